@@ -1,0 +1,3 @@
+from ortdoctor.cli import main
+
+main()

@@ -1,0 +1,178 @@
+"""Starts helper processes and supervises them: a crash or a hang is a result, and no helper outlives its parent."""
+
+from __future__ import annotations
+
+import json
+import os
+import queue
+import re
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from ortdoctor.progress import Progress
+from ortdoctor.standalone.channel import MARK
+
+STANDALONE = Path(__file__).resolve().parent / "standalone"
+HOOK_FOLDER = STANDALONE / "hook"
+# A frozen app has no interpreter, so it starts itself with this argument and `freeze_support()` takes over.
+FROZEN_HELPER_FLAG = "--ortdoctor-helper"
+NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0
+_OUTPUT_KEPT = 256 * 1024
+_QT_FOLDERS = ("pyside6", "shiboken6")
+
+HelperEvent = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class HelperRun:
+    """All that a helper reported and printed. `status` is its exit status, or None if it had to be ended."""
+
+    events: tuple[HelperEvent, ...]
+    output: str
+    status: int | None
+
+    def last(self, kind: str) -> HelperEvent | None:
+        return next((event for event in reversed(self.events) if event["event"] == kind), None)
+
+
+def child_environment() -> dict[str, str]:
+    """The user's environment, without what this process added to it, and with ORT's telemetry off."""
+    environment = dict(os.environ)
+    # Importing PySide6 puts its folder, with its own MSVC runtime, first on PATH.
+    _drop_entries(environment, "PATH", lambda entry: os.path.basename(entry.rstrip("\\/")).lower() in _QT_FOLDERS)
+    _drop_entries(environment, "PYTHONPATH", lambda entry: entry == str(HOOK_FOLDER))
+    environment["ORT_DISABLE_TELEMETRY"] = "1"
+    return environment
+
+
+def _drop_entries(environment: dict[str, str], name: str, unwanted: Callable[[str], bool]) -> None:
+    if name in environment:
+        kept = [entry for entry in environment.pop(name).split(os.pathsep) if not unwanted(entry)]
+        if kept:
+            environment[name] = os.pathsep.join(kept)
+
+
+def helper_command(name: str, python: Path | None = None, isolated: bool = True) -> list[str]:
+    """The command for the helper `standalone/<name>.py`. Isolated, it sees no site-packages and no PYTHON* setting."""
+    if getattr(sys, "frozen", False) and python in (None, Path(sys.executable)):
+        return [sys.executable, FROZEN_HELPER_FLAG, name]
+    flags = ["-I", "-S"] if isolated else ["-B"]
+    return [str(python or sys.executable), *flags, str(STANDALONE / "__main__.py"), name]
+
+
+def start(command: Sequence[str], environment: Mapping[str, str], cwd: Path | None = None) -> subprocess.Popen[bytes]:
+    """Start a child with three pipes and no console, out of reach of the terminal's Ctrl+C."""
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=environment,
+        cwd=cwd,
+        creationflags=NO_WINDOW,
+        start_new_session=True,
+    )
+    if sys.platform == "win32":
+        from ortdoctor.windows_job import end_with_this_process
+
+        end_with_this_process(process.pid)
+    return process
+
+
+def end_tree(process: subprocess.Popen[bytes]) -> None:
+    """End a child from `start` and everything that it started."""
+    if process.poll() is None:
+        import psutil
+
+        with suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
+        process.kill()
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, 9)  # Those that a dead child left behind.
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(10)  # A process stuck inside a driver cannot be ended, and must not take us with it.
+
+
+def decode_output(output: bytes) -> str:
+    """On Windows ORT logs in UTF-16, on the same stream as Python's 8-bit text, and everywhere in colour."""
+    text = output.replace(b"\0", b"").decode("utf-8", "replace")
+    return re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\r", "")
+
+
+def run_helper(
+    name: str,
+    request: Mapping[str, Any],
+    *,
+    timeout: float,
+    python: Path | None = None,
+    isolated: bool = True,
+    environment: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    progress: Progress | None = None,
+    on_event: Callable[[HelperEvent], None] | None = None,
+) -> HelperRun:
+    """Run `main(request, channel)` of `standalone/<name>.py` to its end. Raises OSError if `python` cannot start."""
+    progress = progress or Progress()
+    process = start(helper_command(name, python, isolated), environment or child_environment(), cwd)
+    assert process.stdin and process.stdout and process.stderr
+    arrived: queue.SimpleQueue[HelperEvent | None] = queue.SimpleQueue()
+    output = bytearray()
+    readers = [
+        threading.Thread(target=_read_events, args=(process.stdout, arrived), daemon=True),
+        threading.Thread(target=keep_output, args=(process.stderr, output), daemon=True),
+    ]
+    events: list[HelperEvent] = []
+    status = None
+    try:
+        for reader in readers:
+            reader.start()
+        with suppress(OSError), process.stdin:  # A child that died at once is reported by its status.
+            process.stdin.write(json.dumps({"request": request, "die_with_thread": True}).encode() + b"\n")
+        deadline, closed = time.monotonic() + timeout, False
+        while status is None and time.monotonic() < deadline:
+            progress.check()
+            try:
+                if closed:
+                    status = process.wait(0.05)
+                elif (event := arrived.get(timeout=0.05)) is None:
+                    closed = True
+                else:
+                    events.append(event)
+                    if on_event:
+                        on_event(event)
+            except (queue.Empty, subprocess.TimeoutExpired):
+                if process.poll() is not None and not closed:
+                    end_tree(process)  # Its children may be what holds the pipe open.
+                    readers[0].join(2)
+                    arrived.put(None)
+    finally:
+        end_tree(process)
+    readers[1].join(2)
+    return HelperRun(tuple(events), decode_output(bytes(output)), status)
+
+
+def _read_events(pipe: IO[bytes], arrived: queue.SimpleQueue[HelperEvent | None]) -> None:
+    mark = MARK.encode()
+    with pipe:
+        for line in pipe:
+            if line.startswith(mark) and line.endswith(b"\n"):
+                arrived.put(json.loads(line[len(mark) :]))
+    arrived.put(None)
+
+
+def keep_output(pipe: IO[bytes], output: bytearray) -> None:
+    """Drain a pipe into `output`, keeping its end."""
+    with pipe:
+        while chunk := os.read(pipe.fileno(), 65536):
+            output += chunk
+            del output[:-_OUTPUT_KEPT]

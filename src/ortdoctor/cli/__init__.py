@@ -1,0 +1,5 @@
+"""The command line: a thin front on the workflows."""
+
+from ortdoctor.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,85 @@
+"""The `ortdoctor` command: finds the subcommand, and turns errors into messages and exit statuses."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import sys
+
+import click
+
+from ortdoctor.cli.output import plain, print_json, print_report, wants_json
+from ortdoctor.errors import Cancelled, FindingError, InputError
+from ortdoctor.findings import JSON_SCHEMA, Report
+from ortdoctor.version import __version__
+
+# Each command and the module of this package that defines it, in the order of the help text.
+_COMMANDS = {
+    "setup": "setup",
+    "validate": "setup",
+    "plan": "plan",
+    "run": "run",
+    "env": "run",
+    "check": "check",
+    "fix": "fix",
+    "report": "report",
+    "explain": "explain",
+    "model": "model",
+    "packs": "packs",
+    "gui": "gui",
+}
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Imports only the command that runs, so that each starts quickly."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"ortdoctor.cli.{_COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except FindingError as failure:
+            report = Report((failure.finding,))
+            if wants_json():
+                print_json(report.to_json())
+            else:
+                print_report(report, err=True)
+            ctx.exit(1)
+        except InputError as failure:
+            _stop(ctx, f"Error: {failure}", 2)
+        except (Cancelled, KeyboardInterrupt, click.Abort) as failure:
+            _stop(ctx, str(failure) or "Cancelled.", _INTERRUPTED)
+        return None
+
+
+def _stop(ctx: click.Context, message: str, status: int) -> None:
+    if wants_json():
+        print_json({"schema": JSON_SCHEMA, "ok": False, "findings": [], "error": message.removeprefix("Error: ")})
+    click.echo(plain(message), err=True)
+    ctx.exit(status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="ortdoctor")
+def ortdoctor() -> None:
+    """Set up, prove and diagnose GPU runtimes for ONNX Runtime.
+
+    Start with `ortdoctor setup`, or with `ortdoctor check` on something that is already broken.
+    """
+
+
+def main() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A Windows pipe is cp1252, and paths are not.
+    ortdoctor(prog_name="ortdoctor", windows_expand_args=False)

@@ -1,0 +1,149 @@
+"""Writing files so that a crash leaves the old content or the new, and naming what a failed file operation means."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import shutil
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ortdoctor.errors import FindingError
+from ortdoctor.findings import Cause, Finding, error
+
+# Access denied, sharing violation, lock violation: what Windows says while another program holds a file.
+_WINDOWS_LOCKED = (5, 32, 33)
+_LOCK_PATIENCE = 10.0
+
+
+def is_locked(failure: OSError) -> bool:
+    return getattr(failure, "winerror", None) in _WINDOWS_LOCKED
+
+
+def patiently(action: Callable[[], object], patience: float = _LOCK_PATIENCE) -> None:
+    """Retry while Windows reports a lock, since virus scanners hold each new file for a moment."""
+    deadline, delay = time.monotonic() + patience, 0.01
+    while True:
+        try:
+            action()
+        except OSError as failure:
+            if not is_locked(failure) or time.monotonic() > deadline:
+                raise
+            time.sleep(delay)
+            delay = min(delay * 2, 0.5)
+        else:
+            return
+
+
+def long_path(path: Path) -> Path:
+    """The form of an absolute path to which Windows' limit of 260 characters does not apply."""
+    text = str(path)
+    if sys.platform != "win32" or text.startswith("\\\\?\\"):
+        return path
+    return Path("\\\\?\\UNC" + text[1:] if text.startswith("\\\\") else "\\\\?\\" + text)
+
+
+def flush_folder(folder: Path) -> None:
+    """Make a folder's entries survive a power cut. NTFS journals them by itself."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Move a file or folder into place in one durable step."""
+    patiently(lambda: os.replace(source, target))
+    flush_folder(target.parent)
+
+
+def write_atomic(path: Path, content: bytes) -> None:
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        rename(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, version: int, data: Mapping[str, Any]) -> None:
+    write_atomic(path, json.dumps({"version": version, **data}, indent=1).encode())
+
+
+def read_json(path: Path, version: int) -> dict[str, Any] | None:
+    """Read a file that `write_json` wrote; None if there is none.
+
+    Raises a `store-too-new` finding for a later version and a `store-damaged` one for anything else unreadable.
+    """
+    try:
+        data = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, RecursionError) as failure:
+        raise damaged(path, str(failure)) from failure
+    if not isinstance(data, dict) or not isinstance(data.get("version"), int):
+        raise damaged(path, "it has no version")
+    if data["version"] > version:
+        raise FindingError(
+            error(
+                Cause.STORE_TOO_NEW,
+                f"{path.name} was written by a newer ortdoctor, and has been left as it is.",
+                f"{path} has format version {data['version']}; this release reads up to {version}",
+                remedy="Update ortdoctor, or set ORTDOCTOR_HOME to another folder.",
+            )
+        )
+    return data
+
+
+def damaged(path: Path, reason: str) -> FindingError:
+    summary = f"The stored file {path.name} is damaged."
+    return FindingError(error(Cause.STORE_DAMAGED, summary, f"{path}: {reason}", remedy="Run: ortdoctor setup"))
+
+
+def remove_tree(folder: Path) -> None:
+    """Delete a folder with all that is in it, if it is there."""
+    if not os.path.lexists(folder):
+        return
+    try:
+        shutil.rmtree(long_path(folder))
+    except PermissionError:
+        for parent, _, names in os.walk(long_path(folder)):
+            for path in (parent, *(os.path.join(parent, name) for name in names)):
+                if not os.path.islink(path):
+                    os.chmod(path, stat.S_IRWXU)
+        patiently(lambda: shutil.rmtree(long_path(folder)), patience=1)
+
+
+def file_finding(failure: OSError, folder: Path) -> Finding:
+    """Name the cause of a failed file operation in or under `folder`."""
+    evidence = f"{failure.filename or folder}: {failure.strerror or failure}"
+    if failure.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or getattr(failure, "winerror", None) in (39, 112):
+        remedy = "Free some space and try again. What has been downloaded is kept."
+        return error(Cause.DISK_FULL, f"The disk that holds {folder} is full.", evidence, remedy=remedy)
+    if getattr(failure, "winerror", None) in (32, 33):
+        remedy = "Close the programs that use it, or wait for the virus scanner, and try again."
+        return error(Cause.IN_USE, "Another program has locked a file.", evidence, remedy=remedy)
+    if failure.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        remedy = "Make the folder writable for your user, and close any program that is using it."
+        return error(Cause.FILE_ACCESS, f"{folder} is read-only or not yours to change.", evidence, remedy=remedy)
+    return error(Cause.FILE_ACCESS, f"{folder} cannot be used.", evidence, remedy="Check that path and its disk.")
+
+
+@contextmanager
+def naming_file_errors(folder: Path) -> Iterator[None]:
+    """Turn an OSError into a FindingError."""
+    try:
+        yield
+    except OSError as failure:
+        raise FindingError(file_finding(failure, folder)) from failure

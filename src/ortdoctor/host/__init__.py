@@ -1,0 +1,1 @@
+"""This machine's facts: GPUs, the driver, library search, Python environments and app folders."""

@@ -1,0 +1,72 @@
+"""What a survey finds, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+Capability = tuple[int, int]
+
+
+class System(StrEnum):
+    WINDOWS = "windows"
+    LINUX = "linux"
+
+
+class Vendor(StrEnum):
+    NVIDIA = "nvidia"
+    AMD = "amd"
+    INTEL = "intel"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    vendor: Vendor
+    memory: int | None = None
+    capability: Capability | None = None  # Known only where NVIDIA's driver answers.
+    uuid: str | None = None
+    cuda_index: int | None = None  # ORT's device_id; None if CUDA does not show this GPU.
+    software: bool = False  # The CPU posing as a GPU, as llvmpipe and WARP do.
+
+
+class DriverState(StrEnum):
+    WORKING = "working"
+    ABSENT = "absent"  # No driver library.
+    NOT_LOADED = "not-loaded"  # The library is there, but finds no kernel module or no device.
+    MISMATCH = "mismatch"  # The library and the kernel module differ.
+    STUB = "stub"  # The Toolkit's link-time stand-in was loaded in place of the driver.
+    HIDDEN = "hidden"  # CUDA_VISIBLE_DEVICES hides every GPU.
+    NO_PERMISSION = "no-permission"
+    FAILED = "failed"  # Any other error, a crash or a hang.
+
+
+@dataclass(frozen=True)
+class Driver:
+    """NVIDIA's driver. `cuda` is the newest CUDA that it supports, which says nothing of what is installed."""
+
+    state: DriverState
+    version: str | None = None
+    cuda: tuple[int, int] | None = None
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Survey:
+    system: System | None  # None where there is no pack: see `platform`.
+    platform: str
+    gpus: tuple[Gpu, ...]
+    driver: Driver
+    glibc: tuple[int, int] | None = None
+    wsl: bool = False
+    container: bool = False
+    visible_devices: str | None = None  # CUDA_VISIBLE_DEVICES, if it is set.
+
+    @property
+    def cuda_gpus(self) -> tuple[Gpu, ...]:
+        return tuple(gpu for gpu in self.gpus if gpu.cuda_index is not None)
+
+    @property
+    def real_gpus(self) -> tuple[Gpu, ...]:
+        return tuple(gpu for gpu in self.gpus if not gpu.software)

@@ -1,0 +1,1 @@
+"""A model's contract, hazards and repairs."""

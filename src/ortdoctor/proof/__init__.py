@@ -1,0 +1,1 @@
+"""Runs the probe in a helper process and records what happened."""

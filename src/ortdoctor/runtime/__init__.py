@@ -1,0 +1,1 @@
+"""What an application uses at run time: activate() and Session."""

@@ -1,0 +1,32 @@
+"""Numbers, lists and commands as people read them."""
+
+from __future__ import annotations
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable
+
+
+def size(count: float) -> str:
+    """A number of bytes in decimal units, as download sizes are usually given."""
+    if count >= 999.5e6:
+        return f"{count / 1e9:.2f} GB"
+    if count >= 999.5e3:
+        return f"{count / 1e6:.{0 if count >= 10e6 else 1}f} MB"
+    return f"{count / 1e3:.0f} kB" if count >= 1e3 else f"{count:.0f} bytes"
+
+
+def listing(items: Iterable[str], conjunction: str = "and") -> str:
+    *first, last = list(items) or [""]
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def dotted(numbers: Iterable[int]) -> str:
+    return ".".join(map(str, numbers))
+
+
+def command(*arguments: object) -> str:
+    """A command line that can be pasted into this system's shell."""
+    texts = [str(argument) for argument in arguments]
+    return subprocess.list2cmdline(texts) if sys.platform == "win32" else shlex.join(texts)
