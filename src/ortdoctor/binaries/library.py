@@ -1,0 +1,50 @@
+"""Reads the headers of a library or program for either system, on either system."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ortdoctor.binaries.elf import read_elf
+from ortdoctor.binaries.model import BadBinary, Format, Library, Reader, reading
+from ortdoctor.binaries.pe import read_pe
+
+__all__ = ["BadBinary", "Format", "Library", "read_library", "search_sections"]
+
+_LOOKALIKES = (
+    (b"version https://git-lfs", "is a Git LFS pointer, not the file that it stands for"),
+    ((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "is a macOS library"),
+    (b"!<arch>", "is a static or import library, which only a linker can use"),
+    (b"PK\x03\x04", "is a zip archive"),
+    ((b"<!DOCTYPE", b"<!doctype", b"<html"), "is a web page"),
+)
+_CHUNK, _OVERLAP = 1 << 20, 512
+
+
+def read_library(path: str | os.PathLike[str]) -> Library:
+    """Raises BadBinary for a truncated, damaged or foreign file, and OSError for one that cannot be opened."""
+    with reading(Path(path)) as reader:
+        return read_headers(reader)
+
+
+def read_headers(reader: Reader) -> Library:
+    start = reader.peek(0, 32)
+    if start.startswith(b"\x7fELF"):
+        return read_elf(reader)
+    if start.startswith(b"MZ"):
+        return read_pe(reader)
+    reason = next((reason for magic, reason in _LOOKALIKES if start.startswith(magic)), None)
+    raise reader.bad(reason or ("is not a Windows or Linux library" if start else "is empty"))
+
+
+def search_sections(library: Library, names: Iterable[str], pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+    """The first match of a short pattern in the named sections. Start it with a literal, which is much the fastest."""
+    with reading(library.path) as reader:
+        for section in filter(None, map(library.section, names)):
+            end = min(section.offset + section.size, reader.size)
+            for offset in range(section.offset, end, _CHUNK):
+                if match := pattern.search(reader.peek(offset, min(_CHUNK + _OVERLAP, end - offset))):
+                    return match
+    return None
