@@ -24,8 +24,8 @@ _AUTHORIZATION = re.compile(r"(authorization['\"]?[:=] ?['\"]?(?:bearer|basic|to
 # A Windows user name may hold spaces and apostrophes; it is known to go on only if a separator ends it.
 _WINDOWS_NAME = r"(?:[^\\/\r\n:;*?\"<>|]{1,64}(?=[\\/])|[^\\/\s:;,*?\"'<>|)\]]+)"
 _WINDOWS_HOME = re.compile(
-    rf"((?:\b[a-z]:|/mnt/[a-z]|/cygdrive/[a-z]|(?<![\w.])/[a-z])[\\/]{{1,4}}(?:Users|Documents and Settings)[\\/]{{1,4}})"
-    rf"(?!Public\b){_WINDOWS_NAME}",
+    rf"((?:\b[a-z]:|/mnt/[a-z]|/cygdrive/[a-z]|(?<![\w.])/[a-z])[\\/]{{1,4}}"
+    rf"(?:Users|Documents and Settings)[\\/]{{1,4}})(?!Public\b){_WINDOWS_NAME}",
     re.IGNORECASE,
 )
 _POSIX_HOME = re.compile(r"((?:/home|/Users|(?<![\w.])(?:/run)?/media|\\home)[/\\])(?!Public\b)[^\s/\\:;,'\"<>)\]]+")

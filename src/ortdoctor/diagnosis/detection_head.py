@@ -40,7 +40,7 @@ class Head:
         return self.anchors * cells_for(self.height, self.width)
 
     def describe(self) -> str:
-        """Such as "4 classes at 928×928"."""
+        """The classes and the input size, in words."""
         text = f"{self.classes} {'class' if self.classes == 1 else 'classes'} at {self.height}×{self.width}"
         if self.classes == _USUAL_CLASSES + _MASK_VALUES:
             text += f" (or {_USUAL_CLASSES} classes and {_MASK_VALUES} mask values)"

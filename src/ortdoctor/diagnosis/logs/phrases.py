@@ -1,0 +1,146 @@
+"""The phrases that rules are written in, and how they are found in damaged text.
+
+Case, white space, quotes, underscores, backslashes and asterisks do not count, because consoles and Markdown add and
+drop them. `<a|b>` is a choice, `...` a short gap, `{name}` a value, and `^` and `$` are the ends of a line.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+_IGNORED = b" \t\n\r\f\v'\"`_\\*"
+_LOWER = bytes(range(256)).lower()
+_SKIP = rb"[\s'\"`_\\*]{0,160}+"
+_WRAP = rb"(?:[ \t]{0,160}+\n[ \t]{0,80}+)?+"
+_CHOICE = re.compile(r"<([^<>]*\|[^<>]*)>")
+_TOKEN = re.compile(r"(\.\.\.|\{[a-z_]+\}|^\^|\$$)")
+# Windows writes its translated messages in the local code page, and ONNX Runtime writes them in UTF-16.
+_ENCODINGS = ("utf-8", "utf-16-le", "cp1252", "cp850", "cp1251", "cp866", "gbk", "cp950", "cp932", "cp949")
+
+
+def squeeze(text: bytes) -> bytes:
+    """Only the characters that count."""
+    return text.translate(_LOWER, _IGNORED)
+
+
+def _loosely(text: bytes) -> bytes:
+    return _SKIP.join(re.escape(bytes([byte])) for byte in squeeze(text))
+
+
+def _file_name(stems: str) -> bytes:
+    """A shared library whose name starts with one of the stems, even if a line break falls inside it."""
+
+    def wrapped(word: str) -> bytes:
+        return _WRAP.join(re.escape(letter.encode()) for letter in word)
+
+    stem = b"|".join(map(wrapped, stems.split()))
+    version = rb"(?:%b\.%b\d(?:%b\d(?!\d))?\d*){0,4}" % (_WRAP, _WRAP, _WRAP)
+    ending = rb"(?:%b|%b%b|%b)" % (wrapped(".dll"), wrapped(".so"), version, wrapped(".dylib"))
+    return rb"(?:%b%b)?(?:%b)(?:%b(?:\\?_|[a-z0-9.+-])){0,48}?%b%b" % (
+        wrapped("lib"),
+        _WRAP,
+        stem,
+        _WRAP,
+        _WRAP,
+        ending,
+    )
+
+
+_GPU_LIBRARIES = (
+    "cudart cublas cudnn cufft curand cusolver cusparse cupti nvrtc nvjitlink nvtoolsext nccl nvinfer nvonnxparser "
+    "nvparsers myelin tensorrt zlibwapi libz directml dxcompiler dxil dxcore vulkan miopen migraphx amdhip hipblas "
+    "rocblas rocm openvino"
+)
+_DRIVER_LIBRARIES = "nvcuda nvml nvidia-ml nvidia-ptxjitcompiler"
+_SYSTEM_LIBRARIES = "msvcp vcruntime vcomp concrt ucrtbase api-ms-win libstdc++ libgomp libgcc libc++ ld-linux"
+_ORT_LIBRARIES = "onnxruntime"
+_DIMENSIONS = rb"[-\d\s,x?]"
+
+# What each `{name}` stands for. A name that ends in one of these, such as `{other_number}`, stands for the same.
+_VALUES = {
+    "driver_library": rb"l%bi%bb%bc%bu%bd%ba%b\.%bs%bo(?:%b\.%b1)?|" % ((_WRAP,) * 11) + _file_name(_DRIVER_LIBRARIES),
+    "system_library": _file_name(_SYSTEM_LIBRARIES),
+    "ort_library": _file_name(_ORT_LIBRARIES),
+    "library": _file_name(_GPU_LIBRARIES),
+    "empty_shape": rb"[{\[(](?:%b{0,80}?[,x])??\s*+0\s*+(?:[,x]%b{0,80}+)?[}\])]" % (_DIMENSIONS, _DIMENSIONS),
+    "shape": rb"[{\[(]%b{0,120}+[}\])]" % _DIMENSIONS,
+    "number": rb"-?\d(?:%b\d){0,19}" % _WRAP,
+    "version": rb"\d{1,4}(?:%b\.%b\d{1,4}){1,3}" % (_WRAP, _WRAP),
+    "word": rb"[\w.:/-](?:%b[\w.:/\\-]){0,200}?" % _WRAP,
+    "name": rb"[^'\"]{0,300}?",
+    "path": rb"(?:[^\n]{0,300}?(?:\n[^\n]{0,200}?){0,3}?[/\\])??",
+}
+_QUOTE = rb"\s{0,160}+\\?['\"]"
+_MARKS = {"...": rb".{0,240}?", "^": rb"(?<![^\n])[ \t]{0,80}+", "$": rb"[ \t.]{0,160}+(?![^\n])"}
+
+
+class Phrase:
+    """One wording, without choices. It is compiled only once a log is seen to hold all its literal parts."""
+
+    def __init__(self, wording: str, encoding: str = "utf-8") -> None:
+        self.wording = wording
+        self._encoding = encoding
+        self._tokens = [token for token in _TOKEN.split(wording) if token.strip()]
+        literals = (squeeze(self._encode(token)) for token in self._tokens if not _TOKEN.fullmatch(token))
+        self.literals = sorted(filter(None, literals), key=len, reverse=True)
+
+    def may_be_in(self, squeezed: bytes) -> bool:
+        return all(literal in squeezed for literal in self.literals)
+
+    @cached_property
+    def pattern(self) -> re.Pattern[bytes]:
+        """To be searched in lower-case text."""
+        parts = []
+        for before, token, after in zip(["", *self._tokens], self._tokens, [*self._tokens[1:], ""], strict=False):
+            if before and before != "^" and token != "$" and not _quoted(before, token):
+                # After a value the quote that closes it is required, since nothing else says where it ends.
+                parts.append(_QUOTE + _SKIP if before.endswith("name}") and token.startswith("'") else _SKIP)
+            parts.append(self._part(token, after))
+        return re.compile(b"".join(parts), re.DOTALL)
+
+    def _part(self, token: str, after: str) -> bytes:
+        if token in _MARKS:
+            return _MARKS[token]
+        if _TOKEN.fullmatch(token):
+            name = token[1:-1]
+            value = next(value for kind, value in _VALUES.items() if name.endswith(kind))
+            end = rb"(?![\w.:/-])" if name.endswith("word") and not after else b""
+            return rb"(?P<%b>%b)%b" % (name.encode(), value, end)
+        literal = _loosely(self._encode(token))
+        if _quoted(token, after):
+            return literal + _QUOTE
+        return literal + rb"(?![0-9])" if token.rstrip()[-1].isdigit() else literal
+
+    def _encode(self, text: str) -> bytes:
+        return text.encode(self._encoding).replace(b"\0", b"")
+
+
+def _quoted(before: str, token: str) -> bool:
+    return before.endswith("'") and token.endswith("name}")
+
+
+def phrases(wordings: Iterable[str]) -> tuple[Phrase, ...]:
+    """A phrase for each way of making the choices, and for translated text one for each encoding that can hold it."""
+    return tuple(phrase for wording in wordings for choice in _choices(wording) for phrase in _encodings(choice))
+
+
+def _choices(wording: str) -> Iterator[str]:
+    parts = [part.split("|") if index % 2 else [part] for index, part in enumerate(_CHOICE.split(wording))]
+    return map("".join, itertools.product(*parts))
+
+
+def _encodings(wording: str) -> Iterator[Phrase]:
+    for encoding in _ENCODINGS[:1] if wording.isascii() else _ENCODINGS:
+        try:
+            yield Phrase(wording, encoding)
+        except UnicodeEncodeError:
+            continue
+
+
+def values(match: re.Match[bytes], text: bytes) -> dict[str, str]:
+    """What the `{name}`s of a match stand for, in the log's own case, taken from the text that was lowered."""
+    found = {name: text[slice(*match.span(name))].decode(errors="replace") for name in match.re.groupindex}
+    return {name: re.sub(r"\s*\n\s*|\\(?=_)", "", value).strip() for name, value in found.items()}

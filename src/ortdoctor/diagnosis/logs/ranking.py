@@ -1,0 +1,86 @@
+"""From the messages that were found to findings, with each cause ahead of what followed from it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from ortdoctor.diagnosis.logs.inferences import infer
+from ortdoctor.diagnosis.logs.rules import Rank, rulebook
+from ortdoctor.diagnosis.logs.scanning import Hit, Scan
+from ortdoctor.findings import Finding, Severity, by_importance
+
+_OPTIONAL = re.compile(r"\[([^\[\]]*)\]")
+_NAME = re.compile(r"\{([a-z_]+)\}")
+_MOST_EVIDENCE = 5
+_MOST_PER_RULE = 3
+# A vaguer message this many lines from a clearer one is taken to tell of the same failure.
+_SAME_FAILURE = 60
+
+
+@dataclass
+class _Failure:
+    """A message that gets a finding, and the messages that only repeat it or follow from it."""
+
+    lead: Hit
+    known: dict[str, str]
+    summary: str
+    others: list[Hit] = field(default_factory=list)
+
+
+def findings(found: Scan, *, numbered: bool) -> list[Finding]:
+    order = {rule: index for index, rule in enumerate(rulebook().rules)}
+    failures: list[_Failure] = []
+    for hit in sorted(found.hits, key=lambda hit: (hit.rule.rank, hit.line, order[hit.rule])):
+        known = infer(hit.values, found.versions)
+        candidate = _Failure(hit, known, _fill(hit.rule.readings[0].summary, known))
+        if owner := _owner(candidate, failures):
+            owner.others.append(hit)
+        else:
+            failures.append(candidate)
+    return list(by_importance(finding for failure in failures for finding in _findings(failure, numbered)))
+
+
+def _owner(candidate: _Failure, failures: list[_Failure]) -> _Failure | None:
+    hit, rule = candidate.lead, candidate.lead.rule
+    twins = [failure for failure in failures if failure.lead.rule is rule]
+    for failure in twins:
+        if failure.summary == candidate.summary or rule.rank is Rank.HARMLESS or len(twins) >= _MOST_PER_RULE:
+            return failure
+    for failure in failures:
+        lead = failure.lead
+        if lead.line <= hit.last_line and hit.line <= lead.last_line:
+            return failure
+        if rule.rank is Rank.HARMLESS:
+            continue
+        close = any(abs(other.line - hit.line) <= _SAME_FAILURE for other in (lead, *failure.others))
+        same_cause = lead.rule.readings[0].cause is rule.readings[0].cause
+        if close and (rule.rank >= Rank.SYMPTOM or (same_cause and lead.rule is not rule)):
+            return failure
+    return None
+
+
+def _findings(failure: _Failure, numbered: bool) -> Iterator[Finding]:
+    lead = failure.lead
+    lines: dict[int, str] = {}
+    for hit in (lead, *failure.others):
+        if hit.excerpt not in lines.values():
+            lines.setdefault(hit.line, hit.excerpt)
+    most = 1 if lead.rule.rank is Rank.HARMLESS else _MOST_EVIDENCE
+    evidence = tuple(f"line {line}: {text}" if numbered else text for line, text in lines.items())[:most]
+    first, *others = lead.rule.readings
+    severity = Severity.INFO if lead.rule.rank is Rank.HARMLESS else Severity.ERROR
+    yield Finding(first.cause, severity, failure.summary, evidence, _fill(first.remedy, failure.known))
+    for other in others:
+        summary, remedy = _fill(other.summary, failure.known), _fill(other.remedy, failure.known)
+        yield Finding(other.cause, Severity.WARNING, f"Also possible: {summary}", evidence[:1], remedy)
+
+
+def _fill(template: str, known: Mapping[str, str]) -> str:
+    """Put the values in. Of `[this|that]` the first part whose values are all known is kept, if there is one."""
+
+    def choose(match: re.Match[str]) -> str:
+        return next((part for part in match[1].split("|") if all(map(known.get, _NAME.findall(part)))), "")
+
+    return _NAME.sub(lambda match: known[match[1]], _OPTIONAL.sub(choose, template))

@@ -1,0 +1,107 @@
+"""The rules, read from the TOML files in `data/`. docs/explain.md describes their form."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ortdoctor.diagnosis.exits import SIGNAL_NUMBERS, WINDOWS_STATUSES, exit_finding
+from ortdoctor.diagnosis.logs.phrases import Phrase, phrases
+from ortdoctor.diagnosis.logs.sieve import Sieve
+from ortdoctor.findings import Cause
+
+_DATA = Path(__file__).with_name("data")
+_RULE_FILES = ("driver", "system", "packages", "libraries", "models", "gpu", "process", "harmless")
+
+
+class Rank(IntEnum):
+    """How directly a message tells the cause."""
+
+    CAUSE = 0  # It names the cause.
+    LIKELY = 1  # It has a usual cause, and a message that names one knows better.
+    SYMPTOM = 2  # Many failures end in it.
+    ENDING = 3  # It says only that the process died.
+    HARMLESS = 4
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One possible cause of a message. The texts may hold `{name}`s, and `[parts]` that go if a name is unknown."""
+
+    cause: Cause
+    summary: str
+    remedy: str
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    name: str
+    rank: Rank
+    readings: tuple[Reading, ...]  # Likeliest first.
+    when: tuple[Phrase, ...]
+    near: tuple[Phrase, ...] = ()  # One of these must be within a few lines.
+    unless: tuple[Phrase, ...] = ()  # None of these may be in the same line.
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    rules: tuple[Rule, ...]
+    details: tuple[Phrase, ...]  # Values, such as a node's name, to take from around any message.
+    versions: Mapping[str, tuple[Phrase, ...]]
+    sieve: Sieve
+
+
+@cache
+def rulebook() -> Rulebook:
+    common = _read("common")
+    tables = [item for file in _RULE_FILES for item in _read(file).items()]
+    rules = (*(_rule(name, table, common) for name, table in tables), *_exit_rules(common))
+    versions = {name: phrases(wordings) for name, wordings in common["versions"].items()}
+    groups = [*(group for rule in rules for group in (rule.when, rule.near)), *versions.values()]
+    return Rulebook(rules, phrases(common["details"]), versions, Sieve(phrase for group in groups for phrase in group))
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads((_DATA / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def _rule(name: str, table: Mapping[str, Any], common: Mapping[str, Any]) -> Rule:
+    def reading(entry: Mapping[str, str]) -> Reading:
+        remedy = entry["remedy"]
+        return Reading(Cause(entry["cause"]), entry["summary"], common["remedies"].get(remedy, remedy))
+
+    def wordings(key: str) -> list[str]:
+        return [wording for entry in table.get(key, ()) for wording in common["lists"].get(entry, [entry])]
+
+    when = wordings("when")
+    for family, forms in common["codes"].items():
+        when += [form.replace("#", str(code)) for code in table.get(family, ()) for form in forms]
+    readings = tuple(map(reading, [table, *table.get("or", ())]))
+    rank = Rank.HARMLESS if readings[0].cause is Cause.HARMLESS else Rank[table.get("rank", "cause").upper()]
+    return Rule(name, rank, readings, phrases(when), phrases(wordings("near")), phrases(wordings("unless")))
+
+
+def _exit_rules(common: Mapping[str, Any]) -> list[Rule]:
+    """A rule for each status that `exits` knows, in every notation that shells and runtimes print."""
+    exits = common["exits"]
+    spellings: dict[int, list[str]] = {}
+    for name, words in exits["words"].items():
+        if number := SIGNAL_NUMBERS.get(name):
+            numbered = [form.replace("#", f"<{128 + number}|-{number}>") for form in exits["status"]]
+            spellings[-number] = [*words, *numbered, *(form.replace("#", str(number)) for form in exits["signal"])]
+    for code in WINDOWS_STATUSES:
+        if f"0x{code:08X}" not in exits["ignored"]:
+            decimal = [str(code), str(code - (1 << 32))] if code >> 31 else []
+            spellings[code] = [f"{code:08X}", *decimal, *exits["words"].get(f"0x{code:08X}", ())]
+    rules = []
+    for status, wordings in spellings.items():
+        found = exit_finding(status)
+        rank = Rank.ENDING if found.cause is Cause.PROCESS_CRASH else Rank.LIKELY
+        reading = Reading(found.cause, found.summary + exits["place"], found.remedy)
+        rules.append(Rule(f"exit {status}", rank, (reading,), phrases(wordings)))
+    return rules

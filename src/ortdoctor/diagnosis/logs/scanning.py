@@ -1,0 +1,138 @@
+"""One pass over a log, keeping only the messages that the rules know."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ortdoctor.diagnosis.logs.cleaning import Block, blocks
+from ortdoctor.diagnosis.logs.phrases import Phrase, squeeze, values
+from ortdoctor.diagnosis.logs.rules import Rank, Rule, rulebook
+from ortdoctor.redact import redact
+
+# A rule rests after this many messages, so that a log that repeats one for ever costs neither time nor memory.
+_MOST_HITS = 24
+_NEAR = 1200
+_SAME_MESSAGE = 700
+_EXCERPT = 200
+_LIBRARIES = tuple(Phrase(f"{{{kind}library}}") for kind in ("", "ort_", "driver_", "system_"))
+
+
+@dataclass(frozen=True)
+class Hit:
+    rule: Rule
+    line: int
+    last_line: int
+    excerpt: str
+    values: dict[str, str]
+
+
+@dataclass
+class Scan:
+    hits: list[Hit] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    libraries: dict[str, None] = field(default_factory=dict)
+
+
+def scan(chunks: Iterable[bytes]) -> Scan:
+    """Read a log whose chunks are not wide text: see `cleaning.narrowed`."""
+    book = rulebook()
+    found = Scan()
+    counts: Counter[Rule] = Counter()
+    for block in blocks(chunks):
+        lower = block.text.lower()
+        holds = book.sieve.over(squeeze(lower))
+        before = len(found.hits)
+        for rule in book.rules:
+            matches = _matches(rule, block, lower, holds)
+            while counts[rule] < _MOST_HITS and (match := next(matches, None)):
+                counts[rule] += 1
+                found.hits.append(_hit(rule, match, block))
+                if rule.rank is not Rank.HARMLESS:
+                    found.libraries |= _libraries(match, block)
+        # Programs print their versions when they start and when they fail.
+        if not block.start or len(found.hits) > before:
+            for name, wordings in book.versions.items():
+                stated = _first(filter(holds, wordings), lower, 0, len(lower)) if name not in found.versions else None
+                if stated:
+                    found.versions[name] = next(iter(values(stated, block.text).values()))
+    return found
+
+
+def _matches(rule: Rule, block: Block, lower: bytes, holds: Callable[[Phrase], bool]) -> Iterator[re.Match[bytes]]:
+    when = list(filter(holds, rule.when))
+    near = list(filter(holds, rule.near)) if when else []
+    if rule.near and not near:
+        return
+    for phrase in when:
+        for match in phrase.pattern.finditer(lower, block.start):
+            if match.start() >= block.end:
+                break
+            if rule.unless and _among(rule.unless, lower, *_lines(match, _SAME_MESSAGE)):
+                continue
+            if not near or _among(near, lower, max(match.start() - _NEAR, 0), match.end() + _NEAR):
+                yield match
+
+
+def _first(wordings: Iterable[Phrase], lower: bytes, start: int, end: int) -> re.Match[bytes] | None:
+    return next(filter(None, (phrase.pattern.search(lower, start, end) for phrase in wordings)), None)
+
+
+def _among(wordings: Iterable[Phrase], lower: bytes, start: int, end: int) -> bool:
+    squeezed = squeeze(lower[start:end])
+    return bool(_first((phrase for phrase in wordings if phrase.may_be_in(squeezed)), lower, start, end))
+
+
+def _lines(match: re.Match[bytes], reach: int) -> tuple[int, int]:
+    """The span of the lines that hold a match, but no more than `reach` to either side of it."""
+    text, earliest, latest = match.string, max(match.start() - reach, 0), match.end() + reach
+    end = text.find(b"\n", match.end(), latest)
+    return max(text.rfind(b"\n", earliest, match.start()) + 1, earliest), min(latest, len(text)) if end < 0 else end
+
+
+def _hit(rule: Rule, match: re.Match[bytes], block: Block) -> Hit:
+    known = _details(match, block) | values(match, block.text)
+    return Hit(rule, block.line_at(match.start()), block.line_at(match.end()), _excerpt(match, block), known)
+
+
+def _details(match: re.Match[bytes], block: Block) -> dict[str, str]:
+    """The values stated around a message; of two with one name, the nearer."""
+    start, end = max(match.start() - _SAME_MESSAGE, 0), match.end() + _SAME_MESSAGE
+    squeezed = squeeze(match.string[start:end])
+    wordings = (phrase for phrase in rulebook().details if phrase.may_be_in(squeezed))
+    stated = [detail for phrase in wordings for detail in phrase.pattern.finditer(match.string, start, end)]
+
+    def distance(detail: re.Match[bytes]) -> tuple[int, int]:
+        if detail.start() <= match.start():
+            return match.string.count(b"\n", detail.end(), match.start()), match.start() - detail.end()
+        return match.string.count(b"\n", match.end(), detail.start()), detail.start() - match.end()
+
+    stated.sort(key=distance, reverse=True)
+    return {name: value for detail in stated for name, value in values(detail, block.text).items()}
+
+
+def _libraries(match: re.Match[bytes], block: Block) -> dict[str, None]:
+    span = _lines(match, _SAME_MESSAGE)
+    if not re.search(rb"\.(?:so|dll|dylib)", match.string[slice(*span)]):
+        return {}
+    named = [name for phrase in _LIBRARIES for name in phrase.pattern.finditer(match.string, *span)]
+    return dict.fromkeys(
+        value for name in sorted(named, key=re.Match.start) for value in values(name, block.text).values()
+    )
+
+
+def _excerpt(match: re.Match[bytes], block: Block) -> str:
+    """The message without personal names, cut to what a reader can take in. It is cut last, lest half a name stay."""
+    start, end = _lines(match, _SAME_MESSAGE)
+
+    def shown(stop: int) -> str:
+        return redact(" ".join(block.text[start:stop].decode(errors="replace").split()))
+
+    text = shown(end)
+    first, last = max(len(shown(match.start())) - _EXCERPT // 2, 0), len(shown(match.end())) + _EXCERPT
+    if len(text) <= 2 * _EXCERPT:
+        return text
+    first = text.rfind(" ", max(first - 40, 0), first) + 1 or first
+    return ("… " if first else "") + text[first:last] + (" …" if last < len(text) else "")
