@@ -46,6 +46,7 @@ _PREFIX = re.compile(
     )){1,6}+""",
     re.VERBOSE,
 )
+_BARE_NUMBER = re.compile(rb"\s*+-?\d{1,3}\s*+")  # A small number is an exit status only if it is all there is.
 _LETTERS_ALIKE = bytes.maketrans(string.ascii_letters.encode(), b"a" * len(string.ascii_letters))
 _SPACED_WORD = b" a a a a a a "
 _SPACED_RUN = re.compile(rb"(?<!\S)(?:\S {1,3}+){6,}+(?:\S(?!\S))?")
@@ -72,6 +73,8 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
             first_line += text.count(b"\n", 0, -2 * MARGIN)
             text, start = text[-2 * MARGIN :], MARGIN
         text += _clean(lines)
+    if _BARE_NUMBER.fullmatch(text):
+        text = b"exit code " + text.strip()
     yield Block(text, start, len(text), first_line)
 
 

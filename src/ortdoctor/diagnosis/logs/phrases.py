@@ -15,6 +15,9 @@ _IGNORED = b" \t\n\r\f\v'\"`_\\*"
 _LOWER = bytes(range(256)).lower()
 _SKIP = rb"[\s'\"`_\\*]{0,160}+"
 _WRAP = rb"(?:[ \t]{0,160}+\n[ \t]{0,80}+)?+"
+_NUMBER_ENDS = rb"(?!\d|[ \t]{0,160}+\n\d{1,3}: )"  # Not even on the next line, as in a wrapped "failure 209: ".
+_CODE = re.compile(r"-?[0-9A-F]{8,10}")
+_SHORT_WORD = 8
 _CHOICE = re.compile(r"<([^<>]*\|[^<>]*)>")
 _TOKEN = re.compile(r"(\.\.\.|\{[a-z_]+\}|^\^|\$$)")
 # Windows writes its translated messages in the local code page, and ONNX Runtime writes them in UTF-16.
@@ -26,32 +29,28 @@ def squeeze(text: bytes) -> bytes:
     return text.translate(_LOWER, _IGNORED)
 
 
-def _loosely(text: bytes) -> bytes:
-    return _SKIP.join(re.escape(bytes([byte])) for byte in squeeze(text))
+def _loosely(text: bytes, separator: bytes) -> bytes:
+    return separator.join(re.escape(bytes([byte])) for byte in squeeze(text))
 
 
-def _file_name(stems: str) -> bytes:
-    """A shared library whose name starts with one of the stems, even if a line break falls inside it."""
+def _wrapped(word: str) -> bytes:
+    return _WRAP.join(re.escape(letter.encode()) for letter in word)
 
-    def wrapped(word: str) -> bytes:
-        return _WRAP.join(re.escape(letter.encode()) for letter in word)
 
-    stem = b"|".join(map(wrapped, stems.split()))
+def _file_name(stems: str, exactly: str = "") -> bytes:
+    """A shared library whose name starts with one of the stems, or is `exactly`, even if a line break falls in it."""
+    # Every branch starts with a plain letter, which lets the search skip all other letters.
+    starts = [*stems.split(), *(f"lib{stem}" for stem in stems.split() if not stem.startswith("lib"))]
+    names = [*map(_wrapped, starts), *([_wrapped(exactly) + rb"(?=\s*+\.)"] if exactly else [])]
+    rest = rb"(?:%b(?:\\?_|[a-z0-9.+-])){0,48}?" % _WRAP
     version = rb"(?:%b\.%b\d(?:%b\d(?!\d))?\d*){0,4}" % (_WRAP, _WRAP, _WRAP)
-    ending = rb"(?:%b|%b%b|%b)" % (wrapped(".dll"), wrapped(".so"), version, wrapped(".dylib"))
-    return rb"(?:%b%b)?(?:%b)(?:%b(?:\\?_|[a-z0-9.+-])){0,48}?%b%b" % (
-        wrapped("lib"),
-        _WRAP,
-        stem,
-        _WRAP,
-        _WRAP,
-        ending,
-    )
+    endings = [_wrapped(".dll"), _wrapped(".so") + version, _wrapped(".dylib")]
+    return rb"(?:%b)%b%b(?:%b)" % (b"|".join(names), rest, _WRAP, b"|".join(endings))
 
 
 _GPU_LIBRARIES = (
     "cudart cublas cudnn cufft curand cusolver cusparse cupti nvrtc nvjitlink nvtoolsext nccl nvinfer nvonnxparser "
-    "nvparsers myelin tensorrt zlibwapi libz directml dxcompiler dxil dxcore vulkan miopen migraphx amdhip hipblas "
+    "nvparsers myelin tensorrt zlibwapi directml dxcompiler dxil dxcore vulkan miopen migraphx amdhip hipblas "
     "rocblas rocm openvino"
 )
 _DRIVER_LIBRARIES = "nvcuda nvml nvidia-ml nvidia-ptxjitcompiler"
@@ -61,17 +60,18 @@ _DIMENSIONS = rb"[-\d\s,x?]"
 
 # What each `{name}` stands for. A name that ends in one of these, such as `{other_number}`, stands for the same.
 _VALUES = {
-    "driver_library": rb"l%bi%bb%bc%bu%bd%ba%b\.%bs%bo(?:%b\.%b1)?|" % ((_WRAP,) * 11) + _file_name(_DRIVER_LIBRARIES),
+    "driver_library": _file_name(_DRIVER_LIBRARIES, exactly="libcuda"),
     "system_library": _file_name(_SYSTEM_LIBRARIES),
     "ort_library": _file_name(_ORT_LIBRARIES),
-    "library": _file_name(_GPU_LIBRARIES),
+    "library": _file_name(_GPU_LIBRARIES, exactly="libz"),
     "empty_shape": rb"[{\[(](?:%b{0,80}?[,x])??\s*+0\s*+(?:[,x]%b{0,80}+)?[}\])]" % (_DIMENSIONS, _DIMENSIONS),
     "shape": rb"[{\[(]%b{0,120}+[}\])]" % _DIMENSIONS,
     "number": rb"-?\d(?:%b\d){0,19}" % _WRAP,
     "version": rb"\d{1,4}(?:%b\.%b\d{1,4}){1,3}" % (_WRAP, _WRAP),
     "word": rb"[\w.:/-](?:%b[\w.:/\\-]){0,200}?" % _WRAP,
     "name": rb"[^'\"]{0,300}?",
-    "path": rb"(?:[^\n]{0,300}?(?:\n[^\n]{0,200}?){0,3}?[/\\])??",
+    "file": rb"[^/\\]{1,120}?",
+    "path": rb"(?:(?:[a-z]:|[\w.~()@-]{0,40}+(?=[/\\]))(?:(?! /| [a-z]:)[^'\"]){0,400}?[/\\])??",
 }
 _QUOTE = rb"\s{0,160}+\\?['\"]"
 _MARKS = {"...": rb".{0,240}?", "^": rb"(?<![^\n])[ \t]{0,80}+", "$": rb"[ \t.]{0,160}+(?![^\n])"}
@@ -109,10 +109,16 @@ class Phrase:
             value = next(value for kind, value in _VALUES.items() if name.endswith(kind))
             end = rb"(?![\w.:/-])" if name.endswith("word") and not after else b""
             return rb"(?P<%b>%b)%b" % (name.encode(), value, end)
-        literal = _loosely(self._encode(token))
+        if _CODE.fullmatch(token):
+            # Looking back only after the first character keeps the search for that character fast.
+            code = token.encode()
+            return _loosely(code[:1], b"") + rb"(?<![0-9a-f].)" + _SKIP + _loosely(code[1:], _SKIP) + rb"(?![0-9])"
+        # A short word would turn up across the ends of others.
+        short = token == self.wording and len(token) < _SHORT_WORD and token.isalpha()
+        literal = _loosely(self._encode(token), _WRAP if short else _SKIP)
         if _quoted(token, after):
             return literal + _QUOTE
-        return literal + rb"(?![0-9])" if token.rstrip()[-1].isdigit() else literal
+        return literal + _NUMBER_ENDS if token.rstrip()[-1].isdigit() else literal
 
     def _encode(self, text: str) -> bytes:
         return text.encode(self._encoding).replace(b"\0", b"")

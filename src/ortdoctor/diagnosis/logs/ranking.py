@@ -69,6 +69,9 @@ def _findings(failure: _Failure, numbered: bool) -> Iterator[Finding]:
             lines.setdefault(hit.line, hit.excerpt)
     most = 1 if lead.rule.rank is Rank.HARMLESS else _MOST_EVIDENCE
     evidence = tuple(f"line {line}: {text}" if numbered else text for line, text in lines.items())[:most]
+    node = failure.known.get("node", "")
+    if lead.rule.rank is not Rank.HARMLESS and node not in failure.summary:
+        evidence += (f"The log names {node}.",)
     first, *others = lead.rule.readings
     severity = Severity.INFO if lead.rule.rank is Rank.HARMLESS else Severity.ERROR
     yield Finding(first.cause, severity, failure.summary, evidence, _fill(first.remedy, failure.known))

@@ -97,11 +97,17 @@ def _exit_rules(common: Mapping[str, Any]) -> list[Rule]:
     for code in WINDOWS_STATUSES:
         if f"0x{code:08X}" not in exits["ignored"]:
             decimal = [str(code), str(code - (1 << 32))] if code >> 31 else []
-            spellings[code] = [f"{code:08X}", *decimal, *exits["words"].get(f"0x{code:08X}", ())]
+            digits = f"{code:08X}"
+            spellings[code] = [
+                f"0x{digits}" if digits.isdigit() else digits,
+                *decimal,
+                *exits["words"].get(f"0x{code:08X}", ()),
+            ]
     rules = []
+    unless = phrases(exits["unless"])
     for status, wordings in spellings.items():
         found = exit_finding(status)
         rank = Rank.ENDING if found.cause is Cause.PROCESS_CRASH else Rank.LIKELY
         reading = Reading(found.cause, found.summary + exits["place"], found.remedy)
-        rules.append(Rule(f"exit {status}", rank, (reading,), phrases(wordings)))
+        rules.append(Rule(f"exit {status}", rank, (reading,), phrases(wordings), unless=unless))
     return rules

@@ -99,7 +99,7 @@ def _hit(rule: Rule, match: re.Match[bytes], block: Block) -> Hit:
 
 def _details(match: re.Match[bytes], block: Block) -> dict[str, str]:
     """The values stated around a message; of two with one name, the nearer."""
-    start, end = max(match.start() - _SAME_MESSAGE, 0), match.end() + _SAME_MESSAGE
+    start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
     squeezed = squeeze(match.string[start:end])
     wordings = (phrase for phrase in rulebook().details if phrase.may_be_in(squeezed))
     stated = [detail for phrase in wordings for detail in phrase.pattern.finditer(match.string, start, end)]
