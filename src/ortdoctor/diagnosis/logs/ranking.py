@@ -13,6 +13,7 @@ from ortdoctor.findings import Finding, Severity, by_importance
 
 _OPTIONAL = re.compile(r"\[([^\[\]]*)\]")
 _NAME = re.compile(r"\{([a-z_]+)\}")
+_SEVERITIES = {Rank.CAUTION: Severity.WARNING, Rank.NOTE: Severity.INFO}
 _MOST_EVIDENCE = 5
 _MOST_PER_RULE = 3
 # A vaguer message this many lines from a clearer one is taken to tell of the same failure.
@@ -46,13 +47,13 @@ def _owner(candidate: _Failure, failures: list[_Failure]) -> _Failure | None:
     hit, rule = candidate.lead, candidate.lead.rule
     twins = [failure for failure in failures if failure.lead.rule is rule]
     for failure in twins:
-        if failure.summary == candidate.summary or rule.rank is Rank.HARMLESS or len(twins) >= _MOST_PER_RULE:
+        if failure.summary == candidate.summary or rule.rank is Rank.NOTE or len(twins) >= _MOST_PER_RULE:
             return failure
     for failure in failures:
         lead = failure.lead
         if lead.line <= hit.last_line and hit.line <= lead.last_line:
             return failure
-        if rule.rank is Rank.HARMLESS:
+        if rule.rank >= Rank.CAUTION:
             continue
         close = any(abs(other.line - hit.line) <= _SAME_FAILURE for other in (lead, *failure.others))
         same_cause = lead.rule.readings[0].cause is rule.readings[0].cause
@@ -67,13 +68,13 @@ def _findings(failure: _Failure, numbered: bool) -> Iterator[Finding]:
     for hit in (lead, *failure.others):
         if hit.excerpt not in lines.values():
             lines.setdefault(hit.line, hit.excerpt)
-    most = 1 if lead.rule.rank is Rank.HARMLESS else _MOST_EVIDENCE
+    most = 1 if lead.rule.rank is Rank.NOTE else _MOST_EVIDENCE
     evidence = tuple(f"line {line}: {text}" if numbered else text for line, text in lines.items())[:most]
     node = failure.known.get("node", "")
-    if lead.rule.rank is not Rank.HARMLESS and node not in failure.summary:
+    if lead.rule.rank < Rank.CAUTION and node not in failure.summary:
         evidence += (f"The log names {node}.",)
     first, *others = lead.rule.readings
-    severity = Severity.INFO if lead.rule.rank is Rank.HARMLESS else Severity.ERROR
+    severity = _SEVERITIES.get(lead.rule.rank, Severity.ERROR)
     yield Finding(first.cause, severity, failure.summary, evidence, _fill(first.remedy, failure.known))
     for other in others:
         summary, remedy = _fill(other.summary, failure.known), _fill(other.remedy, failure.known)

@@ -26,7 +26,8 @@ class Rank(IntEnum):
     LIKELY = 1  # It has a usual cause, and a message that names one knows better.
     SYMPTOM = 2  # Many failures end in it.
     ENDING = 3  # It says only that the process died.
-    HARMLESS = 4
+    CAUTION = 4  # A warning about something that often works.
+    NOTE = 5  # No failure, or none that can be named.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def _rule(name: str, table: Mapping[str, Any], common: Mapping[str, Any]) -> Rul
     for family, forms in common["codes"].items():
         when += [form.replace("#", str(code)) for code in table.get(family, ()) for form in forms]
     readings = tuple(map(reading, [table, *table.get("or", ())]))
-    rank = Rank.HARMLESS if readings[0].cause is Cause.HARMLESS else Rank[table.get("rank", "cause").upper()]
+    rank = Rank.NOTE if readings[0].cause is Cause.HARMLESS else Rank[table.get("rank", "cause").upper()]
     return Rule(name, rank, readings, phrases(when), phrases(wordings("near")), phrases(wordings("unless")))
 
 

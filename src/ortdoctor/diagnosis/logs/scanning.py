@@ -50,7 +50,7 @@ def scan(chunks: Iterable[bytes]) -> Scan:
             while counts[rule] < _MOST_HITS and (match := next(matches, None)):
                 counts[rule] += 1
                 found.hits.append(_hit(rule, match, block))
-                if rule.rank is not Rank.HARMLESS:
+                if rule.rank is not Rank.NOTE:
                     found.libraries |= _libraries(match, block)
         # Programs print their versions when they start and when they fail.
         if not block.start or len(found.hits) > before:
@@ -131,7 +131,7 @@ def _excerpt(match: re.Match[bytes], block: Block) -> str:
         return redact(" ".join(block.text[start:stop].decode(errors="replace").split()))
 
     text = shown(end)
-    first, last = max(len(shown(match.start())) - _EXCERPT // 2, 0), len(shown(match.end())) + _EXCERPT
+    first, last = max(len(shown(match.start())) - _EXCERPT // 2, 0), len(shown(match.end())) + _EXCERPT * 3 // 2
     if len(text) <= 2 * _EXCERPT:
         return text
     first = text.rfind(" ", max(first - 40, 0), first) + 1 or first
