@@ -67,7 +67,7 @@ def read_elf(reader: Reader) -> Library:
         is_program=kind == _ET_EXEC or (soname is None and any(role == _PT_INTERP for role, *_ in segments)),
         imports=tuple(map(text, entries.get(_DT_NEEDED, ()))),
         sections=_sections(
-            reader, order + ("I20xQQ24x" if wide else "I12xII16x"), section_table, section_count, names_index
+            reader, order + ("I12xQQQ24x" if wide else "I8xIII16x"), section_table, section_count, names_index
         ),
         soname=soname,
         rpath=folders(_DT_RPATH),
@@ -107,8 +107,8 @@ def _sections(reader: Reader, layout: str, table: int, count: int, names_index: 
     if not table or names_index >= count or table + count * struct.calcsize(layout) > reader.size:
         return ()
     rows = reader.table(layout, table, count)
-    names = reader.peek(rows[names_index][1], min(rows[names_index][2], 1 << 20))
+    names = reader.peek(rows[names_index][2], min(rows[names_index][3], 1 << 20))
     return tuple(
-        Section(names[name : name + 64].partition(b"\0")[0].decode("latin-1"), offset, size)
-        for name, offset, size in rows
+        Section(names[name : name + 64].partition(b"\0")[0].decode("latin-1"), offset, size, address)
+        for name, address, offset, size in rows
     )

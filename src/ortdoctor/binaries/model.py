@@ -38,6 +38,7 @@ class Section:
     name: str
     offset: int
     size: int
+    address: int = 0
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Library:
     delay_imports: tuple[str, ...] = ()
     file_version: tuple[int, ...] | None = None
     linker_version: tuple[int, int] | None = None
+    export_table: int = 0  # Its address; `symbols.find_exports` reads it.
+    managed: bool = False  # A .NET assembly.
     any_cpu: bool = False  # A .NET assembly that runs as wide as Windows is, whatever `bits` says.
 
     def section(self, name: str) -> Section | None:

@@ -9,7 +9,7 @@ from ortdoctor.binaries.model import Format, Library, Reader, Section
 _MACHINES = {0x14C: "x86", 0x1C4: "arm", 0x8664: "x86-64", 0xAA64: "arm64"}
 _BITS = {0x10B: 32, 0x20B: 64}
 _IS_DLL = 0x2000
-_IMPORTS, _RESOURCES, _DELAY_IMPORTS, _DOTNET = 1, 2, 13, 14
+_EXPORTS, _IMPORTS, _RESOURCES, _DELAY_IMPORTS, _DOTNET = 0, 1, 2, 13, 14
 _IL_ONLY, _NEEDS_32_BITS = 1, 2
 _RT_VERSION, _SUBFOLDER = 16, 0x80000000
 _FIXED_FILE_INFO = 0xFEEF04BD
@@ -47,12 +47,14 @@ def read_pe(reader: Reader) -> Library:
         is_program=not traits & _IS_DLL,
         imports=tuple(_names(reader, locate, directories.get(_IMPORTS), "<12xI4x", 20)),
         sections=tuple(
-            Section(name.rstrip(b"\0").decode("latin-1"), offset, min(size, used or size))
-            for name, used, _, size, offset in rows
+            Section(name.rstrip(b"\0").decode("latin-1"), offset, min(size, used or size), address)
+            for name, used, address, size, offset in rows
         ),
         delay_imports=tuple(_names(reader, locate, directories.get(_DELAY_IMPORTS), "<4xI24x", 32)),
         file_version=_file_version(reader, locate, directories.get(_RESOURCES)),
         linker_version=(linker_major, linker_minor),
+        export_table=directories.get(_EXPORTS, 0),
+        managed=bool(directories.get(_DOTNET)),
         any_cpu=bits == 32 and dotnet & (_IL_ONLY | _NEEDS_32_BITS) == _IL_ONLY,
     )
 

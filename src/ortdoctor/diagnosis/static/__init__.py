@@ -1,0 +1,29 @@
+"""Pure rules from the facts about a target, and the survey of this machine, to findings."""
+
+from __future__ import annotations
+
+from ortdoctor.diagnosis.static.conflicts import conflict_findings
+from ortdoctor.diagnosis.static.gpus import gpu_findings
+from ortdoctor.diagnosis.static.libraries import library_findings
+from ortdoctor.diagnosis.static.packages import package_findings
+from ortdoctor.diagnosis.static.releases import release_findings
+from ortdoctor.diagnosis.static.system import system_findings
+from ortdoctor.findings import Finding, by_importance
+from ortdoctor.host.facts import Survey
+from ortdoctor.host.target.facts import Target
+
+__all__ = ["static_findings"]
+
+
+def static_findings(target: Target, survey: Survey) -> tuple[Finding, ...]:
+    """Every fault that the files show. What no library can mend comes before the libraries."""
+    return by_importance(
+        (
+            *package_findings(target),
+            *system_findings(target, survey),
+            *gpu_findings(target, survey),
+            *library_findings(target),
+            *conflict_findings(target),
+            *release_findings(target),
+        )
+    )

@@ -1,0 +1,184 @@
+"""Rules about ORT's own installation: rival packages, deleted files, and the Python and NumPy it was built for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from ortdoctor import words
+from ortdoctor.diagnosis.static.wording import installer_command, release, run_fix, sentence
+from ortdoctor.findings import Cause, Finding, error, warning
+from ortdoctor.host.facts import System
+from ortdoctor.host.pythons import describe_abi
+from ortdoctor.host.target.distributions import required_name
+from ortdoctor.host.target.facts import OrtBuild, OrtPackage, Target, version_numbers
+
+
+def package_findings(target: Target) -> Iterator[Finding]:
+    build, python = target.build, target.python
+    if python and python.lost_base:
+        yield error(
+            Cause.PYTHON_ABI,
+            "The Python that this environment was made from is gone.",
+            f"{python.executable} needs the Python in {python.lost_base}",
+            remedy="Install that Python again, or make the environment anew.",
+        )
+    site = build.folder.parent.parent if build else None
+    here = [package for package in target.ort_packages if site in (None, package.distribution.folder.parent)]
+    if python and not build and not here:
+        searched = [f"there is no onnxruntime folder in {folder}" for folder in python.sites]
+        remedy = f"Install it: {installer_command(target, 'install', 'onnxruntime-gpu')}"
+        yield error(Cause.LIBRARY_MISSING, "ONNX Runtime is not installed in this Python.", *searched, remedy=remedy)
+    elif len(here) > 1:
+        yield _rivals(target, here)
+    elif (here and here[0].missing) or (build and python and not build.core):
+        yield _gutted(target, here)
+    elif build and here and here[0].overwritten and build.package not in (None, here[0].distribution.name):
+        summary = f"{build.package} has overwritten the files of {_named(here[0])}."
+        yield error(Cause.PACKAGE_CONFLICT, summary, _damage(here[0]), remedy=_reinstall(target, here))
+    if build:
+        yield from _hidden(target, build, here)
+        yield from _mixed_native_files(target, build)
+        yield from _abi(target, build)
+
+
+def is_gutted(target: Target) -> bool:
+    return any(package.missing for package in target.ort_packages)
+
+
+def _named(package: OrtPackage) -> str:
+    return f"{package.distribution.name} {package.distribution.version}"
+
+
+def _damage(package: OrtPackage) -> str:
+    state, files = ("gone", package.missing) if package.missing else ("overwritten", package.overwritten)
+    if not files:
+        return f"{_named(package)} has its files as it installed them"
+    example = next((name for name in files if "pybind" in name), files[0])
+    return f"essential files of {_named(package)} that are {state}: {len(files)}, such as {example}"
+
+
+def _reinstall(target: Target, packages: list[OrtPackage]) -> str:
+    keep = max(packages, key=lambda package: (package.distribution.name == "onnxruntime-gpu", package.accelerated))
+    names = dict.fromkeys(package.distribution.name for package in packages)
+    remove = installer_command(target, "uninstall", *names)
+    install = installer_command(target, "install", f"{keep.distribution.name}=={keep.distribution.version}")
+    return run_fix(
+        target, f"remove {'them all' if len(names) > 1 else 'it'}, then install one.\n  {remove}\n  {install}"
+    )
+
+
+def _rivals(target: Target, packages: list[OrtPackage]) -> Finding:
+    intact = [package for package in packages if not package.missing and not package.overwritten]
+    losers = [package for package in packages if package not in intact]
+    evidence = [*map(_damage, packages), *(line for package in packages for line in _wanted_by(target, package))]
+    both = words.listing(map(_named, packages))
+    remedy = _reinstall(target, packages)
+    if intact and not any(package.accelerated for package in losers):
+        summary = f"{both} share one folder. It works now, but updating or removing either will break it."
+        return warning(Cause.PACKAGE_CONFLICT, summary, *evidence, remedy=remedy)
+    if len(intact) == 1:
+        outcome = "" if intact[0].accelerated else ", so only the CPU is used"
+        summary = f"{_named(intact[0])} has overwritten {words.listing(map(_named, losers))}{outcome}."
+    else:
+        summary = f"{both} have overwritten each other's files."
+    return error(Cause.PACKAGE_CONFLICT, summary, *evidence, remedy=remedy)
+
+
+def _wanted_by(target: Target, package: OrtPackage) -> Iterator[str]:
+    name = package.distribution.name
+    for other in target.distributions:
+        markers = [text.partition(";")[2] for text in other.requires if required_name(text) == name]
+        if any(_applies(target, marker) for marker in markers):
+            yield f"{other.name} {other.version} requires {name}, and so pulls it in"
+        elif any("extra" in marker for marker in markers):
+            yield f"{other.name} {other.version} pulls in {name} if it is installed with one of its extras"
+
+
+def _applies(target: Target, marker: str) -> bool:
+    if not marker.strip():
+        return True
+    from packaging.markers import Marker
+
+    windows = target.system is System.WINDOWS
+    values = {"sys_platform": "win32" if windows else "linux", "platform_system": "Windows" if windows else "Linux"}
+    values |= {"os_name": "nt" if windows else "posix", "platform_machine": "AMD64" if windows else "x86_64"}
+    if target.python and target.python.version:
+        version = words.dotted(target.python.version)
+        values |= {"python_version": version, "python_full_version": f"{version}.0"}
+    try:
+        return Marker(marker).evaluate(values)
+    except (ValueError, KeyError):
+        return "extra" not in marker
+
+
+def _gutted(target: Target, packages: list[OrtPackage]) -> Finding:
+    why = "uninstalling one ORT package deletes the files that it shared with another"
+    if packages and packages[0].missing:
+        summary = f"{_named(packages[0])} is listed as installed, but its files have been deleted."
+        return error(Cause.PACKAGE_CONFLICT, summary, _damage(packages[0]), why, remedy=_reinstall(target, packages))
+    folder = target.build.folder.parent if target.build else target.path
+    summary = "The onnxruntime folder is only a leftover, with no ONNX Runtime in it."
+    remedy = f"Delete {folder}, then: {installer_command(target, 'install', '--force-reinstall', 'onnxruntime-gpu')}"
+    return error(Cause.PACKAGE_CONFLICT, summary, f"{folder} has no onnxruntime_pybind11_state", why, remedy=remedy)
+
+
+def _hidden(target: Target, build: OrtBuild, here: list[OrtPackage]) -> Iterator[Finding]:
+    winner = build.folder.parent
+    if any(package.accelerated for package in here) or build.cuda_provider:
+        return
+    for package in target.ort_packages:
+        if package.accelerated and package not in here:
+            yield error(
+                Cause.PACKAGE_CONFLICT,
+                f"Another onnxruntime comes first on Python's import path, and hides {_named(package)}.",
+                f"Python imports {winner}",
+                f"{package.distribution.name} is in {package.distribution.folder.parent}",
+                *(line for intruder in here for line in _wanted_by(target, intruder)),
+                remedy=f"Uninstall the copy in {winner.parent}, or take that folder off PYTHONPATH.",
+            )
+
+
+def _mixed_native_files(target: Target, build: OrtBuild) -> Iterator[Finding]:
+    libraries = filter(None, map(target.library, (build.core, build.cuda_provider)))
+    versions = {library.path: library.file_version[:2] for library in libraries if library.file_version}
+    remedy = (
+        "Take every onnxruntime file from one GPU release. With NuGet, reference only Microsoft.ML.OnnxRuntime.Gpu."
+    )
+    if build.core_lacks_cuda and build.core:
+        summary = f"{build.core.name} is a build without CUDA, although the CUDA provider lies beside it."
+        evidence = f"{build.core} does not export OrtSessionOptionsAppendExecutionProvider_CUDA"
+        yield error(Cause.PACKAGE_CONFLICT, summary, evidence, remedy=remedy)
+    elif len(set(versions.values())) > 1 and not target.python:
+        summary = "ONNX Runtime and its CUDA provider come from different releases."
+        lines = (f"{path} is {words.dotted(version)}" for path, version in versions.items())
+        yield error(Cause.PACKAGE_CONFLICT, summary, *lines, remedy=remedy)
+
+
+def _abi(target: Target, build: OrtBuild) -> Iterator[Finding]:
+    python, numpy = target.python, target.distribution("numpy")
+    if python and python.abi and build.abi and build.abi != python.abi:
+        yield error(
+            Cause.PYTHON_ABI,
+            sentence(
+                f"{release(target)} was built for {describe_abi(build.abi)}, but this is {describe_abi(python.abi)}."
+            ),
+            f"{build.core} is for {build.abi}",
+            f"{python.executable} is {python.abi}",
+            remedy=run_fix(
+                target, "install ONNX Runtime again with this Python. Packages cannot be copied between versions."
+            ),
+        )
+    if numpy and build.numpy1_only and version_numbers(numpy.version) >= (2,):
+        yield error(
+            Cause.PYTHON_ABI,
+            sentence(f"{release(target)} was built for NumPy 1, and cannot be imported with NumPy {numpy.version}."),
+            f"{os.path.basename(build.core or '')} knows only NumPy 1's C API; the import says '_ARRAY_API not found'",
+            remedy=run_fix(
+                target, f"use ONNX Runtime 1.19 or later, or: {installer_command(target, 'install', 'numpy<2')}"
+            ),
+        )
+    if python and build.core and not target.has_numpy:
+        remedy = run_fix(target, installer_command(target, "install", "numpy<2" if build.numpy1_only else "numpy"))
+        evidence = f"none of the import folders of {python.executable} holds numpy"
+        yield error(Cause.PYTHON_ABI, "NumPy is not installed, and ONNX Runtime needs it.", evidence, remedy=remedy)

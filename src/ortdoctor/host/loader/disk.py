@@ -1,0 +1,111 @@
+"""One look at the disk: each folder is listed once and each header read once, however often they are asked for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ortdoctor.binaries.library import BadBinary, Library, read_library
+
+_LONGEST_TEXT = 8 << 20
+
+
+class Disk:
+    """With `fold_case`, names match as on Windows, also where the file system tells the cases apart."""
+
+    def __init__(self, fold_case: bool) -> None:
+        self.fold_case = fold_case
+        self.unreadable: dict[Path, str] = {}  # Folders and files that exist but could not be read, with the reason.
+        self._listings: dict[str, dict[str, str] | None] = {}
+        self._libraries: dict[Path, Library | BadBinary | OSError] = {}
+
+    def key(self, name: str) -> str:
+        return name.lower() if self.fold_case else name
+
+    def _listing(self, folder: str) -> dict[str, str] | None:
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = {self.key(name): name for name in sorted(os.listdir(folder))}
+            except PermissionError as failure:
+                self.note(Path(folder), failure)
+                self._listings[folder] = None
+            except (OSError, ValueError):  # Search paths are full of folders that are long gone.
+                self._listings[folder] = {}
+        return self._listings[folder]
+
+    def note(self, path: Path, failure: OSError) -> None:
+        self.unreadable[path] = failure.strerror or str(failure)
+
+    def names(self, folder: str | Path) -> Iterable[str]:
+        return (self._listing(os.fspath(folder)) or {}).values()
+
+    def find(self, folder: str | Path, name: str) -> Path | None:
+        """The entry of that name, whatever it is: a dead link counts."""
+        listing = self._listing(os.fspath(folder))
+        if listing is None:  # A loader opens files by name, which needs no permission to list.
+            return Path(folder, name) if os.path.lexists(os.path.join(folder, name)) else None
+        actual = listing.get(self.key(name))
+        return None if actual is None else Path(folder, actual)
+
+    def descend(self, folder: Path, relative: str) -> Path | None:
+        found: Path | None = folder
+        for name in relative.split("/"):
+            found = found and self.find(found, name)
+        return found
+
+    def library(self, path: Path) -> Library | BadBinary | OSError:
+        if path not in self._libraries:
+            try:
+                self._libraries[path] = read_library(path)
+            except (BadBinary, OSError) as failure:
+                self._libraries[path] = failure
+        return self._libraries[path]
+
+    def sound_library(self, path: Path | None) -> Library | None:
+        found = path and self.library(path)
+        return found if isinstance(found, Library) else None
+
+    def text(self, path: Path | None) -> str:
+        """A small text file as an editor may have saved it; empty if it is absent."""
+        if path is None or not os.path.isfile(path):
+            return ""
+        try:
+            with open(path, "rb") as file:
+                data = file.read(_LONGEST_TEXT)
+        except OSError as failure:
+            self.note(path, failure)
+            return ""
+        if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+            return data.decode("utf-16", "replace")
+        return data.decode("utf-8-sig", "surrogateescape")
+
+    def walk(self, top: Path, depth: int, most_folders: int) -> Iterator[Path]:
+        """`top` and the folders below it, the nearest first, each once however they are linked."""
+        level, seen = [top], {os.path.realpath(top)}
+        for remaining in range(depth, -1, -1):
+            yield from level
+            below = []
+            for folder in level if remaining else ():
+                for child in self.subfolders(folder):
+                    if len(seen) < most_folders and (real := os.path.realpath(child)) not in seen:
+                        seen.add(real)
+                        below.append(child)
+            level = below
+
+    def subfolders(self, folder: Path) -> list[Path]:
+        if not self.names(folder):
+            return []
+        try:
+            with os.scandir(folder) as entries:
+                names = [entry.name for entry in entries if _is_folder(entry)]
+        except OSError:
+            return []
+        return [folder / name for name in sorted(names) if name not in ("__pycache__", ".git")]
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link that leads to itself.
+        return False

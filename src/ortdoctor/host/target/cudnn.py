@@ -1,0 +1,100 @@
+"""cuDNN is a small front that opens its sub-libraries by name, and ends the process if one does not load."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from ortdoctor.binaries.library import Format, Library
+from ortdoctor.binaries.names import parse_library_name
+from ortdoctor.host.loader.disk import Disk
+from ortdoctor.host.loader.process import Load, Process
+from ortdoctor.host.target.builds import exports, search_constants
+from ortdoctor.host.target.facts import Cudnn, Version, version_numbers
+
+# Those that every convolution needs, in the order of loading. Any others in the front's folder serve rarer operators.
+_NEEDED = {
+    8: ("ops_infer", "cnn_infer"),
+    9: ("graph", "ops", "cnn", "engines_precompiled", "engines_runtime_compiled", "heuristic"),
+}
+_FOR_RNNS = {8: "adv_infer", 9: "adv"}
+
+
+def is_front(name: str) -> bool:
+    return (parse_library_name(name) or ("",))[0] == "cudnn"
+
+
+def is_cudnn(name: str) -> bool:
+    return (parse_library_name(name) or ("",))[0].startswith("cudnn")
+
+
+def _siblings(disk: Disk, folder: Path, major: int) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for name in disk.names(folder):
+        if "cudnn_" in name.lower() and (parsed := parse_library_name(name)) and parsed[1] == major:
+            found.setdefault(parsed[0].removeprefix("cudnn_"), folder / name)
+    return found
+
+
+def load_parts(process: Process, front: Library, major: int, part: str) -> None:
+    present = _siblings(process.disk, front.path.parent, major)
+    if not present and not search_constants(front, rb"cudnn_(?:ops|graph)"):
+        return  # All in one file, as before cuDNN 8.
+    needed = _NEEDED.get(major, tuple(present))
+    rarer = [name for name in (_FOR_RNNS.get(major), *present) if name and not name.endswith("_train")]
+    graph = None
+    for name in dict.fromkeys((*needed, *rarer)):
+        caller = graph if graph and name.startswith(("engines", "heuristic")) else front
+        optional = name not in needed and not name.startswith("engines")
+        load = process.open_name(_file_name(front, name, major), part, caller, optional=optional)
+        graph = load.library if name == "graph" else graph
+
+
+def _file_name(front: Library, part: str, major: int) -> str:
+    if front.format is Format.PE:
+        return f"cudnn_{part}64_{major}.dll"
+    # cuDNN 9 asks for its exact version first, which the system packages have as a file name and the wheels lack.
+    exact = os.path.basename(os.path.realpath(front.path)).replace("libcudnn", f"libcudnn_{part}")
+    usual = f"libcudnn_{part}.so.{major}"
+    return exact if major >= 9 and exact.startswith(usual) and os.path.exists(front.path.parent / exact) else usual
+
+
+def cuda_of(disk: Disk, folder: Path, major: int) -> int | None:
+    """The CUDA major that the cuDNN in a folder was built for, told by the cuBLAS that it names."""
+    present = _siblings(disk, folder, major)
+    library = disk.sound_library(present.get("adv") or present.get("ops_infer"))
+    linked = dict(filter(None, map(parse_library_name, library.imports if library else ())))
+    if "cublas" in linked:
+        return linked["cublas"]
+    named = search_constants(library, rb"cublas(?:Lt)?(?:\.so\.|64_)(\d+)")
+    return int(named[1]) if named else None
+
+
+def version_of(library: Library) -> Version | None:
+    """Most parts export their version as data. The others may have it in their file's name or resources."""
+    major = (parse_library_name(library.path.name) or ("", 0))[1]
+    if re.search("_(?:graph|ops|adv|cnn_infer)", library.path.name):
+        for data in exports(library, r"cudnn_[a-z_]+_version").values():
+            if len(data) == 4 and data[2] == major:
+                return data[2], data[1], data[0]
+    in_name = version_numbers(os.path.realpath(library.path).rpartition(".so.")[2])
+    # cuDNN 8's DLLs carry a driver's file version, such as 6.14.11.6050.
+    return next((found[:3] for found in (in_name, library.file_version or ()) if found[1:] and found[0] == major), None)
+
+
+def version_in(disk: Disk, folder: Path, major: int) -> Version | None:
+    parts = filter(None, map(disk.sound_library, _siblings(disk, folder, major).values()))
+    return next(filter(None, map(version_of, parts)), None)
+
+
+def read_cudnn(disk: Disk, loads: list[Load]) -> Cudnn | None:
+    libraries = {load.library.path: load.library for load in loads if load.library and is_cudnn(load.name)}
+    front = next((load for load in loads if load.library and is_front(load.name)), None)
+    parsed = front and parse_library_name(front.name)
+    if not (front and front.library and parsed):
+        return None
+    path, major = front.library.path, parsed[1]
+    parts = {front.library.path: version_of(front.library) or version_in(disk, path.parent, major)}
+    parts |= {other: version_of(library) for other, library in libraries.items() if other != path}
+    return Cudnn(path, major, cuda_of(disk, path.parent, major), tuple(parts.items()))

@@ -1,0 +1,164 @@
+"""What the inspection of a target finds, as plain data."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from ortdoctor.binaries.fatbin import GpuCode
+from ortdoctor.binaries.library import Library
+from ortdoctor.host.facts import System
+from ortdoctor.host.loader.process import Load
+
+Version = tuple[int, ...]
+
+
+def version_numbers(text: str) -> Version:
+    """The leading numbers of a version: (2, 5, 1) for "2.5.1+cu124"."""
+    match = re.match(r"\d{1,9}(?:\.\d{1,9})*", text, re.ASCII)
+    return tuple(map(int, match[0].split("."))) if match else ()
+
+
+class Kind(StrEnum):
+    VENV = "venv"
+    CONDA = "conda"
+    INTERPRETER = "interpreter"  # Installed, portable or embedded.
+    FROZEN = "frozen"  # Python packages with no interpreter to run, as PyInstaller leaves them.
+    APP = "app"  # C#, C++ or any other user of ORT's C API.
+
+
+class Part(StrEnum):
+    """What a library is loaded for, in the order of loading."""
+
+    PROGRAM = "program"
+    PRELOAD = "preload"
+    TORCH = "torch"
+    RUNTIME = "runtime"
+    CUDA = "cuda"
+    TENSORRT = "tensorrt"
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: Path  # As it must be started: a virtual environment's link is not resolved.
+    prefix: Path
+    version: tuple[int, int] | None
+    free_threaded: bool
+    sites: tuple[Path, ...]  # Where it imports packages from, in order.
+    site_packages: Path | None  # The one that its installer writes to.
+    installer: str  # "pip", "uv" or "conda".
+    path_file: Path | None = None  # An embedded Python's `._pth`, with which it ignores PYTHONPATH.
+    reads_pth_files: bool = True
+    lost_base: str | None = None  # The Python that a virtual environment was made from, if that is gone.
+
+    @property
+    def abi(self) -> str | None:
+        return f"cp{self.version[0]}{self.version[1]}{'t' * self.free_threaded}" if self.version else None
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str  # In lower case, with hyphens.
+    version: str
+    folder: Path  # Its .dist-info.
+    requires: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OrtPackage:
+    """A distribution that installs the `onnxruntime` folder, and which of its files are no longer as it wrote them."""
+
+    distribution: Distribution
+    missing: tuple[str, ...]
+    overwritten: tuple[str, ...]
+
+    @property
+    def accelerated(self) -> bool:
+        return self.distribution.name != "onnxruntime"
+
+
+@dataclass(frozen=True)
+class OrtBuild:
+    """The ONNX Runtime that would be used. Its files may be damaged: `Target.loads` tells."""
+
+    folder: Path
+    version: str | None
+    core: Path | None  # The Python extension or the C library; None if it is gone.
+    c_library: Path | None
+    cuda_provider: Path | None
+    tensorrt_provider: Path | None
+    provider: str  # ORT's name for the one that this build is for.
+    package: str | None = None  # The distribution that the files say they belong to.
+    cuda: int | None = None
+    cudnn: int | None = None
+    needs: tuple[str, ...] = ()  # The NVIDIA libraries without which CUDA cannot be used.
+    optional: tuple[str, ...] = ()  # Those that it opens by name for a few operators.
+    abi: str | None = None  # Such as "cp311".
+    numpy1_only: bool = False
+    core_lacks_cuda: bool = False  # The C library is a build without CUDA, whatever lies beside it.
+
+
+@dataclass(frozen=True)
+class Cudnn:
+    """The cuDNN that would be used. Its file names are the same for every CUDA, so `cuda` is read from its code."""
+
+    front: Path
+    major: int
+    cuda: int | None
+    parts: tuple[tuple[Path, Version | None], ...]  # The front and its sub-libraries, each with its version if known.
+
+    @property
+    def version(self) -> Version | None:
+        return next((version for _, version in self.parts if version), None)
+
+
+@dataclass(frozen=True)
+class Torch:
+    version: str
+    folder: Path
+    cuda: Version | None  # None for a build without CUDA.
+    cudnn: Version | None = None  # The one that came with it.
+    cudnn_folder: Path | None = None
+
+    @property
+    def cuda_major(self) -> int | None:
+        return self.cuda[0] if self.cuda else None
+
+
+@dataclass(frozen=True)
+class Target:
+    path: Path
+    kind: Kind
+    system: System
+    foreign: bool  # Made for the other system, so that it cannot be run here and its PATH is unknown.
+    program: Library | None = None
+    python: Interpreter | None = None
+    distributions: tuple[Distribution, ...] = ()
+    ort_packages: tuple[OrtPackage, ...] = ()
+    build: OrtBuild | None = None
+    has_numpy: bool = False
+    torch: Torch | None = None
+    loads: tuple[Load, ...] = ()
+    only_through_torch: tuple[str, ...] = ()  # What ORT finds only if PyTorch is imported first.
+    cudnn: Cudnn | None = None
+    cudnn_without_torch: Cudnn | None = None  # The one that ORT loads if it comes before PyTorch.
+    qt_runtimes: tuple[Library, ...] = ()  # Copies of msvcp140.dll that importing Qt would load.
+    gpu_code: tuple[tuple[Path, GpuCode], ...] = ()
+    nearby: tuple[Path, ...] = ()  # Every NVIDIA library in a searched or a spare folder, of any version.
+    unreadable: tuple[tuple[Path, str], ...] = ()
+
+    def distribution(self, name: str) -> Distribution | None:
+        return next((found for found in self.distributions if found.name == name), None)
+
+    def library(self, path: Path | None) -> Library | None:
+        return next((load.library for load in self.loads if load.library and load.library.path == path), None)
+
+    def loads_of(self, *parts: Part) -> list[Load]:
+        """The libraries of those parts, each name once."""
+        found: dict[str, Load] = {}
+        for load in self.loads:
+            if load.part in parts:
+                found.setdefault(load.name.lower(), load)
+        return list(found.values())

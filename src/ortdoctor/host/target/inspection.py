@@ -1,0 +1,150 @@
+"""Gathers every fact about a target that the static rules and `fix` work from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ortdoctor import folders
+from ortdoctor.binaries.fatbin import GpuCode, read_gpu_code
+from ortdoctor.binaries.library import BadBinary
+from ortdoctor.binaries.names import parse_library_name
+from ortdoctor.children import child_environment
+from ortdoctor.host.facts import System
+from ortdoctor.host.loader.disk import Disk
+from ortdoctor.host.loader.process import Load, State
+from ortdoctor.host.target import cudnn
+from ortdoctor.host.target.apps import App
+from ortdoctor.host.target.builds import read_build
+from ortdoctor.host.target.distributions import read_distributions, read_ort_packages
+from ortdoctor.host.target.facts import Kind, Part, Target
+from ortdoctor.host.target.interpreters import Installation
+from ortdoctor.host.target.locate import absolute_target, locate
+from ortdoctor.host.target.preloads import hooked_libraries
+from ortdoctor.host.target.pytorch import read_torch
+from ortdoctor.host.target.startup import Startup
+from ortdoctor.host.toolkits import find_library_folders
+
+_QT_FOLDERS = ("PyQt5/Qt5/bin", "PyQt5/Qt/bin", "PyQt6/Qt6/bin", "shiboken2", "shiboken6")
+_WITH_ORDINARY_CODE = ("cublas", "cudnn_ops", "cudnn_ops_infer")
+
+
+def inspect_target(
+    given: str | os.PathLike[str], environment: Mapping[str, str] | None = None, preloads: Sequence[Path] = ()
+) -> Target:
+    """Read an environment, an interpreter or an app folder, as it would start under `environment` (by default ours).
+
+    `preloads` are libraries known to be loaded ahead of ORT. Raises InputError for a path that is no such target.
+    """
+    environment = child_environment() if environment is None else environment
+    path = absolute_target(given)
+    found, disk = locate(path, environment)
+    foreign = (found.system is System.WINDOWS) != (os.name == "nt")
+    if isinstance(found, Installation):
+        python = found.interpreter
+        target = Target(path, found.kind, found.system, foreign, disk.sound_library(found.program), python)
+        target = _with_packages(disk, target, python.sites)
+        home, ort_name, preloads = found.program.parent, None, [*hooked_libraries(disk, python), *preloads]
+        spare = [*_package_folders(disk, python.sites), python.prefix / "lib", python.prefix / "Library/bin"]
+    else:
+        target = _read_app(disk, Target(path, Kind.APP, found.system, foreign, found.program), found)
+        home, ort_name, spare = found.home, found.loads_by_name, list(found.folders)
+    if not foreign and target.build and target.build.cuda_provider:
+        spare += [folder.path for folder in find_library_folders(found.system, environment, folders.home())]
+    startup = Startup(disk, target, environment, home, ort_name, preloads, _fitting_first(disk, target, spare))
+    target = _with_loads(startup)
+
+    core = next((load.library for load in target.loads_of(Part.RUNTIME) if load.name == ort_name), None)
+    if core and not target.build:  # The app has no ORT of its own, and gets one from the search path.
+        build = read_build(disk, core.path.parent, for_python=False)
+        target = _with_loads(replace(startup, target=replace(startup.target, build=build)))
+    return target
+
+
+def _read_app(disk: Disk, target: Target, app: App) -> Target:
+    if app.ort_folder is None:
+        return target
+    if app.frozen and app.ort_folder.name == "capi":
+        return _with_packages(disk, replace(target, kind=Kind.FROZEN), [app.ort_folder.parent.parent])
+    build = read_build(disk, app.ort_folder, for_python=app.frozen)
+    return replace(target, kind=Kind.FROZEN if app.frozen else Kind.APP, build=build)
+
+
+def _with_packages(disk: Disk, target: Target, sites: Sequence[Path]) -> Target:
+    distributions = read_distributions(disk, sites)
+    # Python prefers any real package to a folder that has lost its __init__.py.
+    copies = [folder for site in sites if (folder := disk.find(site, "onnxruntime")) and os.path.isdir(folder)]
+    package = next((folder for folder in copies if disk.find(folder, "__init__.py")), next(iter(copies), None))
+    build = read_build(disk, package / "capi", for_python=True, python=target.python) if package else None
+    # A freezer compiles the .py files into its archive, so their absence means nothing.
+    packages = read_ort_packages(disk, distributions) if target.python or not target.program else ()
+    if build and not build.version:
+        ours = (found for found in distributions if found.folder.parent == build.folder.parent.parent)
+        names = {"onnxruntime", "onnxruntime-gpu", *(found.distribution.name for found in packages)}
+        build = replace(build, version=next((found.version for found in ours if found.name in names), None))
+    torch = read_torch(disk, sites, distributions)
+    beside_qt = (disk.descend(site, f"{place}/msvcp140.dll") for site in sites for place in _QT_FOLDERS)
+    runtimes = tuple(filter(None, map(disk.sound_library, beside_qt))) if target.system is System.WINDOWS else ()
+    target = replace(target, distributions=distributions, ort_packages=packages, build=build)
+    return replace(target, has_numpy=any(disk.find(site, "numpy") for site in sites), torch=torch, qt_runtimes=runtimes)
+
+
+def _package_folders(disk: Disk, sites: Iterable[Path]) -> Iterator[Path]:
+    for site in sites:
+        for wheel in disk.subfolders(site / "nvidia"):
+            yield from (wheel / place for place in ("lib", "bin", "bin/x86_64"))
+        yield site / "torch/lib"
+        yield from (site / name for name in disk.names(site) if name.startswith("tensorrt") and "-" not in name)
+
+
+def _fitting_first(disk: Disk, target: Target, spare: list[Path]) -> list[Path]:
+    """cuDNN for one CUDA has the same names as for another, and its installer may have put both on the disk."""
+    build = target.build
+    if build is None or build.cudnn is None:
+        return spare
+    major = build.cudnn
+    return sorted(dict.fromkeys(spare), key=lambda folder: cudnn.cuda_of(disk, folder, major) not in (None, build.cuda))
+
+
+def _with_loads(startup: Startup) -> Target:
+    disk, target = startup.disk, startup.target
+    with_torch = bool(target.torch and target.torch.cuda and target.build and target.build.cuda_provider)
+    process = startup.play(with_torch=with_torch)
+    loads = [load for load in process.loads if load.part in (Part.RUNTIME, Part.CUDA)]
+    alone = startup.play(with_torch=False).loads if with_torch else []
+    found = {load.name for load in loads if load.state is State.FOUND}
+    through_torch = (load.name for load in alone if load.failed and not load.optional and load.name in found)
+    return replace(
+        target,
+        loads=tuple(process.loads),
+        only_through_torch=tuple(dict.fromkeys(through_torch)),
+        cudnn=cudnn.read_cudnn(disk, loads),
+        cudnn_without_torch=cudnn.read_cudnn(disk, [load for load in alone if load.state is State.FOUND]),
+        gpu_code=tuple(_gpu_code(disk, target, loads)),
+        nearby=tuple(_nvidia_libraries(disk, [*startup.spare, *process.searched()])),
+        unreadable=tuple(disk.unreadable.items()),
+    )
+
+
+def _gpu_code(disk: Disk, target: Target, loads: list[Load]) -> Iterator[tuple[Path, GpuCode]]:
+    provider = target.build and target.build.cuda_provider
+    for load in loads:
+        family = (parse_library_name(load.name) or ("",))[0]
+        if load.library and (load.library.path == provider or family in _WITH_ORDINARY_CODE):
+            try:
+                yield load.library.path, read_gpu_code(load.library.path)
+            except BadBinary as failure:
+                disk.unreadable[failure.path] = f"it {failure.reason}"
+            except OSError as failure:
+                disk.note(load.library.path, failure)
+
+
+def _nvidia_libraries(disk: Disk, places: Iterable[str | Path]) -> Iterable[Path]:
+    found: dict[str, Path] = {}
+    for folder in places:
+        for name in disk.names(folder):
+            if name.startswith(("libcu", "libnv", "cu", "nv")) and (parse_library_name(name) or name == "nvinfer.dll"):
+                found.setdefault(os.path.realpath(os.path.join(folder, name)), Path(folder, name))
+    return [path for real, path in found.items() if os.path.isfile(real)]

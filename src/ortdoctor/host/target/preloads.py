@@ -1,0 +1,34 @@
+"""The libraries that an environment loads ahead of ONNX Runtime because `fix` arranged it.
+
+A start-up hook cannot be understood by reading its code, so it comes with a list. In site-packages, `HOOK` is the
+`.pth` file that installs the hook and `LIST` is a stored JSON file whose `libraries` are the files that it opens, in
+order, relative to site-packages or absolute.
+"""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ortdoctor import files
+from ortdoctor.errors import FindingError
+from ortdoctor.host.loader.disk import Disk
+from ortdoctor.host.target.facts import Interpreter
+
+HOOK, LIST, LIST_VERSION = "ortdoctor_preload.pth", "ortdoctor_preload.json", 1
+
+
+def hooked_libraries(disk: Disk, python: Interpreter) -> list[Path]:
+    site = next((site for site in python.sites if disk.find(site, HOOK)), None)
+    if site is None or not python.reads_pth_files:
+        return []
+    try:
+        names = (files.read_json(site / LIST, LIST_VERSION) or {}).get("libraries")
+    except OSError as failure:
+        disk.note(site / LIST, failure)
+        return []
+    except FindingError as failure:
+        disk.unreadable[site / LIST] = failure.finding.summary
+        return []
+    listed = names if isinstance(names, list) else []
+    return [Path(os.path.normpath(site / name)) for name in listed if isinstance(name, str) and "\0" not in name]

@@ -1,0 +1,124 @@
+"""Plays through the start of a target: its program, what it preloads, PyTorch, ONNX Runtime, then each provider."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ortdoctor.binaries.library import Library
+from ortdoctor.binaries.names import parse_library_name
+from ortdoctor.host.facts import System
+from ortdoctor.host.loader.disk import Disk
+from ortdoctor.host.loader.glibc import GlibcProcess
+from ortdoctor.host.loader.process import Process
+from ortdoctor.host.loader.windows import WindowsFolders, WindowsProcess
+from ortdoctor.host.target import cudnn
+from ortdoctor.host.target.builds import preloaded_names
+from ortdoctor.host.target.facts import Kind, OrtBuild, Part, Target
+from ortdoctor.host.target.pytorch import import_torch
+
+
+@dataclass(frozen=True)
+class Startup:
+    """`target` holds what is known before any library is looked for."""
+
+    disk: Disk
+    target: Target
+    environment: Mapping[str, str]
+    home: Path  # The program's folder.
+    ort_name: str | None  # The name by which the program asks for ORT, if it does not give a path.
+    preloads: Sequence[Path]
+    spare: Sequence[Path]
+
+    def play(self, *, with_torch: bool) -> Process:
+        target, build = self.target, self.target.build
+        process = self._new_process()
+        if target.program and target.program.machine == process.machine:
+            self._start_program(process, target.program)
+        for path in self.preloads:
+            process.open(path, Part.PRELOAD)
+        if with_torch and target.torch:
+            import_torch(process, target.torch, target.distributions)
+        if self.ort_name:
+            process.open_name(self.ort_name, Part.RUNTIME, target.program)
+        elif build and build.core:
+            if directml := self.disk.find(build.folder, "DirectML.dll"):  # ORT opens its own copy ahead of the import.
+                process.open(directml, Part.RUNTIME)
+            process.open(build.core, Part.RUNTIME)
+        if build:
+            self._load_providers(process, build)
+        return process
+
+    def _new_process(self) -> Process:
+        target, build, environment = self.target, self.target.build, self.environment
+        # A program of another width than its ORT has a finding of its own, and should not hide the rest.
+        candidates = map(self.disk.sound_library, (build.cuda_provider, build.core) if build else ())
+        sample = next(filter(None, candidates), None)
+        machine = sample.machine if sample else "x86-64"
+        if not sample and target.program and not target.program.any_cpu:
+            machine = target.program.machine
+        bundle = build.folder.parent.parent if build and target.kind is Kind.FROZEN else None
+        if target.system is System.LINUX:
+            settings = {} if target.foreign else dict(environment)
+            if bundle and target.program:  # PyInstaller's launcher does this before it starts Python.
+                settings["LD_LIBRARY_PATH"] = ":".join(filter(None, (str(bundle), settings.get("LD_LIBRARY_PATH"))))
+            root = None if target.foreign else Path("/")
+            return GlibcProcess(self.disk, machine, target.program, settings, root, self.spare)
+        entries = (
+            () if target.foreign else (entry.strip().strip('"') for entry in environment.get("PATH", "").split(";"))
+        )
+        conda = [target.python.prefix / "Library/bin"] if target.python and target.kind is Kind.CONDA else []
+        folders = WindowsFolders(
+            program=self.home,
+            windows=_windows_folder(target, environment),
+            current=None if target.python else self.home,
+            path=(*map(str, conda), *filter(None, entries)),  # A conda environment is used activated.
+            dll_directory=bundle,
+            added=tuple(conda),
+        )
+        return WindowsProcess(self.disk, machine, folders, self.spare)
+
+    def _start_program(self, process: Process, program: Library) -> None:
+        if self.target.system is System.LINUX and not self.target.foreign:
+            for entry in filter(None, re.split("[ :]", self.environment.get("LD_PRELOAD", ""))):
+                if "/" in entry:
+                    process.open(Path(os.path.abspath(entry)), Part.PROGRAM, optional=True)
+                else:
+                    process.open_name(entry, Part.PROGRAM, None, optional=True)
+        process.open(program.path, Part.PROGRAM)
+
+    def _load_providers(self, process: Process, build: OrtBuild) -> None:
+        windows = self.target.system is System.WINDOWS
+        shared = "onnxruntime_providers_shared.dll" if windows else "libonnxruntime_providers_shared.so"
+        preloaded = preloaded_names(self.disk, build.folder)
+        for part, path in ((Part.CUDA, build.cuda_provider), (Part.TENSORRT, build.tensorrt_provider)):
+            if path is None:
+                continue
+            for name in preloaded:
+                if ("nvinfer" in name) == (part is Part.TENSORRT):
+                    process.open_name(name, part, None)
+            process.open(self.disk.find(build.folder, shared) or build.folder / shared, part)
+            provider = process.open(path, part).library
+            if part is Part.CUDA:
+                self._load_by_name(process, build, provider)
+
+    def _load_by_name(self, process: Process, build: OrtBuild, provider: Library | None) -> None:
+        for name in build.needs:  # Those that it imports have been answered, and are not asked for again.
+            load, parsed = process.open_name(name, Part.CUDA, provider), parse_library_name(name)
+            if load.library and parsed and cudnn.is_front(name):
+                cudnn.load_parts(process, load.library, parsed[1], Part.CUDA)
+        for name in build.optional:
+            process.open_name(name, Part.CUDA, provider, optional=True)
+
+
+def _windows_folder(target: Target, environment: Mapping[str, str]) -> Path | None:
+    if not target.foreign:
+        return Path(environment.get("SYSTEMROOT") or "C:\\Windows")
+    # From Linux it is still in sight if the whole drive is, as under /mnt/c in WSL.
+    drives = (parent / name for parent in target.path.parents for name in ("Windows", "windows"))
+    return next(
+        (folder for folder in drives if any(map(os.path.isdir, (folder / "System32", folder / "system32")))), None
+    )

@@ -1,0 +1,160 @@
+"""The facts behind a check as JSON values: what the command line, the window and a bug report show."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ortdoctor import words
+from ortdoctor.host.facts import Survey
+from ortdoctor.host.loader.process import How, Load
+from ortdoctor.host.target.facts import Part, Target
+
+Json = dict[str, Any]
+
+_OF_INTEREST = re.compile(r"onnxruntime|^(lib)?(cu|nv)|zlibwapi|msvcp140\.|directml", re.IGNORECASE)
+_KINDS = {
+    "venv": "virtual environment",
+    "conda": "conda environment",
+    "interpreter": "Python",
+    "frozen": "folder of Python packages",
+    "app": "app",
+}
+_STATES = {"missing": "not found", "broken": "cannot be loaded", "system": "left to the system"}
+
+
+def _dotted(numbers: Sequence[int] | None) -> str | None:
+    return words.dotted(numbers) if numbers else None
+
+
+def machine_details(survey: Survey) -> Json:
+    driver = survey.driver
+    return {
+        "platform": survey.platform,
+        "glibc": _dotted(survey.glibc),
+        "wsl": survey.wsl,
+        "container": survey.container,
+        "driver": {"state": driver.state.value, "version": driver.version, "cuda": _dotted(driver.cuda)},
+        "gpus": [
+            {"name": gpu.name, "memory": gpu.memory, "capability": _dotted(gpu.capability), "software": gpu.software}
+            for gpu in survey.gpus
+        ],
+    }
+
+
+def target_details(target: Target) -> Json:
+    build, python, torch = target.build, target.python, target.torch
+    return {
+        "path": str(target.path),
+        "kind": target.kind.value,
+        "system": target.system.value,
+        "program": str(python.executable) if python else str(target.program.path) if target.program else None,
+        "python": _dotted(python.version) if python else None,
+        "ort_version": build.version if build else None,
+        "ort_folder": str(build.folder) if build else None,
+        "built_for": build.provider if build else None,
+        "needs_cuda": build.cuda if build else None,
+        "needs_cudnn": build.cudnn if build else None,
+        "cudnn": _dotted(target.cudnn.version) if target.cudnn else None,
+        "torch": torch.version if torch else None,
+        "torch_cuda": _dotted(torch.cuda) if torch else None,
+    }
+
+
+def library_tree(target: Target) -> list[Json]:
+    """Each library once for each part that needs it, under the first library that asks for it."""
+    versions = dict(target.cudnn.parts) if target.cudnn else {}
+    roots: list[Json] = []
+    nodes: dict[tuple[str, Path | None], Json] = {}
+    for load in target.loads:
+        if load.part in (Part.RUNTIME, Part.CUDA, Part.TENSORRT):
+            node = _node(load, versions.get(load.library.path) if load.library else None)
+            parent = nodes.get((load.part, load.asked_by))
+            (parent["needs"] if parent else roots).append(node)
+            if load.library:
+                nodes[load.part, load.library.path] = node
+    return roots
+
+
+def _node(load: Load, version: Sequence[int] | None) -> Json:
+    library = load.library
+    return {
+        "name": load.name,
+        "part": str(load.part),
+        "how": load.how.value,
+        "optional": load.optional,
+        "state": load.state.value,
+        "path": str(library.path) if library else None,
+        "version": _dotted(version or (library.file_version if library else None)),
+        "via": load.via or None,
+        "loaded_for": load.loaded_for and str(load.loaded_for),
+        "hidden": list(map(str, load.hidden)),
+        "rejected": [{"path": str(copy.path), "reason": copy.reason} for copy in load.rejected],
+        "needs": [],
+    }
+
+
+def describe_machine(machine: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Labelled lines for `machine_details`."""
+    notes = [f"glibc {machine['glibc']}"] * bool(machine["glibc"]) + ["WSL"] * machine["wsl"]
+    yield "System", ", ".join([machine["platform"], *notes, *["in a container"] * machine["container"]])
+    for gpu in machine["gpus"]:
+        memory = gpu["memory"] and f"{gpu['memory'] / 2**30:.0f} GiB"
+        capability = gpu["capability"] and f"compute capability {gpu['capability']}"
+        yield "GPU", ", ".join(filter(None, (gpu["name"], memory, capability, gpu["software"] and "software only")))
+    if not machine["gpus"]:
+        yield "GPU", "none found"
+    driver = machine["driver"]
+    state = None if driver["state"] == "working" else driver["state"].replace("-", " ")
+    supports = driver["cuda"] and f"supports up to CUDA {driver['cuda']}"
+    yield "NVIDIA driver", ", ".join(filter(None, (driver["version"], supports, state)))
+
+
+def describe_target(target: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Labelled lines for `target_details`."""
+    python = target["python"] and f"Python {target['python']}"
+    kind = python if target["kind"] == "interpreter" and python else _KINDS[target["kind"]]
+    about = ", ".join(dict.fromkeys(filter(None, (kind, python, target["system"].title()))))
+    yield "Target", f"{target['path']} ({about})"
+    if target["ort_folder"]:
+        needs = (
+            f"{name} {target[key]}" for name, key in (("CUDA", "needs_cuda"), ("cuDNN", "needs_cudnn")) if target[key]
+        )
+        purpose = words.listing(needs) or target["built_for"].removesuffix("ExecutionProvider").replace(
+            "Dml", "DirectML"
+        )
+        yield "ONNX Runtime", f"{target['ort_version'] or 'version unknown'}, for {purpose}"
+    if target["torch"] is not None:
+        yield (
+            "PyTorch",
+            f"{target['torch']}, " + (f"for CUDA {target['torch_cuda']}" if target["torch_cuda"] else "no CUDA"),
+        )
+
+
+def describe_libraries(
+    tree: Sequence[Mapping[str, Any]], *, everything: bool, indent: str = "", above: Path | None = None
+) -> Iterator[str]:
+    """`library_tree` as lines. Short of `everything`, it leaves out TensorRT and system libraries that are in order."""
+    for node in tree:
+        sound = node["state"] in ("found", "system")
+        dull = sound and (not _OF_INTEREST.search(node["name"]) or "providers_shared" in node["name"])
+        if not everything and (dull or node["part"] == Part.TENSORRT):
+            if node["part"] != Part.TENSORRT:
+                yield from describe_libraries(node["needs"], everything=False, indent=indent)
+            continue
+        below = Path(node["path"]).parent if node["path"] else None
+        name = f"{node['name']} {node['version']}" if node["version"] else node["name"]
+        if node["state"] == "found":
+            via = "PyTorch loads it first" if node["loaded_for"] == Part.TORCH else node["via"]
+            opened = node["how"] == How.PATH
+            outcome = "the same folder" if below == above else str(below) + ("" if opened else f" ({via})")
+        elif node["state"] == "elsewhere":
+            outcome = f"not found; there is one in {below}"
+        else:
+            outcome = _STATES[node["state"]]
+        yield f"{indent}{name}: {outcome}"
+        yield from (f"{indent}  - hides {path}" for path in node["hidden"])
+        yield from (f"{indent}  - {copy['path']} {copy['reason']}" for copy in node["rejected"])
+        yield from describe_libraries(node["needs"], everything=everything, indent=indent + "  ", above=below)
