@@ -67,6 +67,20 @@ def cached(name, *steps):
     return folder
 
 
+def unpacked(requirement, platform="x86_64-manylinux_2_28", python="3.11"):
+    """The cached contents of one wheel, for any system: `platform` is uv's name, such as x86_64-pc-windows-msvc."""
+    folder = CACHE / f"{requirement.replace('==', '-')}-{platform}-{python}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            staged = Path(f"{folder}.new")
+            shutil.rmtree(staged, ignore_errors=True)
+            options = ("--no-deps", "--python-platform", platform, "--python-version", python, "--target", staged)
+            uv("pip", "install", "--python", sys.executable, *options, requirement)
+            staged.rename(folder)
+    return folder
+
+
 def clone(source, target):
     """A copy of an environment (a name or a folder) that a test may change. It costs only its folders."""
     source = source if isinstance(source, Path) else environment(source)

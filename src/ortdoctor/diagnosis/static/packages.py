@@ -11,7 +11,7 @@ from ortdoctor.findings import Cause, Finding, error, warning
 from ortdoctor.host.facts import System
 from ortdoctor.host.pythons import describe_abi
 from ortdoctor.host.target.distributions import required_name
-from ortdoctor.host.target.facts import OrtBuild, OrtPackage, Target, version_numbers
+from ortdoctor.host.target.facts import Kind, OrtBuild, OrtPackage, Part, Target, version_numbers
 
 
 def package_findings(target: Target) -> Iterator[Finding]:
@@ -25,7 +25,10 @@ def package_findings(target: Target) -> Iterator[Finding]:
         )
     site = build.folder.parent.parent if build else None
     here = [package for package in target.ort_packages if site in (None, package.distribution.folder.parent)]
-    if python and not build and not here:
+    if closed := _closed_folders(target):
+        summary = "The folder that holds ONNX Runtime, or would hold it, cannot be read."
+        yield error(Cause.FILE_ACCESS, summary, *closed, remedy="Make it readable for your user.")
+    elif python and not build and not here:
         searched = [f"there is no onnxruntime folder in {folder}" for folder in python.sites]
         remedy = f"Install it: {installer_command(target, 'install', 'onnxruntime-gpu')}"
         yield error(Cause.LIBRARY_MISSING, "ONNX Runtime is not installed in this Python.", *searched, remedy=remedy)
@@ -40,6 +43,15 @@ def package_findings(target: Target) -> Iterator[Finding]:
         yield from _hidden(target, build, here)
         yield from _mixed_native_files(target, build)
         yield from _abi(target, build)
+
+
+def _closed_folders(target: Target) -> list[str]:
+    """Those whose contents would otherwise be taken for absent."""
+    build = target.build
+    if build and build.core:
+        return []
+    needed = [*(target.python.sites if target.python else ()), *((build.folder, build.folder.parent) if build else ())]
+    return [f"{path}: {reason}" for path, reason in target.unreadable if path in needed]
 
 
 def is_gutted(target: Target) -> bool:
@@ -149,6 +161,10 @@ def _mixed_native_files(target: Target, build: OrtBuild) -> Iterator[Finding]:
         summary = f"{build.core.name} is a build without CUDA, although the CUDA provider lies beside it."
         evidence = f"{build.core} does not export OrtSessionOptionsAppendExecutionProvider_CUDA"
         yield error(Cause.PACKAGE_CONFLICT, summary, evidence, remedy=remedy)
+    elif target.kind is Kind.APP and not build.core and not target.loads_of(Part.RUNTIME):
+        summary = "There are providers, but no ONNX Runtime library beside them."
+        evidence = f"{build.folder} has none; that is right only if ONNX Runtime is linked into the program"
+        yield warning(Cause.LIBRARY_MISSING, summary, evidence, remedy=remedy)
     elif len(set(versions.values())) > 1 and not target.python:
         summary = "ONNX Runtime and its CUDA provider come from different releases."
         lines = (f"{path} is {words.dotted(version)}" for path, version in versions.items())
