@@ -1,5 +1,58 @@
-"""Set up, prove and diagnose GPU runtimes for ONNX Runtime."""
+"""Set up, prove and diagnose GPU runtimes for ONNX Runtime.
+
+The names here, and `ortdoctor.gui.SetupWizard`, are the public library. Each is imported when it is first used, so
+that `activate()` pays for nothing else.
+"""
 
 from ortdoctor.version import __version__
 
-__all__ = ["__version__"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ortdoctor.errors import Cancelled, FindingError, InputError, OrtdoctorError
+    from ortdoctor.findings import Cause, Finding, Report, Severity
+    from ortdoctor.runtime.activation import activate
+    from ortdoctor.runtime.frozen import freeze_support
+    from ortdoctor.runtime.session import Session
+    from ortdoctor.workflows.check import check
+    from ortdoctor.workflows.explain import explain
+    from ortdoctor.workflows.library import setup
+
+__all__ = [
+    "Cancelled",
+    "Cause",
+    "Finding",
+    "FindingError",
+    "InputError",
+    "OrtdoctorError",
+    "Report",
+    "Session",
+    "Severity",
+    "__version__",
+    "activate",
+    "check",
+    "explain",
+    "freeze_support",
+    "setup",
+]
+
+_MODULES = {
+    **dict.fromkeys(["Cancelled", "FindingError", "InputError", "OrtdoctorError"], "errors"),
+    **dict.fromkeys(["Cause", "Finding", "Report", "Severity"], "findings"),
+    "Session": "runtime.session",
+    "activate": "runtime.activation",
+    "check": "workflows.check",
+    "explain": "workflows.explain",
+    "freeze_support": "runtime.frozen",
+    "setup": "workflows.library",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ortdoctor' has no attribute {name!r}")
+    found = globals()[name] = getattr(__import__(f"ortdoctor.{_MODULES[name]}", fromlist=[name]), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -11,9 +11,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ortdoctor import words
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Finding, error
 
@@ -52,11 +54,44 @@ def long_path(path: Path) -> Path:
 def flush_folder(folder: Path) -> None:
     """Make a folder's entries survive a power cut. NTFS journals them by itself."""
     if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+            flush_file(folder)
+        except OSError as failure:
+            if failure.errno != errno.EINVAL:  # Some network file systems cannot, and do not need to.
+                raise
+
+
+def flush_file(path: Path | str) -> None:
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def flush_tree(folder: Path, *, contents: bool = True) -> None:
+    for parent, _, names in os.walk(long_path(folder)):
+        for name in names if contents else ():
+            patiently(partial(flush_file, os.path.join(parent, name)))
+        flush_folder(Path(parent))
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its parents, writable by this user alone whatever the umask is."""
+    if not folder.is_dir():
+        if folder.parent != folder:
+            make_folder(folder.parent)
+        folder.mkdir(0o755, exist_ok=True)
+
+
+def make_private_folder(folder: Path) -> None:
+    make_folder(folder.parent)
+    folder.mkdir(0o700, exist_ok=True)
+    if sys.platform != "win32":
+        status = folder.stat()
+        # A sticky folder, such as /tmp, is shared on purpose and protects each user's own entries.
+        if status.st_mode & 0o022 and not status.st_mode & stat.S_ISVTX and status.st_uid == os.geteuid():
+            folder.chmod(stat.S_IMODE(status.st_mode) & ~0o022)
 
 
 def rename(source: Path, target: Path) -> None:
@@ -68,7 +103,7 @@ def rename(source: Path, target: Path) -> None:
 def write_atomic(path: Path, content: bytes) -> None:
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
-        with temporary.open("xb") as file:
+        with open(temporary, "xb", opener=partial(os.open, mode=0o644)) as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -111,8 +146,11 @@ def damaged(path: Path, reason: str) -> FindingError:
     return FindingError(error(Cause.STORE_DAMAGED, summary, f"{path}: {reason}", remedy="Run: ortdoctor setup"))
 
 
-def remove_tree(folder: Path) -> None:
-    """Delete a folder with all that is in it, if it is there."""
+def remove_tree(folder: Path, *, must: bool = True) -> None:
+    """Delete a folder with all that is in it, if it is there. Unless it `must` go, what is locked is left."""
+    if not must:
+        shutil.rmtree(long_path(folder), ignore_errors=True)
+        return
     if not os.path.lexists(folder):
         return
     try:
@@ -147,3 +185,11 @@ def naming_file_errors(folder: Path) -> Iterator[None]:
         yield
     except OSError as failure:
         raise FindingError(file_finding(failure, folder)) from failure
+
+
+def require_space(folder: Path, needed: int) -> None:
+    existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    if (free := shutil.disk_usage(existing).free) < needed:
+        summary = f"There is not enough free space: {words.size(needed)} is needed, and {words.size(free)} is free."
+        remedy = "Free some space, or set ORTDOCTOR_HOME to a folder on another disk."
+        raise FindingError(error(Cause.DISK_FULL, summary, f"on the disk that holds {folder}", remedy=remedy))

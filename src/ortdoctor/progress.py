@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from ortdoctor.errors import Cancelled
@@ -30,6 +30,11 @@ class Transfer:
     @property
     def seconds_left(self) -> float | None:
         return (self.total - self.done) / self.rate if self.rate else None
+
+    @classmethod
+    def sum(cls, transfers: Collection[Transfer]) -> Transfer:
+        done, total = sum(one.done for one in transfers), sum(one.total for one in transfers)
+        return cls("", done, total, sum(one.rate for one in transfers), all(one.finished for one in transfers))
 
 
 @dataclass(frozen=True)

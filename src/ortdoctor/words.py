@@ -17,6 +17,17 @@ def size(count: float) -> str:
     return f"{count / 1e3:.0f} kB" if count >= 1e3 else f"{count:.0f} bytes"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def archive_title(filename: str) -> str:
+    """A wheel's project and version, without its tags."""
+    return " ".join(filename.split("-")[:2]).replace("_", "-") if filename.endswith(".whl") else filename
+
+
 def listing(items: Iterable[str], conjunction: str = "and") -> str:
     *first, last = list(items) or [""]
     return f"{', '.join(first)} {conjunction} {last}" if first else last

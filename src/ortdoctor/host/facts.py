@@ -29,6 +29,12 @@ class Gpu:
     uuid: str | None = None
     cuda_index: int | None = None  # ORT's device_id; None if CUDA does not show this GPU.
     software: bool = False  # The CPU posing as a GPU, as llvmpipe and WARP do.
+    adapter: int | None = None  # Its number in Vulkan (Linux) or DXGI (Windows), which WebGPU and DirectML need.
+
+    @property
+    def key(self) -> str:
+        """What identifies it from one start to the next."""
+        return self.uuid or self.name
 
 
 class DriverState(StrEnum):

@@ -41,6 +41,7 @@ def crash_quietly() -> None:
 def serve(name: str) -> None:
     """Run the sibling module `name` and end the process."""
     crash_quietly()
+    os.umask(os.umask(0) | 0o022)  # Python caches bytecode inside packs, and nobody else may write that.
     channel = Channel()
     line = sys.stdin.buffer.readline()
     if not line:

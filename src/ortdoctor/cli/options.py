@@ -1,0 +1,27 @@
+"""Options that several commands share. Their names are the fields of `workflows.situation.Options`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from ortdoctor.proof.prover import DEFAULT_TIMEOUT
+
+python = click.option("--python", metavar="PATH", help="Serve this Python or virtual environment, not ortdoctor's own.")
+gpu = click.option("--gpu", metavar="N", help="Use this GPU, by its number in `ortdoctor plan`, its name or its UUID.")
+isolated = click.option("--isolated", is_flag=True, help="Never borrow this computer's own CUDA or cuDNN.")
+yes = click.option("--yes", "-y", is_flag=True, help="Download without asking, and accept the licences that are shown.")
+index_url = click.option("--index-url", metavar="URL", help="The package index. Default: the one that pip uses.")
+model = click.option("--model", type=Path, metavar="FILE", help="Add this model to the proof.")
+timeout = click.option(
+    "--timeout",
+    type=float,
+    default=DEFAULT_TIMEOUT,
+    metavar="S",
+    show_default=True,
+    help="Seconds allowed for a proof.",
+)
+catalogues = click.option(
+    "--catalogue", "catalogues", type=Path, multiple=True, metavar="DIR", help="Add the pack files in this folder."
+)

@@ -1,0 +1,93 @@
+"""`ortdoctor run` and `ortdoctor env`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+
+import click
+
+from ortdoctor.cli.output import can_ask, print_finding, print_report
+from ortdoctor.errors import InputError
+from ortdoctor.standalone.installed import mark_in_use
+from ortdoctor.workflows import launch
+
+_pack = click.option("--pack", metavar="ID", help="Use this pack, not the active one.")
+_native = click.option("--native", is_flag=True, help="Put the pack's libraries on the loader's path, for any program.")
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@_pack
+@_native
+@click.option("--yes", "-y", is_flag=True, help="If the program's Python has no pack yet, set one up without asking.")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED)
+def run(pack: str | None, native: bool, yes: bool, command: tuple[str, ...]) -> None:
+    """Run a program on the active pack.
+
+    For example: ortdoctor run -- python app.py
+    """
+    try:
+        ready = launch.prepare(command, pack, native=native)
+    except launch.NeedsSetup as need:
+        _set_up_for(need, pack, yes)
+        ready = launch.prepare(command, pack, native=native)
+    lock = mark_in_use(ready.pack.folder)
+    try:
+        if sys.platform == "win32":
+            signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C reaches the program, which decides.
+            status = subprocess.call(ready.command, env=ready.environment)
+            sys.exit(status - 2**32 if status >= 2**31 else status)
+        os.set_inheritable(lock, True)
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        os.execve(ready.command[0], ready.command, ready.environment)
+    except OSError as failure:
+        raise InputError(f"{command[0]} cannot be started: {failure.strerror}.") from failure
+
+
+def _set_up_for(need: launch.NeedsSetup, pack: str | None, yes: bool) -> None:
+    from ortdoctor.cli.setup import run_setup
+    from ortdoctor.workflows.situation import Options
+
+    if not (yes or can_ask()):
+        raise InputError(f"{need} (or add --yes).")
+    print_finding(need.finding, err=True)
+    if not (yes or click.confirm("Set it up now?", default=True, err=True)):
+        raise click.exceptions.Exit(1)
+    report = run_setup(Options(pack=pack, python=need.python.executable), yes)
+    print_report(report, err=True)
+    if not report.ok:
+        raise click.exceptions.Exit(1)
+
+
+def _powershell(name: str, value: str) -> str:
+    # PowerShell takes typographic quotes for quotes too.
+    return f"$env:{name} = '" + "".join(char * 2 if char in "'‘’‚‛" else char for char in value) + "'"
+
+
+_SHELLS: dict[str, Callable[[str, str], str]] = {
+    "sh": lambda name, value: f"export {name}={shlex.quote(value)}",
+    "fish": lambda name, value: f"set -gx {name} '" + value.replace("\\", "\\\\").replace("'", "\\'") + "'",
+    "powershell": _powershell,
+    "cmd": lambda name, value: f'set "{name}={value}"',
+}
+
+
+@click.command()
+@_pack
+@_native
+@click.option("--shell", type=click.Choice(list(_SHELLS)), help="Default: powershell on Windows, and sh elsewhere.")
+def env(pack: str | None, native: bool, shell: str | None) -> None:
+    """Print the settings that put a shell's programs on the pack.
+
+    \b
+    sh:          eval "$(ortdoctor env)"
+    PowerShell:  ortdoctor env | Invoke-Expression
+    """
+    assign = _SHELLS[shell or ("powershell" if sys.platform == "win32" else "sh")]
+    for name, value in launch.settings(pack, native=native).items():
+        click.echo(assign(name, value))

@@ -1,0 +1,87 @@
+"""`ortdoctor setup` and `ortdoctor validate`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from ortdoctor.cli import options
+from ortdoctor.cli.display import showing_progress
+from ortdoctor.cli.output import can_ask, confirm, finish, json_option, print_finding, say
+from ortdoctor.cli.summaries import print_outcome, print_plan, print_survey
+from ortdoctor.findings import Report
+from ortdoctor.workflows import setup as setup_workflow
+from ortdoctor.workflows import validate as validate_workflow
+from ortdoctor.workflows.plan import Plan
+from ortdoctor.workflows.situation import Options
+
+
+def run_setup(settings: Options, yes: bool) -> Report:
+    def consent(plan: Plan) -> bool:
+        second_choice = bool(plan.failures) and plan.recipe != plan.cpu
+        if second_choice:
+            print_finding(plan.findings[0], err=True)
+            say("\nThis may work instead:", err=True)
+        else:
+            print_survey(plan.survey, err=True)
+        print_plan(plan, err=True)
+        question = "Accept the licences and download?" if plan.licences else "Download?"
+        if second_choice and not yes:
+            return can_ask() and click.confirm(question, default=True, err=True)
+        confirm(question, yes=yes)
+        return True
+
+    with showing_progress() as progress:
+        return setup_workflow.setup(settings, consent, progress, _choose_gpu if can_ask() and not yes else None)
+
+
+def _choose_gpu(names: Sequence[str]) -> int:
+    for number, name in enumerate(names):
+        say(f"  {number}  {name}", err=True)
+    return int(
+        click.prompt("These GPUs passed. Use which?", default=0, type=click.IntRange(0, len(names) - 1), err=True)
+    )
+
+
+@click.command(short_help="Install, prove and activate the best runtime for this computer.")
+@click.option("--pack", metavar="ID", help="Install this pack, even where it cannot work yet.")
+@options.yes
+@click.option("--require-gpu", is_flag=True, help="Exit 1 unless a GPU was proven.")
+@options.isolated
+@options.gpu
+@options.python
+@options.model
+@options.timeout
+@options.index_url
+@options.catalogues
+@json_option
+def setup(yes: bool, **settings: Any) -> None:
+    """Install the best runtime for this computer, for your user alone, prove that it works, and activate it.
+
+    Where no GPU can be used it ends on the CPU pack, and says why.
+    """
+    report = run_setup(Options(**settings), yes)
+
+    def show() -> None:
+        print_outcome(report)
+        if report.ok:
+            say("Run a program on it with: ortdoctor run -- python app.py")
+
+    finish(report, show)
+
+
+@click.command()
+@click.option("--pack", metavar="ID", help="Prove this pack. Default: the one that was chosen.")
+@options.gpu
+@options.python
+@options.model
+@options.timeout
+@options.catalogues
+@json_option
+def validate(**settings: Any) -> None:
+    """Prove a pack again, and activate it if it passes."""
+    with showing_progress() as progress:
+        report = validate_workflow.validate(Options(**settings), progress)
+    finish(report, lambda: print_outcome(report))

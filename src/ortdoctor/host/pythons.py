@@ -1,0 +1,61 @@
+"""The Python that a pack has to serve: ours, or another one that the user names."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ortdoctor.children import run_helper
+from ortdoctor.errors import InputError
+from ortdoctor.standalone.installed import python_abi
+
+
+@dataclass(frozen=True)
+class Python:
+    executable: Path
+    abi: str
+    torch_cuda: int | None = None  # The CUDA major of its PyTorch, if it has a CUDA build.
+    reads_environment: bool = True
+
+
+def own_python() -> Python:
+    return Python(Path(sys.executable), python_abi())
+
+
+def ask_python(name: str | Path | None) -> Python:
+    """Identify an interpreter given by its path, its name on PATH, or its environment's folder."""
+    if name is None:
+        return own_python()
+    path = Path(name).expanduser()
+    inside = [path / part for part in ("bin/python", "Scripts/python.exe", "python.exe")] if path.is_dir() else []
+    found = next((str(candidate) for candidate in inside if candidate.is_file()), None) or shutil.which(path)
+    if found is None:
+        raise InputError(f"There is no Python at {name}.")
+    try:
+        run = run_helper("which_python", {}, timeout=30, python=Path(found).absolute(), isolated=False)
+    except OSError as failure:
+        raise InputError(f"{found} cannot be started: {failure.strerror}.") from failure
+    answer = run.last("python")
+    if answer is None:
+        said = run.output.strip().rpartition("\n")[2][:200]
+        raise InputError(f"{found} is not a working Python 3.7 or later. {said}".strip())
+    cuda = re.match(r"\d+", answer["torch_cuda"] or "")
+    return Python(
+        Path(answer["executable"]), answer["abi"], int(cuda[0]) if cuda else None, answer["reads_environment"]
+    )
+
+
+def describe_abi(abi: str) -> str:
+    """`cp313t` as "Python 3.13t"."""
+    match = re.fullmatch(r"cp(\d)(\d+t?)(-32bit)?", abi)
+    return f"{'32-bit ' if match[3] else ''}Python {match[1]}.{match[2]}" if match else abi
+
+
+def abi_of_version(version: str) -> str:
+    match = re.fullmatch(r"(?:cp)?(3)\.?(\d{1,2})(?:\.\d+)?(t?)", version.strip())
+    if not match:
+        raise InputError(f"{version!r} is not a Python version. Give one such as 3.12.")
+    return f"cp{match[1]}{match[2]}{match[3]}"

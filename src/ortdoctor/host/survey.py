@@ -1,0 +1,136 @@
+"""Surveys this machine. Drivers are asked in helper processes, since a broken one can crash or hang its caller."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ortdoctor.children import HelperRun, run_helper
+from ortdoctor.host.facts import Driver, DriverState, Gpu, Survey, System, Vendor
+from ortdoctor.progress import Progress
+
+_TIMEOUT = 30.0
+_SYSTEMS = {"win-amd64": System.WINDOWS, "linux-x86_64": System.LINUX}
+_VENDORS = {0x10DE: Vendor.NVIDIA, 0x1002: Vendor.AMD, 0x1022: Vendor.AMD, 0x8086: Vendor.INTEL}
+_MAKERS = {Vendor.NVIDIA: "NVIDIA", Vendor.AMD: "AMD", Vendor.INTEL: "Intel"}
+_CUDA_STATES = {
+    34: DriverState.STUB,
+    100: DriverState.NOT_LOADED,
+    803: DriverState.MISMATCH,
+    804: DriverState.MISMATCH,
+}
+_NVML_STATES = {4: DriverState.NO_PERMISSION, 9: DriverState.NOT_LOADED, 18: DriverState.MISMATCH}
+
+
+def this_system() -> System | None:
+    return _SYSTEMS.get(sysconfig.get_platform())
+
+
+def survey(progress: Progress | None = None) -> Survey:
+    with ThreadPoolExecutor(1) as pool:
+        graphics = pool.submit(run_helper, "adapters", {}, timeout=_TIMEOUT, progress=progress)
+        nvidia = run_helper("nvidia", {}, timeout=_TIMEOUT, progress=progress)
+        adapters = (graphics.result().last("adapters") or {}).get("adapters", [])
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return Survey(
+        system=this_system(),
+        platform=sysconfig.get_platform(),
+        gpus=merge_gpus(_nvidia_gpus(nvidia), adapters, pci_displays(Path("/sys/bus/pci/devices"))),
+        driver=read_driver(nvidia, visible),
+        glibc=_glibc(),
+        wsl=sys.platform == "linux" and "microsoft" in os.uname().release.lower(),
+        container=_in_container(),
+        visible_devices=visible,
+    )
+
+
+def read_driver(run: HelperRun, visible_devices: str | None) -> Driver:
+    nvml, cuda = run.last("nvml") or {}, run.last("cuda")
+    version = nvml.get("version")
+    if cuda is None:
+        ending = "did not answer in time" if run.status is None else f"ended the helper with status {run.status}"
+        return Driver(DriverState.FAILED, version, None, (f"NVIDIA's driver {ending}", *run.output.splitlines()[-2:]))
+    if "absent" in cuda:
+        return Driver(DriverState.ABSENT, version, None, (f"the driver's CUDA library: {cuda['absent']}",))
+    newest = (cuda["version"] // 1000, cuda["version"] % 1000 // 10) if cuda["version"] else None
+    if cuda["gpus"]:
+        return Driver(DriverState.WORKING, version, newest)
+    evidence = [f"cuInit in {cuda['path'] or 'the driver'} returned {cuda['status']}"]
+    if nvml.get("status"):
+        evidence.append(f"nvmlInit returned {nvml['status']}")
+    state = _CUDA_STATES.get(cuda["status"] or 100, DriverState.FAILED)
+    if state is not DriverState.STUB:
+        state = _NVML_STATES.get(nvml.get("status", 0), state)
+    if visible_devices is not None and nvml.get("gpus") and cuda["status"] in (0, 100, 101):
+        state = DriverState.HIDDEN
+        evidence.append(f"CUDA_VISIBLE_DEVICES={visible_devices!r}")
+    return Driver(state, version, newest, tuple(evidence))
+
+
+def _nvidia_gpus(run: HelperRun) -> list[Gpu]:
+    """Those that CUDA shows, in its order, then those that only NVML knows of."""
+
+    def gpu(answer: dict[str, Any], cuda_index: int | None) -> Gpu:
+        capability = (answer["capability"][0], answer["capability"][1]) if answer["capability"] else None
+        return Gpu(answer["name"], Vendor.NVIDIA, answer["memory"], capability, answer["uuid"], cuda_index)
+
+    shown = [gpu(answer, index) for index, answer in enumerate((run.last("cuda") or {}).get("gpus", []))]
+    known = [gpu(answer, None) for answer in (run.last("nvml") or {}).get("gpus", [])]
+    hidden = [other for other in known if all(other.uuid != one.uuid for one in shown)]
+    return shown + hidden[: max(0, len(known) - len(shown))]  # A MIG slice has a UUID of its own.
+
+
+def merge_gpus(nvidia: list[Gpu], adapters: list[dict[str, Any]], displays: list[tuple[int, int]]) -> tuple[Gpu, ...]:
+    """One entry for each GPU that NVIDIA's driver, the graphics API or the PCI bus knows of."""
+    gpus, unmatched = list(nvidia), list(displays)
+    for number, adapter in enumerate(adapters):
+        vendor = _VENDORS.get(adapter["vendor"], Vendor.OTHER)
+        if (adapter["vendor"], adapter["model"]) in unmatched:
+            unmatched.remove((adapter["vendor"], adapter["model"]))
+        if vendor is Vendor.NVIDIA and nvidia:
+            # The two APIs may differ by a prefix: "NVIDIA GeForce GT 710" and "GeForce GT 710".
+            for index, gpu in enumerate(gpus[: len(nvidia)]):
+                if gpu.adapter is None and (gpu.name in adapter["name"] or adapter["name"] in gpu.name):
+                    gpus[index] = replace(gpu, adapter=number)
+                    break
+        else:
+            memory = adapter.get("memory") or None
+            gpus.append(Gpu(adapter["name"], vendor, memory, software=adapter["software"], adapter=number))
+    for maker, model in unmatched:
+        vendor = _VENDORS.get(maker, Vendor.OTHER)
+        # Other makers' display devices are server consoles and virtual screens, which compute nothing.
+        if vendor is not Vendor.OTHER and not (vendor is Vendor.NVIDIA and nvidia):
+            gpus.append(Gpu(f"{_MAKERS[vendor]} GPU (PCI {maker:04x}:{model:04x})", vendor))
+    return tuple(gpus)
+
+
+def pci_displays(devices: Path) -> list[tuple[int, int]]:
+    """Vendor and model of each display controller. Linux lists them even where no driver is installed."""
+    found = []
+    for device in sorted(devices.glob("*")):
+        try:
+            if int((device / "class").read_text(), 16) >> 16 == 0x03:
+                found.append((int((device / "vendor").read_text(), 16), int((device / "device").read_text(), 16)))
+        except (OSError, ValueError):
+            continue
+    return found
+
+
+def _glibc() -> tuple[int, int] | None:
+    if sys.platform == "win32":
+        return None
+    try:
+        major, minor = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[1].split(".")[:2]
+        return int(major), int(minor)
+    except (OSError, ValueError, IndexError):
+        return None
+
+
+def _in_container() -> bool:
+    marked = any(os.path.exists(path) for path in ("/.dockerenv", "/run/.containerenv"))
+    return marked or "container" in os.environ or "KUBERNETES_SERVICE_HOST" in os.environ

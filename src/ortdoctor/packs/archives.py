@@ -1,0 +1,100 @@
+"""Unpacked archives, each kept once under its SHA-256 with a manifest of its files. Packs link to these files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ortdoctor import files
+from ortdoctor.errors import FindingError
+from ortdoctor.findings import Cause, error
+from ortdoctor.packs.members import BadArchive
+from ortdoctor.packs.sources import Source
+from ortdoctor.packs.spec import Archive
+from ortdoctor.packs.unpack import FileRecord, Manifest, file_fault, unpack
+
+_MANIFEST, _MANIFEST_VERSION = "manifest.json", 1
+
+
+class WrongHash(FindingError):
+    def __init__(self, archive: Archive, found: str) -> None:
+        summary = f"{archive.filename} is not the pinned file: its SHA-256 is wrong. It has not been used."
+        remedy = "Get it again. If it stays wrong, the mirror or a proxy holds a bad copy: use another --index-url."
+        evidence = (f"expected {archive.sha256}", f"received {found}")
+        super().__init__(error(Cause.DOWNLOAD_FAILED, summary, *evidence, remedy=remedy))
+        self.archive = archive
+
+
+def verify(archive: Archive, found: str) -> None:
+    if found != archive.sha256:
+        raise WrongHash(archive, found)
+
+
+def refused(filename: str, reason: BadArchive) -> FindingError:
+    remedy = "Get the archive again from its maker. Nothing in it has been used."
+    return FindingError(error(Cause.PACK_INVALID, f"{filename} was refused because {reason}.", remedy=remedy))
+
+
+class Archives:
+    def __init__(self, folder: Path, new_staging: Callable[[], Path]) -> None:
+        self.folder, self._new_staging = folder, new_staging
+
+    def folder_of(self, archive: Archive) -> Path:
+        return self.folder / archive.sha256[:16]
+
+    def files_of(self, archive: Archive) -> Path:
+        return files.long_path(self.folder_of(archive) / "files")
+
+    def manifest(self, archive: Archive) -> Manifest | None:
+        """None if the archive is not here, or its manifest is damaged."""
+        try:
+            data = files.read_json(self.folder_of(archive) / _MANIFEST, _MANIFEST_VERSION)
+            if data is None or data["sha256"] != archive.sha256:
+                return None
+            return {name: FileRecord(int(size), str(digest)) for name, (size, digest) in data["files"].items()}
+        except FindingError as failure:
+            if failure.finding.cause is Cause.STORE_TOO_NEW:
+                raise
+        except (KeyError, TypeError, ValueError, AttributeError):
+            pass
+        return None
+
+    def has(self, archive: Archive, deep: bool = False) -> bool:
+        manifest, root = self.manifest(archive), str(self.files_of(archive))
+        return manifest is not None and not any(
+            file_fault(os.path.join(root, *name.split("/")), record, deep) for name, record in manifest.items()
+        )
+
+    def take_in(self, archive: Archive, source: Source) -> Callable[[], None]:
+        """Hash and unpack at once, into a staging folder. The result moves that into place, once it is on the disk."""
+        staging = self._new_staging()
+        try:
+            with ThreadPoolExecutor(1, "ortdoctor-hash") as pool:
+                digest = pool.submit(source.sha256)
+                try:
+                    manifest = unpack(source, archive.filename, archive.unpacked, staging / "files")
+                except BadArchive as reason:
+                    verify(archive, digest.result())  # Damage in transit is the likelier story.
+                    raise refused(archive.filename, reason) from reason
+                verify(archive, digest.result())
+        except BaseException:
+            files.remove_tree(staging)
+            raise
+
+        def publish() -> None:
+            files.flush_tree(staging)
+            description = {"filename": archive.filename, "sha256": archive.sha256, "files": manifest}
+            files.write_json(staging / _MANIFEST, _MANIFEST_VERSION, description)
+            self.discard(self.folder_of(archive))
+            files.rename(staging, self.folder_of(archive))
+
+        return publish
+
+    def discard(self, folder: Path) -> None:
+        """Remove a folder of the store in one step, as far as any reader can tell."""
+        if os.path.lexists(folder):
+            rubbish = self._new_staging()
+            files.rename(folder, rubbish / "old")
+            files.remove_tree(rubbish, must=False)

@@ -1,0 +1,74 @@
+"""pip's configuration, so that a company's mirror, proxy and certificates work here as they do for pip."""
+
+from __future__ import annotations
+
+import configparser
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from ortdoctor.errors import InputError
+from ortdoctor.text_files import read_text
+
+_ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
+
+
+@dataclass(frozen=True)
+class PipSettings:
+    index_url: str | None = None
+    extra_index_urls: tuple[str, ...] = ()
+    proxy: str | None = None
+    cert: str | None = None
+    client_cert: str | None = None
+    timeout: float | None = None
+
+
+def read_pip_settings(environment: Mapping[str, str] = os.environ) -> PipSettings:
+    """As `pip install` sees them: its files from the weakest on, [global] under [install], then PIP_* variables."""
+    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
+    for path in _files(environment):
+        parser = configparser.RawConfigParser(strict=False)
+        try:
+            parser.read_string(read_text(path, 2**20))
+        except OSError:
+            continue
+        except (configparser.Error, ValueError) as failure:
+            # The parser's own message quotes the line, which may hold a password.
+            raise InputError(f"pip's configuration file {path} is not a valid INI file.") from failure
+        for name, values in sections.items():
+            values |= _normalised(dict(parser.items(name))) if parser.has_section(name) else {}
+    variables = {name[4:]: value for name, value in environment.items() if name.startswith("PIP_")}
+    found = sections["global"] | sections["install"] | _normalised(variables)
+    try:
+        timeout = float(found["timeout"]) if "timeout" in found else None
+    except ValueError as failure:
+        raise InputError(f"pip's timeout setting is not a number: {found['timeout']!r}.") from failure
+    return PipSettings(
+        found.get("index-url"),
+        tuple(found.get("extra-index-url", "").split()),
+        found.get("proxy"),
+        found.get("cert"),
+        found.get("client-cert"),
+        timeout,
+    )
+
+
+def _normalised(values: Mapping[str, str]) -> dict[str, str]:
+    named = {name.lower().replace("_", "-").removeprefix("--"): value.strip() for name, value in values.items()}
+    return {_ALIASES.get(name, name): value for name, value in named.items() if value}
+
+
+def _files(environment: Mapping[str, str]) -> list[Path]:
+    named = environment.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return []
+    name, legacy = ("pip.ini", "pip") if sys.platform == "win32" else ("pip.conf", ".pip")
+    shared = platformdirs.site_config_dir("pip", appauthor=False, multipath=True).split(os.pathsep)
+    folders = [*shared, *([] if sys.platform == "win32" else ["/etc"])]
+    if not (named and os.path.exists(named)):
+        folders += [os.path.expanduser(f"~/{legacy}"), platformdirs.user_config_dir("pip", False, roaming=True)]
+    return [Path(folder, name) for folder in (*folders, sys.prefix)] + ([Path(named)] if named else [])

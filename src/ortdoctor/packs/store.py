@@ -1,0 +1,178 @@
+"""The user's store of packs. Readers need no lock; whoever changes it holds `locked()`."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ortdoctor import files, folders
+from ortdoctor.errors import FindingError
+from ortdoctor.findings import Cause, error
+from ortdoctor.packs import tree
+from ortdoctor.packs.archives import Archives
+from ortdoctor.packs.recipe import Recipe
+from ortdoctor.packs.state import State
+from ortdoctor.progress import Progress
+from ortdoctor.standalone.installed import PACK_FILE, PACK_VERSION, STATE_FILE, STATE_VERSION
+
+# Left in a pack's folder when reading its files showed damage that their sizes and times do not.
+_SUSPECT = "suspect"
+
+
+@dataclass(frozen=True)
+class Install:
+    folder: Path
+    recipe: Recipe
+    libraries: tuple[Path, ...]
+
+    @property
+    def id(self) -> str:
+        return self.recipe.id
+
+
+class Store:
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = home or folders.home()
+        self.packs, self.downloads, self._staging = self.home / "packs", self.home / "downloads", self.home / "staging"
+        self.archives = Archives(self.home / "archives", self.new_staging)
+
+    @contextmanager
+    def locked(self, progress: Progress) -> Iterator[None]:
+        """Wait for any other writer, clear what a killed one left, and name the cause of any OSError within."""
+        import filelock
+
+        with files.naming_file_errors(self.home):
+            self.read_state(forgiving=True)  # A newer release's store is refused before anything in it is touched.
+            for folder in (self.home, self.packs, self.downloads, self._staging, self.archives.folder):
+                files.make_private_folder(folder)
+            lock, told = filelock.FileLock(self.home / "lock", mode=0o600), False
+            while True:
+                try:
+                    lock.acquire(timeout=0.2)
+                    break
+                except filelock.Timeout:
+                    if not told:
+                        progress.step("wait", "Waiting for another ortdoctor to finish")
+                    told = True
+                    progress.check()
+            try:
+                self._sweep()
+                yield
+            finally:
+                with suppress(OSError):
+                    self._sweep()
+                lock.release()
+
+    def _sweep(self) -> None:
+        for leftover in self._staging.iterdir():
+            files.remove_tree(leftover, must=False)
+        for leftover in self.home.glob(".*.json.*.tmp"):
+            leftover.unlink(missing_ok=True)
+
+    def new_staging(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self._staging, prefix=""))
+
+    def read_state(self, *, forgiving: bool = False) -> State:
+        """`forgiving` reads a damaged file as an empty one, for those who are about to write it anew."""
+        path = self.home / STATE_FILE
+        try:
+            with files.naming_file_errors(self.home):
+                data = files.read_json(path, STATE_VERSION)
+            try:
+                return State.model_validate(data or {})
+            except ValidationError as failure:
+                raise files.damaged(path, failure.errors()[0]["msg"]) from failure
+        except FindingError as failure:
+            if forgiving and failure.finding.cause is Cause.STORE_DAMAGED:
+                return State()
+            raise
+
+    def write_state(self, state: State) -> None:
+        files.write_json(self.home / STATE_FILE, STATE_VERSION, state.model_dump(mode="json"))
+
+    def folders(self) -> list[Path]:
+        """Every pack's folder, whole or not, the newest last."""
+        with files.naming_file_errors(self.home):
+            found = [folder for folder in self.packs.iterdir() if folder.is_dir()] if self.packs.is_dir() else []
+            return sorted(found, key=lambda folder: folder.stat().st_mtime)
+
+    def read_install(self, name: str) -> Install | None:
+        """None if that folder's description is absent or damaged."""
+        folder = self.packs / name
+        try:
+            with files.naming_file_errors(self.home):
+                data = files.read_json(folder / PACK_FILE, PACK_VERSION) or {}
+            install = Install(folder, Recipe.model_validate(data), tuple(folder / path for path in data["libraries"]))
+        except (ValidationError, KeyError, TypeError):
+            return None
+        except FindingError as failure:
+            if failure.finding.cause is Cause.STORE_DAMAGED:
+                return None
+            raise
+        return install if install.recipe.name == name else None
+
+    def installs(self) -> list[Install]:
+        return [install for folder in self.folders() if (install := self.read_install(folder.name))]
+
+    def is_suspect(self, recipe: Recipe) -> bool:
+        return (self.packs / recipe.name / _SUSPECT).exists()
+
+    def faults(self, install: Install, *, deep: bool = False) -> list[tree.Fault]:
+        """With `deep` every file is read, and damage is noted so that later quick checks see it too."""
+        found = list(
+            tree.faults(install.recipe, install.folder, self.archives, deep or self.is_suspect(install.recipe))
+        )
+        if found and deep:
+            with suppress(OSError):
+                (install.folder / _SUSPECT).touch(0o644)
+        return found
+
+    def size_of(self, *installs: Install) -> int:
+        archives = {archive for install in installs for archive in install.recipe.archives}
+        manifests = (self.archives.manifest(archive) or {} for archive in archives)
+        return sum(size for manifest in manifests for size, _ in set(manifest.values()))
+
+    def assemble(self, recipe: Recipe) -> Install:
+        """Build the pack's folder from archives that are all here, or mend it where it stands."""
+        final = self.packs / recipe.name
+        folder = final if final.is_dir() else self.new_staging()
+        tree.link(recipe, folder, self.archives)
+        files.flush_tree(folder, contents=False)
+        libraries = tree.load_order(recipe, folder, self.archives)
+        install = Install(final, recipe, tuple(final / path for path in libraries))
+        if self.read_install(recipe.name) != install:
+            description = recipe.model_dump(mode="json", exclude_defaults=True) | {"libraries": libraries}
+            files.write_json(folder / PACK_FILE, PACK_VERSION, description)
+        (folder / _SUSPECT).unlink(missing_ok=True)
+        if folder != final:
+            files.rename(folder, final)
+        return install
+
+    def require_unused(self, folder: Path) -> None:
+        if _in_use(folder / PACK_FILE):
+            summary = "A running program is using this pack, so it has not been removed."
+            raise FindingError(error(Cause.IN_USE, summary, str(folder), remedy="Close that program and try again."))
+
+
+def _in_use(description: Path) -> bool:
+    """The other side of `standalone.installed.mark_in_use`."""
+    try:
+        if sys.platform == "win32":
+            import _winapi
+
+            _winapi.CloseHandle(_winapi.CreateFile(str(description), _winapi.GENERIC_READ, 0, 0, 3, 0, 0))  # Unshared.
+        else:
+            import fcntl
+
+            with description.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as failure:
+        return isinstance(failure, BlockingIOError) or (files.is_locked(failure) and os.path.exists(description))
+    return False

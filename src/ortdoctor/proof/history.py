@@ -1,0 +1,107 @@
+"""Past proofs, each with a fingerprint of what it held for. An unchanged machine need not be proven again."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from ortdoctor import files
+from ortdoctor.errors import FindingError
+from ortdoctor.findings import Cause, Finding
+from ortdoctor.host.facts import Survey
+from ortdoctor.proof.results import ProofStage
+
+_FILE, _VERSION = "proofs.json", 1
+_KEPT = 100
+
+
+class GpuResult(BaseModel):
+    key: str
+    name: str
+    passed: bool
+
+
+class Record(BaseModel):
+    time: float
+    pack: str
+    folder: str
+    abi: str
+    provider: str
+    passed: bool
+    stage: ProofStage
+    findings: tuple[Finding, ...] = ()
+    fingerprint: str = ""  # Empty where the result says nothing about the next attempt.
+    seconds: float = 0.0
+    ort_version: str | None = None
+    driver: str | None = None
+    gpus: tuple[GpuResult, ...] = ()
+    software: bool = False
+    deviation: float | None = None
+    libraries: tuple[str, ...] = ()  # ORT's, NVIDIA's and the driver's, by the path that each was loaded from.
+
+
+class _Stored(BaseModel):
+    proofs: list[Record]
+
+
+def fingerprint(folder: str, survey: Survey | None, libraries: Iterable[str]) -> str:
+    """The folder's name stands for the pack's content and Python. The CPU pack passes no survey: no GPU affects it."""
+    facts: list[object] = [folder]
+    if survey:
+        facts += [survey.driver.state.value, survey.driver.version, survey.driver.cuda, survey.visible_devices]
+        facts += [(gpu.key, gpu.name, gpu.capability, gpu.cuda_index, gpu.adapter) for gpu in survey.gpus]
+    for path in libraries:
+        if folder not in path:  # The pack's own files have their manifest, and may move with the store.
+            try:
+                status = os.stat(path)
+                facts.append((path, status.st_size, int(status.st_mtime)))
+            except OSError:
+                facts.append(path)
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+class History:
+    """Oldest first. A damaged file reads as empty, with `damage` set: all that it costs is a new proof."""
+
+    def __init__(self, home: Path) -> None:
+        self._path = home / _FILE
+        self.records: list[Record] = []
+        self.damage: Finding | None = None
+        try:
+            with files.naming_file_errors(home):
+                self.records = _Stored.model_validate(files.read_json(self._path, _VERSION) or {"proofs": []}).proofs
+        except ValidationError as failure:
+            self.damage = files.damaged(self._path, failure.errors()[0]["msg"]).finding
+        except FindingError as failure:
+            if failure.finding.cause is not Cause.STORE_DAMAGED:
+                raise
+            self.damage = failure.finding
+
+    def latest(self, folder: str) -> Record | None:
+        return next((record for record in reversed(self.records) if record.folder == folder), None)
+
+    def current(self, folder: str, survey: Survey | None) -> Record | None:
+        """The folder's latest proof, if nothing that it depended on has changed."""
+        record = self.latest(folder)
+        return record if record and record.fingerprint == fingerprint(folder, survey, record.libraries) else None
+
+    def add(self, record: Record) -> None:
+        records = [*self.records, record]
+        latest = {one.folder: one for one in records if one.fingerprint}
+        self.records = [one for one in records[:-_KEPT] if latest.get(one.folder) is one] + records[-_KEPT:]
+        self._save()
+
+    def forget(self, folder: str) -> None:
+        """Keep a removed folder's proofs as history, but let none of them count for a folder that replaces it."""
+        for record in self.records:
+            if record.folder == folder:
+                record.fingerprint = ""
+        self._save()
+
+    def _save(self) -> None:
+        files.write_json(self._path, _VERSION, _Stored(proofs=self.records).model_dump(mode="json"))
+        self.damage = None

@@ -1,0 +1,65 @@
+"""Lists the graphics adapters of every maker: through DXGI on Windows, and through Vulkan on Linux."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+import sys
+import uuid
+from ctypes import POINTER, byref, c_uint, c_void_p
+from typing import Any
+
+from .channel import Channel
+
+_VULKAN_CPU_DEVICE = 4
+_DXGI_SOFTWARE_FLAG, _MICROSOFT = 2, 0x1414
+_IDXGI_FACTORY1 = uuid.UUID("770aae78-f26f-4dba-a829-253c83d1b387")
+_ENUM_ADAPTERS1, _GET_DESC1 = 12, 10  # Slots in the COM tables of IDXGIFactory1 and IDXGIAdapter1.
+
+
+def ask_vulkan() -> list[dict[str, Any]]:
+    try:
+        vulkan = ctypes.CDLL("libvulkan.so.1")
+    except OSError:
+        return []
+    instance, count = c_void_p(), c_uint(16)
+    if vulkan.vkCreateInstance(struct.pack("I60x", 1), None, byref(instance)):  # An empty VkInstanceCreateInfo.
+        return []
+    devices, adapters = (c_void_p * count.value)(), []
+    if vulkan.vkEnumeratePhysicalDevices(instance, byref(count), devices) < 0:
+        return []
+    for device in devices[: count.value]:
+        properties = ctypes.create_string_buffer(1024)
+        vulkan.vkGetPhysicalDeviceProperties(c_void_p(device), properties)
+        _, _, vendor, model, kind, name = struct.unpack_from("5I256s", properties.raw)
+        name = name.partition(b"\0")[0].decode("utf-8", "replace")
+        adapters.append({"name": name, "vendor": vendor, "model": model, "software": kind == _VULKAN_CPU_DEVICE})
+    return adapters
+
+
+def _call(instance: c_void_p, slot: int, *arguments: Any) -> int:
+    table = ctypes.cast(instance, POINTER(POINTER(c_void_p)))[0]
+    status: int = ctypes.CFUNCTYPE(ctypes.c_int)(table[slot])(instance, *arguments)
+    return status
+
+
+def ask_dxgi() -> list[dict[str, Any]]:
+    factory, adapter = c_void_p(), c_void_p()
+    adapters: list[dict[str, Any]] = []
+    try:
+        if ctypes.CDLL("dxgi.dll").CreateDXGIFactory1(_IDXGI_FACTORY1.bytes_le, byref(factory)):
+            return []
+    except OSError:
+        return []
+    while not _call(factory, _ENUM_ADAPTERS1, len(adapters), byref(adapter)):
+        description = ctypes.create_string_buffer(320)
+        _call(adapter, _GET_DESC1, description)
+        name, vendor, model, memory, flags = struct.unpack_from("<256s2I8xQ24xI", description.raw)
+        software = bool(flags & _DXGI_SOFTWARE_FLAG) or vendor == _MICROSOFT
+        name = name.decode("utf-16-le", "replace").partition("\0")[0]
+        adapters.append({"name": name, "vendor": vendor, "model": model, "software": software, "memory": memory})
+    return adapters
+
+
+def main(request: dict[str, Any], channel: Channel) -> None:
+    channel.send("adapters", adapters=ask_dxgi() if sys.platform == "win32" else ask_vulkan())

@@ -1,0 +1,111 @@
+"""Finds a proven pack in the store, quickly and with no dependency. `packs/store.py` writes what this reads."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+TYPE_CHECKING = False  # Importing `typing` would cost every program several milliseconds.
+if TYPE_CHECKING:
+    from typing import Any
+
+STATE_FILE, STATE_VERSION = "state.json", 1
+PACK_FILE, PACK_VERSION = "pack.json", 1
+CPU_PACK, CPU_PROVIDER = "cpu", "CPUExecutionProvider"
+
+
+class UnreadableStore(Exception):
+    """A stored file is damaged, or `too_new` for this release."""
+
+    def __init__(self, path: str, too_new: bool = False) -> None:
+        advice = (
+            "was written by a newer ortdoctor. Update ortdoctor." if too_new else "is damaged. Run: ortdoctor setup"
+        )
+        super().__init__(f"{path} {advice}")
+        self.path = path
+        self.too_new = too_new
+
+
+class InstalledPack:
+    """One pack's folder, and the device that it was proven on.
+
+    `gpu` is an NVIDIA GPU's UUID, a DirectML adapter's number, or None for the provider's first device.
+    `software` allows a software adapter.
+    """
+
+    def __init__(self, folder: str, gpu: str | None = None, software: bool = False) -> None:
+        path = os.path.join(folder, PACK_FILE)
+        description = _read(path, PACK_VERSION)
+        self.folder, self.gpu, self.software = folder, gpu, software
+        self.site = os.path.join(folder, "site")
+        self.spare = os.path.join(folder, "spare")  # NumPy, for programs that have none.
+        try:
+            spec = description["spec"]
+            self.id: str = spec["id"]
+            self.abi: str = description["abi"]
+            self.provider: str = spec["provider"]
+            self.ort_version: str = spec["ort_version"]
+            self.cuda: int | None = spec.get("cuda")
+            self.plugin: dict[str, str] | None = spec.get("plugin")
+            # In load order. Borrowed ones are stored as absolute paths, which `join` leaves alone.
+            self.libraries = [os.path.normpath(os.path.join(folder, name)) for name in description["libraries"]]
+        except (KeyError, TypeError, AttributeError):
+            raise UnreadableStore(path) from None
+
+    def to_request(self) -> dict[str, Any]:
+        """The arguments with which a helper process gets the same object."""
+        return {"folder": self.folder, "gpu": self.gpu, "software": self.software}
+
+
+def python_abi() -> str:
+    """What a compiled module must have been built for to load here: `cp312`, `cp313t`, `cp311-32bit`."""
+    name = "cp" if sys.implementation.name == "cpython" else sys.implementation.name
+    threaded = "t" if "t" in getattr(sys, "abiflags", "") or "free-threading" in sys.version else ""
+    return f"{name}{sys.version_info[0]}{sys.version_info[1]}{threaded}" + ("" if sys.maxsize > 2**32 else "-32bit")
+
+
+def find_active(home: str, abi: str, pack_id: str | None = None) -> InstalledPack | None:
+    """The active pack for that Python, or with `pack_id` that pack if its last proof passed."""
+    path = os.path.join(home, STATE_FILE)
+    if not os.path.exists(path):
+        return None
+    try:
+        state = _read(path, STATE_VERSION)["pythons"].get(abi, {})
+        proven = state.get("proven", {}).get(pack_id or state.get("active"))
+        if proven is None:
+            return None
+        return InstalledPack(os.path.join(home, "packs", proven["folder"]), proven["gpu"], proven["software"])
+    except (KeyError, TypeError, AttributeError):
+        raise UnreadableStore(path) from None
+
+
+def proven_abis(home: str) -> list[str]:
+    """The Pythons that the store knows. Call it after `find_active`, which checks the file."""
+    path = os.path.join(home, STATE_FILE)
+    return list(_read(path, STATE_VERSION)["pythons"]) if os.path.exists(path) else []
+
+
+def _read(path: str, version: int) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            data: dict[str, Any] = json.loads(file.read())
+        too_new = data["version"] > version
+    except (OSError, ValueError, KeyError, TypeError):
+        raise UnreadableStore(path) from None
+    if too_new:
+        raise UnreadableStore(path, too_new=True)
+    return data
+
+
+def mark_in_use(folder: str) -> int:
+    """Keep a pack from being removed for as long as the returned descriptor is open."""
+    descriptor = os.open(os.path.join(folder, PACK_FILE), os.O_RDONLY)  # On Windows, being open is the lock.
+    if sys.platform != "win32":
+        import fcntl
+
+        try:  # noqa: SIM105 - contextlib is slow to import
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+        except OSError:
+            pass  # Some network file systems have no locks, and the pack works without.
+    return descriptor

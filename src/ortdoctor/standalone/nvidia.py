@@ -1,0 +1,102 @@
+"""Asks NVIDIA's driver about itself and its GPUs, through NVML and the CUDA driver API."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import uuid
+from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
+from typing import Any
+
+from .channel import Channel
+
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+
+
+def _open(linux: str, windows: str) -> ctypes.CDLL:
+    if sys.platform == "win32":
+        system = os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32")
+        older = os.path.join(os.environ.get("PROGRAMW6432", "C:\\Program Files"), "NVIDIA Corporation", "NVSMI")
+        places = [os.path.join(system, windows), os.path.join(older, windows)]
+    else:
+        places = [linux, os.path.join("/usr/lib/wsl/lib", linux)]
+    try:
+        return ctypes.CDLL(places[0])
+    except OSError:
+        if not os.path.exists(places[1]):
+            raise
+        return ctypes.CDLL(places[1])
+
+
+def _text(function: Any, *arguments: Any) -> str | None:
+    buffer = ctypes.create_string_buffer(256)
+    return None if function(*arguments, buffer, len(buffer)) else buffer.value.decode("utf-8", "replace")
+
+
+def ask_nvml() -> dict[str, Any]:
+    """Every GPU, whatever CUDA_VISIBLE_DEVICES says. `status` is NVML's; `absent` tells why it did not load."""
+    try:
+        nvml = _open("libnvidia-ml.so.1", "nvml.dll")
+    except OSError as failure:
+        return {"absent": str(failure)}
+    status = nvml.nvmlInit_v2()
+    if status:
+        return {"status": status}
+    count, gpus = c_int(), []
+    nvml.nvmlDeviceGetCount_v2(byref(count))
+    for index in range(count.value):
+        handle, major, minor, memory = c_void_p(), c_int(), c_int(), (c_ulonglong * 3)()
+        if nvml.nvmlDeviceGetHandleByIndex_v2(index, byref(handle)):
+            continue
+        unknown = nvml.nvmlDeviceGetCudaComputeCapability(handle, byref(major), byref(minor))
+        nvml.nvmlDeviceGetMemoryInfo(handle, memory)
+        gpus.append(
+            {
+                "name": _text(nvml.nvmlDeviceGetName, handle) or "NVIDIA GPU",
+                "uuid": _text(nvml.nvmlDeviceGetUUID, handle),
+                "capability": None if unknown else [major.value, minor.value],
+                "memory": memory[0] or None,
+            }
+        )
+    return {"status": 0, "version": _text(nvml.nvmlSystemGetDriverVersion), "gpus": gpus}
+
+
+def ask_cuda() -> dict[str, Any]:
+    """The GPUs that CUDA programs see, in CUDA's order. `status` is that of `cuInit`."""
+    try:
+        cuda = _open("libcuda.so.1", "nvcuda.dll")
+    except OSError as failure:
+        return {"absent": str(failure)}
+    version, count, gpus = c_int(), c_int(), []
+    cuda.cuDriverGetVersion(byref(version))
+    status = cuda.cuInit(0) or cuda.cuDeviceGetCount(byref(count))
+    for index in range(count.value):
+        device, major, minor, memory = c_int(), c_int(), c_int(), c_size_t()
+        name, identity = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
+        cuda.cuDeviceGet(byref(device), index)
+        cuda.cuDeviceGetName(name, len(name), device)
+        cuda.cuDeviceGetAttribute(byref(major), _CAPABILITY_MAJOR, device)
+        cuda.cuDeviceGetAttribute(byref(minor), _CAPABILITY_MINOR, device)
+        cuda.cuDeviceTotalMem_v2(byref(memory), device)
+        ask_uuid = getattr(cuda, "cuDeviceGetUuid_v2", None) or getattr(cuda, "cuDeviceGetUuid", None)
+        known = ask_uuid is not None and not ask_uuid(identity, device)
+        gpus.append(
+            {
+                "name": name.value.decode("utf-8", "replace"),
+                "uuid": f"GPU-{uuid.UUID(bytes=identity.raw)}" if known else None,
+                "capability": [major.value, minor.value],
+                "memory": memory.value or None,
+            }
+        )
+    return {"status": status, "version": version.value, "gpus": gpus}
+
+
+def main(request: dict[str, Any], channel: Channel) -> None:
+    from .native import loaded_libraries
+
+    channel.send("nvml", **ask_nvml())
+    answer = ask_cuda()
+    names = ("libcuda.so", "nvcuda.dll")
+    path = next((path for path in loaded_libraries() if os.path.basename(path).lower().startswith(names)), None)
+    channel.send("cuda", path=path, **answer)

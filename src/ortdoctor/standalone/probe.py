@@ -1,0 +1,91 @@
+"""The proof: runs the probe model on one provider, announcing each stage first so that a silent death has a place."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import tempfile
+from typing import Any
+
+from . import loader
+from .channel import Channel
+from .installed import CPU_PROVIDER, InstalledPack
+from .native import loaded_libraries
+
+_FIRST_WITH_FALLBACK_SWITCH = (1, 16)
+
+
+def main(request: dict[str, Any], channel: Channel) -> None:
+    try:
+        _prove(request, channel)
+    except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
+        channel.send("loaded", paths=loaded_libraries())
+        dropped = isinstance(failure, loader.ProviderUnavailable)
+        channel.send("failed", error=f"{type(failure).__name__}: {failure}", unavailable=dropped)
+
+
+def _prove(request: dict[str, Any], channel: Channel) -> None:
+    pack = InstalledPack(**request["pack"]) if request["pack"] else None
+    provider = request["provider"]
+
+    channel.send("stage", name="libraries")
+    if pack:
+        loader.enter(pack)
+    for name in request["import_first"]:
+        importlib.import_module(name)
+    if pack:
+        loader.load_libraries(pack)
+
+    channel.send("stage", name="import")
+    ort = importlib.import_module("onnxruntime")
+    numpy = importlib.import_module("numpy")
+    channel.send("runtime", version=ort.__version__, path=ort.__file__)
+
+    channel.send("stage", name="provider")
+    loader.prepare(ort, pack)
+    offered = [device.ep_name for device in ort.get_ep_devices()] if pack and pack.plugin else None
+    offered = offered or ort.get_available_providers()
+    if provider not in offered:
+        raise loader.ProviderUnavailable(f"{provider} is not offered; there is only {', '.join(offered)}")
+
+    channel.send("stage", name="session")
+    options = ort.SessionOptions()
+    # Releases without the switch that forbids CPU nodes are profiled instead.
+    profiled = tuple(int(part) for part in ort.__version__.split(".")[:2]) < _FIRST_WITH_FALLBACK_SWITCH
+    if profiled:
+        options.enable_profiling = True
+        options.profile_file_prefix = os.path.join(tempfile.gettempdir(), f"ortdoctor-{os.getpid()}")
+    elif provider != CPU_PROVIDER:
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    with open(request["model"], "rb") as file:
+        model = file.read()
+    try:
+        session = loader.open_session(ort, model, provider, pack, options, device=request["device"])
+    except Exception as failure:
+        if "fallback to CPU" in str(failure) or "Conflicting session configuration" in str(failure):
+            # That text hides why the provider is absent. Without the switch, the true reason is raised.
+            loader.open_session(ort, model, provider, pack, device=request["device"])
+        raise
+    channel.send("loaded", paths=loaded_libraries())
+
+    channel.send("stage", name="run")
+    with open(request["cases"], "rb") as file:
+        probe = json.load(file)
+    results = []
+    for case in probe["cases"]:
+        feed = numpy.array(case["input"], numpy.float32).reshape(probe["input_shape"])
+        results.append(session.run(None, {probe["input_name"]: feed})[0].ravel().tolist())
+    placed = set(session.get_providers()[:1]) | (_profiled_providers(session) if profiled else set())
+    if placed != {provider}:
+        raise RuntimeError(f"ORT ran the probe on {', '.join(sorted(placed))}, not on {provider} alone")
+    channel.send("loaded", paths=loaded_libraries())
+    channel.send("results", results=results)
+
+
+def _profiled_providers(session: Any) -> set[str]:
+    path = session.end_profiling()
+    with open(path, "rb") as file:
+        events = json.load(file)
+    os.remove(path)
+    return {event["args"]["provider"] for event in events if "provider" in event.get("args", {})}

@@ -1,0 +1,141 @@
+"""Makes an unmodified program's `import onnxruntime` give a pack.
+
+Nothing native is loaded until that import, so a program that never uses ORT pays nothing, and a PyTorch that is
+imported first has its own libraries in place by then.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import PathFinder
+
+from . import loader
+from .installed import CPU_PROVIDER, InstalledPack, UnreadableStore, find_active, python_abi
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+HOME_SETTING, PACK_SETTING = "ORTDOCTOR_HOME", "ORTDOCTOR_PACK"
+_GPU_PROVIDERS = ("CUDA", "Tensorrt", "NvTensorRTRTX", "Dml", "WebGpu", "ROCM", "MIGraphX")
+
+
+def _say(text: str) -> None:
+    if sys.stderr:
+        print(f"ortdoctor: {text}", file=sys.stderr)
+
+
+class PackFinder:
+    """An entry of `sys.meta_path` that serves `onnxruntime` from `pack`."""
+
+    def __init__(self, pack: InstalledPack) -> None:
+        self.pack = pack
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        if name != "onnxruntime":
+            return None
+        spec: Any = PathFinder.find_spec(name, [self.pack.site])
+        if spec is None or spec.loader is None:
+            raise ImportError(f"The {self.pack.id} pack has lost its onnxruntime folder. Run: ortdoctor setup")
+        execute = spec.loader.exec_module
+
+        def exec_module(module: Any) -> None:
+            try:
+                loader.load_libraries(self.pack)
+            except OSError as failure:
+                reason = f"The {self.pack.id} pack's libraries could not be loaded ({failure}). Run: ortdoctor setup"
+                raise ImportError(reason) from failure
+            _warn_of_torch(self.pack)
+            execute(module)
+            loader.prepare(module, self.pack)
+            if self.pack.provider != CPU_PROVIDER:
+                _steer_sessions(module, self.pack)
+
+        spec.loader.exec_module = exec_module
+        return spec
+
+
+class _Excuse:
+    """Says once, and only to a program that imports ORT, why it is not getting a pack."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "onnxruntime" and self.text:
+            _say(self.text)
+            self.text = ""
+
+
+def install(pack: InstalledPack) -> None:
+    loader.enter(pack)
+    sys.meta_path.insert(0, PackFinder(pack))
+
+
+def install_from_environment() -> None:
+    """What `ortdoctor run` and `ortdoctor env` arrange to have called in every Python started below them."""
+    abi, wanted = python_abi(), os.environ.get(PACK_SETTING) or None
+    try:
+        pack = find_active(os.environ.get(HOME_SETTING, ""), abi, wanted)
+        advice = f"ortdoctor setup --python {sys.executable}" + (f" --pack {wanted}" if wanted else "")
+        excuse = f"no pack is proven for this Python ({abi}), so it keeps its own onnxruntime. Run: {advice}"
+    except UnreadableStore as failure:
+        pack, excuse = None, f"this program keeps its own onnxruntime, because {failure}"
+    if pack:
+        install(pack)
+    else:
+        sys.meta_path.insert(0, _Excuse(excuse))
+
+
+def _warn_of_torch(pack: InstalledPack) -> None:
+    if not pack.libraries or not pack.cuda:
+        return
+    from . import pytorch
+
+    folder = pytorch.torch_folder()
+    theirs = pytorch.torch_cuda(folder) if folder else None
+    if theirs and theirs.partition(".")[0] != str(pack.cuda):
+        _say(
+            f"PyTorch here uses CUDA {theirs} and the {pack.id} pack CUDA {pack.cuda}. They must share PyTorch's "
+            f"cuDNN, which was not proven. Run: ortdoctor setup --python {sys.executable}"
+        )
+
+
+def _steer_sessions(ort: Any, pack: InstalledPack) -> None:
+    """A program that asks for a GPU gets the pack's provider on the chosen device. One that does not is left alone."""
+    create, built_in = ort.InferenceSession.__init__, ort.get_available_providers()
+    offered = built_in if pack.provider in built_in else [pack.provider, *built_in]
+
+    def __init__(
+        self: Any, path_or_bytes: Any, sess_options: Any = None, providers: Any = None, provider_options: Any = None,
+        **more: Any,
+    ) -> None:  # fmt: skip
+        asked = _paired(providers, provider_options)
+        gpus = [name for name in asked if name.startswith(_GPU_PROVIDERS)]
+        if gpus and not any(name in offered for name in gpus):
+            _say(f"the {pack.id} pack has no {gpus[0]}, so this session uses {pack.provider}.")
+            asked = {pack.provider: {}, **{name: asked[name] for name in asked if name in offered}}
+            providers, provider_options = list(asked.items()), None
+        if pack.provider in asked and pack.plugin:
+            sess_options = sess_options or ort.SessionOptions()
+            if not sess_options.has_providers():
+                loader.attach_plugin(ort, pack, sess_options, asked[pack.provider])
+            providers = provider_options = None
+        elif pack.provider in asked and pack.gpu:
+            asked[pack.provider].setdefault("device_id", loader.device_index(pack))
+            providers, provider_options = list(asked.items()), None
+        create(self, path_or_bytes, sess_options, providers, provider_options, **more)
+
+    ort.InferenceSession.__init__ = __init__
+    ort.get_available_providers = lambda: list(offered)
+
+
+def _paired(providers: Any, provider_options: Any) -> dict[str, dict[str, Any]]:
+    """Both ways of giving providers their options, as one. Anything malformed is left for ORT to complain of."""
+    try:
+        pairs: list[Any] = [(entry, {}) if isinstance(entry, str) else entry for entry in providers or []]
+        settings = provider_options or [options for _, options in pairs]
+        return {str(name): dict(settings[index]) for index, (name, _) in enumerate(pairs)}
+    except (TypeError, ValueError, LookupError):
+        return {}

@@ -1,0 +1,126 @@
+"""Puts another program on a pack: the settings for its environment, and the checks before it starts."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ortdoctor import folders, words
+from ortdoctor.children import HOOK_FOLDER, child_environment
+from ortdoctor.errors import FindingError, InputError
+from ortdoctor.findings import Cause, error
+from ortdoctor.host.pythons import Python, ask_python, describe_abi, own_python
+from ortdoctor.standalone.installed import InstalledPack, UnreadableStore, find_active, proven_abis
+from ortdoctor.standalone.takeover import HOME_SETTING, PACK_SETTING
+
+_PYTHON_NAME = re.compile(r"python(\d(\.\d+)?t?)?w?(\.exe)?", re.IGNORECASE)
+_DEAF_FLAGS = re.compile(r"-[bBdiOPqRsuvx]*[IES]")
+
+
+class NeedsSetup(FindingError):
+    """The program runs on a Python for which the pack has not been set up, though another Python has it."""
+
+    def __init__(self, python: Python, pack_id: str | None) -> None:
+        command = words.command(
+            "ortdoctor", "setup", "--python", python.executable, *(["--pack", pack_id] if pack_id else [])
+        )
+        summary = f"This program runs on {describe_abi(python.abi)}, and {f'the {pack_id}' if pack_id else 'no'} pack"
+        summary += " is not proven for it." if pack_id else " is proven for it."
+        super().__init__(error(Cause.NOT_SET_UP, summary, str(python.executable), remedy=f"Run: {command}"))
+        self.python = python
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: tuple[str, ...]
+    environment: dict[str, str]
+    pack: InstalledPack
+
+
+def settings(pack_id: str | None = None, *, native: bool = False) -> dict[str, str]:
+    """The variables that put programs on the active pack, or on `pack_id`."""
+    return _settings(_any_python(pack_id), pack_id, native)
+
+
+def prepare(command: Sequence[str], pack_id: str | None = None, *, native: bool = False) -> Launch:
+    """Raises NeedsSetup where `setup --python` is the answer, and InputError where no pack can reach the program."""
+    if not command:
+        raise InputError("Name the program to run, as in: ortdoctor run -- python app.py")
+    environment = child_environment()
+    program = shutil.which(command[0], path=environment.get("PATH"))
+    if program is None:
+        hint = " Put its Python before it." if command[0].endswith(".py") else ""
+        raise InputError(f"{command[0]} was not found, or is not a program.{hint}")
+    pack = _any_python(pack_id)
+    if not native and (python := _python_behind(program, command[1:])):
+        if (own := _find(python.abi, pack_id)) is None:
+            raise NeedsSetup(python, pack_id)
+        pack = own
+    return Launch((program, *command[1:]), environment | _settings(pack, pack_id, native), pack)
+
+
+def _find(abi: str, pack_id: str | None) -> InstalledPack | None:
+    try:
+        return find_active(str(folders.home()), abi, pack_id)
+    except UnreadableStore as failure:
+        raise FindingError(
+            error(Cause.STORE_TOO_NEW if failure.too_new else Cause.STORE_DAMAGED, str(failure))
+        ) from None
+
+
+def _any_python(pack_id: str | None) -> InstalledPack:
+    pack = _find(own_python().abi, pack_id)
+    pack = pack or next(filter(None, (_find(abi, pack_id) for abi in proven_abis(str(folders.home())))), None)
+    if pack is None:
+        summary = f"The {pack_id} pack is not installed and proven." if pack_id else "No pack is active."
+        raise FindingError(
+            error(Cause.NOT_SET_UP, summary, remedy="Run: ortdoctor setup" + (f" --pack {pack_id}" if pack_id else ""))
+        )
+    return pack
+
+
+def _python_behind(program: str, arguments: Sequence[str]) -> Python | None:
+    """The interpreter that the command starts, where its name or first line tells. Others are met at their import."""
+    if not _PYTHON_NAME.fullmatch(os.path.basename(program)):
+        try:
+            with open(program, "rb") as file:
+                first = os.fsdecode(file.readline(512)) if file.read(2) == b"#!" else ""
+        except OSError:
+            return None
+        line = [word for word in first.split() if os.path.basename(word) != "env"]
+        if not line or not _PYTHON_NAME.fullmatch(os.path.basename(line[0])):
+            return None
+        program, arguments = line[0], line[1:]
+    python = ask_python(Path(program))
+    flags = []
+    for argument in arguments:
+        if not argument.startswith("-") or argument in ("-c", "-m", "-"):
+            break
+        flags.append(argument)
+    if not python.reads_environment or any(map(_DEAF_FLAGS.match, flags)):
+        raise InputError(
+            "This Python would ignore the pack: with -I, -E or -S, or with a ._pth file, it reads no PYTHONPATH. "
+            f"Drop the flag, or mend its own environment with: {words.command('ortdoctor', 'fix', python.executable)}"
+        )
+    return python
+
+
+def _settings(pack: InstalledPack, pack_id: str | None, native: bool) -> dict[str, str]:
+    current = child_environment()
+
+    def ahead_of(name: str, first: list[str]) -> dict[str, str]:
+        rest = [entry for entry in current.get(name, "").split(os.pathsep) if entry]
+        return {name: os.pathsep.join(dict.fromkeys(first + rest))}
+
+    found = {HOME_SETTING: str(folders.home()), PACK_SETTING: pack_id or "", "ORT_DISABLE_TELEMETRY": "1"}
+    found |= ahead_of("PYTHONPATH", [str(HOOK_FOLDER)])
+    if native:
+        places = [os.path.join(pack.site, "onnxruntime", "capi"), *map(os.path.dirname, pack.libraries)]
+        places += [os.path.join(pack.site, pack.plugin["module"])] if pack.plugin else []
+        found |= ahead_of("PATH" if sys.platform == "win32" else "LD_LIBRARY_PATH", places)
+    return found

@@ -1,0 +1,239 @@
+"""Carries a pack to a computer with no network."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ortdoctor import files, words
+from ortdoctor.errors import Cancelled, FindingError, InputError
+from ortdoctor.findings import Cause, Finding, Report, error, info, warning
+from ortdoctor.host.facts import System
+from ortdoctor.host.pythons import abi_of_version, describe_abi
+from ortdoctor.host.survey import this_system
+from ortdoctor.packs.archives import WrongHash, refused, verify
+from ortdoctor.packs.bundle import Bundle, NewerBundle, Note, read_bundle, write_bundle
+from ortdoctor.packs.members import BadArchive
+from ortdoctor.packs.own_cudnn import take_in_cudnn
+from ortdoctor.packs.sources import Source
+from ortdoctor.packs.spec import Archive, Licence, Part
+from ortdoctor.progress import Progress, Transfer
+from ortdoctor.standalone.installed import CPU_PACK
+from ortdoctor.workflows import proving
+from ortdoctor.workflows.plan import Plan, Planner
+from ortdoctor.workflows.setup import conclude
+from ortdoctor.workflows.situation import Options, Situation
+from ortdoctor.workflows.validate import prove_and_activate
+
+_ARCHIVE_ENDINGS = (".whl", ".zip", ".tar", ".tar.xz", ".tar.gz", ".tar.bz2", ".tgz", ".txz")
+
+
+@dataclass(frozen=True)
+class Export:
+    download_bytes: int
+    licences: tuple[Licence, ...]
+
+
+def export_pack(
+    options: Options,
+    target: Path,
+    consent: Callable[[Export], bool],
+    progress: Progress | None = None,
+    system: System | None = None,
+    python_version: str | None = None,
+) -> Report:
+    """Write `options.pack` and the CPU pack to `target`. The store keeps no archives, so they are fetched again."""
+    from ortdoctor.packs.fetch import fetched
+
+    situation = Situation(options, progress)
+    pack, store = situation.spec(options.pack or CPU_PACK), situation.store
+    system = system or this_system() or System.LINUX
+    abi = abi_of_version(python_version) if python_version else situation.python.abi
+    if abi not in pack.pythons(system):
+        raise InputError(f"The {pack.id} pack has no build for {describe_abi(abi)} on {system.value.title()}.")
+    _require_new_file(target)
+    specs = [spec for spec in (pack, situation.catalogue.get(CPU_PACK)) if abi in spec.pythons(system)]
+    archives = list({one.sha256: one for spec in specs for one in spec.archives_for(system, abi)}.values())
+    size = sum(archive.size for archive in archives)
+    files.require_space(target.absolute().parent, size)
+    files.require_space(store.home, size)
+    accepted = any(install.id == pack.id for install in store.installs())
+    if not consent(Export(size, () if accepted else pack.licences)):
+        raise Cancelled("Nothing was changed.")
+    temporary = target.absolute().with_name(f".{target.name}.tmp")
+    with situation.changing():
+        situation.progress.step("download", f"Downloading {words.size(size)}")
+        with fetched(archives, store.downloads, options.index_url, situation.progress) as sources:
+            situation.progress.step("export", f"Writing {target}")
+            try:
+                with files.naming_file_errors(temporary.parent):
+                    write_bundle(temporary, Note(pack=pack.id, system=system, abi=abi), sources)
+                    files.flush_file(temporary)
+                    files.rename(temporary, target.absolute())
+            finally:
+                temporary.unlink(missing_ok=True)
+    details = {"pack": pack.id, "file": str(target), "size": target.stat().st_size, "os": system.value, "python": abi}
+    return Report((), details | {"licences": [licence.model_dump() for licence in pack.licences]})
+
+
+def _require_new_file(target: Path) -> None:
+    """An earlier bundle may be replaced, and nothing else."""
+    if not target.absolute().parent.is_dir():
+        raise InputError(f"There is no folder {target.parent} to write {target.name} in.")
+    try:
+        replaceable = not os.path.lexists(target) or (
+            target.is_file() and (target.stat().st_size == 0 or read_bundle(target, lambda: None) is not None)
+        )
+    except (BadArchive, NewerBundle, OSError):
+        replaceable = False
+    if not replaceable:
+        raise InputError(f"{target} exists and is not an exported pack. Name a new file.")
+
+
+def import_files(paths: Sequence[Path], options: Options, progress: Progress | None = None) -> Report:
+    """Take in bundles, pinned wheels and cuDNN archives; then prove and activate the pack that they complete."""
+    situation = Situation(options, progress)
+    found = list(_expand(paths))
+    try:
+        with situation.changing():
+            findings = _Import(situation).run(found)
+    except FindingError as failure:
+        findings = [failure.finding]
+    return conclude(situation, findings)
+
+
+def _expand(paths: Sequence[Path]) -> Iterator[Path]:
+    for path in paths:
+        try:
+            inside = sorted(path.iterdir()) if path.is_dir() else None
+        except OSError as failure:
+            raise InputError(f"{path} cannot be read: {failure.strerror}.") from failure
+        if inside is not None:
+            if not (
+                archives := [one for one in inside if one.name.lower().endswith(_ARCHIVE_ENDINGS) and one.is_file()]
+            ):
+                raise InputError(f"The folder {path} has no wheel, zip or tar archive.")
+            yield from archives
+        elif path.is_file():
+            yield path
+        else:
+            raise InputError(f"There is no file at {path}.")
+
+
+class _Import:
+    def __init__(self, situation: Situation) -> None:
+        self._situation = situation
+        self._pinned = [archive for pack in situation.catalogue for archive in pack.archives]
+        self._given: set[str] = set()
+        self._own_cudnn: list[Path] = []
+        self._findings: list[Finding] = []
+        self._pack = situation.options.pack
+
+    def run(self, paths: list[Path]) -> list[Finding]:
+        check = self._situation.progress.check
+        self._situation.progress.step("import", "Verifying and unpacking")
+        for path in paths:
+            try:
+                if bundle := read_bundle(path, check):
+                    self._take_bundle(path, bundle)
+                else:
+                    self._take_file(Source.of_file(path, check), path.name, lone=len(paths) == 1)
+            except BadArchive as reason:
+                raise refused(path.name, reason) from reason
+            except NewerBundle as failure:
+                summary = f"{path.name} was exported by a newer ortdoctor."
+                raise FindingError(error(Cause.STORE_TOO_NEW, summary, remedy="Update ortdoctor.")) from failure
+        return [*self._activate(), *self._findings]
+
+    def _take_bundle(self, path: Path, bundle: Bundle) -> None:
+        note, situation = bundle.note, self._situation
+        if (note.system, note.abi) != (situation.survey.system, situation.python.abi):
+            cause = Cause.PYTHON_ABI if note.system is situation.survey.system else Cause.PLATFORM_UNSUPPORTED
+            summary = f"{path.name} is for {describe_abi(note.abi)} on {note.system.value.title()}."
+            evidence = f"this is {describe_abi(situation.python.abi)} on {situation.survey.platform}"
+            remedy = "Name such a Python with --python, or export again with --os and --python-version."
+            raise FindingError(error(cause, summary, evidence, remedy=remedy))
+        if note.pack not in situation.catalogue:
+            raise BadArchive(f"its pack, {note.pack[:40]!r}, is unknown here. Name its folder with --catalogue")
+        archives = {name: self._match(source, name) for name, source in bundle.sources.items()}
+        if unknown := [name for name, archive in archives.items() if archive is None]:
+            raise BadArchive(f"{unknown[0][:100]!r} in it is not in the catalogue. Export it with this release")
+        self._pack = self._pack or note.pack
+        for name, archive in archives.items():
+            assert archive
+            self._take(archive, bundle.sources[name])
+
+    def _match(self, source: Source, filename: str) -> Archive | None:
+        """By size and name, or by size and hash, since browsers rename what they download twice."""
+        alike = [archive for archive in self._pinned if archive.size == source.size]
+        if named := [archive for archive in alike if archive.filename == filename]:
+            return named[0]
+        digest = source.sha256() if alike else None
+        same = next((archive for archive in alike if archive.sha256 == digest), None)
+        if same is None and (namesake := next((one for one in self._pinned if one.filename == filename), None)):
+            raise WrongHash(namesake, source.sha256())
+        return same
+
+    def _take(self, archive: Archive, source: Source) -> None:
+        store, emit = self._situation.store, self._situation.progress.emit
+        self._given.add(archive.sha256)
+        emit(Transfer(archive.filename, archive.size, archive.size))
+        if store.archives.has(archive, deep=True):
+            verify(archive, source.sha256())
+        else:
+            files.require_space(store.home, archive.disk_size)
+            store.archives.take_in(archive, source)()
+        emit(Transfer(archive.filename, archive.size, archive.size, finished=True))
+
+    def _take_file(self, source: Source, filename: str, lone: bool) -> None:
+        if archive := self._match(source, filename):
+            self._take(archive, source)
+        elif filename.lower().endswith(".whl") and "cudnn" not in filename.lower():
+            if lone:
+                raise BadArchive("no pack pins it. `ortdoctor plan --json` lists the files that a pack needs")
+            self._findings.append(info(Cause.HARMLESS, f"{filename} is part of no pack, and was left out."))
+        else:
+            self._own_cudnn.append(folder := take_in_cudnn(self._situation.store, source, filename))
+            summary = f"No catalogue pins {filename}, so it could not be verified. It is used as this computer's cuDNN."
+            self._findings.append(warning(Cause.NOT_CHECKED, summary, f"unpacked to {folder}"))
+
+    def _plans(self) -> list[Plan]:
+        """For the packs that the files belong to: those that can work here first, and the CPU pack last."""
+        situation, plans = self._situation, []
+        given = situation.options
+        for pack in [situation.spec(self._pack)] if self._pack else situation.catalogue:
+            uses = {archive.sha256 for archive in pack.archives if archive.part is not Part.NUMPY} & self._given
+            borrows = self._own_cudnn and any(archive.part is Part.CUDNN for archive in pack.archives)
+            if (self._pack or uses or borrows) and situation.fit(pack).installable:
+                situation.options = replace(given, pack=pack.id)
+                plans.append(Planner(situation).plan())
+        situation.options = given
+
+        def preference(plan: Plan) -> tuple[int, int]:
+            unused = self._given - {archive.sha256 for archive in (*plan.recipe.archives, *plan.cpu.archives)}
+            lacking = sum(archive.size for archive in plan.archives if archive in plan.recipe.archives)
+            borrowed = any(
+                Path(loan.folder).is_relative_to(own) for loan in plan.recipe.loans for own in self._own_cudnn
+            )
+            return len(unused) - borrowed, lacking
+
+        return sorted(plans, key=preference)
+
+    def _activate(self) -> list[Finding]:
+        situation, plans = self._situation, self._plans()
+        if not plans:
+            remedy = "Name the Python that they are for with --python, or run: ortdoctor setup"
+            return [
+                warning(Cause.NOT_SET_UP, "The files were kept, but complete no pack for this Python.", remedy=remedy)
+            ]
+        plan = plans[0]
+        if not any(archive in plan.cpu.archives for archive in plan.archives):
+            situation.store.assemble(plan.cpu)
+        if lacking := [archive for archive in plan.archives if archive in plan.recipe.archives]:
+            summary = f"The files were kept, but the {plan.pack.id} pack needs more."
+            remedy = f"Import those too, or with a network run: ortdoctor setup --pack {plan.pack.id}"
+            return [warning(Cause.NOT_SET_UP, summary, *(archive.filename for archive in lacking), remedy=remedy)]
+        situation.mine.chosen, situation.mine.named = plan.pack.id, True
+        return prove_and_activate(situation, situation.store.assemble(plan.recipe), proving.ensure_proof)

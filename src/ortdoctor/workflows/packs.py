@@ -1,0 +1,142 @@
+"""Listing, verifying and removing what is in the store."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ortdoctor import files
+from ortdoctor.diagnosis.pack_files import damage_findings
+from ortdoctor.errors import FindingError, InputError
+from ortdoctor.findings import Cause, Finding, Report, error
+from ortdoctor.host.survey import this_system
+from ortdoctor.packs.partial import partial_path
+from ortdoctor.packs.spec import PackSpec
+from ortdoctor.packs.store import Install
+from ortdoctor.progress import Progress
+from ortdoctor.standalone.installed import CPU_PACK, PACK_FILE
+from ortdoctor.workflows.situation import Options, Situation
+
+
+def list_packs(options: Options | None = None) -> Report:
+    situation = Situation(options or Options())
+    installs = situation.store.installs()
+    specs = {install.id: install.recipe.spec for install in installs} | {pack.id: pack for pack in situation.catalogue}
+    ranked = sorted(specs.values(), key=lambda pack: pack.rank)
+    rows = [_row(situation, pack, [one for one in installs if one.id == pack.id]) for pack in ranked]
+    return Report(tuple(_damaged_state(situation)), {"packs": rows})
+
+
+def _row(situation: Situation, pack: PackSpec, installs: list[Install]) -> dict[str, Any]:
+    active_for = sorted(abi for abi, state in situation.state.pythons.items() if state.active == pack.id)
+    records = [record for one in installs if (record := situation.history.latest(one.folder.name))]
+    last = max(records, key=lambda record: record.time, default=None)
+    system, abi = this_system(), situation.python.abi
+    archives = pack.archives_for(system, abi) if system and abi in pack.pythons(system) else None
+    return {
+        "id": pack.id,
+        "title": pack.title,
+        "summary": pack.summary,
+        "provider": pack.provider,
+        "ort_version": installs[-1].recipe.spec.ort_version if installs else pack.ort_version,
+        "installed": bool(installs),
+        # For this Python, or where it has nothing active, for any.
+        "active": situation.mine.active == pack.id if situation.mine.active else bool(active_for),
+        "chosen": situation.mine.chosen == pack.id,
+        "pythons": sorted({one.recipe.abi for one in installs}),
+        "active_for": active_for,
+        "disk_bytes": situation.store.size_of(*installs),
+        "download_bytes": archives and sum(archive.size for archive in archives),
+        "last_proof": last and {"time": last.time, "passed": last.passed},
+    }
+
+
+def _damaged_state(situation: Situation) -> list[Finding]:
+    try:
+        situation.store.read_state()
+    except FindingError as failure:
+        return [failure.finding]
+    return []
+
+
+def verify(options: Options | None = None, progress: Progress | None = None) -> Report:
+    """Read every file of every pack, or of `options.pack`, and compare it with what was installed."""
+    situation = Situation(options or Options(), progress)
+    store, wanted = situation.store, situation.options.pack
+    findings = [*_damaged_state(situation), *filter(None, [situation.history.damage])]
+    named = {proven.folder for state in situation.state.pythons.values() for proven in state.proven.values()}
+    checked = []
+    for name in sorted(named | {folder.name for folder in store.folders()}):
+        if wanted not in (None, _pack_of(name)):
+            continue
+        situation.progress.step("verify", f"Reading {name}")
+        checked.append(name)
+        if install := store.read_install(name):
+            findings += damage_findings(install, store.faults(install, deep=True))
+        else:
+            summary, remedy = f"The description of the {_pack_of(name)} pack is damaged or missing.", "ortdoctor setup"
+            evidence = str(store.packs / name / PACK_FILE)
+            findings.append(
+                error(Cause.STORE_DAMAGED, summary, evidence, remedy=f"Run: {remedy} --pack {_pack_of(name)}")
+            )
+    if wanted and not checked:
+        raise InputError(f"The {situation.catalogue.get(wanted).id} pack is not installed.")
+    return Report(tuple(findings), {"verified": checked})
+
+
+def _pack_of(folder_name: str) -> str:
+    return folder_name.rsplit("-", 2)[0]
+
+
+def remove(pack_id: str, options: Options | None = None, progress: Progress | None = None) -> Report:
+    """Remove the pack for every Python, and free what no other shares. The CPU pack takes an active one's place."""
+    situation = Situation(options or Options(), progress)
+    store = situation.store
+    spec = situation.catalogue.get(pack_id) if pack_id in situation.catalogue else None
+    partials = [partial_path(store.downloads, archive) for archive in spec.archives] if spec else []
+    loose = [store.archives.folder_of(archive) for archive in spec.archives] if spec else []
+    shared = {store.archives.folder_of(archive) for one in store.installs() for archive in one.recipe.archives}
+    if not (_folders_of(situation, pack_id) or any(path.exists() for path in {*partials, *loose} - shared)):
+        raise InputError(f"The {situation.catalogue.get(pack_id).id} pack is not installed.")
+    with situation.changing():
+        doomed = _folders_of(situation, pack_id)
+        if pack_id == CPU_PACK and (others := {one.id for one in store.installs()} - {CPU_PACK}):
+            raise InputError(f"The cpu pack is what the others fall back to. Remove {min(others)} first.")
+        for folder in doomed:
+            store.require_unused(folder)
+        before = _size(store.home)
+        loose += [
+            store.archives.folder_of(a) for one in store.installs() if one.id == pack_id for a in one.recipe.archives
+        ]
+        _forget(situation, pack_id, doomed)
+        for folder in doomed:
+            store.archives.discard(folder)
+        kept = {store.archives.folder_of(archive) for one in store.installs() for archive in one.recipe.archives}
+        for folder in set(loose) - kept:
+            store.archives.discard(folder)
+        for path in partials:
+            path.unlink(missing_ok=True)
+        freed = max(0, before - _size(store.home))
+    return Report((), {"removed": pack_id, "freed_bytes": freed, "pack": situation.mine.active})
+
+
+def _folders_of(situation: Situation, pack_id: str) -> list[Path]:
+    return [folder for folder in situation.store.folders() if _pack_of(folder.name) == pack_id]
+
+
+def _forget(situation: Situation, pack_id: str, folders: list[Path]) -> None:
+    """The state goes first, so that it never names a folder that is gone."""
+    for state in situation.state.pythons.values():
+        if pack_id in state.proven:
+            state.withdraw(state.proven[pack_id].folder, CPU_PACK)
+        state.previous = [proven for proven in state.previous if proven.pack != pack_id]
+        if state.chosen == pack_id:
+            state.chosen, state.named = state.active, False
+    situation.save()
+    for folder in folders:
+        situation.history.forget(folder.name)
+
+
+def _size(folder: Path) -> int:
+    statuses = (path.lstat() for path in files.long_path(folder).rglob("*") if path.is_file())
+    return sum({(status.st_dev, status.st_ino): status.st_size for status in statuses}.values())

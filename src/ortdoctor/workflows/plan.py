@@ -1,0 +1,222 @@
+"""Works out what set-up would do. Reads the machine and the store, and touches neither them nor the network."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ortdoctor import words
+from ortdoctor.diagnosis.choice import reasons
+from ortdoctor.diagnosis.fit import Fit, could_cure, pinned_could_cure
+from ortdoctor.errors import FindingError
+from ortdoctor.findings import Cause, Finding, Report, Severity
+from ortdoctor.host.facts import Survey, System
+from ortdoctor.packs.borrow import borrow
+from ortdoctor.packs.partial import partial_path, stored_counts
+from ortdoctor.packs.recipe import Recipe
+from ortdoctor.packs.spec import Archive, Licence, PackSpec, Part
+from ortdoctor.progress import Progress
+from ortdoctor.proof.history import Record
+from ortdoctor.standalone.installed import CPU_PACK
+from ortdoctor.workflows.described import describe
+from ortdoctor.workflows.situation import Options, Situation
+
+_ARCHIVES_AT_ONCE = 3  # Two being unpacked and one being flushed still have their downloads beside them.
+
+
+@dataclass(frozen=True)
+class Plan:
+    survey: Survey
+    recipe: Recipe  # The pack to prove and activate.
+    cpu: Recipe  # Always installed too, so that falling back needs no network.
+    fits: tuple[Fit, ...]  # Every pack, best first.
+    archives: tuple[Archive, ...]  # What has to be fetched.
+    arrived: int  # Of their bytes, those that an earlier attempt left.
+    failures: tuple[Record, ...]  # Why better packs were passed over after all.
+    findings: tuple[Finding, ...]
+
+    @property
+    def pack(self) -> PackSpec:
+        return self.recipe.spec
+
+    @property
+    def download_bytes(self) -> int:
+        return sum(archive.size for archive in self.archives)
+
+    @property
+    def disk_bytes(self) -> int:
+        return sum(archive.disk_size for archive in self.archives)
+
+    @property
+    def peak_bytes(self) -> int:
+        """The free space that is needed on the way."""
+        largest = sorted((archive.size for archive in self.archives), reverse=True)[:_ARCHIVES_AT_ONCE]
+        return self.disk_bytes + max(0, sum(largest) - self.arrived)
+
+    @property
+    def licences(self) -> tuple[Licence, ...]:
+        """Those to accept before this download."""
+        free = self.cpu.archives
+        covered = any(one.part is not Part.NUMPY and one not in free for one in self.archives)
+        return self.pack.licences if covered else ()
+
+    def report(self) -> Report:
+        details: dict[str, Any] = {
+            "pack": self.pack.id,
+            "provider": self.pack.provider,
+            "download_bytes": self.download_bytes,
+            "disk_bytes": self.disk_bytes,
+            "archives": [one.model_dump(include={"filename", "size", "sha256"}) for one in self.archives],
+            "borrowed": [loan.model_dump(mode="json", include={"part", "folder"}) for loan in self.recipe.loans],
+            "licences": [licence.model_dump() for licence in self.licences],
+            "alternatives": [one.pack.id for one in self.fits if not one.obstacle and one.pack != self.pack],
+            **survey_json(self.survey),
+        }
+        return Report(self.findings, details)
+
+
+def survey_json(survey: Survey) -> dict[str, Any]:
+    gpus = [
+        {
+            "name": gpu.name,
+            "vendor": gpu.vendor.value,
+            "compute_capability": gpu.capability and words.dotted(gpu.capability),
+            "memory_bytes": gpu.memory,
+            "software": gpu.software,
+        }
+        for gpu in survey.gpus
+    ]
+    return {"gpus": gpus, "driver": survey.driver.version}
+
+
+class Planner:
+    """`fresh` plans for an empty store with nothing to borrow, as for a machine that is only described."""
+
+    def __init__(self, situation: Situation, *, fresh: bool = False) -> None:
+        self._situation, self._fresh = situation, fresh
+        self._recipes: dict[str, Recipe] = {}
+
+    def plan(self, *, tried: Collection[str] = (), declined: Collection[str] = ()) -> Plan:
+        """`tried` names the folders proven in this run, and `declined` those that are not to be had."""
+        situation, named = self._situation, self._situation.options.pack
+        fits = tuple(situation.fit(pack) for pack in situation.catalogue)
+        cpu_fit = situation.fit(situation.catalogue.get(CPU_PACK))
+        candidates = [situation.fit(situation.spec(named))] if named else self._candidates(fits)
+        if named and candidates[0].obstacle and not candidates[0].installable:
+            raise FindingError(candidates[0].obstacle)
+        recipe, failures = self._choose([one.pack for one in candidates], tried, declined)
+        if cpu_fit.obstacle and recipe is None:
+            raise FindingError(cpu_fit.obstacle)
+        # Pythons that only an old CUDA pack serves have no CPU pack.
+        cpu = self._pinned(cpu_fit.pack) if cpu_fit.installable or recipe is None else recipe
+        recipe = recipe or cpu
+        archives = self._missing(recipe, cpu)
+        findings = [finding for record in failures for finding in record.findings]
+        if named:
+            findings += [] if failures or not candidates[0].obstacle else [candidates[0].obstacle]
+        else:
+            findings += reasons(situation.survey, fits, candidates[0].pack if candidates else cpu.spec)
+        softened = tuple(soften(finding) for finding in findings)
+        return Plan(situation.survey, recipe, cpu, fits, archives, self._arrived(archives), failures, softened)
+
+    def _candidates(self, fits: tuple[Fit, ...]) -> list[Fit]:
+        """GPU packs that can work: the user's own choice, then those of PyTorch's CUDA major, then by rank."""
+        situation = self._situation
+        torch, mine = situation.python.torch_cuda, situation.mine
+        usable = [one for one in fits if not one.obstacle and one.pack.gpu != "none"]
+        usable.sort(key=lambda one: torch is not None and not (one.pack.cuda == torch and not one.pack.plugin))
+        installs = situation.installs_of(mine.chosen) if mine.named and mine.chosen and not self._fresh else []
+        if installs and installs[0].recipe.spec.gpu != "none":
+            own, proof = situation.fit(situation.spec(installs[0].id)), situation.current_proof(installs[0].recipe)
+            if not own.obstacle or (proof and proof.passed):
+                return [own, *(one for one in usable if one.pack.id != own.pack.id)]
+        return usable
+
+    def _choose(
+        self, packs: list[PackSpec], tried: Collection[str], declined: Collection[str]
+    ) -> tuple[Recipe | None, tuple[Record, ...]]:
+        failures: list[Record] = []
+        lessons: list[tuple[PackSpec, Cause]] = []
+        for pack in packs:
+            if not could_cure(pack, lessons):
+                continue
+            failure = None
+            for recipe in self._variants(pack):
+                if failure and not pinned_could_cure(failure.findings[0].cause):
+                    break
+                if recipe.name in declined:
+                    return None, tuple(failures)
+                if (failure := self._failure(recipe, tried)) is None:
+                    return recipe, tuple(failures)
+                failures.append(failure)
+            lessons.append((pack, failures[-1].findings[0].cause))
+        return None, tuple(failures)
+
+    def _failure(self, recipe: Recipe, tried: Collection[str]) -> Record | None:
+        """A failure from before this run counts only if it lasts, and if the user has not named the pack."""
+        situation = self._situation
+        if recipe.name in tried:
+            record = situation.history.latest(recipe.name)
+            return None if record is None or record.passed else record
+        record = None if self._fresh or situation.options.pack else situation.current_proof(recipe)
+        return None if record is None or record.passed or record.findings[0].cause.passing else record
+
+    def _pinned(self, pack: PackSpec) -> Recipe:
+        assert self._situation.survey.system
+        return Recipe(spec=pack, system=self._situation.survey.system, abi=self._situation.python.abi)
+
+    def _variants(self, pack: PackSpec) -> Iterator[Recipe]:
+        if pack.id not in self._recipes:
+            self._recipes[pack.id] = self._cheapest(self._pinned(pack))
+        yield (recipe := self._recipes[pack.id])
+        if recipe.loans:
+            yield recipe.pinned()
+
+    def _cheapest(self, pinned: Recipe) -> Recipe:
+        """What is installed already, else what borrows the most."""
+        situation = self._situation
+        if self._fresh or situation.options.isolated:
+            return pinned
+        for install in situation.installs_of(pinned.id):
+            same = pinned.model_copy(update={"loans": install.recipe.loans})
+            if same.name == install.folder.name and all(loan.intact for loan in same.loans):
+                return same
+        absent = {one.part for one in pinned.archives if situation.store.archives.manifest(one) is None}
+        parts = [part for part in (Part.CUDA, Part.CUDNN) if part in absent]
+        return borrow(pinned, parts, situation.library_folders, situation.survey) if parts else pinned
+
+    def _missing(self, *recipes: Recipe) -> tuple[Archive, ...]:
+        store, missing, seen = self._situation.store, [], set()
+        for recipe in recipes:
+            for archive in recipe.archives:
+                if archive.sha256 not in seen:
+                    seen.add(archive.sha256)
+                    if self._fresh or not store.archives.has(archive, deep=store.is_suspect(recipe)):
+                        missing.append(archive)
+        return tuple(missing)
+
+    def _arrived(self, archives: tuple[Archive, ...]) -> int:
+        folder = self._situation.store.downloads
+        return 0 if self._fresh else sum(sum(stored_counts(partial_path(folder, one), one.size)) for one in archives)
+
+
+def make_plan(
+    options: Options,
+    progress: Progress | None = None,
+    *,
+    capability: str | None = None,
+    driver: str | None = None,
+    system: System | None = None,
+) -> Plan:
+    """What set-up would do here, or on a machine with the given GPU, driver or system."""
+    situation = Situation(options, progress)
+    described = (capability, driver, system) != (None, None, None)
+    if described:
+        situation.survey = describe(situation.survey, capability, driver, system)
+    return Planner(situation, fresh=described).plan()
+
+
+def soften(finding: Finding) -> Finding:
+    """A reason for passing over a pack is no error as long as another one serves."""
+    return replace(finding, severity=Severity.WARNING) if finding.severity is Severity.ERROR else finding

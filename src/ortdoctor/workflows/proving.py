@@ -1,0 +1,193 @@
+"""Proves one installed pack, records the result, and activates or withdraws the pack."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ortdoctor.binaries.names import parse_library_name
+from ortdoctor.diagnosis.pack_files import damage_findings, layout_findings
+from ortdoctor.findings import Cause, Finding, Severity, warning
+from ortdoctor.host.facts import Gpu
+from ortdoctor.packs.state import Proven
+from ortdoctor.packs.store import Install
+from ortdoctor.proof.history import GpuResult, Record, fingerprint
+from ortdoctor.proof.prover import Subject, announce, prove
+from ortdoctor.proof.results import Ending, Proof, ProofStage
+from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
+from ortdoctor.standalone.loader import DIRECTML_PROVIDER
+from ortdoctor.workflows.situation import Situation
+
+# Picks one of several GPUs that passed, by its place in the list.
+GpuChooser = Callable[[Sequence[str]], int]
+
+_OF_INTEREST = ("onnxruntime", "libcuda.", "nvcuda", "directml", "msvcp140", "vulkan", "tensorrt")
+
+
+def prove_install(situation: Situation, install: Install) -> Record:
+    """Needs the store's lock. A pack that fails stops being proven; one that passes is not yet active."""
+    recipe, progress = install.recipe, situation.progress
+    progress.step("prove", f"Proving the {install.id} pack")
+    announce(progress, install.id, ProofStage.FILES)
+    record = Record(
+        time=time.time(),
+        pack=install.id,
+        folder=recipe.name,
+        abi=recipe.abi,
+        provider=recipe.spec.provider,
+        passed=False,
+        stage=ProofStage.FILES,
+    )
+    elsewhere = situation.library_folders
+    if damage := damage_findings(install, situation.store.faults(install), elsewhere):
+        record.findings = tuple(damage)  # Set-up mends these, so they do not count against the pack.
+    else:
+        record.findings = tuple(layout_findings(install, situation.python.abi, elsewhere))
+        if not record.findings:
+            _run_probe(situation, install, record)
+        record.fingerprint = fingerprint(recipe.name, situation.machine_for(recipe), record.libraries)
+    if not record.passed:
+        situation.mine.withdraw(recipe.name, CPU_PACK)
+        situation.save()
+    situation.history.add(record)
+    return record
+
+
+def _devices(situation: Situation, install: Install) -> list[tuple[Gpu | None, int | None]]:
+    """Each GPU to prove, with ORT's number for it. WebGPU picks its own."""
+    spec = install.recipe.spec
+    gpus = () if spec.gpu == "none" else situation.fit(spec).gpus
+    if spec.gpu == "nvidia":
+        forced = [gpu for gpu in situation.survey.cuda_gpus if situation.gpu in (None, gpu.key)][:1]
+        return [(gpu, gpu.cuda_index) for gpu in gpus or forced] or [(None, None)]
+    if spec.provider == DIRECTML_PROVIDER and gpus:
+        return [(gpu, gpu.adapter) for gpu in sorted(gpus, key=lambda gpu: -(gpu.memory or 0))]
+    return [(gpus[0] if len(gpus) == 1 else None, None)]
+
+
+def _run_probe(situation: Situation, install: Install, record: Record) -> None:
+    spec, survey = install.recipe.spec, situation.machine_for(install.recipe)
+    adapters = [gpu for gpu in survey.gpus if gpu.adapter is not None] if survey and spec.gpu == "any" else []
+    record.software = bool(adapters) and all(gpu.software for gpu in adapters)
+    pack = InstalledPack(str(install.folder), software=record.software)
+    results: list[tuple[Gpu | None, Proof]] = []
+    for gpu, device in _devices(situation, install):
+        subject = Subject(install.id, spec.provider, situation.python.executable, pack, device)
+        results.append((gpu, prove(subject, situation.options.timeout, situation.progress)))
+    proof = next((proof for _, proof in results if proof.passed), results[0][1])
+    record.passed, record.stage, record.ort_version = proof.passed, proof.stage, proof.ort_version
+    record.seconds, record.driver = sum(one.seconds for _, one in results), survey.driver.version if survey else None
+    record.deviation = proof.deviation if proof.passed else None
+    record.gpus = tuple(GpuResult(key=gpu.key, name=gpu.name, passed=one.passed) for gpu, one in results if gpu)
+    record.libraries = tuple(filter(_is_of_interest, proof.libraries))
+    findings = [finding for gpu, one in results if not one.passed for finding in _judge(situation, install, gpu, one)]
+    if proof.passed:
+        findings = [replace(finding, severity=Severity.WARNING) for finding in findings]
+    if proof.passed and record.software:
+        summary = f"{spec.title} works here, but on a software adapter. That is the CPU, not a GPU."
+        remedy = "The cpu pack is much faster: ortdoctor packs use cpu"
+        findings.append(warning(Cause.SOFTWARE_ADAPTER, summary, *(gpu.name for gpu in adapters), remedy=remedy))
+    record.findings = (*findings, *_strays(install, proof))
+
+
+def _is_of_interest(path: str) -> bool:
+    name = os.path.basename(path).lower()
+    return parse_library_name(name) is not None or any(part in name for part in _OF_INTEREST)
+
+
+def _judge(situation: Situation, install: Install, gpu: Gpu | None, proof: Proof) -> list[Finding]:
+    from ortdoctor.diagnosis.proofs import judge  # Its rules take time to read, and most proofs pass.
+
+    spec = install.recipe.spec
+    findings = judge(proof, situation.machine_for(install.recipe), spec.cuda)
+    obstacle = situation.fit(spec).obstacle
+    # With no usable GPU a provider can fail in any way at all. What the survey measured is the cause.
+    if obstacle and proof.ending is not Ending.ANSWERED and obstacle.cause is not findings[0].cause:
+        findings = [replace(obstacle, evidence=(*obstacle.evidence, f"the proof: {findings[0].summary}"))]
+    several = gpu is not None and len(situation.survey.real_gpus) > 1
+    return [
+        replace(
+            finding,
+            evidence=(*finding.evidence, *([f"on {gpu.name}"] if gpu and several else [])),
+            remedy=_remedy(install, finding),
+        )
+        for finding in findings
+    ]
+
+
+def _remedy(install: Install, finding: Finding) -> str:
+    """Advice for a log or an environment speaks of pip and PATH, which have no part in a pack."""
+    if finding.cause is Cause.GPU_UNSUPPORTED:
+        return "Run `ortdoctor setup`, which tries a pack for older GPUs if one can help."
+    if install.recipe.loans and finding.cause in _LIBRARY_CAUSES:
+        borrowed = " and ".join(loan.folder for loan in install.recipe.loans)
+        return f"It borrows from {borrowed}. For pinned libraries, run: ortdoctor setup --pack {install.id} --isolated"
+    if finding.cause in (Cause.PROCESS_CRASH, Cause.CUDNN_FAILURE, Cause.ILLEGAL_MEMORY_ACCESS):
+        return "Close other programs that use the GPU, update its driver and restart. Then run: ortdoctor validate"
+    if finding.cause.passing:
+        return "Close other programs that use the GPU, or restart the computer. Then run: ortdoctor validate"
+    return finding.remedy
+
+
+_LIBRARY_CAUSES = (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.CUDNN_FAILURE, Cause.PROCESS_CRASH)
+
+
+def _strays(install: Install, proof: Proof) -> list[Finding]:
+    """A copy from elsewhere that got in ahead of the pack's own."""
+    kinds = {parse_library_name(path.name) for path in install.libraries} - {None}
+    ours = {os.path.normcase(os.path.realpath(path)) for path in install.libraries}
+    strays = [
+        path
+        for path in proof.libraries
+        if parse_library_name(os.path.basename(path)) in kinds and os.path.normcase(os.path.realpath(path)) not in ours
+    ]
+    summary = "Another copy of one of the pack's libraries was loaded too."
+    remedy = "Look for it in LD_PRELOAD, or in a program that injects libraries."
+    return [warning(Cause.LIBRARY_CONFLICT, summary, *strays, remedy=remedy)] if strays else []
+
+
+def ensure_proof(situation: Situation, install: Install) -> Record:
+    """The stored proof if it passed, still holds and covers the wanted GPU; else a new one."""
+    return held_proof(situation, install) or prove_install(situation, install)
+
+
+def held_proof(situation: Situation, install: Install) -> Record | None:
+    record = situation.current_proof(install.recipe)
+    if record is None or not record.passed or situation.store.faults(install):
+        return None
+    wanted = situation.gpu if record.gpus else None
+    return record if wanted is None or any(gpu.key == wanted and gpu.passed for gpu in record.gpus) else None
+
+
+def proven_of(situation: Situation, record: Record, choose: GpuChooser | None = None) -> Proven:
+    """What the state keeps of a proof that passed. Where several GPUs did, `choose` is asked, once."""
+    passed = [gpu for gpu in record.gpus if gpu.passed]
+    device = None
+    if passed and len(situation.survey.real_gpus) > 1:
+        wanted = situation.gpu
+        if wanted is None and choose and len(passed) > 1:
+            wanted = situation.mine.gpu = passed[choose([gpu.name for gpu in passed])].key
+        key = next((gpu.key for gpu in passed if gpu.key == wanted), passed[0].key)
+        gpu = next(gpu for gpu in situation.survey.gpus if gpu.key == key)
+        device = str(gpu.adapter) if record.provider == DIRECTML_PROVIDER else gpu.uuid
+    return Proven(pack=record.pack, folder=record.folder, gpu=device, software=record.software)
+
+
+def gpu_name(proven: Proven, record: Record) -> str | None:
+    passed = [gpu for gpu in record.gpus if gpu.passed]
+    return next((gpu.name for gpu in passed if gpu.key == proven.gpu), passed[0].name if passed else None)
+
+
+def outcome_details(situation: Situation) -> dict[str, Any]:
+    """What `setup`, `validate` and `packs use` add to their findings: the active pack, and how it was proven."""
+    proven = situation.mine.current
+    record = situation.history.latest(proven.folder) if proven else None
+    if proven is None or record is None:
+        return {"pack": None, "provider": None, "gpu": None, "proof": None}
+    shown = {"time", "seconds", "ort_version", "driver", "deviation", "software", "libraries"}
+    proof = record.model_dump(mode="json", include=shown)
+    proof["gpus"] = [{"name": gpu.name, "passed": gpu.passed} for gpu in record.gpus]
+    return {"pack": proven.pack, "provider": record.provider, "gpu": gpu_name(proven, record), "proof": proof}

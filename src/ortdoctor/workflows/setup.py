@@ -1,0 +1,165 @@
+"""The main job: survey, plan, fetch, stage, prove, and activate or fall back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ortdoctor import files, words
+from ortdoctor.errors import Cancelled, FindingError
+from ortdoctor.findings import Cause, Finding, Report, Severity, error
+from ortdoctor.packs.spec import Archive
+from ortdoctor.progress import Progress
+from ortdoctor.proof.history import Record
+from ortdoctor.standalone.installed import CPU_PACK
+from ortdoctor.workflows import proving
+from ortdoctor.workflows.plan import Plan, Planner, soften
+from ortdoctor.workflows.situation import Options, Situation
+
+# Asked before each download. `plan.failures` is what led to an offer that is not the first choice.
+Consent = Callable[[Plan], bool]
+
+
+def setup(
+    options: Options, consent: Consent, progress: Progress | None = None, choose_gpu: proving.GpuChooser | None = None
+) -> Report:
+    """Raises Cancelled if the user cancels or declines the first download, and InputError for bad options."""
+    situation = Situation(options, progress)
+    try:
+        findings = _Setup(situation, consent, choose_gpu).run()
+    except FindingError as failure:
+        findings = [failure.finding]
+        situation.state = situation.store.read_state(forgiving=True)
+    return conclude(situation, findings)
+
+
+def conclude(situation: Situation, findings: list[Finding]) -> Report:
+    """Add the user's own model to a proof that passed, and hold the result to --require-gpu."""
+    details, proven = proving.outcome_details(situation), situation.mine.current
+    failed = any(finding.severity is Severity.ERROR for finding in findings)
+    if situation.options.require_gpu and not failed and (not proven or proven.pack == CPU_PACK or proven.software):
+        reason = next(iter(findings), error(Cause.GPU_UNSUPPORTED, "The cpu pack does not use a GPU."))
+        findings = [replace(reason, severity=Severity.ERROR), *findings[1:]]
+    return Report(tuple(findings), details)
+
+
+def download(situation: Situation, archives: Sequence[Archive]) -> None:
+    from ortdoctor.packs.fetch import fetch  # httpx takes time to import, and a settled machine needs none of it.
+
+    store, size = situation.store, words.size(sum(archive.size for archive in archives))
+    situation.progress.step("download", f"Downloading {size}")
+    fetch(archives, store.downloads, situation.options.index_url, store.archives.take_in, situation.progress)
+
+
+class _Setup:
+    def __init__(self, situation: Situation, consent: Consent, choose_gpu: proving.GpuChooser | None) -> None:
+        self._situation, self._consent, self._choose_gpu = situation, consent, choose_gpu
+        self._planner = Planner(situation)
+        self._tried: set[str] = set()
+        self._declined: set[str] = set()
+        self._agreed: set[Archive] = set()
+        self._setbacks: list[Finding] = []
+
+    def run(self) -> list[Finding]:
+        plan = self._planner.plan()
+        if (record := self._settled(plan)) is not None:
+            return [*record.findings, *self._with_retry_advice(plan)]
+        if not self._agree(plan):  # Before the lock is taken, so that saying no leaves no trace.
+            if not plan.failures:
+                raise Cancelled("Nothing was changed.")
+            self._declined.add(plan.recipe.name)
+        with self._situation.changing():
+            return self._work()
+
+    def _settled(self, plan: Plan) -> Record | None:
+        """The active pack's proof, if there is nothing to fetch, mend, prove or write."""
+        situation, mine = self._situation, self._situation.mine
+        installs = [situation.store.read_install(name) for name in dict.fromkeys([plan.recipe.name, plan.cpu.name])]
+        records = [install and proving.held_proof(situation, install) for install in installs]
+        if plan.archives or not all(records) or not records[0]:
+            return None
+        before = mine.model_copy(deep=True)
+        self._choose(plan)
+        unchanged = mine == before and mine.current == proving.proven_of(situation, records[0])
+        return records[0] if unchanged and all(record and record.pack in mine.proven for record in records) else None
+
+    def _agree(self, plan: Plan) -> bool:
+        if self._agreed.issuperset(plan.archives):
+            return True
+        files.require_space(self._situation.store.home, plan.peak_bytes)
+        if agreed := self._consent(plan):
+            self._agreed.update(plan.archives)
+        return agreed
+
+    def _work(self) -> list[Finding]:
+        situation = self._situation
+        while True:
+            plan = self._planner.plan(tried=self._tried, declined=self._declined)
+            if not self._obtain(plan):
+                continue
+            situation.progress.step("assemble", "Putting the files in place")
+            cpu = proving.ensure_proof(situation, situation.store.assemble(plan.cpu))
+            if cpu.passed and cpu.pack == CPU_PACK:
+                situation.mine.proven[CPU_PACK] = proving.proven_of(situation, cpu)
+            self._choose(plan)
+            same = plan.recipe == plan.cpu
+            record = cpu if same else proving.ensure_proof(situation, situation.store.assemble(plan.recipe))
+            if record.passed or same:
+                return self._finish(plan, record, cpu)
+            self._tried.add(record.folder)
+
+    def _obtain(self, plan: Plan) -> bool:
+        """Fetch what the plan lacks. A second choice that cannot be had is given up, and the CPU takes over."""
+        optional = bool(plan.failures) and plan.recipe != plan.cpu
+        try:
+            if self._agree(plan):
+                if plan.archives:
+                    download(self._situation, plan.archives)
+                return True
+            if not optional:
+                raise Cancelled("Nothing was changed.")
+        except FindingError as failure:
+            if not optional:
+                raise
+            self._setbacks.append(soften(failure.finding))
+        self._declined.add(plan.recipe.name)
+        return False
+
+    def _choose(self, plan: Plan) -> None:
+        """Note what the user wants. Falling back to another pack does not change that."""
+        situation, mine = self._situation, self._situation.mine
+        first = plan.failures[0].pack if plan.failures else plan.pack.id
+        had_gpu_pack = mine.chosen not in (None, CPU_PACK)
+        if situation.options.pack:
+            mine.chosen, mine.named = situation.options.pack, True
+        elif not (had_gpu_pack and (mine.named or first == CPU_PACK)):
+            mine.chosen, mine.named = first, False
+        if situation.options.gpu:
+            mine.gpu = situation.gpu
+
+    def _finish(self, plan: Plan, record: Record, cpu: Record) -> list[Finding]:
+        situation, mine = self._situation, self._situation.mine
+        named_failed = bool(situation.options.pack and plan.failures and record.pack != situation.options.pack)
+        if record.passed and not (named_failed and mine.current):
+            situation.progress.step("activate", f"Activating the {record.pack} pack")
+            mine.activate(proving.proven_of(situation, record, self._choose_gpu))
+        for one in plan.fits:
+            stale = mine.proven.get(one.pack.id) if one.obstacle else None
+            if stale and stale != mine.current and not stale.software:
+                mine.withdraw(stale.folder, CPU_PACK)
+        situation.save()
+        spare = [] if cpu is record else [soften(finding) for finding in cpu.findings]
+        if named_failed:
+            return [*plan.failures[-1].findings, *self._setbacks, *record.findings]
+        return [*record.findings, *self._with_retry_advice(plan), *self._setbacks, *spare]
+
+    def _with_retry_advice(self, plan: Plan) -> list[Finding]:
+        if self._situation.options.pack and not plan.failures:
+            return []  # A pack that was forced and passed has answered whatever the plan had against it.
+        notes = {
+            soften(record.findings[0]): f"the {record.pack} pack failed before, and nothing has changed since; "
+            f"to try it again, run: ortdoctor validate --pack {record.pack}"
+            for record in plan.failures
+            if record.folder not in self._tried
+        }
+        return [replace(one, evidence=(*one.evidence, notes[one])) if one in notes else one for one in plan.findings]

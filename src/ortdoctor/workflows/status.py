@@ -1,0 +1,62 @@
+"""Where things stand now, from the store and a fresh survey. Nothing is proven or changed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ortdoctor.diagnosis.choice import reasons
+from ortdoctor.diagnosis.pack_files import damage_findings
+from ortdoctor.findings import Finding, by_importance
+from ortdoctor.host.facts import Survey
+from ortdoctor.packs.store import Install
+from ortdoctor.progress import Progress
+from ortdoctor.proof.history import Record
+from ortdoctor.workflows.plan import soften
+from ortdoctor.workflows.proving import gpu_name
+from ortdoctor.workflows.situation import Options, Situation
+
+
+@dataclass(frozen=True)
+class Status:
+    survey: Survey
+    chosen: str | None
+    active: Install | None
+    proof: Record | None  # The active pack's latest.
+    gpu: str | None  # The name of the GPU that the active pack uses.
+    failure: Record | None  # The chosen pack's latest, if that failed.
+    # The driver, a GPU or a library has changed, or the failure was of a passing kind: `validate` is due.
+    stale: bool
+    findings: tuple[Finding, ...]  # Damage, and why no better pack is active.
+    history: tuple[Record, ...]  # The latest first.
+
+    @property
+    def on_gpu(self) -> bool:
+        """True only for an intact pack whose proof passed on a real GPU of this very machine."""
+        if self.stale or self.active is None or self.proof is None or any(f.severity == "error" for f in self.findings):
+            return False
+        return self.proof.passed and self.active.recipe.spec.gpu != "none" and not self.proof.software
+
+
+def status(options: Options | None = None, progress: Progress | None = None) -> Status:
+    """Raises FindingError if the store's state is damaged or from a newer release."""
+    situation = Situation(options or Options(), progress)
+    situation.store.read_state()
+    mine, survey = situation.mine, situation.survey
+    active = situation.store.read_install(mine.current.folder) if mine.current else None
+    proof = situation.history.latest(active.folder.name) if active else None
+    chosen = next(iter(situation.installs_of(mine.chosen)), None) if mine.chosen else None
+    latest = situation.history.latest(chosen.folder.name) if chosen else None
+    failure = latest if latest and not latest.passed else None
+    stale = any(install and situation.current_proof(install.recipe) is None for install in (active, chosen))
+    findings = list(damage_findings(active, situation.store.faults(active)) if active else ())
+    findings += proof.findings if proof else ()
+    if failure:
+        findings += map(soften, failure.findings) if active else failure.findings
+        stale = stale or failure.findings[0].cause.passing
+    elif active and not (mine.named and mine.chosen == active.id):
+        findings += map(
+            soften, reasons(survey, [situation.fit(pack) for pack in situation.catalogue], active.recipe.spec)
+        )
+    gpu = gpu_name(mine.current, proof) if mine.current and proof else None
+    history = tuple(reversed(situation.history.records))
+    return Status(survey, mine.chosen, active, proof, gpu, failure, stale, by_importance(findings), history)

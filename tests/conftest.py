@@ -1,0 +1,103 @@
+"""Fixtures for every test. Each test has an empty ORTDOCTOR_HOME of its own, and sees no Vulkan device."""
+
+import ctypes.util
+import os
+import sys
+
+import pytest
+from hypothesis import settings
+
+from tests.support import real
+from tests.support.server import Server
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+HAS_NVIDIA_DRIVER = bool(ctypes.util.find_library("nvcuda" if sys.platform == "win32" else "cuda"))
+LAVAPIPE = real.CACHE / "lavapipe" / "share" / "vulkan" / "icd.d" / "lvp_icd.x86_64.json"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """With ORTDOCTOR_TESTS_STRICT set, as in CI, only a test that needs a real GPU may skip."""
+    report = yield
+    if report.skipped and os.environ.get("ORTDOCTOR_TESTS_STRICT") and not item.get_closest_marker("gpu"):
+        report.outcome, report.longrepr = "failed", f"This test may not skip here: {report.longrepr}"
+    return report
+
+
+def _set(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """ORTDOCTOR_HOME. It does not exist yet."""
+    folder = tmp_path_factory.mktemp("home") / "ortdoctor"
+    _set(monkeypatch, {"ORTDOCTOR_HOME": str(folder), **real.NO_VULKAN})
+    return folder
+
+
+@pytest.fixture
+def linux():
+    if sys.platform != "linux":
+        pytest.skip("needs Linux")
+
+
+@pytest.fixture
+def no_driver():
+    if HAS_NVIDIA_DRIVER:
+        pytest.skip("needs a computer without NVIDIA's driver")
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """`serve(files, **options)` starts a loopback index with those files, and makes it the index."""
+    servers = []
+
+    def start(files=(), **options):
+        servers.append(server := Server(files, **options))
+        _set(monkeypatch, {"PIP_INDEX_URL": server.url, "PIP_CONFIG_FILE": os.devnull})
+        return server
+
+    yield start
+    for server in servers:
+        server.__exit__()
+
+
+@pytest.fixture
+def simulate(linux, monkeypatch):
+    """`simulate(fault="hang", gpus=..., driver=...)` puts the simulated NVIDIA stack under every child process."""
+    simulator = real.simulator()
+
+    def apply(**settings):
+        for name in [name for name in os.environ if name.startswith("GPUSIM_")]:
+            monkeypatch.delenv(name)
+        _set(monkeypatch, simulator.environment(**settings))
+        return simulator
+
+    return apply
+
+
+@pytest.fixture
+def cpu_home(home):
+    """The real `cpu` pack, proven and active."""
+    return real.copy_of_home("cpu", home)
+
+
+@pytest.fixture
+def cuda_home(home, simulate):
+    """The real `cuda13` pack, proven and active over a healthy simulated GPU, which is switched on."""
+    real.copy_of_home("cuda13", home)
+    simulate()
+    return home
+
+
+@pytest.fixture
+def software_vulkan(linux, monkeypatch):
+    if not LAVAPIPE.exists():
+        pytest.skip("needs Mesa's lavapipe, which .ci/run installs")
+    _set(monkeypatch, dict.fromkeys(real.NO_VULKAN, str(LAVAPIPE)))

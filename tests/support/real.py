@@ -1,0 +1,133 @@
+"""Real wheels, the simulated NVIDIA stack built for them, and stores made from them. All are kept between runs."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import zipfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from ortdoctor.host.facts import System
+from ortdoctor.host.survey import this_system
+from ortdoctor.packs.catalogue import Catalogue
+from ortdoctor.packs.fetch import fetched
+from ortdoctor.packs.spec import Part
+from ortdoctor.progress import Progress
+from ortdoctor.standalone.installed import python_abi
+from tests.simulator import build
+from tests.support.command import ortdoctor
+from tests.support.server import Server
+
+CACHE = Path.home() / ".cache" / "ortdoctor-tests"
+NO_VULKAN = {"VK_ICD_FILENAMES": "/nonexistent", "VK_DRIVER_FILES": "/nonexistent"}
+# Taken before any test points it at a loopback server.
+_REAL_INDEX = os.environ.get("PIP_INDEX_URL")
+_CLEAN = {"LD_PRELOAD": "", "LD_LIBRARY_PATH": "", "GPUSIM_FAULT": "", "GPUSIM_GPUS": "", "GPUSIM_DRIVER": ""}
+
+
+@contextmanager
+def _locked(name):
+    (CACHE / name).parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(CACHE / f"{name}.lock"):
+        yield CACHE / name
+
+
+def archives(*pack_ids, system=None, abi=None):
+    catalogue = Catalogue()
+    found = (
+        catalogue.get(pack).archives_for(System(system or this_system()), abi or python_abi()) for pack in pack_ids
+    )
+    return list({archive.filename: archive for group in found for archive in group}.values())
+
+
+def download(wanted):
+    """The paths of these archives, fetched from the real index if the cache lacks them."""
+    with _locked("wheels") as folder:
+        folder.mkdir(exist_ok=True)
+        if missing := [archive for archive in wanted if not (folder / archive.filename).exists()]:
+            pointed = os.environ.pop("PIP_INDEX_URL", None)
+            try:
+                with fetched(missing, folder, _REAL_INDEX, Progress()) as sources:
+                    for name, source in sources.items():
+                        with source.open() as reader, (folder / "incoming").open("wb") as file:
+                            shutil.copyfileobj(reader, file, 2**20)
+                        (folder / "incoming").replace(folder / name)
+            finally:
+                os.environ.update({"PIP_INDEX_URL": pointed} if pointed else {})
+    return [folder / archive.filename for archive in wanted]
+
+
+def wheels(*pack_ids, system=None, abi=None):
+    return download(archives(*pack_ids, system=system, abi=abi))
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """See tests/simulator/README.md."""
+
+    folder: Path
+
+    def environment(self, **settings):
+        """Over the real NVIDIA libraries. `fault="hang"` sets GPUSIM_FAULT, and so on."""
+        base = {"LD_PRELOAD": str(self.folder / "libgpusim.so"), "LD_LIBRARY_PATH": str(self.folder / "driver")}
+        return base | {f"GPUSIM_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def simulator_for(package):
+    """The simulator for the `onnxruntime` folder of an installed onnxruntime-gpu."""
+    provider = Path(package) / "capi" / "libonnxruntime_providers_cuda.so"
+    return _simulator(str(provider.stat().st_size), lambda scratch: Path(package))
+
+
+def simulator(pack_id="cuda13"):
+    runtime = [archive for archive in archives(pack_id) if archive.part is Part.RUNTIME]
+
+    def unpack(scratch):
+        with zipfile.ZipFile(download(runtime)[0]) as wheel:
+            wheel.extractall(scratch, [name for name in wheel.namelist() if "/capi/" in name])
+        return scratch / "onnxruntime"
+
+    return _simulator(runtime[0].sha256[:8], unpack)
+
+
+def _simulator(key, package):
+    sources = b"".join(path.read_bytes() for path in [Path(build.__file__), *sorted(build.SOURCES.iterdir())])
+    with _locked(f"simulators/{key}-{hashlib.sha256(sources).hexdigest()[:8]}") as folder:
+        if not (folder / "built").exists():
+            with tempfile.TemporaryDirectory() as scratch:
+                build.build(package(Path(scratch)), folder)
+            (folder / "built").touch()
+    return Simulator(folder)
+
+
+_refreshed = set()
+
+
+def copy_of_home(pack_id, target):
+    """Fill `target` with a store in which the pack is active. A CUDA pack is proven on the default simulated GPU."""
+    cuda = Catalogue().get(pack_id).cuda
+    with _locked(f"homes/{pack_id}-{python_abi()}") as home:
+        if pack_id not in _refreshed:  # Set-up itself brings a store from an earlier run up to date.
+            with Server(wheels(pack_id, "cpu")) as server:
+                settings = _CLEAN | NO_VULKAN | (simulator(pack_id).environment() if cuda else {})
+                settings |= {"ORTDOCTOR_HOME": str(home), "PIP_INDEX_URL": server.url}
+                result = ortdoctor("setup", "--yes", "--isolated", "--pack", pack_id, env=settings)
+            assert result.status == 0, result
+            _refreshed.add(pack_id)
+        shutil.copytree(home, target, copy_function=_link, dirs_exist_ok=True)
+    return Path(target)
+
+
+def _link(source, target):
+    """Replace a linked file, never write into it. The store's own small files are copies."""
+    try:
+        if os.path.basename(source) in ("lock", "pack.json", "state.json", "proofs.json", "manifest.json"):
+            shutil.copy2(source, target)
+        else:
+            os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
