@@ -1,0 +1,59 @@
+"""Runs ortdoctor from a checkout, first installing it and its pinned dependencies into .venv if need be.
+
+python bootstrap.py setup      any ortdoctor command
+python bootstrap.py test       the tests; further arguments go to pytest
+python bootstrap.py lint       ruff and mypy
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = str(VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+
+
+def install(lock: str) -> None:
+    requirements = ROOT / "requirements" / f"{lock}.txt"
+    wanted = hashlib.sha256(
+        requirements.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)
+    ).hexdigest()
+    stamp = VENV / f"{lock}.installed"
+    if os.path.exists(PYTHON) and stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing ortdoctor and what it needs into {VENV}. This happens once.", file=sys.stderr)
+    try:
+        if not any(VENV.glob("*.installed")):
+            venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+        pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
+        subprocess.run([*pip, "--require-hashes", "-r", str(requirements)], check=True, stdout=sys.stderr)
+        subprocess.run([*pip, "--no-build-isolation", "--editable", str(ROOT)], check=True, stdout=sys.stderr)
+        subprocess.run([PYTHON, "-m", "compileall", "-q", str(ROOT / "src")], check=True, stdout=sys.stderr)
+    except (OSError, subprocess.CalledProcessError) as failure:
+        sys.exit(f"That failed: {failure}\nIt needs the network, and on Debian or Ubuntu the python3-venv package.")
+    stamp.write_text(wanted)
+
+
+def main(arguments: "list[str]") -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036 - this is what tells an older Python's user
+        sys.exit("ortdoctor needs Python 3.11 or later. It can serve older ones: see `setup --python`.")
+    if arguments[:1] == ["test"]:
+        install("dev")
+        return subprocess.call([PYTHON, "-m", "pytest", "-n", "2", "--dist", "loadfile", *arguments[1:]], cwd=ROOT)
+    if arguments == ["lint"]:
+        install("dev")
+        checks = ["ruff check", "ruff format --check", "mypy", "mypy --platform win32"]
+        return max(subprocess.call([PYTHON, "-m", *check.split()], cwd=ROOT) for check in checks)
+    install("build")
+    command = [PYTHON, "-m", "ortdoctor", *arguments]
+    if os.name != "nt":
+        os.execv(PYTHON, command)
+    return subprocess.call(command)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
