@@ -62,7 +62,7 @@ def redact(text: str) -> str:
 
 def _without_own_names(text: str) -> str:
     home = Path(os.path.expanduser("~"))
-    if len(home.parts) > 1:  # A home folder may be anywhere, but "/" is no secret.
+    if len(home.parts) > 1 and home != Path("/root"):  # A home folder may be anywhere, but these two are no secret.
         text = re.sub(rf"(?<![\w.>-]){re.escape(str(home))}(?![\w.-])", "~", text)
     host = platform.node()
     names = {host: _HOST, host.partition(".")[0]: _HOST}

@@ -36,7 +36,7 @@ _NOT_LOGS = {
 # Bell, backspace, white space and escape do occur in logs. The other control codes are a tenth of random bytes.
 _CONTROL = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 _MOST_CONTROL = 0.04
-_FEW_CONTROL = 3
+_FEW_CONTROL = 20  # A short translated message in UTF-16 has some.
 
 
 def explain(text: str) -> Report:

@@ -12,7 +12,7 @@ import string
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-BLOCK = 1 << 19
+BLOCK = 1 << 20
 # How far a message, with the context that a rule looks at, may reach to either side of where it starts.
 MARGIN = 4096
 
@@ -24,6 +24,7 @@ _WIDE = (
 )
 _ESCAPED_NUL = re.compile(rb"\\(?:u0000|x00)")
 _ESCAPED_ESCAPE = re.compile(rb"\\(?:u001[bB]|x1[bB]|033|e)(?=\[)")
+_JSON_LINE_END = re.compile(rb'\\n", ?"stream":[^\n]{0,200}+\n(?:\{"log": ?")?')  # Docker's own log files.
 _TERMINAL_CODE = re.compile(rb"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b\n]{0,400}\x07?)")
 _COLOUR_REMAINS = re.compile(rb"\[(?:\d{1,3}(?:;\d{1,3}){0,4}m|m(?![a-z]))")  # The escape itself was lost in a paste.
 _LOOK_ALIKES = {
@@ -34,15 +35,16 @@ _LOOK_ALIKES = {
     "：": ":",
 }
 _ENTITIES = {b"&quot;": b'"', b"&#39;": b"'", b"&#x27;": b"'", b"&lt;": b"<", b"&gt;": b">", b"&nbsp;": b" "}
+# Each form starts with a single character class, which lets the others be passed over at once.
 _PREFIX = re.compile(
     rb"""\n(?:\ {0,8}+(?:
-        >\ ?                                                                    # a quotation in Markdown or mail
-      | (?:\d{4}[-/]\d\d[-/]\d\d[T\ ])?\d\d:\d\d:\d\d[.,\d]{0,10}+(?:Z|[-+]\d\d:?\d\d)?\ (?:std(?:out|err)\ [FP]\ )?
-      | \[[\d/:.,TZ+\ -]{8,40}+\]:?\ ?                                          # a time in brackets
-      | [A-Z][a-z][a-z]\ [\ \d]\d\ \d\d:\d\d:\d\d\ \S{1,64}+\ [^\s:]{1,64}+:\   # syslog and journalctl
-      | [\w.-]{1,64}+\ {1,40}+\|\ ?                                             # Docker Compose
-      | \[(?:pod/[\w./-]{1,200}+|rank\d{1,4})\]:?\ ?                            # kubectl and torchrun
-      | \#\d{1,3}\ \d{1,5}\.\d{1,3}\                                            # docker build
+        \d(?:\d\d\d[-/]\d\d[-/]\d\d[T\ ]\d)?+\d:\d\d:\d\d[.,\d]{0,10}+(?:Z|[-+]\d\d:?\d\d)?+[\ \t]  # a time
+      | \w[\w.-]{0,64}+\ {1,40}+\|\ ?+                                              # Docker Compose
+      | >(?!=)\ ?+                                                                  # a quotation in Markdown or mail
+      | \[(?:[\d/:.,TZ+\ -]{8,40}+|pod/[\w./-]{1,200}+|rank\d{1,4}+)\]:?+\ ?+       # a time, kubectl, torchrun
+      | [A-S][a-z][a-z]\ [\ \d]\d\ \d\d:\d\d:\d\d\ \S{1,64}+\ [^\s:]{1,64}+:\       # syslog and journalctl
+      | std(?:out|err)(?:\ [FP]\ |\t)                                               # a container runtime's log file
+      | \#\d{1,3}+\ \d{1,5}+\.\d{1,3}+\                                             # docker build
     )){1,6}+""",
     re.VERBOSE,
 )
@@ -104,6 +106,7 @@ def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _clean(text: bytes) -> bytes:
     if b"\\" in text:
         text = _ESCAPED_ESCAPE.sub(b"\x1b", _ESCAPED_NUL.sub(b"", text))
+        text = _JSON_LINE_END.sub(b"\n", text)
     if b"^" in text:
         text = text.replace(b"^@", b"").replace(b"^[[", b"\x1b[")
     if b"&" in text:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 _IGNORED = b" \t\n\r\f\v'\"`_\\*"
@@ -19,7 +19,7 @@ _NUMBER_ENDS = rb"(?!\d|[ \t]{0,160}+\n\d{1,3}: )"  # Not even on the next line,
 _CODE = re.compile(r"-?[0-9A-F]{8,10}")
 _SHORT_WORD = 8
 _CHOICE = re.compile(r"<([^<>]*\|[^<>]*)>")
-_TOKEN = re.compile(r"(\.\.\.|\{[a-z_]+\}|^\^|\$$)")
+_TOKEN = re.compile(r"(\.\.\.|\{[a-z_]+\}|\$$)")
 # Windows writes its translated messages in the local code page, and ONNX Runtime writes them in UTF-16.
 _ENCODINGS = ("utf-8", "utf-16-le", "cp1252", "cp850", "cp1251", "cp866", "gbk", "cp950", "cp932", "cp949")
 
@@ -37,33 +37,39 @@ def _wrapped(word: str) -> bytes:
     return _WRAP.join(re.escape(letter.encode()) for letter in word)
 
 
-def _file_name(stems: str, exactly: str = "") -> bytes:
-    """A shared library whose name starts with one of the stems, or is `exactly`, even if a line break falls in it."""
+# How the names of the libraries that matter here begin, after any "lib". A final dot means that the name ends there.
+_LIBRARIES = {
+    "driver_library": "libcuda. nvcuda nvml nvidia-ml nvidia-ptxjitcompiler",
+    "system_library": "msvcp vcruntime vcomp concrt ucrtbase api-ms-win libstdc++ libgomp libgcc libc++ ld-linux",
+    "ort_library": "onnxruntime",
+    "library": "cudart cublas cudnn cufft curand cusolver cusparse cupti nvrtc nvjitlink nvtoolsext nccl nvinfer "
+    "nvonnxparser nvparsers myelin tensorrt zlibwapi libz. directml dxcompiler dxil dxcore vulkan miopen migraphx "
+    "amdhip hipblas rocblas rocm openvino",
+}
+LIBRARY_STEMS = {f"{{{kind}}}": stems.encode().split() for kind, stems in _LIBRARIES.items()}
+_LONGEST_NAME = 256  # With a line break and its padding.
+_SO_VERSION = rb"(?:%b\.%b\d(?:%b\d(?!\d))?\d*){0,4}" % (_WRAP, _WRAP, _WRAP)
+_EXTENSION = rb"\.%b(?:%b|%b|%b)" % (_WRAP, _wrapped("dll"), _wrapped("so") + _SO_VERSION, _wrapped("dylib"))
+
+
+def _file_name(stems: str) -> bytes:
+    """A shared library whose name starts with one of the stems, even if a line break falls inside it."""
+
+    def any_of(starts: Iterable[str]) -> bytes:
+        return b"|".join(_wrapped(stem.rstrip(".")) + rb"(?=\s*+\.)" * stem.endswith(".") for stem in starts)
+
     # Every branch starts with a plain letter, which lets the search skip all other letters.
-    starts = [*stems.split(), *(f"lib{stem}" for stem in stems.split() if not stem.startswith("lib"))]
-    names = [*map(_wrapped, starts), *([_wrapped(exactly) + rb"(?=\s*+\.)"] if exactly else [])]
+    bare = any_of(stem for stem in stems.split() if not stem.startswith("lib"))
+    after_lib = any_of(stem.removeprefix("lib") for stem in stems.split())
     rest = rb"(?:%b(?:\\?_|[a-z0-9.+-])){0,48}?" % _WRAP
-    version = rb"(?:%b\.%b\d(?:%b\d(?!\d))?\d*){0,4}" % (_WRAP, _WRAP, _WRAP)
-    endings = [_wrapped(".dll"), _wrapped(".so") + version, _wrapped(".dylib")]
-    return rb"(?:%b)%b%b(?:%b)" % (b"|".join(names), rest, _WRAP, b"|".join(endings))
+    return rb"(?:%b|%b%b(?:%b))%b%b%b" % (bare, _wrapped("lib"), _WRAP, after_lib, rest, _WRAP, _EXTENSION)
 
 
-_GPU_LIBRARIES = (
-    "cudart cublas cudnn cufft curand cusolver cusparse cupti nvrtc nvjitlink nvtoolsext nccl nvinfer nvonnxparser "
-    "nvparsers myelin tensorrt zlibwapi directml dxcompiler dxil dxcore vulkan miopen migraphx amdhip hipblas "
-    "rocblas rocm openvino"
-)
-_DRIVER_LIBRARIES = "nvcuda nvml nvidia-ml nvidia-ptxjitcompiler"
-_SYSTEM_LIBRARIES = "msvcp vcruntime vcomp concrt ucrtbase api-ms-win libstdc++ libgomp libgcc libc++ ld-linux"
-_ORT_LIBRARIES = "onnxruntime"
 _DIMENSIONS = rb"[-\d\s,x?]"
 
 # What each `{name}` stands for. A name that ends in one of these, such as `{other_number}`, stands for the same.
 _VALUES = {
-    "driver_library": _file_name(_DRIVER_LIBRARIES, exactly="libcuda"),
-    "system_library": _file_name(_SYSTEM_LIBRARIES),
-    "ort_library": _file_name(_ORT_LIBRARIES),
-    "library": _file_name(_GPU_LIBRARIES, exactly="libz"),
+    **{kind: _file_name(stems) for kind, stems in _LIBRARIES.items()},
     "empty_shape": rb"[{\[(](?:%b{0,80}?[,x])??\s*+0\s*+(?:[,x]%b{0,80}+)?[}\])]" % (_DIMENSIONS, _DIMENSIONS),
     "shape": rb"[{\[(]%b{0,120}+[}\])]" % _DIMENSIONS,
     "number": rb"-?\d(?:%b\d){0,19}" % _WRAP,
@@ -71,11 +77,11 @@ _VALUES = {
     "word": rb"[\w.:/-](?:%b[\w.:/\\-]){0,200}?" % _WRAP,
     "filler": rb"[a-z\s:]{0,32}?",
     "name": rb"[^'\"]{0,300}?",
-    "file": rb"[^/\\]{1,120}?",
+    "file": rb"(?:[^/\\]|\\_){1,120}?",
     "path": rb"(?:(?:[a-z]:|[\w.~()@-]{0,40}+(?=[/\\]))(?:(?! /| [a-z]:)[^'\"]){0,400}?[/\\])??",
 }
 _QUOTE = rb"\s{0,160}+\\?['\"]"
-_MARKS = {"...": rb".{0,240}?", "^": rb"(?<![^\n])[ \t]{0,80}+", "$": rb"[ \t.]{0,160}+(?![^\n])"}
+_MARKS = {"...": rb".{0,240}?", "$": rb"[ \t.]{0,160}+(?![^\n])"}
 
 
 class Phrase:
@@ -85,22 +91,42 @@ class Phrase:
         self.wording = wording
         self._encoding = encoding
         self._tokens = [token for token in _TOKEN.split(wording) if token.strip()]
-        literals = (squeeze(self._encode(token)) for token in self._tokens if not _TOKEN.fullmatch(token))
+        literals = (squeeze(self._encode(token.lstrip("^"))) for token in self._tokens if not _TOKEN.fullmatch(token))
         self.literals = sorted(filter(None, literals), key=len, reverse=True)
 
-    def may_be_in(self, squeezed: bytes) -> bool:
-        return all(literal in squeezed for literal in self.literals)
+    def may_be_in(self, holds: Callable[[bytes], bool]) -> bool:
+        """`holds` tells whether the squeezed text holds a literal."""
+        if not all(map(holds, self.literals)):
+            return False
+        return all(any(map(holds, LIBRARY_STEMS[token])) for token in self._tokens if token in LIBRARY_STEMS)
+
+    def find(self, lower: bytes, start: int, end: int) -> Iterator[re.Match[bytes]]:
+        """The matches in a span of lower-case text."""
+        if self._tokens[0] not in LIBRARY_STEMS:
+            yield from self._pattern.finditer(lower, start, end)
+            return
+        # Trying every letter as the start of a name is slow, so look from the name's extension on, and then back.
+        for tail in self._tail.finditer(lower, start, end):
+            if match := self._pattern.search(lower, _name_start(lower, start, tail.start()), tail.end()):
+                yield match
+            start = tail.end()
 
     @cached_property
-    def pattern(self) -> re.Pattern[bytes]:
-        """To be searched in lower-case text."""
+    def _pattern(self) -> re.Pattern[bytes]:
+        return re.compile(b"".join(self._parts()), re.DOTALL)
+
+    @cached_property
+    def _tail(self) -> re.Pattern[bytes]:
+        return re.compile(b"".join([_EXTENSION, *self._parts()[1:]]), re.DOTALL)
+
+    def _parts(self) -> list[bytes]:
         parts = []
         for before, token, after in zip(["", *self._tokens], self._tokens, [*self._tokens[1:], ""], strict=False):
-            if before and before != "^" and token != "$" and not _quoted(before, token):
-                # After a value the quote that closes it is required, since nothing else says where it ends.
+            if before and token != "$" and not _quoted(before, token):
+                # After a name the quote that closes it is required, since nothing else says where it ends.
                 parts.append(_QUOTE + _SKIP if before.endswith("name}") and token.startswith("'") else _SKIP)
             parts.append(self._part(token, after))
-        return re.compile(b"".join(parts), re.DOTALL)
+        return parts
 
     def _part(self, token: str, after: str) -> bytes:
         if token in _MARKS:
@@ -110,19 +136,30 @@ class Phrase:
             value = next(value for kind, value in _VALUES.items() if name.endswith(kind))
             end = rb"(?![\w.:/-])" if name.endswith("word") and not after else b""
             return rb"(?P<%b>%b)%b" % (name.encode(), value, end)
+        # Looking back only after the first character keeps the search for that character fast.
+        if token.startswith("^"):
+            return self._after(token[1:], rb"(?<![^\n].)")
         if _CODE.fullmatch(token):
-            # Looking back only after the first character keeps the search for that character fast.
-            code = token.encode()
-            return _loosely(code[:1], b"") + rb"(?<![0-9a-f].)" + _SKIP + _loosely(code[1:], _SKIP) + rb"(?![0-9])"
+            return self._after(token, rb"(?<![0-9a-f].)") + rb"(?![0-9])"
         # A short word would turn up across the ends of others.
-        short = token == self.wording and len(token) < _SHORT_WORD and token.isalpha()
+        short = token == self.wording and len(token) < _SHORT_WORD and token.isascii() and token.isalpha()
         literal = _loosely(self._encode(token), _WRAP if short else _SKIP)
         if _quoted(token, after):
             return literal + _QUOTE
         return literal + _NUMBER_ENDS if token.rstrip()[-1].isdigit() else literal
 
+    def _after(self, literal: str, look_back: bytes) -> bytes:
+        return _loosely(self._encode(literal[0]), b"") + look_back + _SKIP + _loosely(self._encode(literal[1:]), _SKIP)
+
     def _encode(self, text: str) -> bytes:
         return text.encode(self._encoding).replace(b"\0", b"")
+
+
+def _name_start(text: bytes, earliest: int, extension: int) -> int:
+    """Where a file's name can begin: after a lone space, since more of them may be the padding of a wrapped line."""
+    earliest = max(extension - _LONGEST_NAME, earliest)
+    space = text.rfind(b" ", earliest, extension)
+    return space if space > 0 and len(text[space - 1 : space + 2].split()) == 2 else earliest
 
 
 def _quoted(before: str, token: str) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ortdoctor.diagnosis.logs.inferences import infer
-from ortdoctor.diagnosis.logs.rules import Rank, rulebook
+from ortdoctor.diagnosis.logs.rules import Rank
 from ortdoctor.diagnosis.logs.scanning import Hit, Scan
-from ortdoctor.findings import Finding, Severity, by_importance
+from ortdoctor.findings import Cause, Finding, Severity, by_importance
 
 _OPTIONAL = re.compile(r"\[([^\[\]]*)\]")
 _NAME = re.compile(r"\{([a-z_]+)\}")
@@ -31,9 +31,8 @@ class _Failure:
 
 
 def findings(found: Scan, *, numbered: bool) -> list[Finding]:
-    order = {rule: index for index, rule in enumerate(rulebook().rules)}
     failures: list[_Failure] = []
-    for hit in sorted(found.hits, key=lambda hit: (hit.rule.rank, hit.line, order[hit.rule])):
+    for hit in _in_order(found.hits):
         known = infer(hit.values, found.versions)
         candidate = _Failure(hit, known, _fill(hit.rule.readings[0].summary, known))
         if owner := _owner(candidate, failures):
@@ -43,21 +42,29 @@ def findings(found: Scan, *, numbered: bool) -> list[Finding]:
     return list(by_importance(finding for failure in failures for finding in _findings(failure, numbered)))
 
 
+def _in_order(hits: list[Hit]) -> list[Hit]:
+    """By rank, then by where each cause first shows. Within a cause the rules' own order stays: clearest first."""
+    first: dict[tuple[Rank, Cause], int] = {}
+    for hit in sorted(hits, key=lambda hit: hit.line):
+        first.setdefault((hit.rule.rank, hit.rule.cause), hit.line)
+    return sorted(hits, key=lambda hit: (hit.rule.rank, first[hit.rule.rank, hit.rule.cause]))
+
+
 def _owner(candidate: _Failure, failures: list[_Failure]) -> _Failure | None:
     hit, rule = candidate.lead, candidate.lead.rule
     twins = [failure for failure in failures if failure.lead.rule is rule]
     for failure in twins:
-        if failure.summary == candidate.summary or rule.rank is Rank.NOTE or len(twins) >= _MOST_PER_RULE:
+        nothing_new = failure.summary == candidate.summary or hit.values.items() <= failure.lead.values.items()
+        if nothing_new or rule.rank is Rank.NOTE or len(twins) >= _MOST_PER_RULE:
             return failure
     for failure in failures:
         lead = failure.lead
-        if lead.line <= hit.last_line and hit.line <= lead.last_line:
+        if lead.rule is not rule and lead.line <= hit.last_line and hit.line <= lead.last_line:
             return failure
         if rule.rank >= Rank.CAUTION:
             continue
         close = any(abs(other.line - hit.line) <= _SAME_FAILURE for other in (lead, *failure.others))
-        same_cause = lead.rule.readings[0].cause is rule.readings[0].cause
-        if close and (rule.rank >= Rank.SYMPTOM or (same_cause and lead.rule is not rule)):
+        if close and (rule.rank >= Rank.SYMPTOM or (lead.rule.cause is rule.cause and lead.rule is not rule)):
             return failure
     return None
 

@@ -48,6 +48,10 @@ class Rule:
     near: tuple[Phrase, ...] = ()  # One of these must be within a few lines.
     unless: tuple[Phrase, ...] = ()  # None of these may be in the same line.
 
+    @property
+    def cause(self) -> Cause:
+        return self.readings[0].cause
+
 
 @dataclass(frozen=True)
 class Rulebook:
@@ -61,7 +65,7 @@ class Rulebook:
 def rulebook() -> Rulebook:
     common = _read("common")
     tables = [item for file in _RULE_FILES for item in _read(file).items()]
-    rules = (*(_rule(name, table, common) for name, table in tables), *_exit_rules(common))
+    rules = (*_exit_rules(common), *(_rule(name, table, common) for name, table in tables))
     versions = {name: phrases(wordings) for name, wordings in common["versions"].items()}
     groups = [*(group for rule in rules for group in (rule.when, rule.near)), *versions.values()]
     return Rulebook(rules, phrases(common["details"]), versions, Sieve(phrase for group in groups for phrase in group))

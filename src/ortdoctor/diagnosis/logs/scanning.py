@@ -67,7 +67,7 @@ def _matches(rule: Rule, block: Block, lower: bytes, holds: Callable[[Phrase], b
     if rule.near and not near:
         return
     for phrase in when:
-        for match in phrase.pattern.finditer(lower, block.start):
+        for match in phrase.find(lower, block.start, len(lower)):
             if match.start() >= block.end:
                 break
             if rule.unless and _among(rule.unless, lower, *_lines(match, _SAME_MESSAGE)):
@@ -77,12 +77,12 @@ def _matches(rule: Rule, block: Block, lower: bytes, holds: Callable[[Phrase], b
 
 
 def _first(wordings: Iterable[Phrase], lower: bytes, start: int, end: int) -> re.Match[bytes] | None:
-    return next(filter(None, (phrase.pattern.search(lower, start, end) for phrase in wordings)), None)
+    return next((match for phrase in wordings for match in phrase.find(lower, start, end)), None)
 
 
 def _among(wordings: Iterable[Phrase], lower: bytes, start: int, end: int) -> bool:
     squeezed = squeeze(lower[start:end])
-    return bool(_first((phrase for phrase in wordings if phrase.may_be_in(squeezed)), lower, start, end))
+    return bool(_first((phrase for phrase in wordings if phrase.may_be_in(squeezed.__contains__)), lower, start, end))
 
 
 def _lines(match: re.Match[bytes], reach: int) -> tuple[int, int]:
@@ -101,8 +101,8 @@ def _details(match: re.Match[bytes], block: Block) -> dict[str, str]:
     """The values stated around a message; of two with one name, the nearer."""
     start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
     squeezed = squeeze(match.string[start:end])
-    wordings = (phrase for phrase in rulebook().details if phrase.may_be_in(squeezed))
-    stated = [detail for phrase in wordings for detail in phrase.pattern.finditer(match.string, start, end)]
+    wordings = (phrase for phrase in rulebook().details if phrase.may_be_in(squeezed.__contains__))
+    stated = [detail for phrase in wordings for detail in phrase.find(match.string, start, end)]
 
     def distance(detail: re.Match[bytes]) -> tuple[int, int]:
         if detail.start() <= match.start():
@@ -117,7 +117,7 @@ def _libraries(match: re.Match[bytes], block: Block) -> dict[str, None]:
     span = _lines(match, _SAME_MESSAGE)
     if not re.search(rb"\.(?:so|dll|dylib)", match.string[slice(*span)]):
         return {}
-    named = [name for phrase in _LIBRARIES for name in phrase.pattern.finditer(match.string, *span)]
+    named = [name for phrase in _LIBRARIES for name in phrase.find(match.string, *span)]
     return dict.fromkeys(
         value for name in sorted(named, key=re.Match.start) for value in values(name, block.text).values()
     )

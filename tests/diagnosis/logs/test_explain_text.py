@@ -1,0 +1,122 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ortdoctor.diagnosis.logs import explain_text
+from ortdoctor.findings import Cause, Severity
+from tests.diagnosis.logs.samples import ADVICE, NOT_THERE, SAMPLES, call, node, provider
+
+HARMLESS = "[W:onnxruntime:, transformer_memcpy.cc:74 ApplyImpl] 4 Memcpy nodes are added to the graph main"
+
+
+def causes(text):
+    return [(finding.cause.value, finding.severity.value) for finding in explain_text(text)]
+
+
+@pytest.mark.parametrize(("cause", "words", "log"), SAMPLES, ids=[f"{cause}:{words}" for cause, words, _ in SAMPLES])
+def test_names_the_root_cause_first(cause, words, log):
+    first = explain_text(f"{HARMLESS}\n{log}\nshutting down")[0]
+    assert (first.cause, first.severity) == (cause, Severity.ERROR)
+    assert words in f"{first.summary} {first.remedy}"
+    assert first.evidence
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "",
+        "ImportError: libGL.so.1" + NOT_THERE,
+        "onnxruntime is ready\nOSError: libzbar.so.0" + NOT_THERE,
+        "'app.exe': Loaded 'C:\\a.dll'. Cannot find or open the PDB file.\n'app.exe': Loaded 'C:\\gpu\\cudnn64_9.dll'.",
+        "Could not find /etc/app.conf /usr/lib/libcudnn.so.9 is in use",
+        "CUDA failure 2000: made up",
+        "process exited with code 1390",
+        "installing a handler for SIGSEGV",
+        "buffer at 0x7fffc0000005, size 80000003",
+        "counts:\n139\n134\n",
+        "javac: java.lang.OutOfMemoryError: Java heap space",
+        "ValueError: cannot reshape array of size 10 into shape (3,4)",
+        "HRESULT 0x80070057 from the print spooler and ml tools",
+        "3 tasks were Killed",
+    ],
+)
+def test_unrelated_text_gets_no_guess(log):
+    assert explain_text(log) == []
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        HARMLESS,
+        "[I:onnxruntime:] CUDA kernel not found in registries for Op type: Pad node name: pad",
+        "[W:onnxruntime:, execution_frame.cc:651] Shape mismatch attempting to re-use buffer. {1,2} != {1,3}",
+        "[TRT] [W] Skipping tactic 3 due to exception: Cuda Runtime (out of memory)",
+        "W tensorflow/dso_loader.cc:64] Could not load dynamic library 'libcudart.so.11.0'; libcudart.so.11.0"
+        + NOT_THERE,
+    ],
+)
+def test_a_harmless_message_is_called_harmless_once(log):
+    assert causes(f"{log}\n" * 50) == [("harmless", "info")]
+
+
+def test_consequences_become_evidence_of_their_cause():
+    (finding,) = explain_text(f"{ADVICE}\nlibcudnn.so.9{NOT_THERE}\nSegmentation fault (core dumped)")
+    assert finding.cause is Cause.LIBRARY_MISSING
+    assert [line[:13] for line in finding.evidence] == ["libcudnn.so.9", "[W:onnxruntim", "Segmentation "]
+
+
+def test_a_crash_long_after_a_cause_is_its_own_finding():
+    log = f"libnvinfer.so.10{NOT_THERE}\n" + "frame done\n" * 500 + "Segmentation fault"
+    assert causes(log) == [("library-missing", "error"), ("process-crash", "error")]
+
+
+def test_each_missing_library_is_named():
+    findings = explain_text(f"libnvinfer.so.10{NOT_THERE}\nlibcudnn.so.9{NOT_THERE}\nlibcudnn.so.9{NOT_THERE}")
+    assert [finding.summary.split()[0] for finding in findings] == ["libnvinfer.so.10", "libcudnn.so.9"]
+
+
+def test_an_ambiguous_message_gets_ranked_causes_and_the_check_that_decides():
+    findings = explain_text(call("CUDA failure 35: ?"))
+    assert causes(call("CUDA failure 35: ?")) == [("driver-too-old", "error"), ("driver-missing", "warning")]
+    assert all("nvidia-smi" in finding.remedy for finding in findings)
+
+
+def test_a_warning_about_versions_does_not_displace_a_crash():
+    log = "[TRT] [W] TensorRT was linked against cuDNN 8.9.0 but loaded cuDNN 8.6.0\nSegmentation fault"
+    assert causes(log) == [("process-crash", "error"), ("library-conflict", "warning")]
+
+
+def test_the_nearest_node_is_blamed():
+    log = node("Add", "something else") + "\n" + node("Mul", call("CUDA failure 2: out of memory"))
+    assert "'/a_b/Mul_7'" in explain_text(log)[0].summary
+
+
+def test_evidence_is_short_and_holds_no_personal_names():
+    log = "x" * 5000 + " /home/pat/app " + call("CUDA failure 2: out of memory") + " y" * 5000
+    (line,) = explain_text(log)[0].evidence
+    assert "CUDA failure 2" in line
+    assert len(line) < 500
+    assert "pat/" not in line
+    assert "workbench" not in line
+
+
+@pytest.mark.parametrize("text", ["3221226505", "-1073740791", "0xC0000409", "c0000409\n", "139", " -11 "])
+def test_a_bare_exit_status_is_read(text):
+    assert causes(text) == [("process-crash", "error")]
+
+
+def test_names_from_the_log_are_not_taken_for_a_template():
+    log = "while running Add node. Name:'[{size}|x]' Status Message: CUDA failure 2: out of memory"
+    assert "'[{size}|x]'" in explain_text(log)[0].summary
+
+
+FRAGMENTS = st.sampled_from([*(log for _, _, log in SAMPLES), provider(""), "\n", "\0", "\x1b[", "9" * 5000, "\ud800"])
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(st.lists(st.tuples(FRAGMENTS | st.text(), st.integers(0, 300), st.integers(0, 5000)), max_size=4))
+def test_any_mix_of_broken_messages_gives_whole_findings(pieces):
+    for finding in explain_text("".join(text[start : start + length] for text, start, length in pieces)):
+        assert finding.summary
+        assert finding.remedy
+        assert finding.evidence

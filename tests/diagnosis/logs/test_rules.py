@@ -1,0 +1,61 @@
+"""The rule files agree with the code that reads them."""
+
+import re
+
+import pytest
+
+from ortdoctor.diagnosis.logs.phrases import phrases, squeeze
+from ortdoctor.diagnosis.logs.rules import rulebook
+from ortdoctor.findings import Cause
+
+NAME = re.compile(r"\{([a-z_]+)\}")
+INFERRED = {"node", "needs", "minimum_driver", "size", "impossible_size", "head"}
+RULES = rulebook().rules
+
+
+def names(wordings):
+    return [set(NAME.findall(phrase.wording)) for phrase in wordings]
+
+
+def test_rule_names_are_unique():
+    assert len({rule.name for rule in RULES}) == len(RULES)
+
+
+def test_no_rule_gives_a_cause_that_means_unrecognised():
+    given = {reading.cause for rule in RULES for reading in rule.readings}
+    assert not given & {Cause.PROVIDER_LOAD_FAILED, Cause.SESSION_FAILED, Cause.RUN_FAILED}
+
+
+def test_every_choice_is_well_formed_and_every_phrase_has_something_to_look_for():
+    for phrase in (phrase for rule in RULES for phrase in (*rule.when, *rule.near, *rule.unless)):
+        assert not re.search(r"[<|]", phrase.wording), phrase.wording
+        assert phrase.literals, phrase.wording
+
+
+def test_every_phrase_with_a_value_compiles():
+    every = [*rulebook().details, *(phrase for rule in RULES for phrase in rule.when)]
+    # One of each shape is enough: phrases that differ only in their choices compile alike.
+    shapes = {tuple(NAME.findall(phrase.wording)): phrase for phrase in every}
+    for phrase in shapes.values():
+        assert list(phrase.find(b"", 0, 0)) == []
+
+
+def test_texts_use_only_values_that_can_be_known():
+    anywhere = INFERRED.union(*names(rulebook().details))
+    for rule in RULES:
+        always, sometimes = set.intersection(*names(rule.when)), anywhere.union(*names(rule.when))
+        for reading in rule.readings:
+            assert " " in reading.remedy, f"{rule.name}: no shared remedy is called {reading.remedy}"
+            required = re.sub(r"\[[^\[\]]*\]", "", reading.summary + reading.remedy)
+            assert set(NAME.findall(required)) <= always, rule.name
+            assert not re.search(r"[\[\]]", required), rule.name
+            assert set(NAME.findall(reading.summary)) <= sometimes, rule.name
+
+
+@pytest.mark.parametrize("background", [b"plain words ", b"0123456789abcdef "])
+def test_the_sieve_keeps_every_phrase_that_a_long_text_holds(background):
+    wanted = [phrase for rule in RULES for phrase in rule.when if "library}" not in phrase.wording][::7]
+    text = squeeze(background * 10_000) + b"#".join(literal for phrase in wanted for literal in phrase.literals)
+    holds = rulebook().sieve.over(text)
+    assert all(map(holds, wanted))
+    assert not holds(*phrases(["Protobuf parsing failed twice"]))
