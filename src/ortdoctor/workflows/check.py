@@ -1,17 +1,23 @@
-"""`check`: names every cause from a target's files, then proves that it runs."""
+"""`check`: names every cause that a target's files show, then proves that it runs."""
 
 from __future__ import annotations
 
+import math
 import os
+from pathlib import Path
 
 from ortdoctor.diagnosis.static import static_findings
-from ortdoctor.findings import Report
-from ortdoctor.host.survey import survey
+from ortdoctor.errors import FindingError, InputError
+from ortdoctor.findings import Cause, Finding, Report, Severity, info
+from ortdoctor.host.facts import Survey
+from ortdoctor.host.survey import survey as survey_machine
+from ortdoctor.host.target.builds import is_cuda_library
+from ortdoctor.host.target.facts import Target
 from ortdoctor.host.target.inspection import inspect_target
 from ortdoctor.progress import Progress
-from ortdoctor.workflows.check_details import library_tree, machine_details, target_details
-
-DEFAULT_TIMEOUT = 300.0
+from ortdoctor.proof.prover import DEFAULT_TIMEOUT
+from ortdoctor.workflows.check_details import Json, library_tree, machine_details, proof_details, target_details
+from ortdoctor.workflows.check_proof import proof_findings, prove_target, ran_on_software, why_not_provable
 
 
 def check(
@@ -21,7 +27,51 @@ def check(
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> Report:
-    facts = inspect_target(target or "")
-    machine = survey(progress)
-    details = {"machine": machine_details(machine), "target": target_details(facts), "libraries": library_tree(facts)}
-    return Report(static_findings(facts, machine), {**details, "proof": None})
+    """Diagnose this machine, or a virtual environment, conda environment, interpreter or app folder on it.
+
+    With `static`, none of the target's code is run, and so nothing is proven. Nothing is changed either way.
+    Raises InputError if `target` is none of those things.
+    """
+    if not (math.isfinite(timeout) and timeout > 0):
+        raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
+    progress = progress or Progress()
+    if target is None:
+        from ortdoctor.workflows.check_machine import check_machine  # It reads the store, which takes pydantic.
+
+        return check_machine(static=static, timeout=timeout, progress=progress)
+
+    progress.step("inspect", "Reading the target's files")
+    try:
+        facts = inspect_target(target)
+    except FindingError as failure:
+        return _report(None, survey_machine(progress), (failure.finding,))
+    progress.step("survey", "Looking at this computer")
+    survey = survey_machine(progress)
+    findings = static_findings(facts, survey)
+    return _report(facts, survey, findings) if static else _with_proof(facts, survey, findings, timeout, progress)
+
+
+def _with_proof(
+    target: Target, survey: Survey, findings: tuple[Finding, ...], timeout: float, progress: Progress
+) -> Report:
+    if reason := why_not_provable(target):
+        return _report(target, survey, (*findings, info(Cause.NOT_CHECKED, f"Nothing was run: {reason}.")))
+    progress.step("prove", "Running the probe model")
+    try:
+        proof = prove_target(target, timeout, progress)
+    except FindingError as failure:
+        return _report(target, survey, (failure.finding, *findings))
+    if proof.passed and any(one.severity is Severity.ERROR and one.cause is Cause.LIBRARY_MISSING for one in findings):
+        # Code that no file gives away, such as a sitecustomize, has loaded them. What was measured counts.
+        loaded = [Path(path) for path in proof.libraries if is_cuda_library(os.path.basename(path))]
+        target = inspect_target(target.path, preloads=loaded)
+        findings = static_findings(target, survey)
+    findings += tuple(proof_findings(target, survey, proof, findings))
+    return _report(target, survey, findings, proof_details(proof, software=ran_on_software(survey, proof)))
+
+
+def _report(target: Target | None, survey: Survey, findings: tuple[Finding, ...], proof: Json | None = None) -> Report:
+    about, libraries = (target_details(target), library_tree(target)) if target else (None, [])
+    return Report(
+        findings, {"machine": machine_details(survey), "target": about, "libraries": libraries, "proof": proof}
+    )

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ortdoctor import words
+from ortdoctor.binaries.names import parse_library_name, product_of
+from ortdoctor.findings import Report, Severity
 from ortdoctor.host.facts import Survey
 from ortdoctor.host.loader.process import How, Load
 from ortdoctor.host.target.facts import Part, Target
+from ortdoctor.proof.results import Proof, ProofStage
+from ortdoctor.standalone.installed import CPU_PROVIDER
 
 Json = dict[str, Any]
 
-_OF_INTEREST = re.compile(r"onnxruntime|^(lib)?(cu|nv)|zlibwapi|msvcp140\.|directml", re.IGNORECASE)
+_OF_INTEREST = re.compile(r"onnxruntime|^(lib)?(cu(?!rl|ps)|nv)|zlibwapi|msvcp140\.|directml", re.IGNORECASE)
+_PACKAGES = re.compile(r"onnx|^ort-|^nvidia-|^cuda-|tensorrt|^torch$|^numpy$|^pyqt\d$|^pyside\d")
+_LINES_KEPT = 20
 _KINDS = {
     "venv": "virtual environment",
     "conda": "conda environment",
@@ -60,6 +67,27 @@ def target_details(target: Target) -> Json:
         "cudnn": _dotted(target.cudnn.version) if target.cudnn else None,
         "torch": torch.version if torch else None,
         "torch_cuda": _dotted(torch.cuda) if torch else None,
+        "packages": [
+            {"name": found.name, "version": found.version}
+            for found in target.distributions
+            if _PACKAGES.search(found.name)
+        ],
+    }
+
+
+def proof_details(proof: Proof, *, software: bool) -> Json:
+    measured = proof.deviation is not None and math.isfinite(proof.deviation)
+    return {
+        "provider": proof.provider,
+        "passed": proof.passed,
+        "on_gpu": proof.passed and proof.provider != CPU_PROVIDER and not software,
+        "stage": proof.stage.value,
+        "ort_version": proof.ort_version,
+        "seconds": round(proof.seconds, 2),
+        "deviation": proof.deviation if measured else None,
+        "libraries": [path for path in proof.libraries if _OF_INTEREST.search(Path(path).name)],
+        "error": proof.error,
+        "output": [line for line in proof.output.splitlines() if line.strip()][-_LINES_KEPT:],
     }
 
 
@@ -96,8 +124,7 @@ def _node(load: Load, version: Sequence[int] | None) -> Json:
     }
 
 
-def describe_machine(machine: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Labelled lines for `machine_details`."""
+def _describe_machine(machine: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     notes = [f"glibc {machine['glibc']}"] * bool(machine["glibc"]) + ["WSL"] * machine["wsl"]
     yield "System", ", ".join([machine["platform"], *notes, *["in a container"] * machine["container"]])
     for gpu in machine["gpus"]:
@@ -112,8 +139,7 @@ def describe_machine(machine: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "NVIDIA driver", ", ".join(filter(None, (driver["version"], supports, state)))
 
 
-def describe_target(target: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Labelled lines for `target_details`."""
+def _describe_target(target: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     python = target["python"] and f"Python {target['python']}"
     kind = python if target["kind"] == "interpreter" and python else _KINDS[target["kind"]]
     about = ", ".join(dict.fromkeys(filter(None, (kind, python, target["system"].title()))))
@@ -158,3 +184,31 @@ def describe_libraries(
         yield from (f"{indent}  - hides {path}" for path in node["hidden"])
         yield from (f"{indent}  - {copy['path']} {copy['reason']}" for copy in node["rejected"])
         yield from describe_libraries(node["needs"], everything=everything, indent=indent + "  ", above=below)
+
+
+def describe(details: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Labelled lines for all that a check's report is about."""
+    if details["target"]:
+        yield from _describe_target(details["target"])
+    yield from _describe_machine(details["machine"])
+    for folder in details.get("cuda_folders", ()):
+        parsed = filter(None, map(parse_library_name, folder["libraries"]))
+        products = dict.fromkeys(f"{product_of(family)} {major}" for family, major in parsed)
+        yield "CUDA folder", f"{folder['path']} ({', '.join(products)})"
+    if "pack" in details:
+        yield "Active pack", details["pack"] or "none"
+
+
+def verdict(report: Report) -> str:
+    """One sentence, which says that the GPU works only if a proof has shown it."""
+    proof = report.details["proof"]
+    count = sum(finding.severity is Severity.ERROR for finding in report.findings)
+    faults = f"{count} fault{'s' * (count != 1)} found" if count else "No fault found"
+    if proof is None:
+        return f"{faults}. Nothing was run" + ("." if count else ", so nothing is proven.")
+    if not proof["passed"]:
+        return f"{faults}. The proof on {proof['provider']} failed while {ProofStage(proof['stage']).activity}."
+    ran = f"ONNX Runtime {proof['ort_version']} ran the probe on {proof['provider']} with the right numbers."
+    if count:
+        return f"{faults}, although {ran}"
+    return f"GPU ready: {ran}" if proof["on_gpu"] else f"Works on the CPU: {ran}"

@@ -11,8 +11,9 @@ from ortdoctor.diagnosis.static.wording import release, run_fix, where
 from ortdoctor.findings import Cause, Finding, Severity, error, warning
 from ortdoctor.host.loader.process import State
 from ortdoctor.host.loader.windows import SYSTEM_FOLDER
-from ortdoctor.host.target.builds import C_LIBRARY, DIRECTML_PROVIDER
+from ortdoctor.host.target.builds import C_LIBRARY
 from ortdoctor.host.target.facts import Cudnn, OrtBuild, Part, Target, Torch
+from ortdoctor.standalone.loader import DIRECTML_PROVIDER
 
 
 def conflict_findings(target: Target) -> Iterator[Finding]:

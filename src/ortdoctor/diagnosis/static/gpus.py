@@ -14,8 +14,8 @@ from ortdoctor.diagnosis.static.wording import release, run_fix, sentence
 from ortdoctor.findings import Cause, Finding, Severity, error, info
 from ortdoctor.host.facts import Capability, DriverState, Gpu, Survey, Vendor
 from ortdoctor.host.loader.process import State
-from ortdoctor.host.target.builds import CPU_PROVIDER
 from ortdoctor.host.target.facts import Part, Target
+from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _OLDEST_IN_ANY_RELEASE, _MAXWELL, _TURING = (3, 7), (5, 0), (7, 5)
 

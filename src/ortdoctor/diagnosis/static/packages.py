@@ -157,9 +157,12 @@ def _mixed_native_files(target: Target, build: OrtBuild) -> Iterator[Finding]:
     remedy = (
         "Take every onnxruntime file from one GPU release. With NuGet, reference only Microsoft.ML.OnnxRuntime.Gpu."
     )
-    if build.core_lacks_cuda and build.core:
+    if build.core_lacks_cuda and build.core and not any(package.accelerated for package in target.ort_packages):
         summary = f"{build.core.name} is a build without CUDA, although the CUDA provider lies beside it."
         evidence = f"{build.core} does not export OrtSessionOptionsAppendExecutionProvider_CUDA"
+        if target.kind is not Kind.APP:
+            evidence = f"{build.folder} has the CPU package's files, and a provider from onnxruntime-gpu"
+            remedy = "Uninstall every onnxruntime package, install only onnxruntime-gpu, and rebuild any frozen app."
         yield error(Cause.PACKAGE_CONFLICT, summary, evidence, remedy=remedy)
     elif target.kind is Kind.APP and not build.core and not target.loads_of(Part.RUNTIME):
         summary = "There are providers, but no ONNX Runtime library beside them."

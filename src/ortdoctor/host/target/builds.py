@@ -12,12 +12,13 @@ from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.binaries.symbols import find_exports
 from ortdoctor.host.loader.disk import Disk
 from ortdoctor.host.target.facts import Interpreter, OrtBuild, version_numbers
+from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.standalone.loader import CUDA_PROVIDER, DIRECTML_PROVIDER
 
 C_LIBRARY = re.compile(r"onnxruntime\.dll|libonnxruntime\.so(?:\.[\d.]+)?", re.IGNORECASE)
 EXTENSION = re.compile(r"onnxruntime_pybind11_state(?:\.[\w-]+)?\.(?:so|pyd)", re.IGNORECASE)
 PROVIDER = re.compile(r"(?:lib)?onnxruntime_providers_(\w+)\.(?:so|dll)", re.IGNORECASE)
-CUDA_PROVIDER, CPU_PROVIDER = "CUDAExecutionProvider", "CPUExecutionProvider"
-DIRECTML_PROVIDER, WEBGPU_PROVIDER = "DmlExecutionProvider", "WebGpuExecutionProvider"
+WEBGPU_PROVIDER = "WebGpuExecutionProvider"
 CONSTANTS = (".rodata", ".rdata")
 
 _NEWEST_CUDNN = 9
@@ -55,7 +56,7 @@ def read_build(disk: Disk, folder: Path, *, for_python: bool, python: Interprete
     late = _late_loads(disk, provider, providers.get("tensorrt"), majors, version)
     optional = [late.pop(family) for family in ("cufft", "nvrtc") if family in late]
     needs = [name for name in (*linked, *late.values()) if is_cuda_library(name)]
-    offered = exports(core, r"Ort(?:GetApiBase|SessionOptionsAppendExecutionProvider_\w+)") if not for_python else {}
+    declared_cpu = package == "onnxruntime" and not assigned(declared, "cuda_version")
 
     if "cuda" in providers:
         purpose = CUDA_PROVIDER
@@ -78,11 +79,12 @@ def read_build(disk: Disk, folder: Path, *, for_python: bool, python: Interprete
         tuple(optional),
         abi if for_python else None,
         numpy1_only=for_python and _numpy1_only(core),
-        core_lacks_cuda=_lacks_cuda(offered, provider),
+        core_lacks_cuda=bool(provider) and (declared_cpu if for_python else _lacks_cuda(core, provider)),
     )
 
 
-def _lacks_cuda(offered: dict[str, bytes], provider: Library | None) -> bool:
+def _lacks_cuda(core: Library | None, provider: Library | None) -> bool:
+    offered = exports(core, r"OrtSessionOptionsAppendExecutionProvider_\w+")
     without = "OrtSessionOptionsAppendExecutionProvider_CUDA" not in offered
     if "OrtSessionOptionsAppendExecutionProvider_CPU" not in offered or not without:
         return False

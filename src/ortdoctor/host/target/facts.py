@@ -97,7 +97,7 @@ class OrtBuild:
     optional: tuple[str, ...] = ()  # Those that it opens by name for a few operators.
     abi: str | None = None  # Such as "cp311".
     numpy1_only: bool = False
-    core_lacks_cuda: bool = False  # The C library is a build without CUDA, whatever lies beside it.
+    core_lacks_cuda: bool = False  # It is a build without CUDA, although the CUDA provider lies beside it.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,24 @@
+"""`ortdoctor report`."""
+
+from __future__ import annotations
+
+import click
+
+from ortdoctor.cli import options
+from ortdoctor.cli.check import static_option
+from ortdoctor.cli.output import finish, json_option, say
+from ortdoctor.workflows import report as workflow
+
+
+@click.command()
+@click.argument("target", required=False)
+@static_option
+@options.timeout
+@json_option
+def report(target: str | None, static: bool, timeout: float) -> None:
+    """Write a report to paste into a bug tracker.
+
+    It is the result of `ortdoctor check TARGET` as Markdown, without user names, home folders or credentials.
+    """
+    result = workflow.report(target, static=static, timeout=timeout)
+    finish(result, lambda: say(result.details["markdown"], nl=False))

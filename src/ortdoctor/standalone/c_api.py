@@ -1,0 +1,150 @@
+"""The proof for an app that has no Python: runs the probe through ORT's C API, and reports as `probe` does."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import sys
+from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_float, c_int64, c_size_t, c_uint32, c_void_p
+from typing import Any
+
+from .channel import Channel
+from .installed import CPU_PROVIDER
+from .loader import DIRECTML_PROVIDER, ProviderUnavailable
+from .native import loaded_libraries
+
+# OrtApi is a table of functions that only ever grows at its end. Every release since 1.2 has these, in these places.
+_API_VERSION = 2
+_SLOTS = {
+    "GetErrorMessage": 2,
+    "CreateEnv": 3,
+    "DisableTelemetryEvents": 6,
+    "CreateSessionFromArray": 8,
+    "Run": 9,
+    "CreateSessionOptions": 10,
+    "EnableProfiling": 14,
+    "DisableMemPattern": 17,
+    "CreateTensorWithDataAsOrtValue": 49,
+    "GetTensorMutableData": 51,
+    "GetTensorShapeElementCount": 64,
+    "GetTensorTypeAndShape": 65,
+    "CreateCpuMemoryInfo": 69,
+    "GetAllocatorWithDefaultOptions": 78,
+    "SessionEndProfiling": 110,
+}
+_LOG_WARNINGS, _FLOAT32, _ALTERED_SEARCH_PATH = 2, 1, 0x8
+
+
+class OrtError(RuntimeError):
+    """A function of the C API returned a status."""
+
+
+def _open(path: str) -> ctypes.CDLL:
+    if sys.platform == "win32":
+        return ctypes.CDLL(path, winmode=_ALTERED_SEARCH_PATH)  # As .NET does; ctypes would not search PATH.
+    else:  # noqa: RET505 - mypy follows only this form of platform check
+        return ctypes.CDLL(path)
+
+
+class _Api:
+    def __init__(self, path: str) -> None:
+        self.library = _open(path)
+        self.library.OrtGetApiBase.restype = POINTER(c_void_p)
+        base = self.library.OrtGetApiBase()
+        self._table = CFUNCTYPE(POINTER(c_void_p), c_uint32)(base[0])(_API_VERSION)
+        self.version: str = CFUNCTYPE(c_char_p)(base[1])().decode()
+        if not self._table:
+            raise OrtError(f"ONNX Runtime {self.version} does not offer version {_API_VERSION} of its C API")
+
+    def check(self, status: int | None) -> None:
+        if status:
+            message = CFUNCTYPE(c_char_p, c_void_p)(self._table[_SLOTS["GetErrorMessage"]])(status)
+            raise OrtError(message.decode("utf-8", "replace"))
+
+    def call(self, name: str, *arguments: Any) -> None:
+        self.check(CFUNCTYPE(c_void_p)(self._table[_SLOTS[name]])(*arguments))
+
+    def get(self, name: str, *arguments: Any) -> c_void_p:
+        """Call a function whose last parameter receives a pointer, or a number as wide."""
+        result = c_void_p()
+        self.call(name, *arguments, byref(result))
+        return result
+
+    def append_provider(self, options: c_void_p, provider: str) -> None:
+        symbol = "OrtSessionOptionsAppendExecutionProvider_" + provider.replace("ExecutionProvider", "").upper()
+        append = getattr(self.library, symbol, None)
+        if append is None:
+            raise ProviderUnavailable(f"{provider} is not in this build, which does not export {symbol}")
+        append.restype = c_void_p
+        self.check(append(options, 0))
+
+
+def main(request: dict[str, Any], channel: Channel) -> None:
+    try:
+        _prove(request, channel)
+    except (OSError, AttributeError, OrtError, ProviderUnavailable) as failure:
+        channel.send("loaded", paths=loaded_libraries())
+        dropped = isinstance(failure, ProviderUnavailable)
+        channel.send("failed", error=f"{type(failure).__name__}: {failure}", unavailable=dropped)
+
+
+def _prove(request: dict[str, Any], channel: Channel) -> None:
+    provider = request["provider"]
+    channel.send("stage", name="libraries")
+    os.chdir(request["folder"])
+    for path in request["preload"]:
+        _open(path)
+
+    channel.send("stage", name="import")
+    api = _Api(request["library"])
+    channel.send("runtime", version=api.version, path=request["library"])
+    env = api.get("CreateEnv", _LOG_WARNINGS, b"ortdoctor")
+    api.call("DisableTelemetryEvents", env)
+
+    channel.send("stage", name="provider")
+    options = api.get("CreateSessionOptions")
+    if provider == DIRECTML_PROVIDER:
+        api.call("DisableMemPattern", options)
+    if provider != CPU_PROVIDER:
+        api.append_provider(options, provider)
+
+    channel.send("stage", name="session")
+    # The profile tells where each node ran, in releases with the switch that forbids CPU nodes and without.
+    prefix = os.path.join(request["scratch"], "profile")
+    api.call("EnableProfiling", options, prefix if sys.platform == "win32" else os.fsencode(prefix))
+    with open(request["model"], "rb") as file:
+        model = file.read()
+    session = api.get("CreateSessionFromArray", env, model, c_size_t(len(model)), options)
+    channel.send("loaded", paths=loaded_libraries())
+
+    channel.send("stage", name="run")
+    with open(request["cases"], "rb") as file:
+        probe = json.load(file)
+    results = [_run(api, session, probe, case["input"]) for case in probe["cases"]]
+    api.get("SessionEndProfiling", session, api.get("GetAllocatorWithDefaultOptions"))
+    placed = _profiled_providers(request["scratch"])
+    if placed != {provider}:
+        raise OrtError(
+            f"ORT ran the probe on {', '.join(sorted(placed)) or 'an unknown provider'}, not on {provider} alone"
+        )
+    channel.send("loaded", paths=loaded_libraries())
+    channel.send("results", results=results)
+
+
+def _run(api: _Api, session: c_void_p, probe: dict[str, Any], values: list[float]) -> list[float]:
+    data, shape = (c_float * len(values))(*values), (c_int64 * len(probe["input_shape"]))(*probe["input_shape"])
+    memory, size, one = api.get("CreateCpuMemoryInfo", 0, 0), c_size_t(ctypes.sizeof(data)), c_size_t(1)
+    feed = api.get("CreateTensorWithDataAsOrtValue", memory, data, size, shape, c_size_t(len(shape)), _FLOAT32)
+    input_name, output_name = (c_char_p(probe[key].encode()) for key in ("input_name", "output_name"))
+    output = api.get("Run", session, None, byref(input_name), byref(feed), one, byref(output_name), one)
+    count = api.get("GetTensorShapeElementCount", api.get("GetTensorTypeAndShape", output)).value or 0
+    return list(ctypes.cast(api.get("GetTensorMutableData", output), POINTER(c_float))[:count])
+
+
+def _profiled_providers(folder: str) -> set[str]:
+    placed: set[str] = set()
+    for name in os.listdir(folder):
+        with open(os.path.join(folder, name), "rb") as file:
+            placed.update(event["args"]["provider"] for event in json.load(file) if "provider" in event.get("args", {}))
+    return placed
