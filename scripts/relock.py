@@ -118,7 +118,7 @@ class Relocker:
             if link.filename.endswith(".whl") and not link.yanked:
                 _, version, _, tags = parse_wheel_filename(link.filename)
                 for tag in tags if requirement.specifier.contains(version, prereleases=False) else ():
-                    abi = "" if tag.abi == "none" else tag.abi
+                    abi = "" if (tag.interpreter, tag.abi) == ("py3", "none") else tag.abi  # cp27-none is not for any.
                     fits = PLATFORMS[system].fullmatch(tag.platform) and re.fullmatch(r"(cp3\d+t?)?", abi)
                     if fits and (abi not in best or version > best[abi][0]):
                         best[abi] = version, link
