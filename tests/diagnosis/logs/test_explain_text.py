@@ -86,6 +86,17 @@ def test_a_warning_about_versions_does_not_displace_a_crash():
     assert causes(log) == [("process-crash", "error"), ("library-conflict", "warning")]
 
 
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        ("Failed to allocate memory for requested buffer of size 4194304\n12 frames were lost", "4.2 MB"),
+        ("Could not load library libcudnn.so.9\n2 frames were lost", "libcudnn.so.9 "),
+    ],
+)
+def test_a_number_on_the_next_line_is_not_joined_to_a_value(log, words):
+    assert words in explain_text(log)[0].summary
+
+
 def test_the_nearest_node_is_blamed():
     log = node("Add", "something else") + "\n" + node("Mul", call("CUDA failure 2: out of memory"))
     assert "'/a_b/Mul_7'" in explain_text(log)[0].summary

@@ -17,6 +17,7 @@ _SKIP = rb"[\s'\"`_\\*]{0,160}+"
 _WRAP = rb"(?:[ \t]{0,160}+\n[ \t]{0,80}+)?+"
 _NUMBER_ENDS = rb"(?!\d|[ \t]{0,160}+\n\d{1,3}: )"  # Not even on the next line, as in a wrapped "failure 209: ".
 _CODE = re.compile(r"-?[0-9A-F]{8,10}")
+_NOT_WRAPPED = b"".join(rb"(?<!\n\d{%d})" % digits for digits in range(1, 9))
 _SHORT_WORD = 8
 _CHOICE = re.compile(r"<([^<>]*\|[^<>]*)>")
 _TOKEN = re.compile(r"(\.\.\.|\{[a-z_]+\}|\$$)")
@@ -48,7 +49,7 @@ _LIBRARIES = {
 }
 LIBRARY_STEMS = {f"{{{kind}}}": stems.encode().split() for kind, stems in _LIBRARIES.items()}
 _LONGEST_NAME = 256  # With a line break and its padding.
-_SO_VERSION = rb"(?:%b\.%b\d(?:%b\d(?!\d))?\d*){0,4}" % (_WRAP, _WRAP, _WRAP)
+_SO_VERSION = rb"(?:%b\.%b(?:1%b\d(?!\d)|\d{1,6})){0,4}" % (_WRAP, _WRAP, _WRAP)
 _EXTENSION = rb"\.%b(?:%b|%b|%b)" % (_WRAP, _wrapped("dll"), _wrapped("so") + _SO_VERSION, _wrapped("dylib"))
 
 
@@ -73,13 +74,15 @@ _VALUES = {
     "empty_shape": rb"[{\[(](?:%b{0,80}?[,x])??\s*+0\s*+(?:[,x]%b{0,80}+)?[}\])]" % (_DIMENSIONS, _DIMENSIONS),
     "shape": rb"[{\[(]%b{0,120}+[}\])]" % _DIMENSIONS,
     "number": rb"-?\d(?:%b\d){0,19}" % _WRAP,
-    "version": rb"\d{1,4}(?:%b\.%b\d{1,4}){1,3}" % (_WRAP, _WRAP),
+    "version": rb"\d(?:%b\d){0,3}(?:%b\.%b\d{1,4}){1,3}" % (_WRAP, _WRAP, _WRAP),
     "word": rb"[\w.:/-](?:%b[\w.:/\\-]){0,200}?" % _WRAP,
     "filler": rb"[a-z\s:]{0,32}?",
     "name": rb"[^'\"]{0,300}?",
     "file": rb"(?:[^/\\]|\\_){1,120}?",
     "path": rb"(?:(?:[a-z]:|[\w.~()@-]{0,40}+(?=[/\\]))(?:(?! /| [a-z]:)[^'\"]){0,400}?[/\\])??",
 }
+# Where a value stops if it ends its phrase. A number goes on after a line break only if it fills that line.
+_ENDS = {"word": rb"(?![\w.:/-])", "number": rb"(?!\d)(?:(?=[ \t]*+(?![^\n]))|%b)" % _NOT_WRAPPED}
 _QUOTE = rb"\s{0,160}+\\?['\"]"
 _MARKS = {"...": rb".{0,240}?", "$": rb"[ \t.]{0,160}+(?![^\n])"}
 
@@ -134,7 +137,7 @@ class Phrase:
         if _TOKEN.fullmatch(token):
             name = token[1:-1]
             value = next(value for kind, value in _VALUES.items() if name.endswith(kind))
-            end = rb"(?![\w.:/-])" if name.endswith("word") and not after else b""
+            end = b"" if after else next((end for kind, end in _ENDS.items() if name.endswith(kind)), b"")
             return rb"(?P<%b>%b)%b" % (name.encode(), value, end)
         # Looking back only after the first character keeps the search for that character fast.
         if token.startswith("^"):
