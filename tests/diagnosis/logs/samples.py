@@ -67,6 +67,7 @@ SAMPLES = [
         + f"libcudnn.so{NOT_THERE}",
     ),
     ("library-missing", "provider", "OrtSessionOptionsAppendExecutionProvider_Cuda: Failed to load shared library"),
+    ("library-missing", "providers_cuda.dll", 'Error loading "C:appcapionnxruntime_providers_cuda.dll" which dep'),
     ("library-conflict", "libcudnn_ops.so.9", provider("/usr/lib/libcudnn_ops.so.9: undefined symbol: _ZN5cudnn3ops")),
     ("library-conflict", "cudnn_cnn64_9.dll", f'[WinError 127] Introuvable. Error loading "{CAPI}cudnn_cnn64_9.dll"'),
     ("driver-missing", "libcuda.so.1", provider("libcuda.so.1" + NOT_THERE)),

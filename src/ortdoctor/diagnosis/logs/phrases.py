@@ -79,7 +79,8 @@ _VALUES = {
     "filler": rb"[a-z\s:]{0,32}?",
     "name": rb"[^'\"]{0,300}?",
     "file": rb"(?:[^/\\]|\\_){1,120}?",
-    "path": rb"(?:(?:[a-z]:|[\w.~()@-]{0,40}+(?=[/\\]))(?:(?! /| [a-z]:)[^'\"]){0,400}?[/\\])??",
+    "path": rb"(?:(?:[a-z]:|[\w.~()@-]{0,40}+(?=[/\\]))(?:(?! /| [a-z]:)[^'\"]){0,400}?[/\\]"
+    rb"|[a-z]:[^'\"/\\]{1,400}?)??",  # Markdown may have eaten the backslashes.
 }
 # Where a value stops if it ends its phrase. A number goes on after a line break only if it fills that line.
 _ENDS = {"word": rb"(?![\w.:/-])", "number": rb"(?!\d)(?:(?=[ \t]*+(?![^\n]))|%b)" % _NOT_WRAPPED}
