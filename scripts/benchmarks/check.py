@@ -15,6 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from tests.support import environments
 
+ROOT = Path(__file__).resolve().parents[2]
+SIMULATOR = "from tests.support import real; print(real.simulator().folder / 'driver')"
 ROUNDS = 9
 FILES_IN_A_FOLDER = 20
 
@@ -46,14 +48,19 @@ def main():
             for number in range(FILES_IN_A_FOLDER):
                 Path(path, f"libother{number}.so.1").touch()
         cases = {"print_debug_info()": (debug_info, wheels), "check --static": (check, wheels)}
+        # In a child, since the memory that building it takes would count towards the peak of every later one.
+        driver = subprocess.check_output([sys.executable, "-c", SIMULATOR], cwd=ROOT, text=True).strip()
+        cases["  with a simulated GPU"] = (check, [driver, *wheels])
         cases |= {f"  with {count} more folders": (check, extra[:count] + wheels) for count in (10, 100, 1000)}
         # The cases take turns, so that a busy moment falls on all of them. The first round warms the caches.
         rounds = [{name: run(*case) for name, case in cases.items()} for _ in range(ROUNDS + 1)][1:]
     seconds = {name: statistics.median(one[name][0] for one in rounds) for name in cases}
     for name in cases:
         print(f"{name:28}{seconds[name]:6.3f} s CPU {max(one[name][1] for one in rounds):5.0f} MB")
-    peer, ours, _, hundred, thousand = seconds.values()
-    print(f"check against print_debug_info(): {ours / peer:.2f} times (goal: at most 1)")
+    peer, ours, with_gpu, _, hundred, thousand = seconds.values()
+    print(
+        f"check against print_debug_info(): {ours / peer:.2f} times, {with_gpu / peer:.2f} with a GPU (goal: at most 1)"
+    )
     print(f"1000 folders against 100: {thousand / hundred:.2f} times (goal: at most 10)")
 
 

@@ -90,16 +90,17 @@ def _chain(reader: Reader, layout: str, offset: int) -> Iterator[tuple[int, tupl
 
 
 def _needed_versions(reader: Reader, order: str, start: int, text: Callable[[int], str]) -> Iterator[tuple[str, str]]:
-    for offset, (file, first) in _chain(reader, order + "4xIII", start):
+    for offset, (file, first) in list(_chain(reader, order + "4xIII", start)):
         name = text(file)
-        for _, (flags, version) in _chain(reader, order + "4xH2xII", offset + first):
+        for _, (flags, version) in list(_chain(reader, order + "4xH2xII", offset + first)):
             if not flags & _WEAK_VERSION:
                 yield name, text(version)
 
 
 def _defined_versions(reader: Reader, order: str, start: int, text: Callable[[int], str]) -> Iterator[str]:
-    for offset, (first,) in _chain(reader, order + "12xII", start):
-        yield text(reader.unpack(order + "I", offset + first)[0])
+    # The records are read before the names, which lie elsewhere in the file.
+    records = _chain(reader, order + "12xII", start)
+    return map(text, [reader.unpack(order + "I", offset + first)[0] for offset, (first,) in records])
 
 
 def _sections(reader: Reader, layout: str, table: int, count: int, names_index: int) -> tuple[Section, ...]:

@@ -7,14 +7,13 @@ import stat
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from ortdoctor.errors import OrtdoctorError
 
-_LONGEST_TEXT = 64 * 1024
+_BLOCK, _LONGEST_TEXT = 1024, 64 * 1024
 
 
 class BadBinary(OrtdoctorError):
@@ -33,16 +32,14 @@ class Format(StrEnum):
     PE = "pe"
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     name: str
     offset: int
     size: int
     address: int = 0
 
 
-@dataclass(frozen=True)
-class Library:
+class Library(NamedTuple):
     """A shared library or a program. Fields that belong to the other format are empty."""
 
     path: Path
@@ -76,6 +73,7 @@ class Reader:
 
     def __init__(self, path: Path, file: BinaryIO, size: int) -> None:
         self.path, self._file, self.size = path, file, size
+        self._block, self._block_at = b"", 0
 
     def bad(self, reason: str) -> BadBinary:
         return BadBinary(self.path, reason)
@@ -86,8 +84,13 @@ class Reader:
 
     def peek(self, offset: int, count: int) -> bytes:
         """Up to `count` bytes."""
-        self._file.seek(min(offset, self.size))
-        return self._file.read(count)
+        start = offset - self._block_at
+        if start < 0 or start + count > len(
+            self._block
+        ):  # Headers lie close together, and a read costs more than this.
+            self._block_at, start = self._file.seek(min(offset, self.size)), 0
+            self._block = self._file.read(max(count, _BLOCK))
+        return self._block[start : start + count]
 
     def read(self, offset: int, count: int) -> bytes:
         self.require(offset + count)

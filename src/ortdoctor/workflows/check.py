@@ -40,13 +40,13 @@ def check(
 
         return check_machine(static=static, timeout=timeout, progress=progress)
 
-    progress.step("inspect", "Reading the target's files")
-    try:
-        facts = inspect_target(target)
-    except FindingError as failure:
-        return _report(None, survey_machine(progress), (failure.finding,))
     progress.step("survey", "Looking at this computer")
     survey = survey_machine(progress)
+    progress.step("inspect", "Reading the target's files")
+    try:
+        facts = inspect_target(target, gpu_code=any(gpu.capability for gpu in survey.gpus))
+    except FindingError as failure:
+        return _report(None, survey, (failure.finding,))
     findings = static_findings(facts, survey)
     return _report(facts, survey, findings) if static else _with_proof(facts, survey, findings, timeout, progress)
 

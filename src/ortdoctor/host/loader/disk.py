@@ -18,6 +18,7 @@ class Disk:
         self.fold_case = fold_case
         self.unreadable: dict[Path, str] = {}  # Folders and files that exist but could not be read, with the reason.
         self._listings: dict[str, dict[str, str] | None] = {}
+        self._identities: dict[Path, object] = {}
         self._libraries: dict[Path, Library | BadBinary | OSError] = {}
 
     def key(self, name: str) -> str:
@@ -62,6 +63,15 @@ class Disk:
                 self._libraries[path] = failure
         return self._libraries[path]
 
+    def distinct(self, paths: Iterable[Path]) -> tuple[Path, ...]:
+        """Each file once, by the first of its names, as /lib and /usr/lib are often one folder. No dead links."""
+        files: dict[object, Path] = {}
+        for path in paths:
+            if path not in self._identities:
+                self._identities[path] = _identity(path)
+            files.setdefault(self._identities[path], path)
+        return tuple(path for identity, path in files.items() if identity)
+
     def sound_library(self, path: Path | None) -> Library | None:
         found = path and self.library(path)
         return found if isinstance(found, Library) else None
@@ -102,6 +112,14 @@ class Disk:
         except OSError:
             return []
         return [folder / name for name in sorted(names) if name not in ("__pycache__", ".git")]
+
+
+def _identity(path: Path) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else path  # Some network drives number no files.
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from ortdoctor.binaries.library import BadBinary, Format, Library
 from ortdoctor.host.loader.disk import Disk
@@ -30,8 +31,7 @@ class State(StrEnum):
     MISSING = "missing"
 
 
-@dataclass(frozen=True)
-class Rejected:
+class Rejected(NamedTuple):
     """A file of the right name that cannot be loaded. `reason` follows its name in a sentence."""
 
     path: Path
@@ -60,8 +60,7 @@ class Load:
         return self.state not in (State.FOUND, State.SYSTEM)
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     name: str
     how: How
     chain: tuple[Library, ...] = ()  # The library that asks, then those whose imports brought it in.
@@ -148,7 +147,7 @@ class Process(ABC):
         earlier = self._loaded.get(self.disk.key(request.name))
         if earlier and earlier.library:
             others = (load.library.path, *load.hidden) if load.library else load.hidden
-            hidden = _distinct(earlier.library.path, others)
+            hidden = self.disk.distinct([earlier.library.path, *others])[1:]
             load = replace(load, state=State.FOUND, library=earlier.library, via=earlier.via)
             return replace(load, hidden=hidden, loaded_for=earlier.part)
         if load.state is not State.MISSING:
@@ -174,7 +173,7 @@ class Process(ABC):
                 reason = f"is built for {describe_machine(found.machine)}, not for {describe_machine(self.machine)}"
                 rejected[path] = Rejected(path, reason, wrong_machine=True)
             else:
-                hidden = _distinct(path, (other for other, _ in remaining if os.path.isfile(other)))
+                hidden = self.disk.distinct([path, *(other for other, _ in remaining)])[1:]
                 if isinstance(found, Library) and found.format is self.format:
                     load = replace(load, state=State.FOUND, library=found)
                 else:
@@ -197,14 +196,3 @@ def _unopenable(path: Path, failure: OSError) -> str:
     if failure.errno == errno.ENOENT and os.path.islink(path):
         return f"is a link to {os.readlink(path)}, which does not exist"
     return f"cannot be read: {failure.strerror}"
-
-
-def _distinct(winner: Path, others: Iterable[Path]) -> tuple[Path, ...]:
-    """One file can be on the path under several names, as /lib and /usr/lib are."""
-    files: dict[str, Path] = {}
-    for path in others:
-        if path != winner:
-            files.setdefault(os.path.realpath(path), path)
-    if files:
-        files.pop(os.path.realpath(winner), None)
-    return tuple(files.values())

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ortdoctor.binaries.library import Format
 from ortdoctor.host.loader.disk import Disk
@@ -27,8 +27,7 @@ _INSTALLED_APART = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class WindowsFolders:
+class WindowsFolders(NamedTuple):
     """Where a process looks. `windows` is None, and `path` empty, where they cannot be seen from here."""
 
     program: Path | None

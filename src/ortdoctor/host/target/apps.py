@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import platform
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ortdoctor.binaries.library import Format, Library
 from ortdoctor.host.facts import System
@@ -18,8 +18,7 @@ _ACCESSORY = re.compile("unins|setup|install|update|crash|createdump|redist", re
 _MANAGED_ORT = "Microsoft.ML.OnnxRuntime.dll"
 
 
-@dataclass(frozen=True)
-class App:
+class App(NamedTuple):
     system: System
     home: Path  # The program's folder.
     program: Library | None

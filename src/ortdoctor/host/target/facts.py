@@ -1,4 +1,7 @@
-"""What the inspection of a target finds, as plain data."""
+"""What the inspection of a target finds, as plain data.
+
+The small records are named tuples, which cost a tenth of a dataclass at import: that shows in a static check.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from ortdoctor.binaries.fatbin import GpuCode
 from ortdoctor.binaries.library import Library
@@ -40,8 +44,7 @@ class Part(StrEnum):
     TENSORRT = "tensorrt"
 
 
-@dataclass(frozen=True)
-class Interpreter:
+class Interpreter(NamedTuple):
     executable: Path  # As it must be started: a virtual environment's link is not resolved.
     prefix: Path
     version: tuple[int, int] | None
@@ -58,16 +61,14 @@ class Interpreter:
         return f"cp{self.version[0]}{self.version[1]}{'t' * self.free_threaded}" if self.version else None
 
 
-@dataclass(frozen=True)
-class Distribution:
+class Distribution(NamedTuple):
     name: str  # In lower case, with hyphens.
     version: str
     folder: Path  # Its .dist-info.
     requires: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class OrtPackage:
+class OrtPackage(NamedTuple):
     """A distribution that installs the `onnxruntime` folder, and which of its files are no longer as it wrote them."""
 
     distribution: Distribution
@@ -100,8 +101,7 @@ class OrtBuild:
     core_lacks_cuda: bool = False  # It is a build without CUDA, although the CUDA provider lies beside it.
 
 
-@dataclass(frozen=True)
-class Cudnn:
+class Cudnn(NamedTuple):
     """The cuDNN that would be used. Its file names are the same for every CUDA, so `cuda` is read from its code."""
 
     front: Path
@@ -114,8 +114,7 @@ class Cudnn:
         return next((version for _, version in self.parts if version), None)
 
 
-@dataclass(frozen=True)
-class Torch:
+class Torch(NamedTuple):
     version: str
     folder: Path
     cuda: Version | None  # None for a build without CUDA.

@@ -14,7 +14,7 @@ from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.children import child_environment
 from ortdoctor.host.facts import System
 from ortdoctor.host.loader.disk import Disk
-from ortdoctor.host.loader.process import Load, State
+from ortdoctor.host.loader.process import State
 from ortdoctor.host.target import cudnn
 from ortdoctor.host.target.apps import App
 from ortdoctor.host.target.builds import read_build
@@ -32,11 +32,16 @@ _WITH_ORDINARY_CODE = ("cublas", "cudnn_ops", "cudnn_ops_infer")
 
 
 def inspect_target(
-    given: str | os.PathLike[str], environment: Mapping[str, str] | None = None, preloads: Sequence[Path] = ()
+    given: str | os.PathLike[str],
+    environment: Mapping[str, str] | None = None,
+    preloads: Sequence[Path] = (),
+    *,
+    gpu_code: bool = True,
 ) -> Target:
     """Read an environment, an interpreter or an app folder, as it would start under `environment` (by default ours).
 
-    `preloads` are libraries known to be loaded ahead of ORT. Raises InputError for a path that is no such target.
+    `preloads` are libraries known to be loaded ahead of ORT. `gpu_code` may be turned off where there is no GPU to
+    judge it by. Raises InputError for a path that is no such target.
     """
     environment = child_environment() if environment is None else environment
     path = absolute_target(given)
@@ -59,8 +64,10 @@ def inspect_target(
     core = next((load.library for load in target.loads_of(Part.RUNTIME) if load.name == ort_name), None)
     if core and not target.build:  # The app has no ORT of its own, and gets one from the search path.
         build = read_build(disk, core.path.parent, for_python=False)
-        target = _with_loads(replace(startup, target=replace(startup.target, build=build)))
-    return target
+        target = _with_loads(startup._replace(target=replace(startup.target, build=build)))
+    if gpu_code:
+        target = replace(target, gpu_code=tuple(_gpu_code(disk, target)))
+    return replace(target, unreadable=tuple(disk.unreadable.items()))
 
 
 def _read_app(disk: Disk, target: Target, app: App) -> Target:
@@ -122,15 +129,13 @@ def _with_loads(startup: Startup) -> Target:
         only_through_torch=tuple(dict.fromkeys(through_torch)),
         cudnn=cudnn.read_cudnn(disk, loads),
         cudnn_without_torch=cudnn.read_cudnn(disk, [load for load in alone if load.state is State.FOUND]),
-        gpu_code=tuple(_gpu_code(disk, target, loads)),
-        nearby=tuple(_nvidia_libraries(disk, [*startup.spare, *process.searched()])),
-        unreadable=tuple(disk.unreadable.items()),
+        nearby=disk.distinct(_nvidia_libraries(disk, [*startup.spare, *process.searched()])),
     )
 
 
-def _gpu_code(disk: Disk, target: Target, loads: list[Load]) -> Iterator[tuple[Path, GpuCode]]:
+def _gpu_code(disk: Disk, target: Target) -> Iterator[tuple[Path, GpuCode]]:
     provider = target.build and target.build.cuda_provider
-    for load in loads:
+    for load in target.loads_of(Part.RUNTIME, Part.CUDA):
         family = (parse_library_name(load.name) or ("",))[0]
         if load.library and (load.library.path == provider or family in _WITH_ORDINARY_CODE):
             try:
@@ -141,10 +146,8 @@ def _gpu_code(disk: Disk, target: Target, loads: list[Load]) -> Iterator[tuple[P
                 disk.note(load.library.path, failure)
 
 
-def _nvidia_libraries(disk: Disk, places: Iterable[str | Path]) -> Iterable[Path]:
-    found: dict[str, Path] = {}
+def _nvidia_libraries(disk: Disk, places: Iterable[str | Path]) -> Iterator[Path]:
     for folder in places:
         for name in disk.names(folder):
             if name.startswith(("libcu", "libnv", "cu", "nv")) and (parse_library_name(name) or name == "nvinfer.dll"):
-                found.setdefault(os.path.realpath(os.path.join(folder, name)), Path(folder, name))
-    return [path for real, path in found.items() if os.path.isfile(real)]
+                yield Path(folder, name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ortdoctor.host.facts import System
 from ortdoctor.host.loader.disk import Disk
@@ -19,8 +19,7 @@ _VERSIONED = re.compile(r"python3\.?(\d{1,2})(t?)m?(?:\.dll|\._pth|\.exe)?", re.
 _Release = tuple[int, bool]  # Python 3's minor version, and whether it is free-threaded.
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(NamedTuple):
     kind: Kind
     system: System
     interpreter: Interpreter

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ortdoctor.binaries.library import Library
 from ortdoctor.binaries.names import parse_library_name
@@ -21,8 +21,7 @@ from ortdoctor.host.target.facts import Kind, OrtBuild, Part, Target
 from ortdoctor.host.target.pytorch import import_torch
 
 
-@dataclass(frozen=True)
-class Startup:
+class Startup(NamedTuple):
     """`target` holds what is known before any library is looked for."""
 
     disk: Disk
