@@ -1,0 +1,191 @@
+"""A model's inputs and outputs, and whether they are what a program assumes."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from onnx import TensorProto, TypeProto, ValueInfoProto, helper
+
+from ortdoctor import words
+from ortdoctor.diagnosis.detection_head import Head, heads_for_shape
+from ortdoctor.errors import InputError
+from ortdoctor.findings import Cause, Finding, error, info, warning
+from ortdoctor.models.empty_tensors import few
+from ortdoctor.models.flow.interpreter import Flow, follow
+from ortdoctor.models.graphs import weight_names
+from ortdoctor.models.reading import Model
+
+Dim = int | str | None
+Expectations = Mapping[str, Sequence[int]] | Iterable[str]
+_SHAPE = re.compile(r"[\[(]?\s*([0-9]{1,18}(?:\s*[x×*,]\s*[0-9]{1,18})*)\s*,?\s*[\])]?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output. A free axis has its name in `shape`, or None; so has a shape of unknown rank."""
+
+    name: str
+    dtype: str
+    shape: tuple[Dim, ...] | None
+    element: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "dtype": self.dtype, "shape": None if self.shape is None else list(self.shape)}
+
+    def accepts(self, shape: Sequence[int]) -> bool:
+        return self.shape is None or _fits(self.shape, shape)
+
+
+def shape_text(shape: Sequence[Dim] | None) -> str:
+    if not shape:
+        return "any shape" if shape is None else "a scalar"
+    return "×".join("?" if dim is None else str(dim) for dim in shape)
+
+
+def _fits(true: Sequence[Dim], assumed: Sequence[int]) -> bool:
+    return len(true) == len(assumed) and all(a == b for a, b in zip(true, assumed, strict=True) if isinstance(a, int))
+
+
+def _type_name(kind: TypeProto) -> str:
+    which = kind.WhichOneof("value") or "unknown_type"
+    if which in ("sequence_type", "optional_type"):
+        return f"{which.removesuffix('_type')}({_type_name(getattr(kind, which).elem_type)})"
+    if which != "tensor_type":
+        return which.removesuffix("_type")
+    if kind.tensor_type.elem_type == TensorProto.STRING:
+        return "string"
+    try:
+        return helper.tensor_dtype_to_np_dtype(kind.tensor_type.elem_type).name
+    except KeyError:
+        return "unknown"
+
+
+def _port(value: ValueInfoProto) -> Port:
+    tensor = value.type.tensor_type
+    dims = (
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
+        for dim in tensor.shape.dim
+    )
+    return Port(value.name, _type_name(value.type), tuple(dims) if tensor.HasField("shape") else None, tensor.elem_type)
+
+
+def inputs(model: Model) -> list[Port]:
+    """Those that a caller has to give. Old exporters list every weight as an input too."""
+    weights = weight_names(model.proto.graph)
+    return [_port(value) for value in model.proto.graph.input if value.name not in weights]
+
+
+def outputs(model: Model) -> list[Port]:
+    return [_port(value) for value in model.proto.graph.output]
+
+
+def parse_expectations(expect: Expectations) -> dict[str, tuple[int, ...]]:
+    if isinstance(expect, Mapping):
+        return {name: tuple(shape) for name, shape in expect.items()}
+    shapes: dict[str, tuple[int, ...]] = {}
+    for text in [expect] if isinstance(expect, str) else expect:
+        name, _, sizes = text.rpartition("=")
+        if not name.strip() or not (match := _SHAPE.fullmatch(sizes.strip())):
+            raise InputError(f"--expect takes a name and its sizes, as in output0=1x84x8400, not '{text}'.")
+        shape = tuple(map(int, re.findall("[0-9]+", match[1])))
+        if shapes.setdefault(name.strip(), shape) != shape:
+            raise InputError(f"--expect gives two different shapes for '{name.strip()}'.")
+    return shapes
+
+
+def _true_shapes(model: Model, flow: Flow) -> dict[str, tuple[Dim, ...] | None]:
+    """What the graph computes. ORT does not hold an output to its declared shape, so that only fills the gaps."""
+    shapes = {}
+    for port, tensor in zip(outputs(model), flow.main.outputs, strict=True):
+        declared = port.shape if port.shape and len(port.shape) == len(tensor.dims) else [None] * len(tensor.dims)
+        computed = tuple(
+            said if dim.value is None else dim.value for dim, said in zip(tensor.dims, declared, strict=True)
+        )
+        shapes[port.name] = computed if tensor.ranked else port.shape
+    return shapes
+
+
+def contract_findings(model: Model, flow: Flow, expected: Mapping[str, tuple[int, ...]]) -> list[Finding]:
+    given, ports = inputs(model), {port.name: port for port in (*inputs(model), *outputs(model))}
+    if strangers := [f"'{name}'" for name in expected if name not in ports]:
+        known = few([f"'{name}'" for name in ports])
+        raise InputError(f"The model has no input or output named {words.listing(strangers, 'or')}. It has {known}.")
+    findings, shapes = [], _true_shapes(model, flow)
+    for port in outputs(model):
+        true = shapes[port.name]
+        if port.shape and true and len(true) == len(port.shape):
+            clash = (a != b for a, b in zip(true, port.shape, strict=True) if isinstance(a, int) and isinstance(b, int))
+            if any(clash):
+                summary = f"'{port.name}' is declared as {shape_text(port.shape)}, and computed as {shape_text(true)}."
+                remedy = "Export the model again: a program that sizes its buffer by the declaration gets it wrong."
+                findings.append(warning(Cause.SHAPE_MISMATCH, summary, remedy=remedy))
+    bound = {port.name: expected[port.name] for port in given if port.name in expected}
+    if bound := {name: shape for name, shape in bound.items() if ports[name].accepts(shape)}:
+        shapes = _true_shapes(model, follow(model, bound))
+    pictures = [bound.get(port.name, port.shape or ()) for port in given]
+    sides = {size for shape in pictures if len(shape) == 4 for size in shape[1:] if isinstance(size, int)}
+    for name, assumed in expected.items():
+        findings += _compare(ports[name], shapes.get(name, ports[name].shape), assumed, sides, name in shapes)
+    return findings
+
+
+def _head(shape: Sequence[Dim], sides: set[int]) -> Head | None:
+    """The reading that agrees with the model's own input size if there is one, else the likeliest."""
+    sizes = [size for size in shape[-2:] if isinstance(size, int)]
+    heads = heads_for_shape(sizes) if len(shape) in (2, 3) else []
+    return next((head for head in heads if {head.height, head.width} <= sides), heads[0] if heads else None)
+
+
+def _need(port: Port, shape: Sequence[Dim]) -> str:
+    if not all(isinstance(size, int) for size in shape):
+        return shape_text(shape)
+    count = math.prod(size for size in shape if isinstance(size, int))
+    text = f"{shape_text(shape)} is {count} values"
+    if port.element not in range(TensorProto.FLOAT, TensorProto.BFLOAT16 + 1) or port.element == TensorProto.STRING:
+        return text
+    return f"{text}, {count * helper.tensor_dtype_to_np_dtype(port.element).itemsize} bytes as {port.dtype}"
+
+
+def _compare(
+    port: Port, true: tuple[Dim, ...] | None, assumed: tuple[int, ...], sides: set[int], is_output: bool
+) -> list[Finding]:
+    if true is not None and len(true) != len(assumed):  # A program may leave out a batch of one, or add it.
+        lead = len(true) - len(assumed)
+        if is_output and lead > 0 and all(size == 1 or not isinstance(size, int) for size in true[:lead]):
+            assumed = (1,) * lead + assumed
+        elif is_output and set(assumed[:-lead]) == {1} and lead < 0:
+            assumed = assumed[-lead:]
+    if true is None or _fits(true, assumed):
+        if not is_output or (true is not None and all(isinstance(size, int) for size in true)):
+            return []
+        summary = f"'{port.name}' is {shape_text(true)}, so it is {shape_text(assumed)} only for some inputs."
+        head = _head(assumed, sides)
+        evidence = [f"as a detection head, {shape_text(assumed)} means {head.describe()}"] if head else []
+        remedy = (
+            "Add --expect for the inputs to have it worked out, and read the shape from each result in the program."
+        )
+        return [info(Cause.NOT_CHECKED, summary, *evidence, remedy=remedy)]
+    if len(true) == len(assumed):  # Free axes are whatever the program makes them.
+        true = tuple(
+            a if isinstance(a, int) or index else b for index, (a, b) in enumerate(zip(true, assumed, strict=True))
+        )
+    evidence = [f"true: {_need(port, true)}", f"assumed: {_need(port, assumed)}"]
+    sizes = [size for size in true if isinstance(size, int)]
+    if len(sizes) == len(true):
+        has, wants = math.prod(sizes), math.prod(assumed)
+        if has == wants:
+            evidence.append("the sizes agree and the layout does not, so the program gets wrong numbers and no error")
+        else:
+            victim = "the model's tensor" if wants > has else "the program's buffer"
+            evidence.append(f"a copy between them runs past the end of {victim}: on a GPU, CUDA error 700")
+    if is_output:
+        for label, shape in (("true", true), ("assumed", assumed)):
+            if head := _head(shape, sides if label == "true" else set()):
+                evidence.append(f"as a detection head, the {label} shape means {head.describe()}")
+    summary = f"'{port.name}' is {shape_text(true)}, not {shape_text(assumed)}."
+    remedy = "Have the program read the shape from the model, or export the model with the shape that it assumes."
+    return [error(Cause.SHAPE_MISMATCH, summary, *evidence, remedy=remedy)]

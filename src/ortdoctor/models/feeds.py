@@ -1,0 +1,149 @@
+"""Inputs for a model: the user's, checked against its contract, or made up."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from ortdoctor import words
+from ortdoctor.errors import InputError
+from ortdoctor.models import contract
+from ortdoctor.models.contract import Port, shape_text
+from ortdoctor.models.graphs import weight_names
+from ortdoctor.models.reading import Array, Model
+from ortdoctor.models.runner import Feed
+
+Inputs = str | os.PathLike[str] | Mapping[str, Any]
+Shape = tuple[int, ...]
+_MOST_MADE_UP_BYTES = 1 << 30
+_FREE_SIZE, _PICTURE_SIDE = 16, 256
+_SAVE_THEM = "Save them with numpy.savez(FILE, NAME=array, ...)."
+
+# From ordinary to extreme: between them they should give both some detections and none.
+_STYLES: list[Callable[[np.random.Generator, Shape], Any]] = [
+    lambda rng, shape: rng.random(shape),
+    lambda rng, shape: np.zeros(shape),
+    lambda rng, shape: rng.standard_normal(shape),
+    lambda rng, shape: np.full(shape, -100.0),
+    lambda rng, shape: _patches(rng, shape, 0.03),
+    lambda rng, shape: np.ones(shape),
+    lambda rng, shape: rng.random(shape) * 255,
+    lambda rng, shape: _patches(rng, shape, 0.2),
+    lambda rng, shape: rng.random(shape) * 0.5,
+    lambda rng, shape: rng.standard_normal(shape) * 10,
+    lambda rng, shape: np.full(shape, 100.0),
+]
+
+
+def _patches(rng: np.random.Generator, shape: Shape, share: float) -> Any:
+    """Zeros with a few bright spots, which in a picture are squares of 8 pixels."""
+    if len(shape) != 4:
+        return (rng.random(shape) < share) * 1.0
+    coarse = (rng.random([-(-size // 8) for size in shape]) < share) * 1.0
+    return coarse[np.ix_(*(np.arange(size) // 8 for size in shape))]
+
+
+def _numpy_type(port: Port) -> np.dtype[Any]:
+    if port.element == TensorProto.STRING:
+        return np.dtype(str)
+    if not TensorProto.FLOAT <= port.element <= TensorProto.UINT64:
+        raise InputError(f"The input '{port.name}' is of type {port.dtype}, which ortdoctor cannot give to a model.")
+    return helper.tensor_dtype_to_np_dtype(port.element)
+
+
+def _load(path: str | os.PathLike[str]) -> dict[str, Any]:
+    if not os.path.isfile(path):
+        raise InputError(f"There is no file {path} to take the inputs from.")
+    try:
+        with open(path, "rb") as file:
+            stored = np.load(file)
+            if isinstance(stored, np.ndarray):
+                return {"arr_0": stored}
+            return {name: stored[name] for name in stored.files}
+    except OSError as failure:
+        raise InputError(f"{path} cannot be read: {failure.strerror or failure}.") from failure
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as failure:
+        raise InputError(f"{path} is not a whole .npz file of plain arrays. {_SAVE_THEM}") from failure
+
+
+def given_feed(model: Model, inputs: Inputs) -> Feed:
+    """Raises InputError, saying what was expected and what was given."""
+    ports = contract.inputs(model)
+    arrays = dict(inputs) if isinstance(inputs, Mapping) else _load(inputs)
+    if len(ports) == 1 and list(arrays) == ["arr_0"]:
+        arrays = {ports[0].name: arrays["arr_0"]}
+    optional = {value.name for value in model.proto.graph.input} & weight_names(model.proto.graph)
+    if arrays.keys() - optional != {port.name for port in ports}:
+        expected = words.listing(f"'{port.name}' ({port.dtype}, {shape_text(port.shape)})" for port in ports)
+        given = words.listing(f"'{name}'" for name in arrays) or "none"
+        raise InputError(f"The model takes {expected or 'no inputs'}; the inputs given are {given}. {_SAVE_THEM}")
+    feed = {name: np.asarray(array) for name, array in arrays.items()}
+    for port in ports:
+        array, dtype = feed[port.name], _numpy_type(port)
+        if not port.accepts(array.shape):
+            raise InputError(
+                f"The input '{port.name}' must be {shape_text(port.shape)}, not {shape_text(array.shape)}."
+            )
+        if array.dtype.newbyteorder("=") != dtype and not (dtype.kind == "U" and array.dtype.kind in "USO"):
+            fix = f"Convert it with .astype('{dtype.name}')."
+            raise InputError(f"The input '{port.name}' must be {port.dtype}, not {array.dtype.name}. {fix}")
+        feed[port.name] = array.astype(dtype, copy=False)
+    return feed
+
+
+def _shapes(ports: list[Port]) -> dict[str, Shape]:
+    named: dict[str, int] = {}
+    shapes = {}
+    for port in ports:
+        declared, sizes = port.shape if port.shape is not None else (None,), []
+        picture = len(declared) == 4 and not {1, 3}.isdisjoint((declared[1], declared[3]))
+        for axis, dim in enumerate(declared):
+            batch = "batch" in str(dim).lower() or (axis == 0 and len(declared) > 2)
+            size = 1 if batch else 3 if "channel" in str(dim).lower() else _PICTURE_SIDE if picture else _FREE_SIZE
+            sizes.append(dim if isinstance(dim, int) else named.setdefault(dim, size) if dim else size)
+        shapes[port.name] = tuple(sizes)
+    return shapes
+
+
+def _made_up(port: Port, shape: Shape, style: int, turn: int, rng: np.random.Generator) -> Array:
+    dtype, name = _numpy_type(port), port.name.lower()
+    values = np.asarray(_STYLES[style](rng, shape))
+    if dtype.kind == "U":
+        return np.full(shape, "text")
+    if dtype.kind == "b":
+        return np.full(shape, turn % 4 < 2) if values.size == 1 else np.asarray(values > 0.5)
+    if dtype.kind == "f":
+        return values.astype(dtype)
+    if dtype.itemsize == 1:  # Pixels.
+        limits = np.iinfo(dtype)
+        return np.asarray(
+            np.clip(values * (255 if abs(values).max(initial=0) <= 1 else 1), limits.min, limits.max), dtype
+        )
+    if re.search("len(gth)?s?$|size|shape", name):
+        return np.full(shape, _FREE_SIZE, dtype)
+    if style == 0:  # Any table has rows 0 and 1, and an attention mask must let something through.
+        return np.ones(shape, dtype) if "mask" in name or values.size == 1 else np.asarray(values > 0.5, dtype)
+    return np.asarray(np.clip(values, 0, 255), dtype)
+
+
+def made_up_feeds(model: Model, like: Feed | None = None) -> Iterator[Feed]:
+    """Without end, the most ordinary first, and the same on every run. `like` gives the shapes, and the integers."""
+    ports, rng = contract.inputs(model), np.random.default_rng(0)
+    shapes = {name: array.shape for name, array in like.items()} if like else _shapes(ports)
+    if (size := 8 * sum(map(math.prod, shapes.values()))) > 2 * _MOST_MADE_UP_BYTES and not like:
+        raise InputError(f"Making up this model's inputs would take {words.size(size)}. Give them with --inputs.")
+    for turn in range(1 << 62):
+        feed = {}
+        for port in ports:
+            style = turn if turn < len(_STYLES) else int(rng.integers(len(_STYLES)))
+            keep = like and like[port.name].dtype.kind in "iu" and like[port.name].itemsize > 1 and turn % 2
+            feed[port.name] = like[port.name] if like and keep else _made_up(port, shapes[port.name], style, turn, rng)
+        yield feed

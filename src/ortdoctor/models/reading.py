@@ -1,0 +1,95 @@
+"""The one door through which a model file is read."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
+from onnx import ModelProto, TensorProto, numpy_helper
+
+from ortdoctor import words
+from ortdoctor.errors import FindingError, InputError
+from ortdoctor.findings import Cause, Finding, error
+from ortdoctor.models import damage, external_data
+from ortdoctor.models.graphs import BrokenGraph, names_are_text, put_in_order
+
+Array = np.ndarray[Any, np.dtype[Any]]
+_LARGEST_CONSTANT = 1 << 16
+
+
+@dataclass(frozen=True)
+class Model:
+    """A parsed model whose nodes are in running order. Its external data has not been read."""
+
+    path: Path
+    proto: ModelProto
+
+    def constant(self, tensor: TensorProto) -> Array | None:
+        """The numbers in a stored tensor, unless it is large, unreadable or of an unusual type."""
+        usual = TensorProto.FLOAT <= tensor.data_type <= TensorProto.UINT64 and tensor.data_type != TensorProto.STRING
+        if not usual or math.prod(tensor.dims) > _LARGEST_CONSTANT:
+            return None
+        if external_data.is_external(tensor):
+            if (stored := external_data.read_stored(self.path, tensor)) is None:
+                return None
+            tensor = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=stored)
+        try:
+            return numpy_helper.to_array(tensor)
+        except ValueError:
+            return None
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    """Raises InputError if there is no such file, and FindingError if it is not a whole ONNX model."""
+    path = Path(os.path.abspath(path))
+    if not os.path.isfile(path):
+        fault = "is a folder" if os.path.isdir(path) else "is not a file" if os.path.exists(path) else "does not exist"
+        raise InputError(f"{path} {fault}. Name an .onnx file.")
+    try:
+        proto = _parse(path)
+    except OSError as failure:
+        raise InputError(f"{path} cannot be read: {failure.strerror or failure}.") from failure
+    if not proto.HasField("graph"):
+        raise FindingError(_damaged(path, "it holds no graph"))
+    if not proto.opset_import and proto.ir_version >= 3:
+        raise FindingError(damage.truncated(path.name, "the list of opsets that follows the graph is not there"))
+    if not names_are_text(proto):
+        raise FindingError(_damaged(path, "a name in it is not UTF-8 text"))
+    try:
+        put_in_order(proto.graph)
+    except BrokenGraph as failure:
+        summary, remedy = f"The graph in {path.name} is broken.", "Export it again, or undo the last edit of its graph."
+        raise FindingError(error(Cause.MODEL_CORRUPT, summary, str(failure), remedy=remedy)) from failure
+    return Model(path, proto)
+
+
+def _parse(path: Path) -> ModelProto:
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        finding = damage.foreign_file(path.name, file.read(damage.HEAD_BYTES), size)
+        if finding := finding or damage.cut_short(path.name, file, size):
+            raise FindingError(finding)
+        if size > damage.PROTOBUF_LIMIT:
+            summary = f"{path.name} holds {words.size(size)}, and no ONNX file can be larger than 2 GiB."
+            remedy = "If these are the weights, name the small .onnx file beside them. Else export with external data."
+            raise FindingError(error(Cause.MODEL_CORRUPT, summary, remedy=remedy))
+        file.seek(0)
+        content = file.read()
+    proto = ModelProto()
+    try:
+        proto.ParseFromString(content)
+    except DecodeError as failure:
+        if content.endswith(bytes(64)):
+            raise FindingError(damage.truncated(path.name, "it ends in zero bytes that were never written")) from None
+        raise FindingError(_damaged(path, "its bytes do not parse as an ONNX model")) from failure
+    return proto
+
+
+def _damaged(path: Path, evidence: str) -> Finding:
+    summary = f"{path.name} is damaged, or is not an ONNX model."
+    return error(Cause.MODEL_CORRUPT, summary, evidence, remedy=damage.DOWNLOAD_AGAIN)

@@ -1,0 +1,78 @@
+"""Writes a repaired copy under a temporary name, so that nothing appears at the output until it has been verified."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+from types import TracebackType
+
+from onnx import ModelProto
+
+from ortdoctor import files
+from ortdoctor.errors import InputError
+from ortdoctor.models import external_data
+from ortdoctor.models.reading import Model
+
+
+class Staging:
+    """In the original's folder the copy shares its external data. Anywhere else it gets files of its own."""
+
+    def __init__(self, original: Model, output: Path) -> None:
+        self.output, self._temporary = output, list[Path]()
+        self._data = {
+            name: external_data.resolve(original.path, name) for name in external_data.locations(original.proto)
+        }
+        if output.is_dir():
+            raise InputError(f"{output} is a folder. Give -o the name of the new file.")
+        if not output.parent.is_dir():
+            raise InputError(f"The folder {output.parent} does not exist.")
+        self.shares_data = bool(self._data) and output.parent.samefile(original.path.parent)
+        # A copy's data has to be reached without links: in a Hugging Face cache they lead out of its folder.
+        self.shares_data &= not any((output.parent / name).is_symlink() for name in self._data)
+        moved = [] if self.shares_data else list(self._data)
+        self._final = {name: f"{output.name}.data{index or ''}" for index, name in enumerate(moved)}
+        self._staged: dict[str, str] = {}
+        sources = [original.path, *filter(None, self._data.values())]
+        for target in (output, *self.data_files):
+            if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
+                raise InputError(f"{target} is part of the original model, which is never overwritten. Change -o.")
+        if output.exists() and not output.is_file():
+            raise InputError(f"{output} is not an ordinary file. Give -o the name of a new one.")
+
+    @property
+    def data_files(self) -> list[Path]:
+        return [self.output.with_name(name) for name in self._final.values()]
+
+    def __enter__(self) -> Staging:
+        return self
+
+    def __exit__(self, kind: object, failure: BaseException | None, traceback: TracebackType | None) -> None:
+        for path in self._temporary:
+            path.unlink(missing_ok=True)
+
+    def _new_path(self) -> Path:
+        self._temporary.append(self.output.with_name(f".ortdoctor-{os.urandom(6).hex()}.tmp"))
+        return self._temporary[-1]
+
+    def write(self, model: ModelProto) -> Path:
+        for name in self._final.keys() - self._staged.keys():
+            self._staged[name] = Path(shutil.copyfile(str(self._data[name]), self._new_path())).name
+        path = self._new_path()
+        path.write_bytes(_relocated(model, self._staged))
+        return path
+
+    def publish(self, model: ModelProto) -> None:
+        for name, final in self._final.items():
+            staged = self._staged.get(name) or Path(shutil.copyfile(str(self._data[name]), self._new_path())).name
+            files.rename(self.output.with_name(staged), self.output.with_name(final))
+        files.write_atomic(self.output, _relocated(model, self._final))
+
+
+def _relocated(model: ModelProto, names: dict[str, str]) -> bytes:
+    if names:
+        model = ModelProto.FromString(model.SerializeToString())
+        for old, tensors in external_data.locations(model).items():
+            for entry in (entry for tensor in tensors for entry in tensor.external_data if entry.key == "location"):
+                entry.value = names[old]
+    return bytes(model.SerializeToString())

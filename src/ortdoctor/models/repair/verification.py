@@ -1,0 +1,206 @@
+"""Runs the original and the repaired model side by side, and reads from ORT's profile what each node got."""
+
+from __future__ import annotations
+
+import itertools
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from onnx import ModelProto, NodeProto, helper
+
+from ortdoctor.children import HelperEvent
+from ortdoctor.findings import Finding
+from ortdoctor.models import contract
+from ortdoctor.models.differences import difference
+from ortdoctor.models.empty_tensors import Hazard
+from ortdoctor.models.feeds import made_up_feeds
+from ortdoctor.models.flow.amounts import Scenario
+from ortdoctor.models.graphs import all_graphs, all_nodes, random_nodes, replace_nodes
+from ortdoctor.models.reading import Model
+from ortdoctor.models.repair.builder import Builder
+from ortdoctor.models.repair.rewrite import Rewrite, Trace
+from ortdoctor.models.runner import Feed, Runner, save_arrays, take_arrays
+from ortdoctor.standalone.installed import CPU_PROVIDER
+
+_MOST_TRIALS, _FEWEST_TRIALS, _TRIAL_BYTES = 32, 8, 64 << 20
+_OPTIMIZED_TOLERANCE = 1e-4  # The optimizer may fuse the two graphs differently.
+
+
+@dataclass
+class Verdict:
+    """`some` and `none` count the runs that reached each case. `unreached` has the hazards that lack one."""
+
+    some: int = 0
+    none: int = 0
+    unreached: dict[str, list[Hazard]] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+    not_run: list[Finding] = field(default_factory=list)
+    refusal: str = ""  # What ORT said to inputs on which both models failed.
+
+
+@dataclass
+class _Trial:
+    """One set of inputs. `changed` says how the outputs differ from the original's, where that one ran."""
+
+    original_error: str
+    error: str
+    changed: dict[str, str]
+    malformed: str
+    sizes: dict[str, int]
+
+
+def _label(node: NodeProto) -> str:
+    return node.name or f"{node.op_type}:{node.output[0]}"
+
+
+def _seeded(model: ModelProto) -> ModelProto:
+    copy = ModelProto()
+    copy.CopyFrom(model)
+    for index, node in enumerate(random_nodes(copy)):
+        if not any(attribute.name == "seed" for attribute in node.attribute):
+            node.attribute.append(helper.make_attribute("seed", float(index + 1)))
+    return copy
+
+
+def _instrumented(model: ModelProto, change: Rewrite) -> tuple[ModelProto, dict[str, Scenario]]:
+    """A copy in which each `found` flag passes through a tensor that is empty when it is false."""
+    copy, build, probes = _seeded(model), Builder(model), {}
+    flags = {name: scenario for scenario, names in change.flags.items() for name in names}
+    for graph in reversed(list(all_graphs(copy))):  # Inner graphs first, since replacing nodes copies them.
+        build.nodes = []
+        for node in graph.node:
+            build.nodes.append(node)
+            if node.output and (flag := node.output[0]) in flags:
+                node.output[0] = build.fresh("flag")
+                count = build.op("Size", build.op("NonZero", build.op("Reshape", node.output[0], build.constant([1]))))
+                probes[build.nodes[-1].name] = flags[flag]
+                build.op("Greater", count, build.constant(0), output=flag)
+        replace_nodes(graph, build.nodes)
+    watched = {_label(hazard.step.node) for hazard in change.hazards}
+    for node in all_nodes(copy):
+        if not node.name and node.output and _label(node) in watched:
+            node.name = _label(node)
+    return copy, probes
+
+
+def verify(
+    original: Model,
+    repaired: Model,
+    change: Rewrite,
+    given: Feed | None,
+    runner: Runner,
+    stage: Callable[[ModelProto], Path],
+) -> Verdict:
+    """`repaired.path` has been written. `stage` writes a model beside it, where its external data is found."""
+    probe, probes = _instrumented(repaired.proto, change)
+    victims = {_label(hazard.step.node): hazard for hazard in change.hazards}
+    random = bool(random_nodes(original.proto))
+    pairs = [
+        (stage(_seeded(original.proto)) if random else original.path, False),
+        (stage(probe), False),
+        (original.path, True),
+        (repaired.path, True),
+    ]
+    jobs = [{"model": str(path), "provider": CPU_PROVIDER, "optimize": on, "threads": 2} for path, on in pairs]
+    jobs[1]["watch"] = [*probes, *victims]
+    trials: list[_Trial] = []
+
+    def judge(event: HelperEvent) -> None:
+        if event["event"] == "ran":
+            trials.append(_trial(repaired, event["results"], random))
+
+    with tempfile.TemporaryDirectory(prefix="ortdoctor-") as folder:
+        paths, size = list[str](), 0
+        for feed in itertools.chain([given] if given else [], made_up_feeds(original, given)):
+            paths.append(save_arrays(Path(folder, f"in{len(paths)}.npz"), feed))
+            size += sum(array.nbytes for array in feed.values())
+            if len(paths) >= (_FEWEST_TRIALS if size > _TRIAL_BYTES else _MOST_TRIALS):
+                break
+        run = runner.call("model_runs", {"folder": folder, "sessions": jobs, "feeds": paths}, judge)
+        if failure := runner.failure(run):
+            return _after_failure(runner, run.last("stage"), failure, jobs, folder)
+    return _verdict(change, trials, (run.last("watched") or {})["runs"], probes, victims)
+
+
+def _after_failure(
+    runner: Runner, stage: HelperEvent | None, failure: list[Finding], jobs: list[dict[str, object]], folder: str
+) -> Verdict:
+    """A copy that ORT will not load is the repair's fault only if ORT loads the original."""
+    if stage and stage["name"] == "session":
+        alone = runner.call("model_runs", {"folder": folder, "sessions": jobs[::2], "feeds": []})
+        if alone.last("finished"):
+            return Verdict(
+                faults=[f"ORT does not load the copy: {'; '.join((failure[0].summary, *failure[0].evidence))}"]
+            )
+    return Verdict(not_run=failure)
+
+
+def _trial(repaired: Model, results: list[dict[str, str]], random: bool) -> _Trial:
+    before, after, before_on, after_on = (take_arrays(each["file"]) if "file" in each else None for each in results)
+    changed, malformed = {}, ""
+    for old, new, tolerance in ((before, after, 0), (None if random else before_on, after_on, _OPTIMIZED_TOLERANCE)):
+        for name in old.keys() | new.keys() if old is not None and new is not None else ():
+            assert old is not None and new is not None
+            gap = difference(new.get(name), old.get(name))
+            if not gap.within(tolerance) and not (
+                name in old and name in new and old[name].size == new[name].size == 0
+            ):
+                changed[name] = str(gap)
+    for port in contract.outputs(repaired) if before is None and after else ():
+        if after and (array := after.get(port.name)) is not None:
+            if port.shape and array.ndim != len(port.shape):
+                malformed = (
+                    f"'{port.name}' is {contract.shape_text(array.shape)}, not {contract.shape_text(port.shape)}"
+                )
+            elif array.dtype.kind == "f" and np.isnan(array).any():
+                malformed = f"'{port.name}' holds NaN"
+    optimized_error = results[3].get("error", "") if before_on is not None or before is None else ""
+    error = results[1].get("error") or ("" if random else optimized_error)
+    sizes = {name: array.size for name, array in (after or {}).items()}
+    return _Trial(results[0].get("error", ""), error, changed, malformed, sizes)
+
+
+def _verdict(
+    change: Rewrite,
+    trials: list[_Trial],
+    runs: list[dict[str, list[int]]],
+    probes: dict[str, Scenario],
+    victims: dict[str, Hazard],
+) -> Verdict:
+    verdict, reached = Verdict(), {"some": set[str](), "none": set[str]()}
+    for trial, seen in zip(trials, runs, strict=True):
+        empty = {scenario for name, scenario in probes.items() if 1 in seen.get(name, ())}
+        case = "with no detections" if empty else "with detections"
+        if trial.error:
+            stuck = [name for name, hazard in victims.items() if any(d.scenario in empty for d in hazard.dangers)]
+            if not trial.original_error or any(f"Name:'{name}'" in trial.error for name in stuck):
+                verdict.faults.append(f"{case} the copy fails: {trial.error}")
+            verdict.refusal = verdict.refusal or trial.original_error
+            continue
+        verdict.faults += [f"{case} '{name}' {how}" for name, how in trial.changed.items()]
+        if empty and trial.malformed:
+            verdict.faults.append(f"{case} {trial.malformed}")
+        for name, traces in change.outputs.items():
+            if trial.sizes.get(name) and any(traces.get(scenario) is Trace.ROWS for scenario in empty):
+                verdict.faults.append(f"{case} '{name}' still has rows")
+        cases = set()
+        for name in victims.keys() & seen.keys():
+            hazard = victims[name]
+            if max(seen[name]) > sum(0 in (tensor.fixed_shape() or ()) for tensor in hazard.step.given()):
+                verdict.faults.append(f"{case} an empty tensor still reaches '{name}'")
+            if any(danger.scenario in empty for danger in hazard.dangers):
+                cases.add("none")
+                reached["none"].add(name)
+            elif not trial.original_error:
+                cases.add("some")
+                reached["some"].add(name)
+        verdict.some += "some" in cases
+        verdict.none += "none" in cases
+    for case, names in reached.items():
+        if missed := [hazard for name, hazard in victims.items() if name not in names]:
+            verdict.unreached[case] = missed
+    verdict.faults = list(dict.fromkeys(verdict.faults))
+    return verdict

@@ -1,0 +1,187 @@
+"""Whether a pack can run a model: its IR version, its opsets, and a kernel for each of its operators.
+
+ORT's own list of kernels cannot be had from a CUDA build without TensorRT, so the pack is offered one node of each
+kind instead, with no weights.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import onnx
+from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
+
+from ortdoctor import words
+from ortdoctor.children import HelperEvent
+from ortdoctor.findings import Cause, Finding, error, info, warning
+from ortdoctor.models.empty_tensors import few
+from ortdoctor.models.flow.tensors import Step
+from ortdoctor.models.graphs import domain_of, opsets
+from ortdoctor.models.reading import Model
+from ortdoctor.models.runner import Runner
+from ortdoctor.standalone.installed import InstalledPack
+
+_IR, _OPSET, _ML_OPSET = "IR version", "opset", "ai.onnx.ml opset"
+_DOMAINS = {_OPSET: "", _ML_OPSET: "ai.onnx.ml"}
+_OLDEST_OPSET = 7
+_NEED_NO_KERNEL = {"Constant", "EPContext"}
+
+
+@dataclass
+class Use:
+    """An operator with certain input types: the first such node, and how many there are."""
+
+    step: Step
+    count: int = 0
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return domain_of(self.step.node.domain), self.step.node.op_type
+
+    @property
+    def name(self) -> str:
+        return ".".join(filter(None, self.key))
+
+    def __str__(self) -> str:
+        types = (TensorProto.DataType.Name(tensor.dtype).lower() for tensor in self.step.given()[:3])
+        return f"{self.name} on {words.listing(dict.fromkeys(types))}".removesuffix(" on ")
+
+
+def uses(model: Model, steps: Iterable[Step]) -> list[Use]:
+    own = {(function.domain, function.name) for function in model.proto.functions}
+    found: dict[object, Use] = {}
+    for step in steps:
+        kind = step.node.domain, step.node.op_type
+        if kind not in own and step.op not in _NEED_NO_KERNEL:
+            key = kind, *(tensor.dtype for tensor in step.given()[:3])
+            (found.get(key) or found.setdefault(key, Use(step))).count += 1
+    return list(found.values())
+
+
+def _sample(step: Step, prefix: str) -> str | None:
+    """The node alone, as part of a model: protobuf joins such parts when their bytes are joined."""
+    known = TensorProto.DataType.values()
+    if step.bodies or not all(tensor.dtype and tensor.dtype in known for tensor in step.given()):
+        return None
+    graph = GraphProto(node=[step.node])
+    node = graph.node[0]
+    node.name = prefix
+    for index, tensor in enumerate(step.inputs):
+        if tensor is not None:
+            name = node.input[index] = f"{prefix}in{index}"
+            if index and tensor.array is not None and tensor.values is not None:  # Some providers need these fixed.
+                graph.initializer.append(numpy_helper.from_array(tensor.array, name))
+            else:
+                shape = [dim.value if 0 <= dim.low < 2**62 else None for dim in tensor.dims] if tensor.ranked else None
+                graph.input.append(helper.make_tensor_value_info(name, tensor.dtype, shape))
+    for index, name in enumerate(step.node.output):
+        if name:
+            node.output[index] = graph.output.add(name=f"{prefix}out{index}").name
+    return bytes(ModelProto(graph=graph).SerializeToString()).hex()
+
+
+def _versions(model: Model) -> dict[str, int]:
+    imported = opsets(model.proto)
+    return {_IR: model.proto.ir_version} | {name: imported[key] for name, key in _DOMAINS.items() if key in imported}
+
+
+def _known_to_onnx() -> dict[str, int]:
+    return {_IR: onnx.IR_VERSION, _OPSET: onnx.defs.onnx_opset_version(), _ML_OPSET: onnx.defs.onnx_ml_opset_version()}
+
+
+def _offer(name: str, version: int) -> str:
+    x, y = (helper.make_tensor_value_info(label, TensorProto.FLOAT, [1]) for label in "xy")
+    graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "offer", [x], [y])
+    imports = {"": 11} | ({_DOMAINS[name]: version} if name in _DOMAINS else {})
+    listed = [helper.make_opsetid(*entry) for entry in imports.items()]
+    model = helper.make_model(graph, ir_version=version if name == _IR else 6, opset_imports=listed)
+    return bytes(model.SerializeToString()).hex()
+
+
+def without_pack(model: Model) -> list[Finding]:
+    newest = _known_to_onnx()
+    return [
+        error(
+            Cause.MODEL_UNSUPPORTED,
+            f"The model has {name} {version}, which ONNX {onnx.__version__} does not define.",
+            f"its newest {name} is {newest[name]}, and ONNX Runtime follows ONNX",
+            remedy="Export the model again with an older opset and IR version.",
+        )
+        for name, version in _versions(model).items()
+        if version > newest[name]
+    ]
+
+
+def with_pack(model: Model, used: list[Use], runner: Runner) -> tuple[list[Finding], dict[str, Any]]:
+    """The findings, and what the pack said of itself."""
+    versions, newest, offers, pack = _versions(model), _known_to_onnx(), {}, runner.pack
+    for name, version in versions.items():
+        tried = sorted({max(version, 1), *range(1, newest[name] + 3)}, reverse=True)
+        offers[name] = [(number, _offer(name, number)) for number in tried]
+    # From IR version 4 on, a weight need not be listed as an input.
+    header = ModelProto(ir_version=max(model.proto.ir_version, 4), opset_import=model.proto.opset_import)
+    request = {
+        "offers": offers,
+        "simplest": _offer(_OPSET, 11),
+        "operators": sorted({use.key for use in used}),
+        "header": header.SerializeToString().hex(),
+        "samples": [_sample(use.step, f"n{index}") for index, use in enumerate(used)],
+        # TensorRT compiles whole graphs, and what it says of one node alone does not carry over.
+        "ask_provider": "tensorrt" not in pack.provider.lower(),
+    }
+    run = runner.call("model_support", request)
+    said = run.last("limits")
+    findings = [] if said else without_pack(model)
+    for name, version in versions.items():
+        if said and (limit := said["limits"][name]) is not None and version > limit:
+            summary = f"The model has {name} {version}, and the pack {pack.id} loads up to {limit}."
+            remedy = f"Export it again with {name} {limit} or lower, or set up a newer pack (ortdoctor packs list)."
+            findings.append(error(Cause.MODEL_UNSUPPORTED, summary, f"ORT {said['version']} was asked", remedy=remedy))
+    if said and not findings:
+        findings += _unknown_operators(used, said, pack)
+        if kernels := run.last("kernels"):
+            findings += _missing_kernels(used, kernels, pack)
+    if faults := runner.failure(run):
+        summary = f"The pack {pack.id} could not be asked which {'operators' if said else 'models'} it runs."
+        findings.append(warning(Cause.NOT_CHECKED, summary, faults[0].summary, remedy="Run: ortdoctor validate"))
+    elif not request["ask_provider"]:
+        summary = f"{pack.provider} has no fixed set of operators, so they were not checked against it."
+        findings.append(info(Cause.NOT_CHECKED, summary, remedy="`ortdoctor model run` shows which nodes it takes."))
+    limits = said["limits"] if said else {}
+    return findings, {"max_ir_version": limits.get(_IR), "max_opset": limits.get(_OPSET)}
+
+
+def _unknown_operators(used: list[Use], said: HelperEvent, pack: InstalledPack) -> list[Finding]:
+    revisions = defaultdict(list)
+    for domain, op, since in said["schemas"]:
+        revisions[domain, op].append(since)
+    unknown = [use.name for use in used if not any(since <= use.step.opset for since in revisions[use.key])]
+    if not unknown:
+        return []
+    summary = f"The pack {pack.id} does not know the operator {few(list(dict.fromkeys(unknown)))}."
+    remedy = "Export it without custom operators or TensorRT plugins, or have the app register their library."
+    return [error(Cause.MODEL_UNSUPPORTED, summary, f"ORT {said['version']} was asked", remedy=remedy)]
+
+
+def _missing_kernels(used: list[Use], kernels: HelperEvent, pack: InstalledPack) -> list[Finding]:
+    def listing(indices: list[int]) -> str:
+        counts = Counter[str]()
+        for index in indices:
+            counts[str(used[index])] += used[index].count
+        return few([name if count == 1 else f"{name} (×{count})" for name, count in counts.most_common()])
+
+    findings = []
+    if nowhere := kernels["nowhere"]:
+        summary = f"The pack {pack.id} has no kernel for {listing(nowhere)}."
+        old = any(use.step.op and use.step.opset < _OLDEST_OPSET for use in used)
+        evidence = [f"ORT supports opset {_OLDEST_OPSET} and later"] if old else []
+        remedy = "Export the model with another opset or type, or try another pack."
+        findings.append(error(Cause.MODEL_UNSUPPORTED, summary, *evidence, remedy=remedy))
+    if on_cpu := kernels["on_cpu"]:
+        summary = f"{pack.provider} lacks some of the model's operators, which will run on the CPU."
+        remedy = "That costs time and no accuracy. `ortdoctor model run` measures how much."
+        findings.append(warning(Cause.MODEL_UNSUPPORTED, summary, listing(on_cpu), remedy=remedy))
+    return findings

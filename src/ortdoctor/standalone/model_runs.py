@@ -1,0 +1,134 @@
+"""Runs users' models on a pack: each set of inputs through each session, with the outputs saved for the supervisor."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import time
+from typing import Any
+
+from . import loader
+from .channel import Channel
+from .installed import InstalledPack
+
+_FATAL_ONLY = 4
+_FEWEST_TIMED, _MOST_TIMED = 1, 200
+
+
+def main(request: dict[str, Any], channel: Channel) -> None:
+    try:
+        _run_all(request, channel)
+    except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
+        channel.send("failed", error=f"{type(failure).__name__}: {failure}")
+
+
+def _run_all(request: dict[str, Any], channel: Channel) -> None:
+    pack, folder = InstalledPack(**request["pack"]), request["folder"]
+    channel.send("stage", name="import")
+    ort = loader.import_runtime(pack)
+    numpy = importlib.import_module("numpy")
+
+    channel.send("stage", name="session")
+    jobs = request["sessions"]
+    sessions = [_open(ort, pack, job, os.path.join(folder, f"profile{index}")) for index, job in enumerate(jobs)]
+
+    channel.send("stage", name="run")
+    quiet = ort.RunOptions()
+    quiet.log_severity_level = _FATAL_ONLY  # A failed run is reported by its exception.
+    for number, path in enumerate(request["feeds"]):
+        with numpy.load(path) as stored:
+            feed = {name: stored[f"arr_{index}"] for index, name in enumerate(stored["names"].tolist())}
+        results = []
+        for index, session in enumerate(sessions):
+            try:
+                outputs = session.run(None, feed, quiet)
+            except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
+                results.append({"error": f"{type(failure).__name__}: {failure}"})
+                continue
+            names = [output.name for output in session.get_outputs()]
+            results.append({"file": _save(numpy, os.path.join(folder, f"out{number}-{index}.npz"), names, outputs)})
+        channel.send("ran", feed=number, results=results)
+
+    for job, session in zip(jobs, sessions):
+        if job.get("watch"):
+            channel.send("watched", runs=_watched(_profile(session), set(job["watch"])))
+        if job.get("placement"):
+            channel.send("placed", nodes=_placement(session))
+        if job.get("seconds") and "file" in results[0]:
+            channel.send("timed", seconds=_time(session, feed, job["seconds"]))
+    channel.send("finished")
+
+
+def _open(ort: Any, pack: InstalledPack, job: dict[str, Any], profile: str) -> Any:
+    options = ort.SessionOptions()
+    if not job["optimize"]:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if job.get("threads"):
+        options.intra_op_num_threads = job["threads"]
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    records = hasattr(ort.InferenceSession, "get_provider_graph_assignment_info")
+    if job.get("placement") and records:
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    elif job.get("placement") or job.get("watch"):
+        options.enable_profiling, options.profile_file_prefix = True, profile
+    return loader.open_session(ort, job["model"], job["provider"], pack, options)
+
+
+def _save(numpy: Any, path: str, names: list[str], outputs: list[Any]) -> str:
+    """A sequence or a map becomes one array for each of its items."""
+    arrays, pending = {}, list(zip(names, outputs))[::-1]
+    while pending:
+        name, value = pending.pop()
+        if isinstance(value, (list, dict)):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += [(f"{name}[{key}]", item) for key, item in items][::-1]
+        elif value is not None:
+            array = numpy.asarray(value)
+            arrays[name] = array.astype(str) if array.dtype == object else array
+    numpy.savez(path, *arrays.values(), names=numpy.array(list(arrays), str))
+    return path
+
+
+def _profile(session: Any) -> list[dict[str, Any]]:
+    with open(session.end_profiling(), encoding="utf-8", errors="replace") as file:
+        events: list[dict[str, Any]] = json.load(file, strict=False)
+    return events
+
+
+def _node_name(event: dict[str, Any]) -> str:
+    name, suffix = str(event["name"]), "_kernel_time"
+    return name[: -len(suffix)] if name.endswith(suffix) else ""
+
+
+def _watched(events: list[dict[str, Any]], names: set[str]) -> list[dict[str, list[int]]]:
+    """For each run and each watched node that ran: how many of its inputs were empty, for each different count."""
+    runs: list[dict[str, list[int]]] = [{}]
+    for event in events:
+        if event["name"] == "model_run":
+            runs.append({})
+        elif _node_name(event) in names:
+            empty = sum(0 in shape for entry in event["args"]["input_type_shape"] for shape in entry.values())
+            counts = runs[-1].setdefault(_node_name(event), [])
+            if empty not in counts:
+                counts.append(empty)
+    return runs[:-1]
+
+
+def _placement(session: Any) -> list[tuple[str, str, str]]:
+    """Each node's name, operator and provider."""
+    if hasattr(session, "get_provider_graph_assignment_info"):
+        parts = session.get_provider_graph_assignment_info()
+        return [(node.name, node.op_type, part.ep_name) for part in parts for node in part.get_nodes()]
+    ran = (event for event in _profile(session) if _node_name(event))
+    return list(dict.fromkeys((_node_name(each), each["args"]["op_name"], each["args"]["provider"]) for each in ran))
+
+
+def _time(session: Any, feed: dict[str, Any], budget: float) -> list[float]:
+    """The first run is over by now, and with it the search for kernels."""
+    seconds: list[float] = []
+    while len(seconds) < _FEWEST_TIMED or (sum(seconds) < budget and len(seconds) < _MOST_TIMED):
+        start = time.perf_counter()
+        session.run(None, feed)
+        seconds.append(time.perf_counter() - start)
+    return seconds

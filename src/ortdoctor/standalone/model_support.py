@@ -1,0 +1,69 @@
+"""Asks a pack's own ORT which IR versions and opsets it loads, and which nodes its provider takes."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from . import loader
+from .channel import Channel
+from .installed import CPU_PROVIDER, InstalledPack
+
+_FATAL_ONLY = 4
+
+
+def main(request: dict[str, Any], channel: Channel) -> None:
+    try:
+        _ask(request, channel)
+    except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
+        channel.send("failed", error=f"{type(failure).__name__}: {failure}")
+
+
+def _ask(request: dict[str, Any], channel: Channel) -> None:
+    pack = InstalledPack(**request["pack"])
+    channel.send("stage", name="import")
+    ort = loader.import_runtime(pack)
+
+    def refusal(model: str, provider: str = CPU_PROVIDER) -> str:
+        """Why ORT will not put the whole model on that provider; empty if it will."""
+        options = ort.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if provider != CPU_PROVIDER:
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+        try:
+            loader.open_session(ort, bytes.fromhex(model), provider, pack, options)
+        except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
+            return repr(failure)
+        return ""
+
+    # ORT has no call for its limits, so it is offered tiny models, newest first, until it takes one.
+    limits = {
+        name: next((version for version, model in offers if not refusal(model)), None)
+        for name, offers in request["offers"].items()
+    }
+    wanted = {(domain, op) for domain, op in request["operators"]}
+    known = importlib.import_module("onnxruntime.capi._pybind_state").get_all_operator_schema()
+    schemas = [[each.domain, each.name, each.since_version] for each in known if (each.domain, each.name) in wanted]
+    channel.send("limits", version=ort.__version__, limits=limits, schemas=schemas)
+
+    channel.send("stage", name="provider")
+    header, samples = request["header"], request["samples"]
+    by_cpu = {index: refusal(header + sample) for index, sample in enumerate(samples) if sample}
+    no_cpu_kernel = [index for index, reason in by_cpu.items() if "NOT_IMPLEMENTED" in reason]
+
+    def refused(indices: list[int]) -> list[int]:
+        """A session on a GPU is slow to open, so all are offered together, and halved only if that fails."""
+        if not indices or not refusal(header + "".join(samples[index] for index in indices), pack.provider):
+            return []
+        half = len(indices) // 2
+        return refused(indices[:half]) + refused(indices[half:]) if half else indices
+
+    if pack.provider == CPU_PROVIDER:
+        channel.send("kernels", nowhere=no_cpu_kernel, on_cpu=[])
+    elif request["ask_provider"]:
+        # Raises if the provider cannot start, which must not be read as lacking every operator.
+        loader.open_session(ort, bytes.fromhex(request["simplest"]), pack.provider, pack)
+        runnable = [index for index, reason in by_cpu.items() if not reason]
+        channel.send("kernels", nowhere=refused(no_cpu_kernel), on_cpu=refused(runnable))
+    channel.send("finished")

@@ -1,0 +1,178 @@
+"""`model repair`: writes a copy in which no empty tensor reaches an operator that fails on one, and verifies it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from onnx import ModelProto
+
+from ortdoctor import files, words
+from ortdoctor.errors import FindingError
+from ortdoctor.findings import Cause, Finding, Report, Severity, error, info, warning
+from ortdoctor.models.empty_tensors import Namer, few, hazard_findings, hazards
+from ortdoctor.models.external_data import data_findings
+from ortdoctor.models.feeds import Inputs, given_feed
+from ortdoctor.models.flow.interpreter import Flow, follow
+from ortdoctor.models.functions import NodeNames, inlined
+from ortdoctor.models.proven import proven_pack
+from ortdoctor.models.reading import Model, read_model
+from ortdoctor.models.repair.builder import Refused
+from ortdoctor.models.repair.rewrite import Rewrite, Trace, rewrite
+from ortdoctor.models.repair.staging import Staging
+from ortdoctor.models.repair.verification import Verdict, verify
+from ortdoctor.models.runner import Runner
+from ortdoctor.progress import Progress
+from ortdoctor.standalone.installed import CPU_PACK
+
+_VERIFYING_SECONDS = 1800
+_BY_HAND = (
+    "Change the code that exports it: select a fixed number of candidates with TopK and return their scores, "
+    "or end the model before the selection and do the rest in the program."
+)
+_CASES = {"some": "with detections", "none": "with no detections"}
+
+
+def repair_model(
+    path: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    inputs: Inputs | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """`inputs` is an .npz file, or arrays by name. If the report is not ok, nothing has been written."""
+    details: dict[str, Any] = {"output": None, "repaired": [], "verified": None}
+    try:
+        findings = _repair(path, Path(os.path.abspath(output)), inputs, progress or Progress(), details)
+    except FindingError as failure:
+        findings = [replace(failure.finding, severity=Severity.ERROR)]
+    return Report(tuple(findings), details)
+
+
+def _repair(
+    path: str | os.PathLike[str], output: Path, inputs: Inputs | None, progress: Progress, details: dict[str, Any]
+) -> list[Finding]:
+    progress.step("read", "Reading the model")
+    original = read_model(path)
+    if faults := data_findings(original.proto, original.path):
+        return faults
+    with files.naming_file_errors(output.parent), Staging(original, output) as staging:
+        given = None if inputs is None else given_feed(original, inputs)
+        progress.step("repair", "Rewriting the graph")
+        copy, name = _working_copy(original), NodeNames(original)
+        flow = follow(copy, progress=progress)
+        seen = hazard_findings(flow, name, _BY_HAND)
+        if not (victims := [name(hazard.step.node) for hazard in hazards(flow)]):
+            staging.publish(original.proto)
+            details["output"] = str(output)
+            summary = f"There is nothing to repair, so {output.name} is an unchanged copy."
+            return [info(Cause.HARMLESS, summary, "no empty tensor reaches an operator that fails on one"), *seen]
+        try:
+            change = _rewritten(copy, flow, name, progress)
+        except Refused as refusal:
+            summary = f"The model cannot be repaired: {refusal}."
+            return [error(Cause.EMPTY_TENSOR, summary, "nothing was written", remedy=_BY_HAND), *seen]
+
+        progress.step("verify", "Running the original and the copy on the CPU")
+        verdict, notes = None, []
+        try:
+            pack = proven_pack(CPU_PACK)
+        except FindingError as failure:
+            pack, notes = None, [replace(failure.finding, severity=Severity.WARNING)]
+        if pack:
+            runner = Runner(pack, _VERIFYING_SECONDS, progress=progress)
+            verdict = verify(
+                original, Model(staging.write(copy.proto), copy.proto), change, given, runner, staging.write
+            )
+            if verdict.faults:
+                summary = "The model cannot be repaired: the copy failed its verification, and was not written."
+                return [error(Cause.EMPTY_TENSOR, summary, *verdict.faults[:4], remedy=_BY_HAND), *seen]
+        progress.check()
+        staging.publish(copy.proto)
+    verified = {
+        f"{label}_detections": bool(verdict and not verdict.not_run and case not in verdict.unreached)
+        for case, label in (("some", "with"), ("none", "without"))
+    }
+    details |= {"output": str(output), "repaired": victims, "verified": verified}
+    changes = _changes(original, change, victims, name, staging)
+    return [changes, *notes, *_proof(verdict, name), _only_a_gpu_can_tell(output)]
+
+
+def _working_copy(model: Model) -> Model:
+    if model.proto.functions:
+        return inlined(model)
+    proto = ModelProto()
+    proto.CopyFrom(model.proto)
+    return Model(model.path, proto)
+
+
+def _rewritten(model: Model, flow: Flow, name: Namer, progress: Progress) -> Rewrite:
+    """The copy has to pass the analysis that found the hazards, which knows nothing of how it was made."""
+    change = rewrite(model, flow, name)
+    if left := hazards(follow(model, progress=progress)):
+        raise Refused(f"a dummy row does not keep the empty tensor from {few([name(x.step.node) for x in left])}")
+    return change
+
+
+def _changes(original: Model, change: Rewrite, victims: list[str], name: Namer, staging: Staging) -> Finding:
+    evidence = []
+    if change.forced:
+        evidence.append(f"where nothing passes {few([name(step.node) for step in change.forced])}, one dummy now does")
+    if change.padded:
+        evidence.append(f"a dummy row is added to {few([repr(each) for each in change.padded])} when there is none")
+    if cut := [repr(output) for output, traces in change.outputs.items() if Trace.ROWS in traces.values()]:
+        evidence.append(f"the dummy is cut from {few(cut)} again, so with no detections there are no rows, as before")
+    if change.blanks:
+        void = [repr(output) for output, traces in change.outputs.items() if Trace.VOID in traces.values()]
+        where = few(void) if void else "that result"
+        evidence.append(f"with no detections the original fails and has no value for {where}; the copy gives zeros")
+    evidence.append(f"{change.added} nodes were added; the inputs, outputs, names and metadata are unchanged")
+    if original.proto.functions:
+        evidence.append("the model's functions were written out at each call")
+    if staging.shares_data:
+        evidence.append("the copy uses the original's external data, so keep them together")
+    elif staging.data_files:
+        evidence.append(f"its external data is in {few([path.name for path in staging.data_files])}")
+    summary = f"Wrote {staging.output.name}, in which no empty tensor reaches {few(victims)}."
+    return info(Cause.EMPTY_TENSOR, summary, *evidence)
+
+
+def _proof(verdict: Verdict | None, name: Namer) -> list[Finding]:
+    if verdict is None:
+        summary = "The copy is unverified: no CPU pack is set up, so running it was skipped."
+        return [warning(Cause.NOT_CHECKED, summary, remedy="Run `ortdoctor setup`, then repair the model again.")]
+    if verdict.not_run:
+        cause = verdict.not_run[0]
+        summary = "The copy is unverified: the CPU pack could not run the original."
+        return [warning(Cause.NOT_CHECKED, summary, cause.summary, *cause.evidence, remedy=cause.remedy)]
+    findings, proven = [], []
+    if verdict.some:
+        proven.append(f"with detections, the results are the original's bit for bit (inputs tried: {verdict.some})")
+    if verdict.none:
+        proven.append(f"with none, they are well-formed and those nodes get no empty tensor (tried: {verdict.none})")
+    if proven:
+        summary = f"The copy was {'partly ' if verdict.unreached else ''}verified on the CPU pack."
+        findings.append(info(Cause.HARMLESS, summary, *proven))
+    for case, missed in verdict.unreached.items():
+        evidence = [f"no input reached {few([name(hazard.step.node) for hazard in missed])} {_CASES[case]}"]
+        if verdict.refusal:
+            evidence.append(f"some inputs were refused by both models: {verdict.refusal}")
+        summary, remedy = (
+            f"The case {_CASES[case]} is unverified.",
+            "Repair it again with --inputs that give that case.",
+        )
+        findings.append(warning(Cause.NOT_CHECKED, summary, *evidence, remedy=remedy))
+    return findings
+
+
+def _only_a_gpu_can_tell(output: Path) -> Finding:
+    return info(
+        Cause.NOT_CHECKED,
+        "Only a run on TensorRT can confirm that the copy builds there and that the error is gone.",
+        "the number of rows still depends on the data, though it is never zero at those nodes",
+        "in float16, a score right at the threshold may be judged differently by the selector and by the added test",
+        remedy="Rebuild the engine, and run an input with no detections, then one with some. On the active pack: "
+        + words.command("ortdoctor", "model", "run", output),
+    )

@@ -1,0 +1,107 @@
+"""`model run`, over the simulated NVIDIA stack."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper
+
+from ortdoctor.errors import InputError
+from ortdoctor.findings import Cause
+from ortdoctor.models.proven import proven_pack
+from ortdoctor.workflows.model_run import run_model, run_on_pack
+from tests.models.builder import Graph
+from tests.models.zoo import HAZARDS
+from tests.support.command import ortdoctor
+from tests.support.published import minilm
+
+
+def network(folder, tail=None):
+    g = Graph("network")
+    hidden = g.op("Relu", g.op("MatMul", g.input("x", ["batch", 32]), g.rng.uniform(-1, 1, (32, 32))))
+    g.output("y", g.op(tail, hidden, name="tail") if tail else hidden, ["batch", 32])
+    return g.save(folder)
+
+
+def test_it_compares_numbers_speed_and_placement(cuda_home, tmp_path):
+    result = ortdoctor("model", "run", network(tmp_path, "Hardmax"), "--json")
+    report = result.json
+    assert (result.status, report["provider"], report["made_up_inputs"]) == (0, "CUDAExecutionProvider", True)
+    assert report["cpu_nodes"] == [{"name": "tail", "op_type": "Hardmax"}]
+    assert report["speedup"] == report["cpu_seconds"] / report["seconds"]
+    assert report["outputs"] == [{"name": "y", "dtype": "float32", "shape": [1, 32], "largest_difference": 0}]
+
+
+def test_rounding_to_tf32_is_measured_and_allowed(cuda_home, tmp_path):
+    np.savez(tmp_path / "x.npz", x=np.random.RandomState(0).rand(5, 32).astype(np.float32))
+    result = ortdoctor("model", "run", network(tmp_path), "--inputs", tmp_path / "x.npz")
+    assert result.status == 0 and "No node fell back" in result.out
+    assert 1e-5 < float(result.out.partition("difference from the CPU: ")[2].partition(")")[0]) < 1e-2
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("wrong-numbers", Cause.WRONG_RESULT),
+        ("nan", Cause.WRONG_RESULT),
+        ("illegal-address", Cause.ILLEGAL_MEMORY_ACCESS),
+        ("oom-create", Cause.OUT_OF_MEMORY),
+        ("segfault", Cause.PROCESS_CRASH),
+    ],
+)
+def test_a_fault_is_named_and_demotes_no_pack(fault, cause, cuda_home, simulate, tmp_path):
+    state = (cuda_home / "state.json").read_bytes()
+    simulate(fault=fault)
+    report = run_model(network(tmp_path))
+    assert not report.ok and report.findings[0].cause is cause
+    assert (cuda_home / "state.json").read_bytes() == state
+
+
+def test_a_hang_is_ended(cuda_home, simulate, tmp_path):
+    simulate(fault="hang")
+    assert run_model(network(tmp_path), timeout=3).findings[0].cause is Cause.HANG
+
+
+def test_a_pack_is_tried_before_any_is_active(cuda_home, tmp_path):
+    pack = proven_pack()
+    (cuda_home / "state.json").unlink()
+    report = run_on_pack(network(tmp_path), pack)
+    assert report.ok and report.details["speedup"]
+
+
+def test_a_published_model_runs_on_made_up_inputs(cpu_home):
+    report = run_model(minilm())
+    assert report.ok and report.details["outputs"][0]["shape"] == [1, 16, 384]
+    assert report.details["speedup"] is None
+
+
+def test_strings_and_sequences_come_back(cpu_home, tmp_path):
+    g = Graph("mixed")
+    g.output("echo", g.input("file", [2], TensorProto.STRING), [2], TensorProto.STRING)
+    g.outputs.append(helper.make_tensor_sequence_value_info(g.op("SplitToSequence", g.input("names", [2, 3])), 1, None))
+    outputs = run_model(g.save(tmp_path)).details["outputs"]
+    assert [(each["dtype"], each["shape"]) for each in outputs] == [("string", [2]), *[("float32", [1, 3])] * 2]
+
+
+def test_the_models_own_failure_is_named(cpu_home, tmp_path):
+    g, feeds = HAZARDS["empty_reshape_wildcard"].build()
+    assert run_model(g.save(tmp_path), inputs=feeds["none"]).findings[0].cause is Cause.EMPTY_TENSOR
+
+
+def test_wrong_inputs_say_what_was_expected_and_what_was_given(cpu_home, tmp_path):
+    path, good = network(tmp_path), np.zeros((1, 32), np.float32)
+    (tmp_path / "text.npz").write_text("x = 1")
+    np.savez(tmp_path / "objects.npz", x=np.array([{}]))
+    for inputs, message in [
+        ({"image": good}, r"takes 'x' \(float32, batch×32\); the inputs given are 'image'"),
+        ({"x": good[0]}, "must be batch×32, not 32"),
+        ({"x": good.astype(float)}, "must be float32, not float64"),
+        (tmp_path / "absent.npz", "There is no file"),
+        (tmp_path / "text.npz", "not a whole .npz file"),
+        (tmp_path / "objects.npz", "plain arrays"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            run_model(path, inputs=inputs)
+
+
+def test_with_nothing_set_up_it_says_so(tmp_path):
+    assert run_model(network(tmp_path)).findings[0].cause is Cause.NOT_SET_UP
+    assert "--pack cuda12" in run_model(network(tmp_path), pack="cuda12").findings[0].remedy

@@ -1,0 +1,83 @@
+"""A model against the active pack's own ORT."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+
+from ortdoctor.findings import Cause, Severity
+from ortdoctor.workflows.model_check import check_model
+from tests.models.builder import Graph
+from tests.models.oracle import run_in_ort
+from tests.support.published import minilm, piper_voice
+
+
+def one_node(folder, op, dtype=TensorProto.FLOAT, *, opset=16, ir=8, **attributes):
+    g = Graph(f"{op}-{opset}-{ir}", opset=opset)
+    g.output("y", g.op(op, g.input("x", [2, 2], dtype), **attributes), None, dtype)
+    model = g.model(check=False)
+    model.ir_version = ir
+    (path := folder / f"{g.name}.onnx").write_bytes(model.SerializeToString())
+    return path
+
+
+def loads(path, dtype=np.float32):
+    return not isinstance(run_in_ort([(str(path), [{"x": np.eye(2, dtype=dtype)}], True)])[0][0], str)
+
+
+def test_the_limits_are_those_of_the_pack(cpu_home, tmp_path):
+    report = check_model(one_node(tmp_path, "Relu", opset=99, ir=99))
+    assert [finding.cause for finding in report.findings] == [Cause.MODEL_UNSUPPORTED] * 2
+    opset, ir = report.details["max_opset"], report.details["max_ir_version"]
+    paths = [one_node(tmp_path, "Relu", opset=a, ir=b) for a, b in ((opset, ir), (opset + 1, ir), (opset, ir + 1))]
+    assert list(map(loads, paths)) == [True, False, False]
+
+
+@pytest.mark.parametrize("versions", [{"opset": 99}, {"ir": 99}])
+def test_versions_that_do_not_exist_need_no_pack(versions, tmp_path):
+    report = check_model(one_node(tmp_path, "Relu", **versions))
+    assert [finding.cause for finding in report.findings] == [Cause.MODEL_UNSUPPORTED, Cause.NOT_CHECKED]
+
+
+def test_a_plugin_operator_is_named(cpu_home, tmp_path):
+    report = check_model(one_node(tmp_path, "EfficientNMS_TRT", domain="TRT"))
+    assert not report.ok and "TRT.EfficientNMS_TRT" in report.findings[0].summary
+
+
+def test_a_type_without_a_kernel_is_named(cpu_home, tmp_path):
+    path = one_node(tmp_path, "Det", TensorProto.DOUBLE)
+    assert "Det on double" in check_model(path).findings[0].summary
+    assert not loads(path, np.float64)
+
+
+def test_what_ort_writes_out_or_widens_is_not_missing(cpu_home, tmp_path):
+    assert check_model(one_node(tmp_path, "HardSwish")).findings == ()
+    assert check_model(one_node(tmp_path, "Det", TensorProto.FLOAT16)).findings == ()
+
+
+def test_operators_that_cuda_lacks_are_listed(cuda_home, tmp_path):
+    report = check_model(one_node(tmp_path, "Det"))
+    assert report.ok and report.details["provider"] == "CUDAExecutionProvider"
+    assert report.findings[0].evidence == ("Det on float",)
+    assert check_model(one_node(tmp_path, "Relu")).findings == ()
+
+
+def test_a_pack_without_its_driver_is_no_fault_of_the_model(cuda_home, simulate, tmp_path):
+    simulate(fault="driver-not-loaded")
+    report = check_model(one_node(tmp_path, "Relu"))
+    assert report.ok and {finding.cause for finding in report.findings} <= {Cause.NOT_CHECKED}
+    assert report.details["max_opset"]
+
+
+def test_a_damaged_store_does_not_stop_the_check(home, tmp_path):
+    home.mkdir()
+    (home / "state.json").write_text("{")
+    report = check_model(one_node(tmp_path, "Relu"))
+    assert report.ok and report.findings[0].cause is Cause.STORE_DAMAGED
+
+
+def test_published_models_give_no_false_error(cpu_home):
+    assert check_model(minilm()).findings == ()
+    # The voice's `x[mask] = y` really does scatter nothing on most inputs.
+    assert [(x.cause, x.severity) for x in check_model(piper_voice()).findings] == [
+        (Cause.EMPTY_TENSOR, Severity.WARNING)
+    ]
