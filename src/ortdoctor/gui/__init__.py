@@ -1,1 +1,24 @@
-"""The window and the first-run wizard."""
+"""The window and the first-run wizard. Importing this package does not import Qt."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ortdoctor.gui.wizard import SetupWizard
+
+__all__ = ["SetupWizard", "main"]
+
+
+def main() -> None:
+    """Open the window, or the wizard on first run, and exit when it is closed."""
+    from ortdoctor.gui.start import start
+
+    raise SystemExit(start())
+
+
+def __getattr__(name: str) -> object:
+    if name != "SetupWizard":
+        raise AttributeError(f"module 'ortdoctor.gui' has no attribute {name!r}")
+    from ortdoctor.gui.wizard import SetupWizard
+
+    return SetupWizard

@@ -1,0 +1,3 @@
+from ortdoctor.gui import main
+
+main()

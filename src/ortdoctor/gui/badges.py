@@ -1,0 +1,74 @@
+"""The mark of a state. Each has its own shape, so that none is told by colour alone, and is drawn to stay sharp."""
+
+from __future__ import annotations
+
+import time
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, QTimer
+from PySide6.QtGui import QColor, QHideEvent, QPainter, QPaintEvent, QPen, QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from ortdoctor.gui import theme
+from ortdoctor.gui.values import State
+
+_COLOURS = {State.GOOD: "good", State.WARNING: "warning", State.BAD: "bad", State.NOTE: "accent", State.BUSY: "accent"}
+# On a grid of 20 by 20.
+_STROKES = {
+    State.GOOD: ((6, 10.4, 8.8, 13.2), (8.8, 13.2, 14, 7.2)),
+    State.BAD: ((6.8, 6.8, 13.2, 13.2), (13.2, 6.8, 6.8, 13.2)),
+    State.WARNING: ((10, 7, 10, 11.4), (10, 14.8, 10, 14.9)),
+    State.NOTE: ((10, 9.4, 10, 14.2), (10, 6, 10, 6.1)),
+    State.IDLE: ((6.8, 10, 13.2, 10),),
+}
+_RING = (1.8, 1.8, 16.4, 16.4)
+
+
+def _pen(colour: QColor, width: float) -> QPen:
+    return QPen(colour, width, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin)
+
+
+class Badge(QWidget):
+    def __init__(self, state: State, side: int = 20) -> None:
+        super().__init__()
+        self.setFixedSize(side, side)
+        self._timer = QTimer(self, interval=40)
+        self._timer.timeout.connect(self.update)
+        self.set_state(state)
+
+    def set_state(self, state: State) -> None:
+        self.state = state
+        self.setAccessibleName(state.value)
+        self._spin(self.isVisible())
+        self.update()
+
+    def _spin(self, visible: bool) -> None:
+        if visible and self.state is State.BUSY:
+            self._timer.start()
+        else:
+            self._timer.stop()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._spin(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._spin(False)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colour = theme.colour(_COLOURS.get(self.state, "edge"))
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.scale(self.width() / 20, self.height() / 20)
+            solid = self.state in (State.GOOD, State.WARNING, State.BAD, State.NOTE)
+            painter.setBrush(colour if solid else Qt.BrushStyle.NoBrush)
+            painter.setPen(_pen(theme.colour("line") if self.state is State.BUSY else colour, 2 if solid else 1.5))
+            if self.state is State.WARNING:
+                painter.drawPolygon([QPointF(10, 2.2), QPointF(18.6, 17.4), QPointF(1.4, 17.4)])
+            elif self.state is State.BAD:
+                painter.drawRoundedRect(QRectF(2.2, 2.2, 15.6, 15.6), 3, 3)
+            else:
+                painter.drawEllipse(QRectF(*_RING))
+            painter.setPen(_pen(theme.colour("surface") if solid else colour, 2 if solid else 1.8))
+            if self.state is State.BUSY:
+                painter.drawArc(QRectF(*_RING), -int(time.monotonic() % 1 * 360 * 16), 100 * 16)
+            for stroke in _STROKES.get(self.state, ()):
+                painter.drawLine(QLineF(*stroke))

@@ -1,0 +1,49 @@
+"""Findings as cards: what is wrong, what to do, and how we know."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QFrame, QLayout
+
+from ortdoctor.gui.badges import Badge
+from ortdoctor.gui.parts import Evidence, Fold, Text, add, button, column, row
+from ortdoctor.gui.remedies import ACTIONS, in_window_words
+from ortdoctor.gui.values import State
+
+if TYPE_CHECKING:
+    from ortdoctor.findings import Finding
+
+Actions = Mapping[str, Callable[[], object]]  # By the keys of `remedies.ACTIONS`.
+_KINDS = {"error": (State.BAD, "Problem"), "warning": (State.WARNING, "Warning"), "info": (State.NOTE, "Note")}
+_MOST_CARDS = 30
+
+
+class FindingCard(QFrame):
+    def __init__(self, finding: Finding, actions: Actions) -> None:
+        super().__init__()
+        self.finding = finding
+        state, kind = _KINDS[finding.severity.value]
+        remedy, named = in_window_words(finding.remedy)
+        body = column(Text(finding.summary, "strong"), gap=5)
+        if remedy:
+            add(body, Text(remedy, "remedy"))
+        if finding.evidence:
+            add(body, Fold("How we know", lambda: Evidence([*finding.evidence, f"cause: {finding.cause.value}"])))
+        layout = row(column(Badge(state), None), body, gap=12, grow=1)
+        if action := next((name for name in named if name in actions), None):
+            role = "primary" if action in ("fix", "model repair") else ""
+            add(layout, column(button(ACTIONS[action], actions[action], role), None))
+        layout.setContentsMargins(16, 14, 16, 12)
+        self.setLayout(layout)
+        self.setProperty("role", "card")
+        self.setAccessibleName(f"{kind}: {finding.summary}")
+
+
+def cards(findings: Sequence[Finding], actions: Actions | None = None, *, unfolded: int = _MOST_CARDS) -> QLayout:
+    """A card has a button where its remedy names one of the `actions`."""
+    layout = column(*(FindingCard(finding, actions or {}) for finding in findings[:unfolded]))
+    if rest := findings[unfolded:]:
+        add(layout, Fold(f"{len(rest)} more", lambda: cards(rest, actions)))
+    return layout

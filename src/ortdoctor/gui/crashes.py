@@ -1,0 +1,62 @@
+"""An unexpected error goes to a log file and a dialog, and the window stays."""
+
+from __future__ import annotations
+
+import sys
+import time
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from ortdoctor import folders
+from ortdoctor.version import __version__
+
+_LARGEST_LOG = 1_000_000
+_DIALOG = "unexpected-error"
+
+
+def install() -> None:
+    """For ortdoctor's own application. An app that embeds the wizard keeps its own hook."""
+
+    def hook(kind: type[BaseException], failure: BaseException, trace: TracebackType | None) -> None:
+        import traceback
+
+        show("".join(traceback.format_exception(kind, failure, trace)))
+
+    sys.excepthook = hook
+
+
+def record(details: str) -> Path | None:
+    """Add to the log, and return where it is; None if it cannot be written."""
+    from ortdoctor import files
+
+    path = folders.home() / "logs" / "window.log"
+    try:
+        files.make_private_folder(path.parent)
+        if path.exists() and path.stat().st_size > _LARGEST_LOG:
+            path.replace(path.with_suffix(".old.log"))
+        with path.open("a", encoding="utf-8", errors="backslashreplace") as log:
+            log.write(
+                f"{time.strftime('%Y-%m-%d %H:%M:%S')} ortdoctor {__version__}, Python {sys.version}\n{details}\n"
+            )
+    except OSError:
+        return None
+    return path
+
+
+def show(details: str) -> None:
+    path = record(details)
+    if any(one.objectName() == _DIALOG and one.isVisible() for one in QApplication.topLevelWidgets()):
+        return  # An error in painting would otherwise open dialogs without end.
+    where = f"The details were saved in {path}" if path else "The details could not be saved, but are below."
+    box = QMessageBox(QApplication.activeWindow())
+    box.setObjectName(_DIALOG)
+    box.setWindowTitle("ortdoctor: unexpected error")
+    box.setIcon(QMessageBox.Icon.Warning)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"Something went wrong in ortdoctor itself. You can carry on, or try again.\n\n{where}")
+    box.setDetailedText(details)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()

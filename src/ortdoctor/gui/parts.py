@@ -1,0 +1,263 @@
+"""The small widgets that every page is made of. All text is shown as plain text."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+
+from PySide6.QtCore import QSizeF, Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QTextEdit,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ortdoctor.gui.badges import Badge
+from ortdoctor.gui.values import Fact, State, Verdict
+
+Item = QWidget | QLayout | int | None  # A number is a gap, and None is stretch.
+_LONGEST_WORD = 48
+_TALLEST_EVIDENCE = 260
+_BAR_STEPS = 1000
+
+
+class Text(QLabel):
+    def __init__(self, text: str = "", role: str = "", *, wrap: bool = True) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        if wrap:
+            self.setWordWrap(True)
+            self.setMinimumWidth(1)
+        self.setText(text)
+
+    def setText(self, text: str) -> None:
+        # A label never breaks inside a word, and a Windows path is one word. Copying the breaks would spoil it.
+        broken = re.sub(rf"\S{{{_LONGEST_WORD},}}", lambda word: "\u200b".join(re.findall(".{1,8}", word[0])), text)
+        super().setText(broken)
+        self.setAccessibleName(text)
+        flags = Qt.TextInteractionFlag
+        copyable = broken == text and self.property("role") == "remedy"
+        self.setTextInteractionFlags(flags.TextSelectableByMouse if copyable else flags.NoTextInteraction)
+
+
+class Evidence(QTextEdit):
+    """Lines that can be selected and copied, as tall as they need."""
+
+    def __init__(self, lines: Iterable[str], name: str = "How we know") -> None:
+        super().__init__(readOnly=True, tabChangesFocus=True)
+        self.setAccessibleName(name)
+        flags = Qt.TextInteractionFlag
+        self.setTextInteractionFlags(flags.TextSelectableByMouse | flags.TextSelectableByKeyboard)
+        self.document().documentLayout().documentSizeChanged.connect(self._fit)
+        self.setPlainText("\n".join(lines))
+
+    def _fit(self, size: QSizeF) -> None:
+        self.setFixedHeight(min(math.ceil(size.height()) + 16, _TALLEST_EVIDENCE))
+
+
+def button(text: str, action: Callable[[], object] | None = None, role: str = "", name: str = "") -> QPushButton:
+    made = QPushButton(text.replace("&", "&&"))
+    made.setProperty("role", role)
+    made.setAccessibleName(name or text)
+    made.setAutoDefault(False)
+    if role == "link":
+        made.setCursor(Qt.CursorShape.PointingHandCursor)
+    if action:
+        made.clicked.connect(lambda: action())
+    return made
+
+
+def licence_links(licences: Iterable[tuple[str, str]]) -> QVBoxLayout:
+    def link(name: str, address: str) -> QHBoxLayout:
+        made = button(name, lambda: QDesktopServices.openUrl(QUrl(address)), "link", f"Read the {name}")
+        made.setAccessibleDescription(address)
+        return row(made, None)
+
+    return column(*(link(*licence) for licence in licences), gap=0)
+
+
+def restyle(widget: QWidget, name: str, value: str) -> None:
+    """A style sheet reads a property only when the widget is polished."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+        widget.updateGeometry()
+
+
+def add(layout: QBoxLayout, *items: Item) -> None:
+    for item in items:
+        if item is None:
+            layout.addStretch(1)
+        elif isinstance(item, int):
+            layout.addSpacing(item)
+        elif isinstance(item, QWidget):
+            layout.addWidget(item)
+        else:
+            layout.addLayout(item)
+
+
+def column(*items: Item, gap: int = 10, margin: int = 0) -> QVBoxLayout:
+    layout = QVBoxLayout()
+    layout.setSpacing(gap)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    add(layout, *items)
+    return layout
+
+
+def row(*items: Item, gap: int = 10, grow: int | None = None) -> QHBoxLayout:
+    """The item numbered `grow` takes the spare width."""
+    layout = QHBoxLayout()
+    layout.setSpacing(gap)
+    layout.setContentsMargins(0, 0, 0, 0)
+    add(layout, *items)
+    if grow is not None:
+        layout.setStretch(grow, 1)
+    return layout
+
+
+class Slot(QWidget):
+    """A place whose content is replaced as a whole. Empty, it takes no room."""
+
+    def __init__(self, gap: int = 12) -> None:
+        super().__init__()
+        self._gap, self._layout = gap, column()
+        self._content: QWidget | None = None
+        self.setLayout(self._layout)
+        self.hide()
+
+    def fill(self, *items: Item) -> None:
+        if self._content:
+            self._content.hide()
+            self._content.setParent(None)
+            self._content.deleteLater()
+        self._content = QWidget()
+        self._content.setLayout(column(*items, gap=self._gap))
+        self._layout.addWidget(self._content)
+        self.setVisible(bool(items))
+        if self.window().isVisible():
+            self._content.show()
+            order_tabs(self.window())
+
+
+def frame(layout: QLayout, role: str = "card", margin: int = 16) -> QFrame:
+    made = QFrame()
+    made.setProperty("role", role)
+    layout.setContentsMargins(margin, margin * 7 // 8, margin, margin * 7 // 8)
+    made.setLayout(layout)
+    return made
+
+
+def scrolled(layout: QLayout) -> QScrollArea:
+    content = QWidget()
+    content.setObjectName("scrolled")
+    content.setLayout(layout)
+    area = QScrollArea(widgetResizable=True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(content)
+    return area
+
+
+def fact_table(facts: Iterable[Fact]) -> QGridLayout:
+    grid = QGridLayout()
+    grid.setHorizontalSpacing(24)
+    grid.setVerticalSpacing(10)
+    grid.setColumnStretch(1, 1)
+    for number, fact in enumerate(facts):
+        grid.addWidget(Text(fact.label, "muted", wrap=False), number, 0, Qt.AlignmentFlag.AlignTop)
+        notes = [Text(fact.note, "small")] if fact.note else []
+        grid.addLayout(column(Text(fact.value), *notes, gap=2), number, 1)
+    return grid
+
+
+class Bar(QProgressBar):
+    def __init__(self, name: str) -> None:
+        super().__init__(textVisible=False, maximum=_BAR_STEPS)
+        self.setAccessibleName(name)
+
+    def show_share(self, done: int, total: int) -> None:
+        self.setValue(_BAR_STEPS * done // max(total, 1))  # Bytes would overflow Qt's 32-bit range.
+
+
+class Fold(QWidget):
+    """Details behind a link. They are built when it is first opened."""
+
+    def __init__(self, title: str, build: Callable[[], QWidget | QLayout]) -> None:
+        super().__init__()
+        self._title, self._build = title, build
+        self._body: QWidget | None = None
+        self.toggle = button(title, role="link")
+        self.toggle.setCheckable(True)
+        self.toggle.toggled.connect(self._show)
+        self._layout = column(row(self.toggle, None), gap=6)
+        self.setLayout(self._layout)
+        self._show(False)
+
+    def _show(self, opened: bool) -> None:
+        self.toggle.setText(f"{self._title}  {'▴' if opened else '▾'}")
+        if opened and self._body is None:
+            self._body = QWidget()
+            self._body.setLayout(column(self._build()))
+            self._layout.addWidget(self._body)
+            order_tabs(self.window())
+        if self._body:
+            self._body.setVisible(opened)
+
+
+class Banner(QFrame):
+    """A verdict, with room for its buttons."""
+
+    def __init__(self, verdict: Verdict, *buttons: QWidget, large: bool = False, framed: bool = True) -> None:
+        super().__init__()
+        self._badge = Badge(verdict.state, 40 if large else 26)
+        self._title, self._text = Text(role="title" if large else "heading"), Text()
+        layout = row(self._badge, column(self._title, self._text, gap=3), *buttons, gap=16, grow=1)
+        if framed:
+            self.setProperty("role", "card")
+            layout.setContentsMargins(*((20, 18, 20, 18) if large else (16, 14, 16, 14)))
+        self.setLayout(layout)
+        self.show_verdict(verdict)
+
+    def show_verdict(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+        self._badge.set_state(verdict.state)
+        self._title.setText(verdict.title)
+        self._text.setText(verdict.text)
+        self._text.setHidden(not verdict.text)
+        self.setAccessibleName(f"{verdict.title}. {verdict.text}")
+        restyle(self, "tone", verdict.state.value)
+        if self.isVisible() and verdict.state is not State.BUSY:
+            announce(self, self.accessibleName())
+
+
+def announce(widget: QWidget, text: str) -> None:
+    """Have a screen reader say a result that arrived by itself."""
+    from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
+
+    if QAccessible.isActive():
+        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(widget, text))
+
+
+def order_tabs(window: QWidget) -> None:
+    """Make Tab follow the layout. Qt's own order is that of creation, and results are created late."""
+
+    def stops(widget: QWidget) -> Iterable[QWidget]:
+        for child in widget.children():  # A layout adopts its widgets in its own order.
+            if isinstance(child, QWidget) and not child.isWindow():
+                yield from [child] if child.focusPolicy() & Qt.FocusPolicy.TabFocus else stops(child)
+
+    for first, second in pairwise(stops(window)):
+        QWidget.setTabOrder(first, second)

@@ -1,0 +1,60 @@
+"""Starts the application: the wizard on first run, and the main window after it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+
+from ortdoctor.gui.preflight import complain, missing_library, qt_failure, watch_start
+
+_CANNOT_START = 2
+
+
+def start(*, wizard: bool = False) -> int:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    try:
+        from PySide6.QtWidgets import QApplication
+    except ImportError as failure:
+        complain(missing_library(str(failure)) or f"Qt could not be loaded: {failure}")
+        return _CANNOT_START
+    if sys.platform == "win32":
+        import ctypes
+
+        # Without an identity of its own, the taskbar shows Python's icon.
+        ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID("ortdoctor")
+
+    def give_up() -> None:
+        complain(qt_failure())
+        os._exit(_CANNOT_START)
+
+    with watch_start(give_up):
+        application = QApplication.instance() or QApplication(["ortdoctor", "-style", "fusion"])
+    assert isinstance(application, QApplication)
+    application.setApplicationName("ortdoctor")
+    application.setDesktopFileName("ortdoctor")
+    # Qt's loop would hold back Python's handler. The worker stops by itself when this process is gone.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    from ortdoctor import folders
+    from ortdoctor.gui import crashes, theme
+    from ortdoctor.standalone.installed import STATE_FILE
+
+    crashes.install()
+    application.setWindowIcon(theme.icon())
+    if (wizard or not os.path.exists(folders.home() / STATE_FILE)) and not _first_run():
+        return 0
+
+    from ortdoctor.gui.window import MainWindow
+
+    window = MainWindow()
+    window.show()
+    return application.exec()
+
+
+def _first_run() -> bool:
+    """Whether the main window is to follow."""
+    from ortdoctor.gui.wizard.flow import OwnWizard
+
+    wizard = OwnWizard(skippable=True)
+    return bool(wizard.exec()) or wizard.skipped

@@ -1,0 +1,151 @@
+"""What the worker hands to the views: plain values that need none of the engine's imports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from ortdoctor.findings import Finding, Report
+
+Settings = Mapping[str, Any]  # Fields of `workflows.situation.Options`.
+LibraryNode = Mapping[str, Any]  # As in the `libraries` of a check's report.
+
+
+class State(StrEnum):
+    """Each has a shape and a colour of its own, and its value is what a screen reader says."""
+
+    GOOD = "good"
+    WARNING = "warning"
+    BAD = "failed"
+    NOTE = "note"
+    IDLE = "not used"
+    WAITING = "waiting"
+    BUSY = "in progress"
+
+
+class Verdict(NamedTuple):
+    state: State
+    title: str
+    text: str = ""
+
+
+class Fact(NamedTuple):
+    label: str
+    value: str
+    note: str = ""
+
+
+class Download(NamedTuple):
+    filename: str
+    title: str
+    size: int
+
+
+class Offer(NamedTuple):
+    """One pack as it would be set up here."""
+
+    pack: str
+    title: str
+    why: str
+    ort_version: str = ""
+    downloads: tuple[Download, ...] = ()
+    arrived: int = 0
+    disk: int = 0
+    borrowed: tuple[str, ...] = ()
+    licences: tuple[tuple[str, str], ...] = ()  # Name and address.
+    failed: str = ""  # The title of the pack that this one would stand in for.
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return sum(download.size for download in self.downloads)
+
+
+class Advice(NamedTuple):
+    verdict: Verdict
+    facts: tuple[Fact, ...]
+    findings: tuple[Finding, ...]
+    offers: tuple[Offer, ...]  # The recommended one first.
+    ruled_out: tuple[Fact, ...]
+
+
+class Outcome(NamedTuple):
+    """How set-up or a retry ended."""
+
+    verdict: Verdict
+    report: Report
+    findings: tuple[Finding, ...]
+    facts: tuple[Fact, ...] = ()
+    succeeded: bool = False
+    failed_pack: str | None = None  # Installed, so that a retry needs only a new proof.
+    fallback: str | None = None  # The title of the pack that is active all the same.
+    stage: str | None = None  # The last stage of the proof that the verdict speaks of.
+
+
+class Link(NamedTuple):
+    """One link of the chain from the GPU to a run."""
+
+    name: str
+    value: str
+    state: State
+    status: str
+    meaning: str
+    evidence: tuple[str, ...] = ()
+    libraries: tuple[LibraryNode, ...] = ()
+
+
+class PackRow(NamedTuple):
+    pack: str
+    title: str
+    summary: str
+    state: State
+    status: str
+    figures: str
+    installed: bool
+    active: bool
+    fits: bool
+    exportable: bool
+
+
+class ProofRow(NamedTuple):
+    when: str
+    title: str
+    passed: bool
+    result: str
+    device: str
+    facts: tuple[Fact, ...]
+    findings: tuple[Finding, ...]
+
+
+class Overview(NamedTuple):
+    verdict: Verdict
+    findings: tuple[Finding, ...] = ()
+    chain: tuple[Link, ...] = ()
+    packs: tuple[PackRow, ...] = ()
+    history: tuple[ProofRow, ...] = ()
+    active: str | None = None  # Titles of packs.
+    previous: str | None = None
+    can_validate: bool = False
+    wants_setup: bool = False
+    stale: bool = False
+
+
+class Result(NamedTuple):
+    """What examining or changing an app, a log or a model came to."""
+
+    verdict: Verdict
+    findings: tuple[Finding, ...] = ()
+    facts: tuple[Fact, ...] = ()
+    chain: tuple[Link, ...] = ()
+    offers: frozenset[str] = frozenset()  # What can follow, such as "fix", "undo", "repair" or "try".
+
+
+class Question(NamedTuple):
+    title: str
+    text: str
+    accept: str
+    lines: tuple[str, ...] = ()
+    licences: tuple[tuple[str, str], ...] = ()
+    choices: tuple[str, ...] = ()  # With these, the answer is the number of one.

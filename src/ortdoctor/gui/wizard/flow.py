@@ -1,0 +1,346 @@
+"""The wizard itself: which page is shown, what its buttons say, and which task runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeyEvent, QPaintEvent
+from PySide6.QtWidgets import QPushButton, QWidget, QWizard
+
+from ortdoctor import folders
+from ortdoctor.gui import theme
+from ortdoctor.gui.jobs import Failure, Runner
+from ortdoctor.gui.parts import Banner, Fold, Item, fact_table, frame, order_tabs, restyle
+from ortdoctor.gui.values import Advice, Offer, Outcome, Question, State, Verdict
+from ortdoctor.gui.wizard.page import Page, PageId, heading
+from ortdoctor.gui.worker import tasks
+from ortdoctor.standalone.installed import CPU_PACK, UnreadableStore, find_active, python_abi
+
+if TYPE_CHECKING:
+    from ortdoctor.findings import Report
+    from ortdoctor.gui.wizard.work import Work
+
+AnyPath = str | os.PathLike[str]
+Button = QWizard.WizardButton
+_CUSTOM = (Button.CustomButton1, Button.CustomButton2, Button.CustomButton3)
+_LOOKING = Verdict(State.BUSY, "Looking at your computer", "We check its graphics card and driver. Nothing is changed.")
+
+
+class SetupWizard(QWizard):
+    """Sets up and proves a runtime. It is accepted only when a proven pack is active.
+
+    The keyword arguments are those of `ortdoctor.setup`. Afterwards, `report` is what that would have returned, or
+    None if nothing was tried.
+    """
+
+    def __init__(
+        self,
+        parent: QWidget | None = None,
+        *,
+        pack: str | None = None,
+        catalogue: AnyPath | None = None,
+        isolated: bool = False,
+        python: AnyPath | None = None,
+        model: AnyPath | None = None,
+        timeout: float | None = None,
+        index_url: str | None = None,
+    ) -> None:
+        super().__init__(parent)
+        self.report: Report | None = None
+        given = {"pack": pack, "isolated": isolated, "timeout": timeout, "index_url": index_url}
+        paths = {"python": python and Path(python), "model": model and Path(model)}
+        catalogues = {"catalogues": (Path(catalogue),) if catalogue else ()}
+        self._settings = {name: value for name, value in (given | paths | catalogues).items() if value is not None}
+        self._advice: Advice | None = None
+        self._offer: Offer | None = None
+        self._wanted: str | None = None
+        self._skip: Callable[[], object] | None = None
+        self._started = self._asking = self._turning = False
+        self._actions: dict[Button, Callable[[], object]] = {}
+        self._runner = Runner(self)
+        self._runner.progressed.connect(self._progress)
+        self._runner.asked.connect(self._ask)
+        self._runner.failed.connect(self._fail)
+
+        self.setWindowTitle("ortdoctor set-up")
+        self.setWindowIcon(theme.icon())
+        self.setWizardStyle(QWizard.WizardStyle.ClassicStyle)
+        self.setOptions(QWizard.WizardOption.IndependentPages | QWizard.WizardOption.NoDefaultButton)
+        theme.dress(self, 780, 620)
+        self._pages = [Page(step) for step in PageId]
+        for page in self._pages:
+            self.addPage(page)
+        self._work: Work | None = None
+        self.button(Button.CancelButton).clicked.disconnect()
+        self.button(Button.CancelButton).clicked.connect(self._cancel)
+        self.customButtonClicked.connect(lambda which: self._actions[Button(which)]())
+        self._pages[PageId.COMPUTER].fill(Banner(_LOOKING, large=True, framed=False))
+
+    @staticmethod
+    def is_needed(pack: str | None = None) -> bool:
+        """Whether this Python has no active pack yet or, with `pack`, has not proven that one. It is quick."""
+        try:
+            return find_active(str(folders.home()), python_abi(), pack) is None
+        except UnreadableStore:
+            return True
+
+    def setVisible(self, visible: bool) -> None:
+        if visible and not self._started:
+            self.restart()
+            self._offer_next("Next")
+        super().setVisible(visible)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self._started:  # Starting the worker would delay the first picture.
+            self._started = True
+            QTimer.singleShot(0, self, self._survey)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        focused = self.focusWidget()
+        if event.key() == Qt.Key.Key_Escape:
+            self._cancel()
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(focused, QPushButton):
+            focused.click()
+        else:
+            super().keyPressEvent(event)
+
+    def done(self, result: int) -> None:
+        super().done(result)
+        if not self.isVisible():
+            self._runner.stop()
+            self._started = False
+
+    def validateCurrentPage(self) -> bool:
+        """Next on the runtime's page starts the work, which then turns the pages itself."""
+        if self._turning:
+            return True
+        page = self.currentId()
+        if not self._pages[page].isComplete():
+            return False
+        if page == PageId.COMPUTER:
+            self._show_choices()
+        elif page == PageId.RUNTIME and self._offer:
+            self._install(self._offer)
+        return page == PageId.RESULT
+
+    def _turn_to(self, page: PageId) -> None:
+        self._turning = True
+        while self.currentId() != page:
+            (self.next if self.currentId() < page else self.back)()
+        self._turning = False
+
+    def _lay_out(
+        self, *buttons: tuple[Button, str, Callable[[], object] | None] | None, primary: Button | None
+    ) -> None:
+        """None is the gap between the buttons on the left and those on the right."""
+        self.setButtonLayout([one[0] if one else Button.Stretch for one in buttons])
+        for which, text, action in filter(None, buttons):
+            self.setButtonText(which, text)
+            shown = self.button(which)
+            assert isinstance(shown, QPushButton)
+            shown.setAccessibleName(text)
+            shown.raise_()  # Which puts it last among its siblings, and so in the order of Tab.
+            shown.setDefault(which == primary)
+            restyle(shown, "role", "primary" if which == primary else "")
+            if action:
+                self._actions[which] = action
+        if self.isVisible():
+            order_tabs(self)
+        self.button(primary or Button.CancelButton).setFocus()
+
+    def _offer_next(self, text: str) -> None:
+        skip = [(_CUSTOM[0], "Skip for now", self._skip)] if self._skip else []
+        buttons = (Button.CancelButton, "Cancel", None), (Button.NextButton, text, None)
+        self._lay_out(*skip, None, *buttons, primary=Button.NextButton)
+
+    # The survey and the choice
+
+    def _survey(self) -> None:
+        self._turn_to(PageId.COMPUTER)
+        self._pages[PageId.COMPUTER].fill(Banner(_LOOKING, large=True, framed=False))
+        self._offer_next("Next")
+        self._work = None
+        self._runner.start(self._show_advice, tasks.advise, self._settings)
+
+    def _show_advice(self, advice: Advice) -> None:
+        from ortdoctor.gui.cards import cards
+
+        self._advice = advice
+        banner = Banner(advice.verdict, large=True, framed=False)
+        found = frame(fact_table(advice.facts), margin=18)
+        self._pages[PageId.COMPUTER].fill(banner, 4, found, cards(advice.findings, unfolded=1), ready=True)
+        self._offer_next("Next")
+
+    def _show_choices(self, notice: str = "") -> None:
+        from ortdoctor.gui.wizard.choices import Choices
+
+        assert self._advice
+        self._turn_to(PageId.RUNTIME)
+        about = "A runtime is the set of libraries that runs your models. It is installed for you alone."
+        tag = "For this app" if "pack" in self._settings else "Recommended"
+        choices = Choices(self._advice.offers, self._advice.ruled_out, self._choose, self._wanted, tag)
+        top = heading("Set-up was stopped" if notice else "Here is what we recommend", notice or about)
+        self._pages[PageId.RUNTIME].fill(top, choices, ready=True)
+        back = _CUSTOM[0], "Back", self._go_back
+        buttons = (Button.CancelButton, "Cancel", None), (Button.NextButton, self._install_text(), None)
+        self._lay_out(back, None, *buttons, primary=Button.NextButton)
+
+    def _go_back(self) -> None:
+        assert self._advice
+        self._turn_to(PageId.COMPUTER)
+        self._show_advice(self._advice)
+
+    def _choose(self, offer: Offer) -> None:
+        self._offer = offer
+        if not self._asking:
+            self._wanted = offer.pack
+        self.setButtonText(Button.NextButton, self._install_text())
+        self.button(Button.NextButton).setAccessibleName(self._install_text())
+
+    def _install_text(self) -> str:
+        assert self._offer
+        if self._offer.arrived:
+            return "Resume"
+        return "Accept and install" if self._offer.licences else "Install" if self._offer.downloads else "Test and use"
+
+    # The work
+
+    def _install(self, offer: Offer) -> None:
+        assert self._advice
+        if self._asking:
+            self._answer(True)
+        else:
+            # Left unnamed, a pack that fails can be followed by another.
+            named = {} if offer is self._advice.offers[0] else {"pack": offer.pack}
+            self._runner.start(self._conclude, tasks.set_up, self._settings | named, offer)
+        self._show_work(offer)
+
+    def _show_work(self, offer: Offer | None) -> None:
+        from ortdoctor.gui.wizard.work import Work
+
+        self._work = Work(self._pages, self._turn_to, offer)
+        self._lay_out(None, (Button.CancelButton, "Cancel", None), primary=None)
+
+    def _progress(self, event: object) -> None:
+        if self._work:
+            self._work.show(event)
+
+    def _ask(self, question: Offer | Question) -> None:
+        from ortdoctor.gui.cards import cards
+        from ortdoctor.gui.dialogs import QuestionDialog
+        from ortdoctor.gui.wizard.choices import Choices
+
+        if isinstance(question, Question):
+            QuestionDialog(self, question, self._runner.answer)
+            return
+        self._asking = True
+        self._turn_to(PageId.RUNTIME)
+        title = f"{question.failed} did not work here" if question.failed else "More has to be downloaded"
+        top = heading(title, "There is another way to reach your GPU, which may work." * bool(question.failed))
+        offer = Choices([question], (), self._choose, tag="Worth a try" if question.failed else "")
+        self._pages[PageId.RUNTIME].fill(top, cards(question.findings[:1]), offer, ready=True)
+        decline = Button.CancelButton, "No, thanks", None
+        self._lay_out(None, decline, (Button.NextButton, self._install_text(), None), primary=Button.NextButton)
+
+    def _answer(self, agreed: bool) -> None:
+        self._asking = False
+        self._runner.answer(agreed)
+
+    def _cancel(self) -> None:
+        if self._asking:
+            self._answer(False)
+            self._show_work(None)
+        elif self._work and self._runner.busy:
+            self.setButtonText(Button.CancelButton, "Stopping…")
+            self._runner.cancel()
+        else:
+            self.reject()
+
+    def _offer_resuming(self, advice: Advice) -> None:
+        self._advice = advice
+        self._show_choices("What has been downloaded is kept, so you can carry on now or another day.")
+
+    # The result
+
+    def _fail(self, failure: Failure) -> None:
+        from ortdoctor.findings import Report
+
+        self._asking, self._work = False, None
+        if failure.cancelled:
+            self._runner.start(self._offer_resuming, tasks.advise, self._settings)
+            return
+        findings = (failure.finding,) if failure.finding else ()
+        verdict = Verdict(State.BAD, "Set-up did not finish", "" if findings else failure.text)
+        self._conclude(Outcome(verdict, Report(findings), findings))
+        self.report = self.report if findings else None
+
+    def _conclude(self, outcome: Outcome) -> None:
+        from ortdoctor.gui.cards import cards
+
+        self.report, self._work = outcome.report, None
+        self._turn_to(PageId.RESULT)
+        items: list[Item] = [Banner(outcome.verdict, large=True), cards(outcome.findings, unfolded=1)]
+        if outcome.facts:
+            items.append(frame(fact_table(outcome.facts), margin=18))
+        if outcome.stage:
+            items.append(Fold("The test, step by step", lambda: _stages(outcome)))
+        self._pages[PageId.RESULT].fill(*items, ready=outcome.fallback is not None)
+        if outcome.succeeded:
+            again = [(_CUSTOM[0], "Retry validation", self._survey)] if outcome.verdict.state is State.WARNING else []
+            finish = Button.FinishButton, "Continue on CPU" if again else "Finish", None
+            self._lay_out(None, *again, finish, primary=Button.FinishButton)
+            return
+        retry = _CUSTOM[0], "Retry validation" if outcome.failed_pack else "Try again", lambda: self._retry(outcome)
+        onward: tuple[Button, str, Callable[[], object] | None] = _CUSTOM[1], "Continue on CPU", self._use_cpu
+        if outcome.fallback:
+            onward = Button.FinishButton, f"Continue on {outcome.fallback}", None
+        offline = [(_CUSTOM[2], "Import…", self._pick_files)] if self._advice and not outcome.failed_pack else []
+        self._lay_out((Button.CancelButton, "Close", None), *offline, None, onward, retry, primary=_CUSTOM[0])
+
+    def _retry(self, outcome: Outcome) -> None:
+        if outcome.failed_pack:
+            self._runner.start(self._conclude, tasks.prove_again, self._settings | {"pack": outcome.failed_pack})
+            self._show_work(None)
+        elif self._advice and self._offer:
+            self._install(next((one for one in self._advice.offers if one.pack == self._wanted), self._offer))
+        else:
+            self._survey()
+
+    def _use_cpu(self) -> None:
+        self._runner.start(self._conclude, tasks.set_up, self._settings | {"pack": CPU_PACK}, None)
+        self._show_work(None)
+
+    def _pick_files(self) -> None:
+        from ortdoctor.gui.dialogs import pick_pack_files
+
+        def take(paths: list[str]) -> None:
+            self._runner.start(self._conclude, tasks.import_files, self._settings, paths)
+            self._show_work(None)
+
+        pick_pack_files(self, take)
+
+
+def _stages(outcome: Outcome) -> QWidget:
+    from ortdoctor.gui.wizard.meters import Stages
+
+    stages = Stages()
+    stages.reach(outcome.stage, State.GOOD if outcome.succeeded else State.BAD)
+    return stages
+
+
+class OwnWizard(SetupWizard):
+    """As ortdoctor's own windows open it: with a pack marked at first, or with a way past it to the main window."""
+
+    def __init__(self, parent: QWidget | None = None, *, marked: str | None = None, skippable: bool = False) -> None:
+        super().__init__(parent)
+        self.skipped = False
+        self._wanted, self._skip = marked, self._leave if skippable else None
+
+    def _leave(self) -> None:
+        self.skipped = True
+        self.reject()

@@ -1,0 +1,117 @@
+"""The conversation between the window and its worker: a task goes in; events, questions and one ending come out."""
+
+from __future__ import annotations
+
+import binascii
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ortdoctor.errors import Cancelled, FindingError, InputError
+from ortdoctor.progress import Progress
+
+Message = tuple[str, Any]
+_MARK = b"ortdoctor-window "
+_ORPHAN_SECONDS = 60
+
+
+def encode(kind: str, value: object = None) -> bytes:
+    return b"\n" + _MARK + binascii.b2a_base64(pickle.dumps((kind, value)))
+
+
+def decode(line: bytes) -> Message | None:
+    """None for what something else printed, such as a site's start-up script."""
+    whole = line.startswith(_MARK) and line.endswith(b"\n")
+    return pickle.loads(binascii.a2b_base64(line[len(_MARK) :])) if whole else None
+
+
+class Line(Progress):
+    """A task's progress, through which it can also ask the user."""
+
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        super().__init__(lambda event: self.send("event", event))
+        self._write, self._writing = write, threading.Lock()
+        self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
+
+    def send(self, kind: str, value: object = None) -> None:
+        data = encode(kind, value)
+        with self._writing:
+            try:
+                self._write(data)
+            except OSError:
+                self.cancel()  # The window is gone.
+
+    def ask(self, question: object) -> Any:
+        self.check()
+        self.send("question", question)
+        answer = self._answers.get()
+        self.check()
+        return answer
+
+    def cancel(self) -> None:
+        super().cancel()
+        self._answers.put(None)
+
+    def hear(self, messages: Iterable[Message]) -> None:
+        for kind, value in messages:
+            if kind == "answer":
+                self._answers.put(value)
+            else:
+                self.cancel()
+
+    def perform(self, task: Callable[..., object], arguments: tuple[object, ...]) -> None:
+        try:
+            self.send("done", task(self, *arguments))
+        except Cancelled:
+            self.send("cancelled")
+        except FindingError as failure:
+            self.send("finding", failure.finding)
+        except InputError as failure:
+            self.send("refused", str(failure))
+        except Exception:  # noqa: BLE001 - the job's boundary: the window logs it and says so
+            import traceback
+
+            self.send("crashed", traceback.format_exc())
+
+
+def serve() -> None:
+    """The worker process's main function."""
+    signal.signal(signal.SIGINT, lambda *_: None)  # The window decides, and closes our input when it ends.
+    inward, outward = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115 - open for the process's life
+    _detach_standard_streams()
+    messages = filter(None, map(decode, inward))
+
+    def write(data: bytes) -> None:
+        outward.write(data)
+        outward.flush()
+
+    line = Line(write)
+
+    def listen() -> None:
+        line.hear(messages)
+        line.cancel()
+        threading.Event().wait(_ORPHAN_SECONDS)
+        os._exit(1)
+
+    if first := next(messages, None):
+        threading.Thread(target=listen, daemon=True).start()
+        line.perform(*first[1])
+    os._exit(0)  # An orderly exit would wait for the lock on `inward`, which the listener holds.
+
+
+def _detach_standard_streams() -> None:
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    os.dup2(nothing, 1)
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        # Under pythonw, dup2 leaves the system's own standard handles pointing at what it has just closed.
+        for number, descriptor in ((-10, 0), (-11, 1)):
+            ctypes.windll.kernel32.SetStdHandle(number, ctypes.c_void_p(msvcrt.get_osfhandle(descriptor)))
