@@ -11,13 +11,22 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+from weakref import WeakKeyDictionary
 
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.channel import MARK
+
+if sys.platform == "win32":
+    from ortdoctor import windows_job
+
+    _jobs: WeakKeyDictionary[subprocess.Popen[bytes], windows_job.Job] = WeakKeyDictionary()
+    _starting_quietly = windows_job.no_error_dialogs
+else:
+    _starting_quietly = nullcontext
 
 STANDALONE = Path(__file__).resolve().parent / "standalone"
 HOOK_FOLDER = STANDALONE / "hook"
@@ -69,20 +78,19 @@ def helper_command(name: str, python: Path | None = None, isolated: bool = True)
 
 def start(command: Sequence[str], environment: Mapping[str, str], cwd: Path | None = None) -> subprocess.Popen[bytes]:
     """Start a child with three pipes and no console, out of reach of the terminal's Ctrl+C."""
-    process = subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=environment,
-        cwd=cwd,
-        creationflags=NO_WINDOW,
-        start_new_session=True,
-    )
+    with _starting_quietly():
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment,
+            cwd=cwd,
+            creationflags=NO_WINDOW,
+            start_new_session=True,
+        )
     if sys.platform == "win32":
-        from ortdoctor.windows_job import end_with_this_process
-
-        end_with_this_process(process.pid)
+        _jobs[process] = windows_job.Job(process.pid)
     return process
 
 
@@ -96,9 +104,12 @@ def end_tree(process: subprocess.Popen[bytes]) -> None:
                 with suppress(psutil.Error):
                     child.kill()
         process.kill()
+    # Those that a dead child left behind.
     if sys.platform != "win32":
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, 9)  # Those that a dead child left behind.
+            os.killpg(process.pid, 9)
+    elif job := _jobs.pop(process, None):
+        job.end()
     with suppress(subprocess.TimeoutExpired):
         process.wait(10)  # A process stuck inside a driver cannot be ended, and must not take us with it.
 

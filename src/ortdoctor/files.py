@@ -13,34 +13,55 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ortdoctor import words
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Finding, error
 
-# Access denied, sharing violation, lock violation: what Windows says while another program holds a file.
-_WINDOWS_LOCKED = (5, 32, 33)
+_ACCESS_DENIED = 5
+_HELD = (32, 33)  # Windows' sharing violation and lock violation.
 _LOCK_PATIENCE = 10.0
+LONGEST_WINDOWS_PATH = 259
+
+Result = TypeVar("Result")
 
 
 def is_locked(failure: OSError) -> bool:
-    return getattr(failure, "winerror", None) in _WINDOWS_LOCKED
+    """Whether Windows may be refusing only because another program holds a file.
+
+    It says "access denied" for that too, and `open` goes through the C runtime, which keeps no Windows error code.
+    """
+    if sys.platform != "win32":
+        return False
+    if failure.winerror is None:
+        return failure.errno == errno.EACCES and not os.path.isdir(failure.filename or "")
+    return failure.winerror in (_ACCESS_DENIED, *_HELD)
 
 
-def patiently(action: Callable[[], object], patience: float = _LOCK_PATIENCE) -> None:
+def is_held(path: object) -> bool:
+    """Whether on Windows a program has this file open or loaded."""
+    if sys.platform == "win32" and isinstance(path, str | Path):
+        import _winapi
+
+        try:  # Unshared, and for writing, since a loaded library can still be read.
+            _winapi.CloseHandle(_winapi.CreateFile(str(path), _winapi.GENERIC_WRITE, 0, 0, _winapi.OPEN_EXISTING, 0, 0))
+        except OSError as failure:
+            return failure.winerror in _HELD
+    return False
+
+
+def patiently(action: Callable[[], Result], patience: float = _LOCK_PATIENCE) -> Result:
     """Retry while Windows reports a lock, since virus scanners hold each new file for a moment."""
     deadline, delay = time.monotonic() + patience, 0.01
     while True:
         try:
-            action()
+            return action()
         except OSError as failure:
             if not is_locked(failure) or time.monotonic() > deadline:
                 raise
             time.sleep(delay)
             delay = min(delay * 2, 0.5)
-        else:
-            return
 
 
 def long_path(path: Path) -> Path:
@@ -122,7 +143,7 @@ def read_json(path: Path, version: int) -> dict[str, Any] | None:
     Raises a `store-too-new` finding for a later version and a `store-damaged` one for anything else unreadable.
     """
     try:
-        data = json.loads(path.read_bytes())
+        data = json.loads(patiently(path.read_bytes, patience=2))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, RecursionError) as failure:
@@ -169,13 +190,29 @@ def file_finding(failure: OSError, folder: Path) -> Finding:
     if failure.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or getattr(failure, "winerror", None) in (39, 112):
         remedy = "Free some space and try again. What has been downloaded is kept."
         return error(Cause.DISK_FULL, f"The disk that holds {folder} is full.", evidence, remedy=remedy)
-    if getattr(failure, "winerror", None) in (32, 33):
+    held = [path for path in (failure.filename, failure.filename2) if is_locked(failure) and is_held(path)]
+    if held or getattr(failure, "winerror", None) in _HELD:
+        evidence = f"{held[0]} is open in another program" if held else evidence
         remedy = "Close the programs that use it, or wait for the virus scanner, and try again."
         return error(Cause.IN_USE, "Another program has locked a file.", evidence, remedy=remedy)
+    if failure.errno in (errno.ENOENT, errno.EINVAL) and is_too_long(failure.filename2 or failure.filename):
+        return too_long(failure.filename2 or failure.filename)
     if failure.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         remedy = "Make the folder writable for your user, and close any program that is using it."
         return error(Cause.FILE_ACCESS, f"{folder} is read-only or not yours to change.", evidence, remedy=remedy)
     return error(Cause.FILE_ACCESS, f"{folder} cannot be used.", evidence, remedy="Check that path and its disk.")
+
+
+def is_too_long(path: object) -> bool:
+    """A folder must leave room for a file name of 12 characters."""
+    text = str(path)
+    return sys.platform == "win32" and len(text) > LONGEST_WINDOWS_PATH - 12 and not text.startswith("\\\\?\\")
+
+
+def too_long(path: object) -> Finding:
+    evidence = f"{path} has {len(str(path))} characters"
+    remedy = "Set ORTDOCTOR_HOME to a folder with a short path, such as C:\\ortdoctor, and run: ortdoctor setup"
+    return error(Cause.FILE_ACCESS, "The path of ortdoctor's folder is too long for Windows.", evidence, remedy=remedy)
 
 
 @contextmanager

@@ -65,8 +65,10 @@ def _set_up_for(need: launch.NeedsSetup, pack: str | None, yes: bool) -> None:
 
 
 def _powershell(name: str, value: str) -> str:
-    # PowerShell takes typographic quotes for quotes too.
-    return f"$env:{name} = '" + "".join(char * 2 if char in "'‘’‚‛" else char for char in value) + "'"
+    """In ASCII alone, since PowerShell reads a pipe in another code page than Python writes it in."""
+    units = memoryview(value.replace("'", "''").encode("utf-16-le", "surrogatepass")).cast("H")
+    text = "".join(chr(unit) if unit < 128 else f"' + [char]0x{unit:04x} + '" for unit in units)
+    return f"$env:{name} = '{text}'"
 
 
 _SHELLS: dict[str, Callable[[str, str], str]] = {

@@ -36,11 +36,15 @@ def survey(progress: Progress | None = None) -> Survey:
         graphics = pool.submit(run_helper, "adapters", {}, timeout=_TIMEOUT, progress=progress)
         nvidia = run_helper("nvidia", {}, timeout=_TIMEOUT, progress=progress)
         adapters = (graphics.result().last("adapters") or {}).get("adapters", [])
+    if sys.platform == "win32":
+        displays = [(maker, model) for maker, model in (graphics.result().last("displays") or {}).get("displays", [])]
+    else:
+        displays = pci_displays(Path("/sys/bus/pci/devices"))
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return Survey(
         system=this_system(),
         platform=sysconfig.get_platform(),
-        gpus=merge_gpus(_nvidia_gpus(nvidia), adapters, pci_displays(Path("/sys/bus/pci/devices"))),
+        gpus=merge_gpus(_nvidia_gpus(nvidia), adapters, displays),
         driver=read_driver(nvidia, visible),
         glibc=_glibc(),
         wsl=sys.platform == "linux" and "microsoft" in os.uname().release.lower(),
@@ -132,5 +136,7 @@ def _glibc() -> tuple[int, int] | None:
 
 
 def _in_container() -> bool:
+    if sys.platform == "win32":
+        return False  # The advice for containers is about Linux ones.
     marked = any(os.path.exists(path) for path in ("/.dockerenv", "/run/.containerenv"))
     return marked or "container" in os.environ or "KUBERNETES_SERVICE_HOST" in os.environ

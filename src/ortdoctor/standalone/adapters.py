@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 import struct
 import sys
 import uuid
@@ -15,6 +16,8 @@ _VULKAN_CPU_DEVICE = 4
 _DXGI_SOFTWARE_FLAG, _MICROSOFT = 2, 0x1414
 _IDXGI_FACTORY1 = uuid.UUID("770aae78-f26f-4dba-a829-253c83d1b387")
 _ENUM_ADAPTERS1, _GET_DESC1 = 12, 10  # Slots in the COM tables of IDXGIFactory1 and IDXGIAdapter1.
+_PRESENT_OF_ANY_CLASS, _HARDWARE_IDS = 0x6, 1
+_DISPLAY_CONTROLLER = re.compile(r"VEN_([0-9A-F]{4})&DEV_([0-9A-F]{4})&CC_03", re.IGNORECASE)
 
 
 def ask_vulkan() -> list[dict[str, Any]]:
@@ -61,5 +64,23 @@ def ask_dxgi() -> list[dict[str, Any]]:
     return adapters
 
 
+def ask_device_manager() -> list[list[int]]:
+    """Vendor and model of each display controller. DXGI does not tell them for a GPU that has no driver."""
+    setup = ctypes.CDLL("setupapi.dll")
+    setup.SetupDiGetClassDevsW.restype = c_void_p
+    devices = c_void_p(setup.SetupDiGetClassDevsW(None, "PCI", None, _PRESENT_OF_ANY_CLASS))
+    device, found, index = ctypes.create_string_buffer(struct.pack("I28x", 32), 32), [], 0  # SP_DEVINFO_DATA on x64
+    while setup.SetupDiEnumDeviceInfo(devices, index, device):
+        ids = ctypes.create_string_buffer(4096)
+        setup.SetupDiGetDeviceRegistryPropertyW(devices, device, _HARDWARE_IDS, None, ids, len(ids), None)
+        match = _DISPLAY_CONTROLLER.search(ids.raw.decode("utf-16-le", "replace"))
+        if match:
+            found.append([int(match[1], 16), int(match[2], 16)])
+        index += 1
+    return found
+
+
 def main(request: dict[str, Any], channel: Channel) -> None:
+    if sys.platform == "win32":
+        channel.send("displays", displays=ask_device_manager())  # First, since a broken driver may end us in DXGI.
     channel.send("adapters", adapters=ask_dxgi() if sys.platform == "win32" else ask_vulkan())

@@ -12,7 +12,8 @@ from typing import Any
 
 MARK = "\x1eortdoctor:"
 _PR_SET_PDEATHSIG, _SIGKILL = 1, 9
-_NO_ERROR_DIALOGS = 0x8003
+NO_ERROR_DIALOGS = 0x8003
+_STANDARD_OUTPUT = -11
 
 
 class Channel:
@@ -22,6 +23,11 @@ class Channel:
         sys.stdout.flush()
         self._pipe = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
+        if sys.platform == "win32":
+            # The C runtime does this only for console programs, which pythonw.exe and a frozen app are not.
+            import msvcrt
+
+            ctypes.windll.kernel32.SetStdHandle(_STANDARD_OUTPUT, ctypes.c_void_p(msvcrt.get_osfhandle(1)))
 
     def send(self, event: str, **fields: Any) -> None:
         self._pipe.write(("\n" + MARK + json.dumps({"event": event, **fields}) + "\n").encode("ascii"))
@@ -31,7 +37,7 @@ class Channel:
 def crash_quietly() -> None:
     """A crash here is an expected result: no dialog, and no core file of gigabytes."""
     if sys.platform == "win32":
-        ctypes.windll.kernel32.SetErrorMode(_NO_ERROR_DIALOGS)
+        ctypes.windll.kernel32.SetErrorMode(NO_ERROR_DIALOGS)
     else:
         import resource
 

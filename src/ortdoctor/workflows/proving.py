@@ -10,8 +10,9 @@ from typing import Any
 
 from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.diagnosis.pack_files import damage_findings, layout_findings
+from ortdoctor.diagnosis.windows_proofs import windows_cause
 from ortdoctor.findings import Cause, Finding, Severity, warning
-from ortdoctor.host.facts import Gpu
+from ortdoctor.host.facts import Gpu, System
 from ortdoctor.packs.state import Proven
 from ortdoctor.packs.store import Install
 from ortdoctor.proof.history import GpuResult, Record, fingerprint
@@ -102,6 +103,10 @@ def _judge(situation: Situation, install: Install, gpu: Gpu | None, proof: Proof
     from ortdoctor.diagnosis.proofs import judge  # Its rules take time to read, and most proofs pass.
 
     spec = install.recipe.spec
+    if install.recipe.system is System.WINDOWS and (
+        cause := windows_cause(install, situation.python.executable, proof)
+    ):
+        return [cause]
     findings = judge(proof, situation.machine_for(install.recipe), spec.cuda)
     obstacle = situation.fit(spec).obstacle
     # With no usable GPU a provider can fail in any way at all. What the survey measured is the cause.
