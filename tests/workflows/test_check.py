@@ -92,6 +92,15 @@ def test_the_proof_adds_no_noise_to_a_broken_environment(simulate):
         assert proven.findings == check(folder, static=True).findings and not proven.details["proof"]["passed"]
 
 
+def test_a_crash_beside_a_known_fault_is_put_down_to_it(working, tmp_path):
+    working(fault="abort")
+    site = environments.site_packages(environments.clone("g", tmp_path / "env"))
+    (site / "onnxruntime" / "capi" / "convert_npz_to_onnx_adapter.py").unlink()
+    report = check(tmp_path / "env")
+    (crash,) = (finding for finding in report.findings if finding.cause == "process-crash")
+    assert error_causes(report) == ["package-conflict"] and "faults above" in crash.remedy
+
+
 def test_hidden_gpus_are_named(working, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert check(working(), static=True).findings[0].summary == "CUDA_VISIBLE_DEVICES hides every GPU."

@@ -158,7 +158,7 @@ def _modules(reader: Reader, section: Section) -> Iterator[frozenset[_Entry]]:
     offset, end = section.offset, section.offset + section.size
     reader.require(end)
     while offset + _CONTAINER.size <= end:
-        header = reader.read(offset, _CONTAINER.size)
+        header = reader.read_apart(offset, _CONTAINER.size)
         if not header.startswith(_MAGIC):  # Padding, of any length.
             window = reader.peek(offset + 1, 4096)
             found = window.find(_MAGIC)
@@ -173,7 +173,9 @@ def _modules(reader: Reader, section: Section) -> Iterator[frozenset[_Entry]]:
 
 def _entries(reader: Reader, offset: int, end: int) -> Iterator[_Entry]:
     while offset + _ENTRY.size <= end:
-        kind, header_size, size, minor, major, architecture, flags = _ENTRY.unpack(reader.read(offset, _ENTRY.size))
+        kind, header_size, size, minor, major, architecture, flags = _ENTRY.unpack(
+            reader.read_apart(offset, _ENTRY.size)
+        )
         if header_size < _ENTRY.size:
             raise reader.bad("is damaged: a header of its GPU code is not valid")
         offset += header_size + size

@@ -99,6 +99,11 @@ class Reader:
             raise self.bad("became shorter while it was being read")
         return data
 
+    def read_apart(self, offset: int, count: int) -> bytes:
+        """For the thousands of lone headers in GPU code, whose place the caller has checked to be inside the file."""
+        self._file.seek(offset)
+        return self._file.read(count).ljust(count, b"\0")
+
     def unpack(self, layout: str, offset: int) -> tuple[Any, ...]:
         return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))
 

@@ -6,6 +6,7 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.children import child_environment
@@ -114,7 +115,15 @@ def proof_findings(target: Target, survey: Survey, proof: Proof, known: Sequence
     causes = {finding.cause for finding in known if finding.severity is Severity.ERROR}
     explained = {*causes, *_UNRECOGNISED} if causes else set()
     judged = judge(proof, survey, target.build.cuda if target.build else None)
-    return [finding for finding in judged if finding.cause not in explained]
+    # Its usual remedies would be guesses beside a known fault, on which ORT or cuDNN often ends the process.
+    first = "Mend the faults above first: they can cause this."
+    return [
+        replace(finding, severity=Severity.WARNING, remedy=first)
+        if causes and finding.cause is Cause.PROCESS_CRASH
+        else finding
+        for finding in judged
+        if finding.cause not in explained
+    ]
 
 
 def ran_on_software(survey: Survey, proof: Proof) -> bool:

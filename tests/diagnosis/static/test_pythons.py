@@ -56,6 +56,12 @@ def test_a_cpu_build_needs_no_driver(env, site):
     assert [finding.cause for finding in findings(env)] == [Cause.HARMLESS]
 
 
+def test_a_build_for_another_accelerator_is_not_called_a_cpu_build(env, site):
+    install_ort(site, "onnxruntime-openvino")
+    write(site / "onnxruntime/capi/libonnxruntime_providers_openvino.so")
+    assert [finding.cause for finding in findings(env)] == [Cause.NOT_CHECKED]
+
+
 def test_the_package_that_pulled_in_the_intruder_is_named(env, site):
     install_ort(site)
     install_ort(site, "onnxruntime")

@@ -56,7 +56,7 @@ def test_an_embedded_python_follows_its_pth_file_however_it_was_saved(tmp_path, 
 
 def test_a_windows_virtual_environment_seen_from_linux(tmp_path):
     write(tmp_path / "Scripts" / "python.exe")
-    (tmp_path / "pyvenv.cfg").write_text("home = C:\\Python312\r\nversion = 3.12.1\r\n")
+    (tmp_path / "pyvenv.cfg").write_text('home = C:\\Python312\r\nversion = "3.12.1"\r\n')
     install_ort(tmp_path / "Lib" / "site-packages", "onnxruntime", windows=True, python="312")
     target = inspect_target(tmp_path, {})
     assert (target.kind, target.foreign, target.python.abi, target.build.abi) == (Kind.VENV, True, "cp312", "cp312")
@@ -105,8 +105,9 @@ def test_an_unreadable_folder_is_named(tmp_path, forbid):
 def test_unreadable_packages_are_not_called_absent(tmp_path, forbid):
     site = venv(tmp_path)
     install_ort(site, "onnxruntime")
-    forbid(site / "onnxruntime" / "capi")
-    assert [finding.cause for finding in errors(tmp_path)] == [Cause.FILE_ACCESS]
+    for folder in (site / "onnxruntime" / "capi", site):
+        forbid(folder)
+        assert [finding.cause for finding in errors(tmp_path)] == [Cause.FILE_ACCESS]
 
 
 def test_damaged_records_are_passed_over(tmp_path):

@@ -24,7 +24,10 @@ def gpu_findings(target: Target, survey: Survey) -> Iterator[Finding]:
     build = target.build
     wants_cuda = any(package.distribution.name == "onnxruntime-gpu" for package in target.ort_packages)
     if not (wants_cuda or (build and build.cuda_provider)):
-        if build and build.core and build.provider == CPU_PROVIDER and survey.real_gpus:
+        if build and build.other_providers:
+            summary = "This build has providers that ortdoctor does not examine, so only its CPU provider is checked."
+            yield info(Cause.NOT_CHECKED, summary, f"{build.folder} has {words.listing(build.other_providers)}")
+        elif build and build.core and build.provider == CPU_PROVIDER and survey.real_gpus:
             summary = f"This is a CPU build of ONNX Runtime, so {survey.real_gpus[0].name} is not used."
             yield info(Cause.HARMLESS, summary, remedy="For a GPU runtime, run: ortdoctor setup")
         return

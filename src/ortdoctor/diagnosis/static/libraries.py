@@ -85,6 +85,8 @@ def _other_majors(target: Target, loads: list[Load]) -> dict[Path, tuple[str, in
 def _searched(target: Target) -> str:
     if target.foreign and target.system is System.WINDOWS:
         return _UNSEEN_PATH
+    if target.unreadable:
+        return f"it may be in a folder that could not be read, such as {target.unreadable[0][0]}"
     return "the loader's path, the target, and every CUDA Toolkit and cuDNN folder were searched"
 
 

@@ -50,7 +50,8 @@ def _closed_folders(target: Target) -> list[str]:
     build = target.build
     if build and build.core:
         return []
-    needed = [*(target.python.sites if target.python else ()), *((build.folder, build.folder.parent) if build else ())]
+    needed = [*target.python.sites, target.python.prefix / "lib"] if target.python else []
+    needed += (build.folder, build.folder.parent) if build else ()
     return [f"{path}: {reason}" for path, reason in target.unreadable if path in needed]
 
 

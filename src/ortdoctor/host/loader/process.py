@@ -140,7 +140,8 @@ class Process(ABC):
         asked_by = request.chain[0].path if request.chain else None
         load = Load(request.name, part, asked_by, request.how, request.optional, State.MISSING)
         if request.path:
-            return self._search(load, [(request.path, "its full path")] if os.path.lexists(request.path) else [])
+            present = os.path.lexists(request.path) or self.disk.find(request.path.parent, request.name)
+            return self._search(load, [(request.path, "its full path")] if present else [])
         if self.is_system(request.name):
             return replace(load, state=State.SYSTEM)
         load = self._search(load, self.candidates(request))
@@ -195,4 +196,4 @@ def _unopenable(path: Path, failure: OSError) -> str:
         return "is a link that leads back to itself"
     if failure.errno == errno.ENOENT and os.path.islink(path):
         return f"is a link to {os.readlink(path)}, which does not exist"
-    return f"cannot be read: {failure.strerror}"
+    return f"is unreadable ({failure.strerror})"

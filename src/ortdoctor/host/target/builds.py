@@ -78,6 +78,7 @@ def read_build(disk: Disk, folder: Path, *, for_python: bool, python: Interprete
         tuple(dict.fromkeys(needs)),
         tuple(optional),
         abi if for_python else None,
+        other_providers=tuple(sorted(providers.keys() - {"shared", "cuda", "tensorrt"})),
         numpy1_only=for_python and _numpy1_only(core),
         core_lacks_cuda=bool(provider) and (declared_cpu if for_python else _lacks_cuda(core, provider)),
     )

@@ -37,8 +37,8 @@ class Part(StrEnum):
     """What a library is loaded for, in the order of loading."""
 
     PROGRAM = "program"
-    PRELOAD = "preload"
     TORCH = "torch"
+    PRELOAD = "preload"
     RUNTIME = "runtime"
     CUDA = "cuda"
     TENSORRT = "tensorrt"
@@ -97,6 +97,7 @@ class OrtBuild:
     needs: tuple[str, ...] = ()  # The NVIDIA libraries without which CUDA cannot be used.
     optional: tuple[str, ...] = ()  # Those that it opens by name for a few operators.
     abi: str | None = None  # Such as "cp311".
+    other_providers: tuple[str, ...] = ()  # Such as "openvino": there, but not examined.
     numpy1_only: bool = False
     core_lacks_cuda: bool = False  # It is a build without CUDA, although the CUDA provider lies beside it.
 

@@ -81,7 +81,7 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
 
 def _settings(text: str) -> dict[str, str]:
     pairs = (line.partition("=") for line in text.splitlines())
-    return {key.strip().lower(): value.strip() for key, equals, value in pairs if equals}
+    return {key.strip().lower(): value.strip().strip('"') for key, equals, value in pairs if equals}
 
 
 def _named_release(name: str) -> _Release | None:

@@ -1,4 +1,4 @@
-"""Plays through the start of a target: its program, what it preloads, PyTorch, ONNX Runtime, then each provider."""
+"""Plays through the start of a target: its program, PyTorch, what it preloads, ONNX Runtime, then each provider."""
 
 from __future__ import annotations
 
@@ -37,10 +37,10 @@ class Startup(NamedTuple):
         process = self._new_process()
         if target.program and target.program.machine == process.machine:
             self._start_program(process, target.program)
-        for path in self.preloads:
-            process.open(path, Part.PRELOAD)
         if with_torch and target.torch:
             import_torch(process, target.torch, target.distributions)
+        for path in self.preloads:
+            process.open(path, Part.PRELOAD)
         if self.ort_name:
             process.open_name(self.ort_name, Part.RUNTIME, target.program)
         elif build and build.core:
