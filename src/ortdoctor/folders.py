@@ -3,21 +3,42 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
+import sys
 
-import platformdirs
+TYPE_CHECKING = False  # activate() imports this module, and pathlib and platformdirs would take most of its time.
+if TYPE_CHECKING:
+    from pathlib import Path
+
+_NAME = "ortdoctor"
 
 
 def home() -> Path:
     """The one folder that holds this user's packs, settings, history and logs."""
-    override = os.environ.get("ORTDOCTOR_HOME")
-    if override:
-        return Path(os.path.abspath(os.path.expanduser(override)))
-    return platformdirs.user_data_path("ortdoctor", appauthor=False)
+    from pathlib import Path
+
+    return Path(home_name())
+
+
+def home_name() -> str:
+    """`home()` as a string. In the usual cases it is worked out here, as platformdirs would."""
+    if override := os.environ.get("ORTDOCTOR_HOME"):
+        return os.path.abspath(os.path.expanduser(override))
+    base = ""
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA", "")
+    elif sys.platform == "linux":
+        base = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    if os.path.isabs(base):
+        return os.path.normpath(os.path.join(base, _NAME))
+    import platformdirs
+
+    return platformdirs.user_data_dir(_NAME, appauthor=False)
 
 
 def shipped(name: str) -> Path:
     """The `packs` or `assets` folder: inside the package when installed, beside `src` in a checkout."""
+    from pathlib import Path
+
     package = Path(__file__).resolve().parent
     installed = package / "data" / name
     return installed if installed.is_dir() else package.parent.parent / name

@@ -11,6 +11,7 @@ from ortdoctor.host.facts import Survey
 from ortdoctor.packs.store import Install
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import Record
+from ortdoctor.runtime.faults import model_faults
 from ortdoctor.workflows.plan import soften
 from ortdoctor.workflows.proving import gpu_name
 from ortdoctor.workflows.situation import Options, Situation
@@ -26,7 +27,7 @@ class Status:
     failure: Record | None  # The chosen pack's latest, if that failed.
     # The driver, a GPU or a library has changed, or the failure was of a passing kind: `validate` is due.
     stale: bool
-    findings: tuple[Finding, ...]  # Damage, and why no better pack is active.
+    findings: tuple[Finding, ...]  # Damage, why no better pack is active, and models that are kept off the GPU.
     history: tuple[Record, ...]  # The latest first.
 
     @property
@@ -57,6 +58,7 @@ def status(options: Options | None = None, progress: Progress | None = None) -> 
         findings += map(
             soften, reasons(survey, [situation.fit(pack) for pack in situation.catalogue], active.recipe.spec)
         )
+    findings += model_faults(situation.store.home, [proven.folder for proven in mine.proven.values()])
     gpu = gpu_name(mine.current, proof) if mine.current and proof else None
     history = tuple(reversed(situation.history.records))
     return Status(survey, mine.chosen, active, proof, gpu, failure, stale, by_importance(findings), history)

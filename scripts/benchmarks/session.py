@@ -1,0 +1,122 @@
+"""Times `Session` beside a plain InferenceSession, and `import ortdoctor` with `activate()`.
+
+    python scripts/benchmarks/session.py
+
+It uses the `cpu` pack of ORTDOCTOR_HOME, so run `ortdoctor setup` first. It takes about a minute.
+"""
+
+import compileall
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy
+from onnx import TensorProto, helper, numpy_helper
+
+import ortdoctor
+
+IMAGE = (1, 3, 640, 640)
+TARGET_SECONDS = 0.010
+START = """
+import time
+began = time.perf_counter()
+import ortdoctor
+ortdoctor.activate()
+print(time.perf_counter() - began)
+"""
+
+
+def serialized(nodes, shape, weights=()):
+    ends = [
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, size)] for name, size in (("x", shape), ("y", None))
+    ]
+    graph = helper.make_graph(nodes, "benchmark", *ends, weights)
+    return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+
+
+def convolutions(depth, outputs):
+    """A stem with a stride of 8, `depth` layers of 32 channels, and a head that is pooled if it has no `outputs`."""
+    random = numpy.random.default_rng(0)
+    shapes = [(32, 3, 8, 8), *[(32, 32, 3, 3)] * depth, (outputs or 32, 32, 1, 1)]
+    nodes, weights, last = [], [], "x"
+    for index, shape in enumerate(shapes):
+        values = random.normal(0, numpy.prod(shape[1:]) ** -0.5, shape).astype(numpy.float32)
+        weights.append(numpy_helper.from_array(values, f"w{index}"))
+        form = {"strides": [8, 8]} if index == 0 else {"pads": [shape[2] // 2] * 4}
+        nodes.append(helper.make_node("Conv", [last, f"w{index}"], [last := f"c{index}"], **form))
+    nodes.append(helper.make_node("Identity" if outputs else "GlobalAveragePool", [last], ["y"]))
+    return serialized(nodes, IMAGE, weights)
+
+
+def times(action, count):
+    found = []
+    for _ in range(count):
+        began = time.perf_counter()
+        action()
+        found.append(time.perf_counter() - began)
+    return found
+
+
+def compare(sessions, feed, rounds, count):
+    """Each one's median. They take turns, with a pause for ORT's threads to stop spinning."""
+    found = [[] for _ in sessions]
+    for _ in range(rounds):
+        for session, seconds in zip(sessions, found, strict=True):
+            time.sleep(0.08)
+            seconds += times(lambda session=session: session.run(None, feed), count)[2:]
+    return [statistics.median(seconds) for seconds in found]
+
+
+def all_three(ort, model):
+    plain = ort.InferenceSession(model, providers=["CPUExecutionProvider"])
+    return plain, ortdoctor.Session(model, pack="cpu"), ortdoctor.Session(model, pack="cpu", isolate=False)
+
+
+def large(ort, title, outputs):
+    feed = {"x": numpy.random.default_rng(1).random(IMAGE, numpy.float32)}
+    depth = 8
+    for _ in range(4):
+        trial = ort.InferenceSession(convolutions(depth, outputs), providers=["CPUExecutionProvider"])
+        depth = max(1, round(depth * TARGET_SECONDS / compare([trial], feed, 1, 20)[0]))
+    plain, isolated, direct = compare(all_three(ort, convolutions(depth, outputs)), feed, 20, 25)
+    target = numpy.empty(IMAGE, numpy.float32)
+    copy = statistics.median(times(lambda: numpy.copyto(target, feed["x"]), 200))
+    print(
+        f"{title}: plain {plain * 1e3:.2f} ms, Session {isolated * 1e3:.2f} ms, isolate=False {direct * 1e3:.2f} ms; "
+        f"one copy of the input {copy * 1e3:.2f} ms; slower by {(isolated - copy) / plain - 1:.1%} besides (goal 5%)"
+    )
+
+
+def tiny(ort):
+    model = serialized([helper.make_node("Relu", ["x"], ["y"])], (1, 8))
+    plain, isolated, direct = compare(all_three(ort, model), {"x": numpy.ones((1, 8), numpy.float32)}, 10, 1000)
+    print(
+        f"tiny call: plain {plain * 1e6:.1f} µs; Session adds {(isolated - plain) * 1e6:.1f} µs (goal 150), "
+        f"and isolate=False {(direct - plain) * 1e6:.1f} µs"
+    )
+    print(f"opening a Session: {min(times(lambda: ortdoctor.Session(model, pack='cpu').close(), 5)) * 1e3:.0f} ms")
+
+
+def start():
+    compileall.compile_dir(Path(ortdoctor.__file__).parent, quiet=2)  # As an installer does.
+    seconds = [float(subprocess.check_output([sys.executable, "-c", START])) for _ in range(21)]
+    print(f"import ortdoctor and activate(): {statistics.median(seconds) * 1e3:.1f} ms (goal 30)")
+
+
+def main():
+    try:
+        ortdoctor.activate("cpu")
+    except ortdoctor.OrtdoctorError as failure:
+        sys.exit(str(failure))
+    import onnxruntime as ort
+
+    start()
+    tiny(ort)
+    large(ort, "1×3×640×640 in, 32 numbers out", 0)
+    large(ort, "1×3×640×640 in, 2.8 MB out, as from YOLO", 110)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""`activate()`. Every program that uses it pays for what this module imports."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ortdoctor import folders
+from ortdoctor.errors import FindingError
+from ortdoctor.runtime.lookup import find_pack, require_files
+from ortdoctor.standalone import loader
+from ortdoctor.standalone.installed import CPU_PROVIDER, InstalledPack
+from ortdoctor.standalone.takeover import PACK_SETTING, PackFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Activation:
+    """What `activate()` chose: the `pack`'s id, its `provider`, and the `providers` to give an InferenceSession."""
+
+    def __init__(self, pack: InstalledPack) -> None:
+        self.pack, self.provider = pack.id, pack.provider
+        self.providers = list(dict.fromkeys([pack.provider, CPU_PROVIDER]))
+
+    def __repr__(self) -> str:
+        return f"Activation(pack={self.pack!r}, provider={self.provider!r})"
+
+
+class _Finder(PackFinder):
+    pinned = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        spec = super().find_spec(name, path, target)
+        if spec is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def exec_module(module: Any) -> None:
+            from ortdoctor.runtime.option_calls import watch
+
+            try:
+                execute(module)
+            except (ImportError, SyntaxError, OSError) as failure:
+                if "ortdoctor setup" in str(failure):
+                    raise
+                reason = f"The {self.pack.id} pack could not be imported ({failure}). Run: ortdoctor validate"
+                raise ImportError(reason, name=name) from failure
+            watch(module)
+
+        spec.loader.exec_module = exec_module
+        return spec
+
+
+def _finder() -> _Finder | None:
+    return next((finder for finder in sys.meta_path if isinstance(finder, _Finder)), None)
+
+
+def pinned_pack() -> str | None:
+    """The pack that an earlier `activate(pack=...)` or `ortdoctor run --pack` has named for this process."""
+    finder = _finder()
+    return finder.pack.id if finder and finder.pinned else os.environ.get(PACK_SETTING) or None
+
+
+def activate(pack: str | None = None) -> Activation:
+    """Make `import onnxruntime` give the active pack, or the one named. No library is loaded until that import.
+
+    Raises FindingError if the pack is not set up, has lost files, or another onnxruntime is imported already.
+    """
+    chosen = choose(pack)
+    require_files(chosen)
+    enter(chosen, pinned=pack is not None)
+    return Activation(chosen)
+
+
+def choose(pack_id: str | None) -> InstalledPack:
+    """A process keeps the pack that it has, whatever has been made active since."""
+    finder = _finder()
+    if finder and pack_id in (None, finder.pack.id):
+        return finder.pack
+    return find_pack(folders.home_name(), pinned_pack() if pack_id is None else pack_id)
+
+
+def enter(pack: InstalledPack, pinned: bool = False) -> None:
+    finder = _finder()
+    if finder is None or finder.pack.folder != pack.folder:
+        _require_not_imported(pack)
+        if finder:
+            sys.meta_path.remove(finder)
+            sys.path[:] = [entry for entry in sys.path if entry not in (finder.pack.site, finder.pack.spare)]
+        loader.enter(pack)
+        finder = _Finder(pack)
+        sys.meta_path.insert(0, finder)
+    finder.pinned |= pinned
+
+
+def _require_not_imported(pack: InstalledPack) -> None:
+    module = sys.modules.get("onnxruntime")
+    origin = getattr(module, "__file__", None) or "an unknown place"
+    if module is None or os.path.normcase(origin).startswith(os.path.normcase(pack.site + os.sep)):
+        return
+    from ortdoctor.findings import Cause, error
+
+    summary = f"It is too late to activate the {pack.id} pack: onnxruntime is already imported, from {origin}."
+    remedy = (
+        "Call ortdoctor.activate() before anything imports onnxruntime, "
+        "or use ortdoctor.Session, which has a process of its own."
+    )
+    raise FindingError(error(Cause.PACKAGE_CONFLICT, summary, remedy=remedy))

@@ -1,0 +1,259 @@
+"""The Session's side of a worker process."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+import numpy
+
+from ortdoctor import children
+from ortdoctor.errors import Cancelled
+from ortdoctor.runtime.engine import Failure, Job, Request
+from ortdoctor.standalone import wire
+from ortdoctor.standalone.channel import MARK
+
+_SLICE = 100  # Milliseconds between looks at the clock, the process and `terminate`.
+_START_LIMIT = 60.0  # For Python and NumPy alone. The caller's limit is for ORT.
+_PARTING = 2.0
+_OUTPUT_KEPT = 64 * 1024
+_ANSWER = (MARK + '{"event": "at"').encode()
+
+_workers: weakref.WeakSet[Worker] = weakref.WeakSet()
+
+
+class Worker:
+    """One thread at a time may use it, but for `interrupt`."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.usable = job, True
+        self.description: dict[str, Any] = {}
+        self._stage, self._busy = "start", True
+        self._process: subprocess.Popen[bytes] | None = None
+        self._block: wire.Block | None = None
+        self._event_name = f"Local\\ortdoctor-{os.urandom(8).hex()}"
+        self._event: Any = None
+        self._output, self._unread, self._last_answer = bytearray(), b"", b""
+        self._place = (0, 0)
+        _workers.add(self)
+
+    def open(self) -> None:
+        job = self.job.to_request()
+        try:
+            self._start()
+            self._receive(_START_LIMIT)
+        except OSError as failure:
+            self.close()
+            raise Failure("start", str(failure)) from failure
+        except BaseException:
+            self.close()
+            raise
+        self._stage = "session"
+        self.description = self._ask("open", job, None, self.job.load_limit)[0]
+        self._stage = "run"
+
+    def run(self, request: Request) -> list[Any]:
+        head = request.names, request.settings and tuple(request.settings)
+        outputs: list[Any] = self._ask("run", head, request.feed, self.job.run_limit, request.options)[1]
+        return outputs
+
+    def end_profiling(self) -> str:
+        return str(self._ask("end_profiling", None, None, self.job.load_limit)[0])
+
+    def _start(self) -> None:
+        """Linux ends the worker with the thread that started it, so that is a thread which lives just as long.
+
+        Nothing inside the worker could do this: a driver that hangs while a session is made holds Python's lock.
+        """
+        started, failures = threading.Event(), []
+        echo = 0 <= self.job.options.attributes.get("log_severity_level", -1) <= 2
+
+        def keep() -> None:
+            try:
+                command = children.helper_command("session_worker")
+                process = self._process = children.start(command, children.child_environment())
+            except OSError as failure:
+                failures.append(failure)
+                return
+            finally:
+                started.set()
+            assert process.stderr
+            if not self.usable:  # Given up while it was being started.
+                process.kill()
+            _drain(process.stderr, self._output, echo)
+
+        self._keeper = threading.Thread(target=keep, name="ortdoctor-worker", daemon=True)
+        self._keeper.start()
+        started.wait()
+        if self._process is None:
+            raise failures[0]
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._answers = self._process.stdin.fileno(), self._process.stdout.fileno()
+        self._readable = self._watch(self._answers)
+        request = {"pack": self.job.pack.to_request(), "event": self._event_name}
+        self._send(json.dumps({"request": request, "die_with_thread": True}).encode() + b"\n")
+
+    def _watch(self, pipe: int) -> Callable[[int], object]:
+        """A function that waits up to so many milliseconds, and says whether a read would return at once."""
+        if sys.platform == "win32":
+            import _winapi
+            import msvcrt
+
+            from ortdoctor.standalone.windows_event import Event
+
+            event = self._event = Event(self._event_name)
+            handle = msvcrt.get_osfhandle(pipe)
+
+            def readable(milliseconds: int) -> object:
+                event.wait(milliseconds)
+                try:
+                    return _winapi.PeekNamedPipe(handle)[0]
+                except OSError:
+                    return True
+
+            return readable
+        else:  # noqa: RET505 - mypy follows only this form of platform check
+            import select
+
+            poll = select.poll()
+            poll.register(pipe, select.POLLIN)
+            return poll.poll
+
+    def _ask(self, verb: str, head: Any, values: Any, limit: float | None, options: Any = None) -> tuple[Any, Any]:
+        message = wire.Message(numpy, (verb, head), values)
+        assert self._block
+        try:
+            self._busy = True
+            self._output.clear()
+            if message.end > self._block.size:
+                self._send(wire.SIGNAL.pack(wire.GROW, message.end))
+                self._receive(limit)
+            message.write(self._block)
+            self._send(wire.SIGNAL.pack(message.start, message.end))
+            self._receive(limit, options)
+            try:
+                (worked, head), values = wire.read(numpy, self._block, *self._place, copy=True)
+            except (ValueError, EOFError, TypeError):  # Windows opens a dead worker's block as a new, empty one.
+                raise self._death() from None
+            self._busy = False
+        except BaseException:
+            self.close()  # After Ctrl+C too: the answer that is still to come must never be taken for the next one.
+            raise
+        if not worked:
+            raise Failure(head[0], head[1], output=self._log())
+        return head, values
+
+    def _send(self, data: bytes) -> None:
+        try:
+            os.write(self._requests, data)
+        except OSError:
+            raise self._death() from None
+
+    def _receive(self, limit: float | None, options: Any = None) -> None:
+        began = time.monotonic()
+        while True:
+            if self._readable(_SLICE if limit is None or limit > 1 else 10):
+                data = os.read(self._answers, 4096)
+                if data == self._last_answer and data:  # The same shapes as last time, which is the usual case.
+                    return
+                if not data:
+                    raise self._death()
+                if self._understand(data):
+                    return
+            elif not self.usable or (self._process and self._process.poll() is not None):
+                raise self._death()
+            if getattr(options, "terminate", False):
+                raise Cancelled("The run was stopped by RunOptions.terminate.")
+            if limit is not None and time.monotonic() - began > limit:
+                raise Failure(self._stage, output=children.decode_output(bytes(self._output)), waited=limit)
+
+    def _understand(self, data: bytes) -> bool:
+        """Other lines may come first: the helper's greeting, and whatever a frozen app prints as it starts."""
+        whole = data if not self._unread and data.startswith(b"\n" + _ANSWER) else b""
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        if not lines or not lines[-1].startswith(_ANSWER):
+            return False
+        address, start, end = json.loads(lines[-1][len(MARK) :])["at"]
+        self._place, self._last_answer = (start, end), whole
+        if self._block is None or address != self._block.address:
+            try:
+                self._block = wire.Block.open(address)
+            except OSError as failure:
+                raise self._death(f"Its shared memory could not be opened: {failure}") from failure
+        return True
+
+    def _death(self, otherwise: str = "It stopped answering.") -> Failure:
+        assert self._process
+        try:
+            status = self._process.wait(_PARTING)
+        except subprocess.TimeoutExpired:
+            return Failure("start", otherwise)
+        self._keeper.join(_PARTING)
+        return Failure(self._stage, output=children.decode_output(bytes(self._output)), status=status)
+
+    def _log(self) -> str:
+        """cuDNN's own status is only here, and tells a lack of memory from other faults."""
+        end, deadline = wire.END_OF_LOG.strip(), time.monotonic() + _PARTING
+        while end not in self._output and time.monotonic() < deadline:
+            time.sleep(0.001)
+        return children.decode_output(bytes(self._output).replace(end, b""))
+
+    def interrupt(self) -> None:
+        if self._busy:
+            self.usable = False
+            if process := self._process:
+                process.kill()
+
+    def close(self) -> None:
+        self.usable = False
+        process, self._process, self._block = self._process, None, None
+        if process is None:
+            return
+        assert process.stdin and process.stdout
+        process.stdin.close()
+        if self._busy:
+            process.kill()
+        if self._keeper is not threading.current_thread():  # The garbage collector runs in any thread.
+            self._keeper.join(_PARTING)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.2)
+        children.end_tree(process)
+        process.stdout.close()
+        if self._event:
+            self._event.close()
+
+    def disown(self) -> None:
+        """In a forked copy of the caller: let go of the original's worker without disturbing it."""
+        self.usable = False
+        process, self._process, self._block = self._process, None, None
+        if process:
+            process.returncode = 0
+            for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+                pipe.close()
+
+
+def _drain(pipe: IO[bytes], output: bytearray, echo: bool) -> None:
+    with pipe:
+        while chunk := os.read(pipe.fileno(), 65536):
+            output += chunk
+            del output[:-_OUTPUT_KEPT]
+            if echo and sys.stderr:
+                with suppress(OSError, ValueError):
+                    sys.stderr.write(children.decode_output(chunk.replace(wire.END_OF_LOG.strip(), b"")))
+
+
+def _disown_all() -> None:
+    for worker in _workers:
+        worker.disown()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_disown_all)

@@ -1,0 +1,105 @@
+"""A Session's worker: holds one InferenceSession, and answers one request at a time until its input is closed."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from typing import Any
+
+from . import loader, sessions, wire
+from .channel import Channel
+from .installed import InstalledPack
+
+_SMALLEST_BLOCK = 1 << 20
+# A block larger than this is given back once so many requests in a row have used under a quarter of it.
+_LARGE_BLOCK, _PATIENCE = 32 << 20, 50
+
+
+class _Model:
+    """The requests. Each gives `(head, values)`, and `stage` says how far a failed one came."""
+
+    def __init__(self, pack: InstalledPack) -> None:
+        self.pack, self.stage = pack, "import"
+        self.ort: Any = None
+        self.session: Any = None
+
+    def open(self, job: dict[str, Any], _: None) -> tuple[Any, Any]:
+        loader.load_libraries(self.pack)
+        self.ort = importlib.import_module("onnxruntime")
+        loader.prepare(self.ort, self.pack)
+        self.stage = "options"
+        options = sessions.configure(self.ort.SessionOptions(), job["options"])
+        self.stage = "session"
+        self.session = sessions.open_job(self.ort, self.pack, job, options)
+        description = sessions.describe(self.session)
+        self.stage = "run"
+        return description, None
+
+    def run(self, request: Any, feed: dict[str, Any]) -> tuple[Any, Any]:
+        names, settings = request
+        options = settings and sessions.configure(self.ort.RunOptions(), settings)
+        return None, self.session.run(names, feed, options)
+
+    def end_profiling(self, *_: None) -> tuple[Any, Any]:
+        name = self.session.end_profiling()
+        return name and os.path.abspath(name), None
+
+
+def _take_input() -> int:
+    """A DLL that starts up on Windows looks at standard input, and waits for any read of it to end."""
+    requests, nothing = os.dup(0), os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        msvcrt.setmode(requests, os.O_BINARY)
+        # dup2 does this itself only in a console program.
+        ctypes.windll.kernel32.SetStdHandle(-10, ctypes.c_void_p(msvcrt.get_osfhandle(0)))
+    return requests
+
+
+def _grown(size: int) -> wire.Block:
+    return wire.Block.create(max(size + size // 2, _SMALLEST_BLOCK))
+
+
+def main(request: dict[str, Any], channel: Channel) -> None:
+    requests, ring = _take_input(), None
+    if sys.platform == "win32":
+        from .windows_event import Event
+
+        ring = Event(request["event"]).set
+    model = _Model(InstalledPack(**request["pack"]))
+    loader.enter(model.pack)
+    numpy = importlib.import_module("numpy")
+    block, start, end, roomy = _grown(0), 0, 0, 0
+    while True:
+        channel.send("at", at=(block.address, start, end))
+        if ring:
+            ring()
+        signal = os.read(requests, wire.SIGNAL.size)
+        if not signal:
+            model.session = None  # Some providers write their caches now.
+            return
+        start, end = wire.SIGNAL.unpack(signal)
+        if start == wire.GROW:
+            block = _grown(end)
+            continue
+        (verb, head), values = wire.read(numpy, block, start, end, copy=False)
+        if verb == "open":  # The model's bytes may have made the block very large.
+            block, end = _grown(0), 0
+        # The answer goes behind the request, since an output may be a view of an input.
+        try:
+            head, values = getattr(model, verb)(head, values)
+            answer = wire.Message(numpy, (True, head), values, end)
+        except Exception as failure:  # noqa: BLE001 - whatever ORT raises is the answer
+            answer = wire.Message(numpy, (False, (model.stage, sessions.error_text(failure))), None, end)
+            os.write(2, wire.END_OF_LOG)
+        roomy = roomy + 1 if block.size > _LARGE_BLOCK and answer.end < block.size // 4 else 0
+        if answer.end > block.size or roomy > _PATIENCE:
+            block = _grown(answer.end)
+        answer.write(block)
+        start, end = answer.start, answer.end
+        del answer, head, values  # They would hold ORT's memory, and any earlier block, through the next run.
