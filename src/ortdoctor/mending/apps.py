@@ -1,0 +1,88 @@
+"""The changes that put libraries beside a native app, and the build lines that keep them there."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ortdoctor import words
+from ortdoctor.binaries.library import read_library
+from ortdoctor.findings import Cause, Finding, info
+from ortdoctor.host.facts import System
+from ortdoctor.host.target.facts import Kind, Target
+from ortdoctor.mending.plan import Work
+from ortdoctor.mending.rpath import search_own_folder
+from ortdoctor.mending.staging import Stage
+from ortdoctor.mending.stock import need_of
+
+
+def stage_app(target: Target, work: Work, stage: Stage) -> list[Finding]:
+    """Returns the advice on keeping the libraries."""
+    sources = [*work.libraries, *stage.libraries(work.unpacked)]
+    stage.progress.step("install", "Copying the libraries")
+    needs = {need_of(source.name) for source in sources}
+    for folder in filter(os.path.isdir, work.beside):  # No part of another release may stay among the new ones.
+        stale = (path for path in folder.iterdir() if need_of(path.name) in needs and not path.is_dir())
+        stage.changes.removed.update(stale)
+    for source in sources:
+        name = Path(read_library(source).soname or source.name).name
+        # Windows would take two names that differ in case for one file.
+        same = (path.name for path in stage.changes.removed if path.name.lower() == name.lower())
+        name = next(same, name) if target.system is System.WINDOWS else name
+        stage.copy(source, [folder / name for folder in work.beside])
+    if work.redirected:
+        search_own_folder(stage.copy(work.redirected, [work.redirected]))
+    if not sources and not work.redirected:
+        return []
+    return [_advice(target, work, sources)]
+
+
+def _advice(target: Target, work: Work, sources: Sequence[Path]) -> Finding:
+    home = target.program.path.parent if target.program else work.beside[0]
+    folders = [Path(os.path.relpath(folder, home)).as_posix() for folder in work.beside]
+    managed = any(home.glob("*.runtimeconfig.json")) or any(home.glob("Microsoft.ML.OnnxRuntime.dll"))
+    if target.kind is Kind.FROZEN:
+        lines = ["With PyInstaller, add:", *(f"  {words.command('--add-binary', f'{one}:.')}" for one in sources)]
+    elif managed or (target.program and target.program.managed):
+        lines = list(_msbuild(sources, folders))
+        lines += ["After a clean build, run this fix again. It will download nothing."] * bool(work.redirected)
+    else:
+        lines = list(_cmake(target, sources, folders))
+        lines += _msbuild(sources, folders) if target.system is System.WINDOWS else ()
+    summary = "A clean build will remove the libraries again, unless the build copies them."
+    terms = "NVIDIA's licences say which of its files you may pass on with an app"
+    return info(Cause.HARMLESS, summary, terms, remedy="\n".join(lines))
+
+
+def _msbuild(sources: Sequence[Path], folders: Sequence[str]) -> Iterator[str]:
+    def escaped(text: object) -> str:
+        return re.sub(r"""[%$@;'?*"<>&]""", lambda match: f"%{ord(match[0]):02X}", str(text))
+
+    yield "With MSBuild, add to the project file:"
+    yield "  <ItemGroup>"
+    yield from (f'    <NvidiaLibrary Include="{escaped(source)}" />' for source in sources)
+    yield "  </ItemGroup>"
+    yield '  <Target Name="CopyNvidiaLibraries" AfterTargets="Build">'
+    for folder in folders:
+        place = f"$(OutDir){'' if folder == '.' else escaped(folder)}"
+        yield f'    <Copy SourceFiles="@(NvidiaLibrary)" DestinationFolder="{place}" SkipUnchangedFiles="true" />'
+    yield "  </Target>"
+
+
+def _cmake(target: Target, sources: Sequence[Path], folders: Sequence[str]) -> Iterator[str]:
+    def escaped(text: str) -> str:
+        return re.sub(r'[\\"$;]', r"\\\g<0>", text)
+
+    name = re.sub(r"[^\w.+-]", "_", target.program.path.name.removesuffix(".exe")) if target.program else "app"
+    yield f"With CMake, add to CMakeLists.txt, where {name} is the program's target:"
+    for folder in folders if sources else ():
+        yield f"  add_custom_command(TARGET {name} POST_BUILD COMMAND ${{CMAKE_COMMAND}} -E copy_if_different"
+        yield from (f'    "{escaped(source.as_posix())}"' for source in sources)
+        yield f'    "$<TARGET_FILE_DIR:{name}>{"" if folder == "." else "/" + escaped(folder)}" VERBATIM)'
+    if target.system is System.LINUX:
+        # A program's RPATH, unlike its RUNPATH, also serves the libraries that it loads.
+        origin = "$ORIGIN" + ("" if folders[0] == "." else f"/{escaped(folders[0])}")
+        yield f'  set_property(TARGET {name} APPEND PROPERTY BUILD_RPATH "{origin}")'
+        yield f'  target_link_options({name} PRIVATE "LINKER:--disable-new-dtags")'

@@ -1,0 +1,67 @@
+"""Which folders of a target a fix may change, and where it keeps its journal."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ortdoctor import words
+from ortdoctor.errors import InputError
+from ortdoctor.host.facts import System
+from ortdoctor.host.target.facts import Interpreter, Kind, Target
+
+
+def site_of(target: Target, python: Interpreter) -> Path | None:
+    """Where packages go: beside the ONNX Runtime in use, unless that belongs to another environment."""
+    beside = target.build.folder.parent.parent if target.build else None
+    if beside and beside.name.lower() in ("site-packages", "dist-packages"):
+        per_user = target.kind is Kind.INTERPRETER and not any(map(beside.is_relative_to, _python_path()))
+        if per_user or beside.is_relative_to(python.prefix):
+            return beside
+    return python.site_packages
+
+
+def _python_path() -> list[str]:
+    return [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+
+def _root_of_site(target: Target, python: Interpreter, site: Path | None) -> Path:
+    if site is None or site.is_relative_to(python.prefix):
+        return python.prefix
+    return site.parent if target.system is System.WINDOWS else site.parent.parent.parent
+
+
+def root_of(target: Target) -> Path:
+    """The folder that holds every file which a fix changes."""
+    if target.python:
+        return _root_of_site(target, target.python, site_of(target, target.python))
+    folders = [target.program.path.parent] if target.program else []
+    if target.build:
+        own = target.build.folder.parent.parent if target.build.folder.name == "capi" else target.build.folder
+        given = target.path if target.path.is_dir() else target.path.parent
+        # Its ORT may come from the search path, and is then not ours to touch.
+        if any(map(own.is_relative_to, (given, *folders, *(one.parent for one in folders if one.name == "bin")))):
+            folders.append(own)
+    return Path(os.path.commonpath(folders)) if folders else target.path if target.path.is_dir() else target.path.parent
+
+
+def possible_roots(target: Target) -> list[Path]:
+    """Where a journal may be. An interrupted fix can have moved the very files that `root_of` goes by."""
+    python = target.python
+    others = [_root_of_site(target, python, site) for site in python.sites] if python else []
+    return list(dict.fromkeys([root_of(target), *(others if target.kind is Kind.INTERPRETER else ())]))
+
+
+def refuse_managed(target: Target) -> None:
+    """Raises InputError for a Python whose packages belong to the system's package manager (PEP 668)."""
+    python = target.python
+    if not python or target.kind is not Kind.INTERPRETER:
+        return
+    name = f"python{words.dotted(python.version or ())}{'t' * python.free_threaded}"
+    markers = (python.prefix / folder / "EXTERNALLY-MANAGED" for folder in (f"lib/{name}", f"lib64/{name}", "Lib"))
+    if marker := next(filter(os.path.isfile, markers), None):
+        make = words.command(python.executable, "-m", "venv", ".venv")
+        raise InputError(
+            f"{python.executable} is externally managed ({marker}), so its packages are not ours to change. "
+            f"Make a virtual environment with `{make}` and fix that, or use `ortdoctor setup` and `ortdoctor run`."
+        )
