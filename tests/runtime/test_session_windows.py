@@ -1,0 +1,75 @@
+"""Windows Python and the real Windows cpu pack, under Wine."""
+
+from tests.runtime.models import FLOATS, echo, endless
+from tests.support.windows import windows_cpu  # noqa: F401
+
+WORKERS = """
+import os, sys, threading, time, numpy, psutil, ortdoctor
+def workers():
+    return [child for child in psutil.Process().children() if child.name() == "python.exe"]
+"""
+
+
+def test_shared_memory_a_killed_worker_and_a_hang(windows_cpu, tmp_path):  # noqa: F811
+    (tmp_path / "echo é.onnx").write_bytes(echo(x=FLOATS))
+    (tmp_path / "endless.onnx").write_bytes(endless())
+    code = """
+session = ortdoctor.Session(sys.argv[1])
+given = [numpy.arange(size, dtype="f")[::-1] for size in (3, 5_000_000, 0, 3, 3)]
+kept = [session.run(None, {"x": x})[0] for x in given]
+(worker,) = workers()
+worker.kill()
+kept += [session.run(None, {"x": x})[0] for x in given]
+assert all(numpy.array_equal(*pair) for pair in zip(kept, given * 2))
+print(session.provider, session.fallback.cause)
+try:
+    session.run(None, {"x": numpy.ones(1)})
+except ortdoctor.InputError as mistake:
+    print(mistake)
+session.close()
+
+with ortdoctor.Session(sys.argv[2], timeout=0.5, cpu_timeout=0.5, load_timeout=120) as session:
+    try:
+        session.run(None, {"n": 2**62})
+    except ortdoctor.FindingError as failure:
+        print(failure.finding.cause, workers())
+
+print(ortdoctor.activate().pack, ortdoctor.Session(sys.argv[2], isolate=False).run(None, {"n": 5})[0])
+import platformdirs
+from ortdoctor import folders
+del os.environ["ORTDOCTOR_HOME"]
+assert folders.home() == platformdirs.user_data_path("ortdoctor", appauthor=False)
+"""
+    result = windows_cpu.python(WORKERS + code, tmp_path / "echo é.onnx", tmp_path / "endless.onnx")
+    assert result.status == 0, result
+    assert result.out.splitlines() == [
+        "CPUExecutionProvider process-crash",
+        "The input 'x' must be float32 (tensor(float)), and was given float64.",
+        "hang []",
+        "cpu 4",
+    ]
+
+
+def test_a_busy_worker_dies_with_its_killed_parent(windows_cpu, tmp_path):  # noqa: F811
+    (tmp_path / "endless.onnx").write_bytes(endless())
+    app = """
+import sys, ortdoctor
+session = ortdoctor.Session(sys.argv[1])
+print("open", flush=True)
+session.run(None, {"n": 2**62})
+"""
+    code = """
+import subprocess
+app = subprocess.Popen([sys.executable, "-c", *sys.argv[1:]], stdout=subprocess.PIPE)
+assert app.stdout.readline().strip() == b"open"
+(worker,) = [child for child in psutil.Process(app.pid).children() if child.name() == "python.exe"]
+time.sleep(0.5)
+app.kill()
+try:
+    worker.wait(20)
+except psutil.TimeoutExpired:
+    worker.kill()
+    raise
+"""
+    result = windows_cpu.python(WORKERS + code, app, tmp_path / "endless.onnx")
+    assert result.status == 0, result
