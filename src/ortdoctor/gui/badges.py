@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
+from functools import cache
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, QTimer
-from PySide6.QtGui import QColor, QHideEvent, QPainter, QPaintEvent, QPen, QShowEvent
+from PySide6.QtGui import QColor, QHideEvent, QIcon, QPainter, QPaintEvent, QPen, QPixmap, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from ortdoctor.gui import theme
@@ -54,21 +55,40 @@ class Badge(QWidget):
         self._spin(False)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colour = theme.colour(_COLOURS.get(self.state, "edge"))
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.scale(self.width() / 20, self.height() / 20)
-            solid = self.state in (State.GOOD, State.WARNING, State.BAD, State.NOTE)
-            painter.setBrush(colour if solid else Qt.BrushStyle.NoBrush)
-            painter.setPen(_pen(theme.colour("line") if self.state is State.BUSY else colour, 2 if solid else 1.5))
-            if self.state is State.WARNING:
-                painter.drawPolygon([QPointF(10, 2.2), QPointF(18.6, 17.4), QPointF(1.4, 17.4)])
-            elif self.state is State.BAD:
-                painter.drawRoundedRect(QRectF(2.2, 2.2, 15.6, 15.6), 3, 3)
-            else:
-                painter.drawEllipse(QRectF(*_RING))
-            painter.setPen(_pen(theme.colour("surface") if solid else colour, 2 if solid else 1.8))
-            if self.state is State.BUSY:
-                painter.drawArc(QRectF(*_RING), -int(time.monotonic() % 1 * 360 * 16), 100 * 16)
-            for stroke in _STROKES.get(self.state, ()):
-                painter.drawLine(QLineF(*stroke))
+            _draw(painter, self.state, self.width())
+
+
+def badge_icon(state: State) -> QIcon:
+    return _icon(state, theme.is_dark())
+
+
+@cache
+def _icon(state: State, dark: bool) -> QIcon:
+    picture = QPixmap(64, 64)
+    picture.fill(Qt.GlobalColor.transparent)
+    with QPainter(picture) as painter:
+        _draw(painter, state, picture.width())
+    icon = QIcon(picture)
+    icon.addPixmap(picture, QIcon.Mode.Selected)
+    return icon
+
+
+def _draw(painter: QPainter, state: State, side: int) -> None:
+    colour = theme.colour(_COLOURS.get(state, "edge"))
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.scale(side / 20, side / 20)
+    solid = state in (State.GOOD, State.WARNING, State.BAD, State.NOTE)
+    painter.setBrush(colour if solid else Qt.BrushStyle.NoBrush)
+    painter.setPen(_pen(theme.colour("line") if state is State.BUSY else colour, 2 if solid else 1.5))
+    if state is State.WARNING:
+        painter.drawPolygon([QPointF(10, 2.2), QPointF(18.6, 17.4), QPointF(1.4, 17.4)])
+    elif state is State.BAD:
+        painter.drawRoundedRect(QRectF(2.2, 2.2, 15.6, 15.6), 3, 3)
+    else:
+        painter.drawEllipse(QRectF(*_RING))
+    painter.setPen(_pen(theme.colour("surface") if solid else colour, 2 if solid else 1.8))
+    if state is State.BUSY:
+        painter.drawArc(QRectF(*_RING), -int(time.monotonic() % 1 * 360 * 16), 100 * 16)
+    for stroke in _STROKES.get(state, ()):
+        painter.drawLine(QLineF(*stroke))

@@ -66,8 +66,12 @@ class Runner(QObject):
         self._worker.begin(encode("task", (task, arguments)))
         self.busy_changed.emit(True)
 
+    @property
+    def careful(self) -> bool:
+        return self.busy and self._careful
+
     def take_care(self) -> None:
-        """The task now changes the user's own files, and must be given time to leave them in order."""
+        """The task changes the user's own files, and must be given time to leave them in order."""
         self._careful = True
 
     def answer(self, value: object) -> None:

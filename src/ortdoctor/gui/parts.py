@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -158,6 +159,17 @@ def frame(layout: QLayout, role: str = "card", margin: int = 16) -> QFrame:
     made.setProperty("role", role)
     layout.setContentsMargins(margin, margin * 7 // 8, margin, margin * 7 // 8)
     made.setLayout(layout)
+    return made
+
+
+def heading(title: str, text: str) -> QLayout:
+    return column(Text(title, "title"), Text(text, "muted"), gap=4)
+
+
+def field(name: str, example: str) -> QLineEdit:
+    made = QLineEdit(placeholderText=example)
+    made.setAccessibleName(name)
+    made.setAcceptDrops(False)  # The window knows better what to do with a dropped file.
     return made
 
 

@@ -19,10 +19,11 @@ ACTIONS = {
     "packs use": "Packs",
 }
 _NAMES = "|".join(ACTIONS)
-# In back quotes, or after a colon and up to the end of the remedy.
+# In back quotes, or after a colon and up to the end of the line.
 _COMMAND = re.compile(
     rf"(?P<verb>\b(?:[Rr]un|use):? )?(?:`ortdoctor (?P<quoted>{_NAMES})(?P<flags>[^`]*)`"
-    rf"|(?<=: )ortdoctor (?P<bare>{_NAMES})(?P<rest>(?: .*)?)$)"
+    rf"|(?<=: )ortdoctor (?P<bare>{_NAMES})(?P<rest>(?: .*)?)$)",
+    re.MULTILINE,
 )
 _NOT_IN_THE_WINDOW = re.compile(r" --(?!pack\b|undo\b)")
 

@@ -45,6 +45,7 @@ QFrame[role=card][tone=good] {{ background: {good_ground}; border-color: {good_g
 QFrame[role=card][tone=warning] {{ background: {warning_ground}; border-color: {warning_ground}; }}
 QFrame[role=card][tone=failed] {{ background: {bad_ground}; border-color: {bad_ground}; }}
 QFrame[role=card][tone=chosen] {{ border: 1px solid {accent}; }}
+QFrame[role=notice] {{ background: {accent_ground}; border-radius: 10px; }}
 QFrame[role=drop] {{ border: 1px dashed {edge}; border-radius: 10px; }}
 QFrame[role=rule], QWizardRuler {{ background: {line}; border: none; max-height: 1px; }}
 QFrame[role=side] {{ background: {side}; }}

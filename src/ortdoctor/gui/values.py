@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from ortdoctor.findings import Finding, Report
 
 Settings = Mapping[str, Any]  # Fields of `workflows.situation.Options`.
-LibraryNode = Mapping[str, Any]  # As in the `libraries` of a check's report.
 
 
 class State(StrEnum):
@@ -84,6 +83,20 @@ class Outcome(NamedTuple):
     stage: str | None = None  # The last stage of the proof that the verdict speaks of.
 
 
+class Library(NamedTuple):
+    name: str
+    state: State
+    result: str
+    place: str
+    below: tuple[Library, ...] = ()  # Its other copies, then what it needs.
+    loaded: bool = False
+    is_copy: bool = False
+
+    @classmethod
+    def copy(cls, place: str, result: str = "Not used", state: State = State.IDLE) -> Library:
+        return cls("Another copy", state, result, place, is_copy=True)
+
+
 class Link(NamedTuple):
     """One link of the chain from the GPU to a run."""
 
@@ -93,7 +106,7 @@ class Link(NamedTuple):
     status: str
     meaning: str
     evidence: tuple[str, ...] = ()
-    libraries: tuple[LibraryNode, ...] = ()
+    libraries: tuple[Library, ...] = ()
 
 
 class PackRow(NamedTuple):
@@ -103,10 +116,10 @@ class PackRow(NamedTuple):
     state: State
     status: str
     figures: str
-    installed: bool
+    on_disk: bool
+    usable: bool  # It is on disk for this Python.
     active: bool
     fits: bool
-    exportable: bool
 
 
 class ProofRow(NamedTuple):
@@ -123,6 +136,7 @@ class Overview(NamedTuple):
     verdict: Verdict
     findings: tuple[Finding, ...] = ()
     chain: tuple[Link, ...] = ()
+    caption: str = ""  # Whose chain it is.
     packs: tuple[PackRow, ...] = ()
     history: tuple[ProofRow, ...] = ()
     active: str | None = None  # Titles of packs.
@@ -132,6 +146,12 @@ class Overview(NamedTuple):
     stale: bool = False
 
 
+class Change(NamedTuple):
+    overview: Overview
+    message: str
+    findings: tuple[Finding, ...]
+
+
 class Result(NamedTuple):
     """What examining or changing an app, a log or a model came to."""
 
@@ -139,7 +159,10 @@ class Result(NamedTuple):
     findings: tuple[Finding, ...] = ()
     facts: tuple[Fact, ...] = ()
     chain: tuple[Link, ...] = ()
-    offers: frozenset[str] = frozenset()  # What can follow, such as "fix", "undo", "repair" or "try".
+    offers: frozenset[str] = frozenset()  # What can follow, by the keys of `remedies.ACTIONS`.
+    subject: str = ""
+    report: str = ""
+    output: str = ""
 
 
 class Question(NamedTuple):

@@ -14,9 +14,9 @@ from PySide6.QtWidgets import QPushButton, QWidget, QWizard
 from ortdoctor import folders
 from ortdoctor.gui import theme
 from ortdoctor.gui.jobs import Failure, Runner
-from ortdoctor.gui.parts import Banner, Fold, Item, fact_table, frame, order_tabs, restyle
+from ortdoctor.gui.parts import Banner, Fold, Item, fact_table, frame, heading, order_tabs, restyle
 from ortdoctor.gui.values import Advice, Offer, Outcome, Question, State, Verdict
-from ortdoctor.gui.wizard.page import Page, PageId, heading
+from ortdoctor.gui.wizard.page import Page, PageId
 from ortdoctor.gui.worker import tasks
 from ortdoctor.standalone.installed import CPU_PACK, UnreadableStore, find_active, python_abi
 
@@ -326,7 +326,7 @@ class SetupWizard(QWizard):
 
 
 def _stages(outcome: Outcome) -> QWidget:
-    from ortdoctor.gui.wizard.meters import Stages
+    from ortdoctor.gui.meters import Stages
 
     stages = Stages()
     stages.reach(outcome.stage, State.GOOD if outcome.succeeded else State.BAD)
@@ -336,8 +336,15 @@ def _stages(outcome: Outcome) -> QWidget:
 class OwnWizard(SetupWizard):
     """As ortdoctor's own windows open it: with a pack marked at first, or with a way past it to the main window."""
 
-    def __init__(self, parent: QWidget | None = None, *, marked: str | None = None, skippable: bool = False) -> None:
-        super().__init__(parent)
+    def __init__(
+        self,
+        parent: QWidget | None = None,
+        *,
+        marked: str | None = None,
+        python: str | None = None,
+        skippable: bool = False,
+    ) -> None:
+        super().__init__(parent, python=python)
         self.skipped = False
         self._wanted, self._skip = marked, self._leave if skippable else None
 

@@ -51,7 +51,3 @@ class Page(QWizardPage):
 
     def isComplete(self) -> bool:
         return self._ready
-
-
-def heading(title: str, text: str) -> Item:
-    return column(Text(title, "title"), Text(text, "muted"), gap=4)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ortdoctor.gui.parts import Text
+from ortdoctor.gui.meters import Downloads, Stages
+from ortdoctor.gui.parts import Text, heading
 from ortdoctor.gui.values import Offer
-from ortdoctor.gui.wizard.meters import Downloads, Stages
-from ortdoctor.gui.wizard.page import Page, PageId, heading
+from ortdoctor.gui.wizard.page import Page, PageId
 from ortdoctor.progress import Stage, Step, Transfer
 from ortdoctor.standalone.installed import CPU_PACK
 

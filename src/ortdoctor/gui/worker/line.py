@@ -53,6 +53,10 @@ class Line(Progress):
         self.check()
         return answer
 
+    def answered(self) -> bool:
+        """Whether the window has sent an answer unasked."""
+        return not self._answers.empty() and self._answers.get() is not None
+
     def cancel(self) -> None:
         super().cancel()
         self._answers.put(None)

@@ -1,33 +1,50 @@
-"""Everything that the window can ask of the engine. Each imports what it needs once it runs in the worker."""
+"""Everything that the window can ask of the engine. Only the worker imports the module that a task names."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from ortdoctor.gui.values import Advice, Offer, Outcome, Settings
-    from ortdoctor.gui.worker.line import Line
-
-
-def advise(line: Line, settings: Settings) -> Advice:
+    from ortdoctor.gui.worker.apps import check_app, fix_app, undo_fix
+    from ortdoctor.gui.worker.logs import explain_log, explain_text
+    from ortdoctor.gui.worker.models import check_model, repair_model, try_model
     from ortdoctor.gui.worker.offers import advise
+    from ortdoctor.gui.worker.outcomes import import_files, prove_again, set_up
+    from ortdoctor.gui.worker.overview import overview, write_report
+    from ortdoctor.gui.worker.programs import run_program
+    from ortdoctor.gui.worker.store import export, import_packs, remove, retry, roll_back, use, verify
 
-    return advise(line, settings)
+    __all__ = [
+        "advise", "check_app", "check_model", "explain_log", "explain_text", "export", "fix_app", "import_files",
+        "import_packs", "overview", "prove_again", "remove", "repair_model", "retry", "roll_back", "run_program",
+        "set_up", "try_model", "undo_fix", "use", "verify", "write_report",
+    ]  # fmt: skip
+
+_MODULES = {
+    "apps": ("check_app", "fix_app", "undo_fix"),
+    "logs": ("explain_log", "explain_text"),
+    "models": ("check_model", "repair_model", "try_model"),
+    "offers": ("advise",),
+    "outcomes": ("import_files", "prove_again", "set_up"),
+    "overview": ("overview", "write_report"),
+    "programs": ("run_program",),
+    "store": ("export", "import_packs", "remove", "retry", "roll_back", "use", "verify"),
+}
 
 
-def set_up(line: Line, settings: Settings, agreed: Offer | None) -> Outcome:
-    from ortdoctor.gui.worker.outcomes import set_up
+class _Task(NamedTuple):
+    module: str
+    name: str
 
-    return set_up(line, settings, agreed)
-
-
-def prove_again(line: Line, settings: Settings) -> Outcome:
-    from ortdoctor.gui.worker.outcomes import prove_again
-
-    return prove_again(line, settings)
+    def __call__(self, *arguments: object) -> Any:
+        return getattr(__import__(f"ortdoctor.gui.worker.{self.module}", fromlist=[self.name]), self.name)(*arguments)
 
 
-def import_files(line: Line, settings: Settings, paths: list[str]) -> Outcome:
-    from ortdoctor.gui.worker.outcomes import import_files
+if not TYPE_CHECKING:
 
-    return import_files(line, settings, paths)
+    def __getattr__(name: str) -> Callable[..., Any]:
+        for module, names in _MODULES.items():
+            if name in names:
+                return _Task(module, name)
+        raise AttributeError(f"There is no task {name!r}")

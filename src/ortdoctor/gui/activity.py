@@ -1,0 +1,67 @@
+"""A strip that shows what a runner is doing, with Cancel, and puts its questions to the user."""
+
+from __future__ import annotations
+
+from PySide6.QtWidgets import QFrame
+
+from ortdoctor.gui.badges import Badge
+from ortdoctor.gui.jobs import Runner
+from ortdoctor.gui.parts import Bar, Text, button, column, row
+from ortdoctor.gui.values import Question, State
+
+
+class Activity(QFrame):
+    def __init__(self, runner: Runner) -> None:
+        super().__init__()
+        self._runner = runner
+        self._text, self._detail, self._bar = Text(role="strong"), Text(role="small"), Bar("Progress")
+        self._cancel = button("Cancel", self._stop)
+        layout = row(
+            Badge(State.BUSY), column(self._text, self._detail, self._bar, gap=3), self._cancel, gap=14, grow=1
+        )
+        layout.setContentsMargins(16, 10, 12, 10)
+        self.setLayout(layout)
+        self.setProperty("role", "card")
+        self.hide()
+        runner.progressed.connect(self._progress)
+        runner.asked.connect(self._ask)
+        runner.busy_changed.connect(self._settle)
+
+    def begin(self, text: str) -> None:
+        from ortdoctor.progress import Transfer
+
+        self._transfers: dict[str, Transfer] = {}
+        self._text.setText(text)
+        self._detail.setText("Starting")
+        self._bar.hide()
+        self._cancel.setEnabled(True)
+        self.show()
+
+    def _settle(self, busy: bool) -> None:
+        if not busy:
+            self.hide()
+
+    def _stop(self) -> None:
+        self._detail.setText("Stopping")
+        self._runner.cancel()
+
+    def _progress(self, event: object) -> None:
+        from ortdoctor.gui.meters import figures
+        from ortdoctor.progress import Stage, Step, Transfer
+
+        if self.isHidden():
+            return
+        self._bar.setVisible(isinstance(event, Transfer))
+        if isinstance(event, Transfer):
+            self._transfers[event.filename] = event
+            total = Transfer.sum(self._transfers.values())
+            self._bar.show_share(total.done, total.total)
+            self._detail.setText(figures(total))
+        elif isinstance(event, Step | Stage):
+            self._detail.setText(event.text)
+
+    def _ask(self, question: Question) -> None:
+        from ortdoctor.gui.dialogs import QuestionDialog
+
+        self._detail.setText("Waiting for your answer")
+        QuestionDialog(self.window(), question, self._runner.answer)

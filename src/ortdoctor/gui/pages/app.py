@@ -1,0 +1,56 @@
+"""Checking and fixing an app or a Python environment."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QCheckBox
+
+from ortdoctor.gui.cards import Actions
+from ortdoctor.gui.dialogs import pick_file, pick_folder
+from ortdoctor.gui.pages.examining import DropZone, ExaminingPage
+from ortdoctor.gui.parts import button, heading, row
+from ortdoctor.gui.worker import tasks
+
+if TYPE_CHECKING:
+    from ortdoctor.gui.window import MainWindow
+
+
+class AppPage(ExaminingPage):
+    title = "Check an app"
+    folds_facts = True
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._path = ""
+        self._again = button("Check again", lambda: self.take(self._path))
+        self._zone = DropZone(
+            "Drop an app's folder or a Python environment here",
+            self._again,
+            button("Choose a folder…", lambda: pick_folder(self, "The folder to check", self.take)),
+            button("A program…", lambda: pick_file(self, "The program to check", self.take), name="Choose a program"),
+        )
+        self._static = QCheckBox("Only read its files, and run none of its code")
+        about = "Find out why an app does not use the GPU. Checking changes nothing."
+        self.lay_out(heading(self.title, about), self._zone, row(self._static, None), self.activity, self.results)
+        self._again.hide()
+
+    def take(self, path: str) -> None:
+        if self.runner.careful:
+            self.main.tell("Let the fix finish first.")
+            return
+        self._path, self.result = path, None
+        self._zone.name(path)
+        self._again.show()
+        self.examine("Checking", tasks.check_app, path, self._static.isChecked())
+
+    def own_actions(self) -> Actions:
+        return {"undo": self._undo, "fix": self._fix}
+
+    def _fix(self) -> None:
+        self.examine("Fixing", tasks.fix_app, self._path)
+        self.runner.take_care()
+
+    def _undo(self) -> None:
+        self.examine("Undoing the fix", tasks.undo_fix, self._path)
+        self.runner.take_care()

@@ -1,0 +1,97 @@
+"""The packs: their size, state and last proof, and what can be done with each."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
+
+from ortdoctor.gui.badges import Badge
+from ortdoctor.gui.dialogs import QuestionDialog, pick_new_file, pick_pack_files
+from ortdoctor.gui.pages.page import Page
+from ortdoctor.gui.parts import Fold, Item, Slot, Text, button, column, frame, heading, row
+from ortdoctor.gui.values import Overview, PackRow, Question
+from ortdoctor.gui.worker import tasks
+
+if TYPE_CHECKING:
+    from ortdoctor.gui.window import MainWindow
+
+
+class PacksPage(Page):
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._roll_back = button("Roll back", lambda: window.change("Rolling back", tasks.roll_back))
+        self._verify = button("Verify files", lambda: window.change("Reading every file", tasks.verify))
+        self._list = Slot(gap=8)
+        about = "A pack is ONNX Runtime with the libraries for one kind of GPU. One is in use at a time."
+        tools = row(button("Import…", self.pick_files), self._verify, self._roll_back, None)
+        self.lay_out(heading("Packs", about), tools, self._list)
+        window.changing.connect(self._list.setDisabled)
+
+    def show_overview(self, overview: Overview) -> None:
+        text = f"Roll back to {overview.previous}" if overview.previous else "Roll back"
+        self._roll_back.setText(text.replace("&", "&&"))
+        self._roll_back.setAccessibleName(text)
+        self._roll_back.setEnabled(overview.previous is not None)
+        self._verify.setEnabled(any(pack.on_disk for pack in overview.packs))
+        items: list[Item] = [self._card(pack) for pack in overview.packs if pack.on_disk or pack.fits]
+        if unfit := [pack for pack in overview.packs if not (pack.on_disk or pack.fits)]:
+            items.append(Fold(f"Not for this computer ({len(unfit)})", lambda: column(*map(self._card, unfit))))
+        self._list.fill(*items)
+
+    def _card(self, pack: PackRow) -> QWidget:
+        def offer(text: str, action: Callable[[PackRow], None], role: str = "link") -> QWidget:
+            return button(text, lambda: action(pack), role, f"{text.rstrip('…')} {pack.title}")
+
+        buttons = [offer("Export…", self._export)]
+        if pack.on_disk:
+            buttons.append(offer("Remove…", self._remove))
+        if pack.usable and not pack.active:
+            buttons.append(offer("Use", self._use, ""))
+        elif pack.fits and not pack.usable:
+            buttons.append(offer("Set up…", lambda pack: self.main.open_wizard(pack.pack), ""))
+        title = row(
+            Text(pack.title, "strong", wrap=False),
+            Text(pack.status, "tag" if pack.active else "small", wrap=False),
+            None,
+        )
+        about = column(title, Text(pack.summary), Text(pack.figures, "small"), gap=3)
+        card = frame(row(column(Badge(pack.state), None), about, *buttons, gap=12, grow=1), margin=14)
+        card.setAccessibleName(f"{pack.title}: {pack.status}")
+        return card
+
+    def _use(self, pack: PackRow) -> None:
+        self.main.change(f"Switching to {pack.title}", tasks.use, pack.pack)
+
+    def _remove(self, pack: PackRow) -> None:
+        def answer(agreed: int) -> None:
+            if agreed:
+                self.main.change(f"Removing {pack.title}", tasks.remove, pack.pack)
+
+        text = "It is the pack in use. " * pack.active + "To have it again, you will need to download it again."
+        QuestionDialog(self.main, Question(f"Remove the {pack.title} pack?", text, "Remove"), answer)
+
+    def _export(self, pack: PackRow) -> None:
+        suggestion = os.path.join(os.path.expanduser("~"), f"ortdoctor-{pack.pack}.zip")
+        pick_new_file(
+            self,
+            "Export",
+            suggestion,
+            lambda path: self.main.change(f"Exporting {pack.title}", tasks.export, pack.pack, path),
+        )
+
+    def pick_files(self) -> None:
+        pick_pack_files(self, self._import)
+
+    def take(self, path: str) -> None:
+        def answer(agreed: int) -> None:
+            if agreed:
+                self._import([path])
+
+        text = "Its pack is verified and tested, and used if it passes."
+        QuestionDialog(self.main, Question("Import this file?", text, "Import", (path,)), answer)
+
+    def _import(self, paths: list[str]) -> None:
+        self.main.change("Importing", tasks.import_packs, paths)

@@ -1,0 +1,77 @@
+"""Starting a program on the active pack."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QProcess
+
+from ortdoctor import words
+from ortdoctor.gui.cards import Actions
+from ortdoctor.gui.dialogs import pick_file, pick_folder
+from ortdoctor.gui.jobs import Failure
+from ortdoctor.gui.pages.examining import ExaminingPage
+from ortdoctor.gui.parts import Banner, Text, button, column, field, frame, heading, row
+from ortdoctor.gui.values import State, Verdict
+from ortdoctor.gui.worker import tasks
+from ortdoctor.progress import Step
+
+if TYPE_CHECKING:
+    from ortdoctor.gui.window import MainWindow
+
+
+class ProgramPage(ExaminingPage):
+    title = "Run a program"
+    folds_facts = True
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._command, self._folder = field("Command", "python app.py"), field("Start in", "Your home folder")
+        self._start = button("Start", self._run, "primary")
+        self._command.returnPressed.connect(self._start.click)
+        self._folder.returnPressed.connect(self._start.click)
+        program = button("Choose…", lambda: pick_file(self, "The program", self.take), name="Choose the program")
+        folder = button(
+            "Choose…", lambda: pick_folder(self, "Start in", self._folder.setText), name="Choose the folder"
+        )
+        form = column(
+            *(Text("Command", "muted"), row(self._command, program), 6),
+            *(Text("Start in", "muted"), row(self._folder, folder), 8),
+            row(self._start, None),
+            gap=5,
+        )
+        about = "Start a Python script or an app with the pack that is in use. The program itself is not changed."
+        self.lay_out(heading(self.title, about), frame(form), self.activity, self.results)
+        self.runner.busy_changed.connect(self._start.setDisabled)
+        self.runner.progressed.connect(self._show_running)
+
+    def take(self, path: str) -> None:
+        self._command.setText(words.command(os.path.normpath(path)))
+        self._folder.setText(os.path.dirname(os.path.normpath(path)))
+        self._command.setFocus()
+
+    def _run(self) -> None:
+        text = self._command.text().strip()
+        try:
+            command = QProcess.splitCommand(text) if sys.platform == "win32" else shlex.split(text)
+        except ValueError as failure:
+            self.runner.failed.emit(Failure(f"The command cannot be read: {str(failure).lower()}."))
+            return
+        if not command:
+            self.runner.failed.emit(Failure("Type a command, or choose a program."))
+            return
+        self.result = None
+        folder = os.path.expanduser(self._folder.text().strip())
+        self.examine("Starting the program", tasks.run_program, [text] if os.path.isfile(text) else command, folder)
+
+    def _show_running(self, event: object) -> None:
+        if isinstance(event, Step) and event.name == "running":
+            self.activity.hide()
+            verdict = Verdict(State.BUSY, event.text, "It keeps running if you close this window.")
+            self.results.fill(Banner(verdict, button("Stop", lambda: self.runner.answer(True))))
+
+    def own_actions(self) -> Actions:
+        return {"setup": lambda: self.main.open_wizard(python=self.result.subject if self.result else None)}
