@@ -2,9 +2,10 @@
 
     python scripts/benchmarks/models.py
 
-No pack is used, so the figures are those of reading and analysing the file. Each is the best of three, in CPU time.
+No pack is used, so the figures are those of reading and analysing the file. Each is the best of two, in CPU time.
 """
 
+import gc
 import os
 import sys
 import tempfile
@@ -52,6 +53,7 @@ def build(folder, block, nodes_within, nodes):
 
 
 def seconds(path):
+    gc.collect()  # What the last check left behind.
     start = time.process_time()
     if check_model(path).ok:
         raise SystemExit(f"The hazard in {path.name} was not found.")
@@ -80,7 +82,7 @@ def main():
         os.environ["ORTDOCTOR_HOME"] = str(folder / "home")
         for block, nodes_within in ((chain, 0), (shape_arithmetic, 0), (selections, 0), (branches, 3)):
             paths = [build(folder, block, nodes_within, nodes) for nodes in (10_000, 100_000)]
-            small, large = (min(seconds(path) for _ in range(3)) for path in paths)
+            small, large = (min(seconds(path) for _ in range(2)) for path in paths)
             print(f"{block.__name__:17} 10,000 nodes {small:.2f} s, 100,000 nodes {large:.2f} s: {large / small:.1f}×")
         external_data(folder)
 

@@ -1,3 +1,6 @@
+import cProfile
+import pstats
+
 import numpy as np
 import pytest
 from onnx import helper
@@ -64,6 +67,24 @@ def test_a_chain_far_longer_than_the_recursion_limit(tmp_path):
     g.output("best", g.op("ArgMax", rows, name="victim"), [1], I64)
     (finding,) = empties(g.save(tmp_path, check=False))
     assert "(4990 more nodes)" in finding.evidence[1]
+
+
+def test_the_work_grows_with_the_graph_and_no_faster(tmp_path):
+    def calls(blocks):
+        g = Graph("linear")
+        candidates(g)
+        rows = "scores"
+        for index in range(blocks):
+            kept = g.op("Compress", rows, g.op("Greater", rows, 0.5))
+            some = g.op("Greater", g.op("Size", kept), 0)
+            rows = g.branch(some, lambda b, x=kept: b.op("Neg", x), lambda _, x=rows: x, [None], name=f"if{index}")
+        g.output("best", g.op("ArgMax", kept), [1], I64)
+        path = g.save(tmp_path, check=False)
+        with cProfile.Profile() as profile:
+            assert empties(path)
+        return pstats.Stats(profile).total_calls
+
+    assert calls(400) <= 10.2 * calls(40)
 
 
 def test_many_selections_give_a_report_of_bounded_length(tmp_path):

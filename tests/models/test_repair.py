@@ -8,10 +8,11 @@ import pytest
 
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause, Severity
+from ortdoctor.models.repair import verification
 from ortdoctor.models.repair.builder import Builder
 from ortdoctor.workflows.model_check import check_model
 from ortdoctor.workflows.model_repair import repair_model
-from tests.models.builder import F32, Graph
+from tests.models.builder import F32, I64, Graph
 from tests.models.oracle import run_in_ort
 from tests.models.variations import HAZARDS, SAFE
 from tests.models.zoo import by_compress, candidates
@@ -89,6 +90,26 @@ def test_a_model_that_draws_random_numbers_is_verified(cpu_home, tmp_path):
     noisy = g.op("Add", "boxes", g.op("RandomNormalLike", "boxes"))
     g.output("rows", g.op("MatMul", by_compress(g, noisy), np.eye(4)), ["n", 4])
     assert repair_model(g.save(tmp_path), tmp_path / "out.onnx").details["verified"] == BOTH
+
+
+def test_an_original_that_crashes_ort_is_still_the_reference(cpu_home, tmp_path):
+    g = Graph("crashing")
+    candidates(g)
+    rows = by_compress(g, "boxes")
+    g.output("squares", g.op("Einsum", rows, rows, equation="ab,ab->a"), ["n"])
+    report = repair_model(g.save(tmp_path), tmp_path / "out.onnx")
+    assert report.details["verified"] == BOTH, text(report)
+
+
+def test_a_made_up_input_cannot_take_all_the_memory(cpu_home, tmp_path, monkeypatch):
+    monkeypatch.setattr(verification, "_memory", lambda model: 50 << 20)
+    g, _ = HAZARDS["empty_topk"].build()
+    side = g.op("Cast", g.op("Mul", g.op("Relu", g.op("ReduceMin", "scores")), 50.0), to=I64)
+    g.output("size", g.op("ReduceMax", g.op("ConstantOfShape", g.join(side, side, [1])), keepdims=0), [])
+    results, judge = [], verification._trial
+    monkeypatch.setattr(verification, "_trial", lambda *given: results.extend(given[1]) or judge(*given))
+    assert repair_model(g.save(tmp_path), tmp_path / "out.onnx").details["verified"] == BOTH
+    assert any("Available memory" in result.get("error", "") for result in results)
 
 
 @pytest.mark.parametrize(

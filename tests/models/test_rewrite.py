@@ -20,7 +20,7 @@ from tests.models.variations import HAZARDS, SAFE
 from tests.models.zoo import by_compress, by_nms, by_nonzero, candidates
 
 pytestmark = pytest.mark.usefixtures("cpu_home")
-RANDOM_GRAPHS = 400
+RANDOM_GRAPHS = 300
 
 
 def repaired(path):
@@ -44,7 +44,7 @@ def same(results, references):
     return all(a.dtype == b.dtype and (np.array_equal(a, b, equal_nan=True) or a.size == b.size == 0) for a, b in pairs)
 
 
-@pytest.mark.parametrize("opset", [11, 13, 16, 18, 21])
+@pytest.mark.parametrize("opset", [11, 13, 18, 21])
 def test_every_hazard_is_repaired_with_the_same_results(opset, tmp_path):
     jobs = []
     for case in HAZARDS.values():

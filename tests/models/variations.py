@@ -307,6 +307,14 @@ def selection_leaves_a_branch(g):
     return {key: feed | {"filter": np.array(True)} for key, feed in feeds.items()}
 
 
+@hazard("weak", "victim")
+def either_of_two_selections_joined_with_one_of_them(g):
+    feeds, (weak, strong) = candidates(g), weak_and_strong(g)
+    rows = g.branch(g.input("filter", [], BOOL), lambda _: weak, lambda _: strong, ["n", 4])
+    g.output("largest", g.op("ReduceMax", g.join(rows, by_compress(g, "boxes")), axes=[0], name="victim"), [1, 4])
+    return {key: feed | {"filter": np.array(True)} for key, feed in feeds.items()}
+
+
 @hazard("select", "victim")
 def two_branches_deep(g):
     feeds = candidates(g)

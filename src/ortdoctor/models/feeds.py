@@ -24,7 +24,7 @@ from ortdoctor.models.runner import Feed
 Inputs = str | os.PathLike[str] | Mapping[str, Any]
 Shape = tuple[int, ...]
 _MOST_MADE_UP_BYTES = 1 << 30
-_FREE_SIZE, _PICTURE_SIDE = 16, 256
+_FREE_SIZE, _PICTURE_SIDE, _MOST_SETTINGS = 16, 256, 3
 _SAVE_THEM = "Save them with numpy.savez(FILE, NAME=array, ...)."
 
 # From ordinary to extreme: between them they should give both some detections and none.
@@ -121,7 +121,8 @@ def _made_up(port: Port, shape: Shape, style: int, turn: int, rng: np.random.Gen
     if dtype.kind == "b":
         return np.full(shape, turn % 4 < 2) if values.size == 1 else np.asarray(values > 0.5)
     if dtype.kind == "f":
-        return values.astype(dtype)
+        setting = values.size <= _MOST_SETTINGS  # A threshold or a scale, for which 100 makes no sense.
+        return np.asarray(np.clip(values, 0, 1) if setting else values, dtype)
     if dtype.itemsize == 1:  # Pixels.
         limits = np.iinfo(dtype)
         return np.asarray(
@@ -131,7 +132,7 @@ def _made_up(port: Port, shape: Shape, style: int, turn: int, rng: np.random.Gen
         return np.full(shape, _FREE_SIZE, dtype)
     if style == 0:  # Any table has rows 0 and 1, and an attention mask must let something through.
         return np.ones(shape, dtype) if "mask" in name or values.size == 1 else np.asarray(values > 0.5, dtype)
-    return np.asarray(np.clip(values, 0, 255), dtype)
+    return np.asarray(np.clip(values, int(values.size == 1), 255), dtype)  # One integer is likely a limit.
 
 
 def made_up_feeds(model: Model, like: Feed | None = None) -> Iterator[Feed]:

@@ -19,7 +19,7 @@ from ortdoctor.models import damage, external_data
 from ortdoctor.models.graphs import BrokenGraph, names_are_text, put_in_order
 
 Array = np.ndarray[Any, np.dtype[Any]]
-_LARGEST_CONSTANT = 1 << 16
+_LARGEST_CONSTANT, _LARGEST_EXTERNAL = 1 << 16, 64  # In elements. Shapes and thresholds are small; weights stay unread.
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,10 @@ class Model:
     def constant(self, tensor: TensorProto) -> Array | None:
         """The numbers in a stored tensor, unless it is large, unreadable or of an unusual type."""
         usual = TensorProto.FLOAT <= tensor.data_type <= TensorProto.UINT64 and tensor.data_type != TensorProto.STRING
-        if not usual or math.prod(tensor.dims) > _LARGEST_CONSTANT:
+        external = external_data.is_external(tensor)
+        if not usual or math.prod(tensor.dims) > (_LARGEST_EXTERNAL if external else _LARGEST_CONSTANT):
             return None
-        if external_data.is_external(tensor):
+        if external:
             if (stored := external_data.read_stored(self.path, tensor)) is None:
                 return None
             tensor = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=stored)

@@ -5,22 +5,29 @@ from __future__ import annotations
 import importlib
 import json
 import os
+import threading
 import time
-from typing import Any
+from typing import Any, Callable
 
 from . import loader
 from .channel import Channel
 from .installed import InstalledPack
 
-_FATAL_ONLY = 4
-_FEWEST_TIMED, _MOST_TIMED = 1, 200
+FATAL_ONLY = 4
+_MOST_TIMED, _LEAST_PATIENCE = 200, 5.0
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
+    report_outcome(_run_all, request, channel)
+
+
+def report_outcome(work: Callable[[dict[str, Any], Channel], None], request: dict[str, Any], channel: Channel) -> None:
     try:
-        _run_all(request, channel)
+        work(request, channel)
     except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
         channel.send("failed", error=f"{type(failure).__name__}: {failure}")
+    else:
+        channel.send("finished")
 
 
 def _run_all(request: dict[str, Any], channel: Channel) -> None:
@@ -31,24 +38,31 @@ def _run_all(request: dict[str, Any], channel: Channel) -> None:
 
     channel.send("stage", name="session")
     jobs = request["sessions"]
+    if request.get("memory"):
+        cpu = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
+        ort.create_and_register_allocator(cpu, ort.OrtArenaCfg({"max_mem": request["memory"]}))
     sessions = [_open(ort, pack, job, os.path.join(folder, f"profile{index}")) for index, job in enumerate(jobs)]
 
     channel.send("stage", name="run")
-    quiet = ort.RunOptions()
-    quiet.log_severity_level = _FATAL_ONLY  # A failed run is reported by its exception.
+    patience, start = threading.TIMEOUT_MAX, time.perf_counter()
     for number, path in enumerate(request["feeds"]):
         with numpy.load(path) as stored:
             feed = {name: stored[f"arr_{index}"] for index, name in enumerate(stored["names"].tolist())}
         results = []
         for index, session in enumerate(sessions):
+            if number in jobs[index].get("skip", ()):
+                results.append({"error": "it ends the process"})
+                continue
             try:
-                outputs = session.run(None, feed, quiet)
+                outputs = _run(ort, session, feed, patience)
             except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
                 results.append({"error": f"{type(failure).__name__}: {failure}"})
                 continue
             names = [output.name for output in session.get_outputs()]
             results.append({"file": _save(numpy, os.path.join(folder, f"out{number}-{index}.npz"), names, outputs)})
         channel.send("ran", feed=number, results=results)
+        if not number:  # The later inputs are made up, and one may send a loop round for ever.
+            patience = max(_LEAST_PATIENCE, 10 * (time.perf_counter() - start))
 
     for job, session in zip(jobs, sessions):
         if job.get("watch"):
@@ -57,11 +71,22 @@ def _run_all(request: dict[str, Any], channel: Channel) -> None:
             channel.send("placed", nodes=_placement(session))
         if job.get("seconds") and "file" in results[0]:
             channel.send("timed", seconds=_time(session, feed, job["seconds"]))
-    channel.send("finished")
+
+
+def _run(ort: Any, session: Any, feed: dict[str, Any], patience: float) -> Any:
+    options = ort.RunOptions()
+    options.log_severity_level = FATAL_ONLY  # A failed run is reported by its exception.
+    timer = threading.Timer(patience, setattr, (options, "terminate", True))
+    timer.start()
+    try:
+        return session.run(None, feed, options)
+    finally:
+        timer.cancel()
 
 
 def _open(ort: Any, pack: InstalledPack, job: dict[str, Any], profile: str) -> Any:
     options = ort.SessionOptions()
+    options.add_session_config_entry("session.use_env_allocators", "1")  # The limited one, if there is a limit.
     if not job["optimize"]:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     if job.get("threads"):
@@ -127,7 +152,7 @@ def _placement(session: Any) -> list[tuple[str, str, str]]:
 def _time(session: Any, feed: dict[str, Any], budget: float) -> list[float]:
     """The first run is over by now, and with it the search for kernels."""
     seconds: list[float] = []
-    while len(seconds) < _FEWEST_TIMED or (sum(seconds) < budget and len(seconds) < _MOST_TIMED):
+    while not seconds or (sum(seconds) < budget and len(seconds) < _MOST_TIMED):
         start = time.perf_counter()
         session.run(None, feed)
         seconds.append(time.perf_counter() - start)

@@ -8,15 +8,11 @@ from typing import Any
 from . import loader
 from .channel import Channel
 from .installed import CPU_PROVIDER, InstalledPack
-
-_FATAL_ONLY = 4
+from .model_runs import FATAL_ONLY, report_outcome
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
-    try:
-        _ask(request, channel)
-    except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
-        channel.send("failed", error=f"{type(failure).__name__}: {failure}")
+    report_outcome(_ask, request, channel)
 
 
 def _ask(request: dict[str, Any], channel: Channel) -> None:
@@ -27,7 +23,7 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
     def refusal(model: str, provider: str = CPU_PROVIDER) -> str:
         """Why ORT will not put the whole model on that provider; empty if it will."""
         options = ort.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
+        options.intra_op_num_threads, options.log_severity_level = 1, FATAL_ONLY
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         if provider != CPU_PROVIDER:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
@@ -66,4 +62,3 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
         loader.open_session(ort, bytes.fromhex(request["simplest"]), pack.provider, pack)
         runnable = [index for index, reason in by_cpu.items() if not reason]
         channel.send("kernels", nowhere=refused(no_cpu_kernel), on_cpu=refused(runnable))
-    channel.send("finished")

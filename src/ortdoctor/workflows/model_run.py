@@ -113,7 +113,11 @@ def run_on_pack(
     if gpu is cpu:
         summary = "The model runs on the CPU. The pack has no GPU, so there is nothing to compare it with."
         return Report((info(Cause.NOT_CHECKED, summary),), details)
-    return Report((*_compared(model, gpu, cpu, pack, details), *_placed(gpu, pack, details)), details)
+    findings = [*_compared(model, gpu, cpu, pack, details), *_placed(gpu, pack, details)]
+    if pack.software:
+        summary = f"The pack {pack.id} runs on a software adapter, so its speed says nothing about a GPU."
+        findings.append(info(Cause.SOFTWARE_ADAPTER, summary))
+    return Report(tuple(findings), details)
 
 
 def _details(pack: InstalledPack | None) -> dict[str, Any]:

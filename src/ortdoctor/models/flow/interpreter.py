@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
@@ -59,7 +60,14 @@ def follow(model: Model, shapes: Mapping[str, Sequence[int]] | None = None, prog
         if tensor.dtype in INTEGERS and (shape := tensor.fixed_shape()) in ((), (1,)):
             tensor.values = np.full(shape, Amount(0), object)  # Such as the most boxes to keep.
         inputs[value.name] = tensor
-    return Flow(interpreter.run(graph, inputs, ChainMap(), ()), interpreter.selections, interpreter.lost)
+    # Nearly all that is made here stays alive, so the collector would only walk it over and over.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return Flow(interpreter.run(graph, inputs, ChainMap(), ()), interpreter.selections, interpreter.lost)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class _Interpreter:
@@ -164,7 +172,8 @@ class _Interpreter:
                 size = am.choose(test, a, b)
                 loose = _reachable(a.gaps, test, True) + _reachable(b.gaps, test, False)
                 if loose := [gap for gap in loose if not size.is_zero(gap)]:
-                    size = Amount(0, size.high, {**size.when, self.selections.inherit(step, loose): 0})
+                    rest = {known: value for known, value in size.when.items() if value}  # The new gap covers all.
+                    size = Amount(0, size.high, {**rest, self.selections.inherit(step, loose): 0})
                 joined[a, b] = size
         dims = [joined[pair] for pair in zip(yes.dims, no.dims, strict=False)]
         result = Tensor(yes.dtype or no.dtype, dims, ranked=yes.ranked and no.ranked)

@@ -220,12 +220,14 @@ class _Rewriter:
         """Add the dummy where there is no selector to force: after a join of selections, a branch or a loop."""
         if not tensor.name or not (gaps := self.pads_for(tensor, self.traces_of(tensor))):
             return
-        build, name = self.build, self.name(tensor)
-        self.unpadded[tensor] = name, set(gaps)
         if tensor.gaps and not tensor.ranked:
             return
+        build, name, padded = self.build, self.name(tensor), list[Scenario]()
         for axis, dim in enumerate(tensor.dims if tensor.gaps else [tensor.scalar()]):
-            if here := [gap for gap in gaps if gap in dim.gaps]:
+            # A size of zero shows that a scenario holds only if nothing else can cause it.
+            telling = all(gap in gaps or gap in self.traces.get(tensor, ()) for gap in dim.gaps)
+            if here := [gap for gap in gaps if gap in dim.gaps and (telling or gap in self.found)]:
+                padded += here
                 count = build.size(name, axis) if tensor.gaps else build.op("Squeeze", build.count(name))
                 empty = build.op("Equal", count, build.constant(0))
                 for gap in here:
@@ -235,8 +237,10 @@ class _Rewriter:
                     name = build.add_row_if(wanted, name, axis, tensor.rank, tensor.dtype)
                 else:
                     name = build.op("Add", name, build.op("Cast", wanted, to=tensor.dtype))
-        self.names[tensor] = name
-        self.traces.setdefault(tensor, {}).update(dict.fromkeys(gaps, Trace.ROWS if tensor.gaps else Trace.DERIVED))
+        if padded:
+            self.unpadded[tensor], self.names[tensor] = (self.name(tensor), set(padded)), name
+            trace = Trace.ROWS if tensor.gaps else Trace.DERIVED
+            self.traces.setdefault(tensor, {}).update(dict.fromkeys(padded, trace))
 
     def all_found(self, scenarios: Iterable[Scenario]) -> str:
         return reduce(lambda a, b: self.build.op("And", a, b), (self.found[scenario] for scenario in scenarios))

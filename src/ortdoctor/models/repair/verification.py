@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import psutil
 from onnx import ModelProto, NodeProto, helper
 
 from ortdoctor.children import HelperEvent
@@ -16,6 +18,7 @@ from ortdoctor.findings import Finding
 from ortdoctor.models import contract
 from ortdoctor.models.differences import difference
 from ortdoctor.models.empty_tensors import Hazard
+from ortdoctor.models.external_data import extent, locations
 from ortdoctor.models.feeds import made_up_feeds
 from ortdoctor.models.flow.amounts import Scenario
 from ortdoctor.models.graphs import all_graphs, all_nodes, random_nodes, replace_nodes
@@ -26,6 +29,7 @@ from ortdoctor.models.runner import Feed, Runner, save_arrays, take_arrays
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _MOST_TRIALS, _FEWEST_TRIALS, _TRIAL_BYTES = 32, 8, 64 << 20
+_EXHAUSTED = re.compile("terminate flag|Available memory of|Failed to allocate|bad.alloc")
 _OPTIMIZED_TOLERANCE = 1e-4  # The optimizer may fuse the two graphs differently.
 
 
@@ -106,73 +110,99 @@ def verify(
     ]
     jobs = [{"model": str(path), "provider": CPU_PROVIDER, "optimize": on, "threads": 2} for path, on in pairs]
     jobs[1]["watch"] = [*probes, *victims]
-    trials: list[_Trial] = []
+    # A 0 that copies the wrong axis gives the original an empty result of the wrong shape.
+    lenient = any(hazard.step.op == "Reshape" for hazard in change.hazards)
+    trials: list[_Trial | None] = []
 
     def judge(event: HelperEvent) -> None:
         if event["event"] == "ran":
-            trials.append(_trial(repaired, event["results"], random))
+            trials[event["feed"] :] = [_trial(repaired, event["results"], random, lenient)]
 
     with tempfile.TemporaryDirectory(prefix="ortdoctor-") as folder:
-        paths, size = list[str](), 0
-        for feed in itertools.chain([given] if given else [], made_up_feeds(original, given)):
-            paths.append(save_arrays(Path(folder, f"in{len(paths)}.npz"), feed))
-            size += sum(array.nbytes for array in feed.values())
-            if len(paths) >= (_FEWEST_TRIALS if size > _TRIAL_BYTES else _MOST_TRIALS):
-                break
-        run = runner.call("model_runs", {"folder": folder, "sessions": jobs, "feeds": paths}, judge)
-        if failure := runner.failure(run):
-            return _after_failure(runner, run.last("stage"), failure, jobs, folder)
+        request = {"folder": folder, "feeds": _saved_feeds(original, given, folder), "memory": _memory(original)}
+        run = runner.call("model_runs", request | {"sessions": jobs}, judge)
+        if not run.last("finished") and (run.last("stage") or {}).get("name") in ("session", "run"):
+            alone = runner.call("model_runs", request | {"sessions": jobs[1::2]})
+            if watched := alone.last("watched"):
+                # It is the original that dies, as it may on an empty tensor. Spare it those inputs.
+                skip = [number for number, seen in enumerate(watched["runs"]) if _empty(seen, probes)]
+                jobs[0]["skip"] = jobs[2]["skip"] = skip
+                run = runner.call("model_runs", request | {"sessions": jobs}, judge)
+            elif runner.call("model_runs", request | {"sessions": jobs[::2], "feeds": []}).last("finished"):
+                cause = runner.failure(alone)[0]
+                return Verdict(faults=[f"ORT does not run the copy: {cause.summary}", *cause.evidence])
+    if failure := runner.failure(run):
+        return Verdict(not_run=failure)
     return _verdict(change, trials, (run.last("watched") or {})["runs"], probes, victims)
 
 
-def _after_failure(
-    runner: Runner, stage: HelperEvent | None, failure: list[Finding], jobs: list[dict[str, object]], folder: str
-) -> Verdict:
-    """A copy that ORT will not load is the repair's fault only if ORT loads the original."""
-    if stage and stage["name"] == "session":
-        alone = runner.call("model_runs", {"folder": folder, "sessions": jobs[::2], "feeds": []})
-        if alone.last("finished"):
-            return Verdict(
-                faults=[f"ORT does not load the copy: {'; '.join((failure[0].summary, *failure[0].evidence))}"]
-            )
-    return Verdict(not_run=failure)
+def _saved_feeds(model: Model, given: Feed | None, folder: str) -> list[str]:
+    paths, size = list[str](), 0
+    for feed in itertools.chain([given] if given else [], made_up_feeds(model, given)):
+        paths.append(save_arrays(Path(folder, f"in{len(paths)}.npz"), feed))
+        size += sum(array.nbytes for array in feed.values())
+        if len(paths) >= (_FEWEST_TRIALS if size > _TRIAL_BYTES else _MOST_TRIALS):
+            break
+    return paths
 
 
-def _trial(repaired: Model, results: list[dict[str, str]], random: bool) -> _Trial:
+def _memory(model: Model) -> int:
+    """What the four sessions may use. Where sizes follow the data, a made-up input can ask for all that there is."""
+    stored = sum(extent(tensor).length for tensors in locations(model.proto).values() for tensor in tensors)
+    return 8 * (stored + model.path.stat().st_size) + max(1 << 30, int(psutil.virtual_memory().available) // 5)
+
+
+def _empty(seen: dict[str, list[int]], probes: dict[str, Scenario]) -> set[Scenario]:
+    return {scenario for name, scenario in probes.items() if 1 in seen.get(name, ())}
+
+
+def _changes(old: Feed | None, new: Feed | None, tolerance: float, lenient: bool) -> dict[str, str]:
+    if old is None or new is None:
+        return {}
+    gaps = {name: difference(new.get(name), old.get(name)) for name in old | new}
+    excused = {name for name in old.keys() & new.keys() if lenient and old[name].size == new[name].size == 0}
+    return {name: str(gap) for name, gap in gaps.items() if not gap.within(tolerance) and name not in excused}
+
+
+def _malformed(model: Model, outputs: Feed) -> str:
+    for port in contract.outputs(model):
+        if (array := outputs.get(port.name)) is None:
+            continue
+        if port.shape and array.ndim != len(port.shape):
+            return f"'{port.name}' is {contract.shape_text(array.shape)}, not {contract.shape_text(port.shape)}"
+        if array.dtype.kind == "f" and np.isnan(array).any():
+            return f"'{port.name}' holds NaN"
+    return ""
+
+
+def _trial(repaired: Model, results: list[dict[str, str]], random: bool, lenient: bool) -> _Trial | None:
+    """None if the input took too much time or memory, which says nothing about the repair."""
     before, after, before_on, after_on = (take_arrays(each["file"]) if "file" in each else None for each in results)
-    changed, malformed = {}, ""
-    for old, new, tolerance in ((before, after, 0), (None if random else before_on, after_on, _OPTIMIZED_TOLERANCE)):
-        for name in old.keys() | new.keys() if old is not None and new is not None else ():
-            assert old is not None and new is not None
-            gap = difference(new.get(name), old.get(name))
-            if not gap.within(tolerance) and not (
-                name in old and name in new and old[name].size == new[name].size == 0
-            ):
-                changed[name] = str(gap)
-    for port in contract.outputs(repaired) if before is None and after else ():
-        if after and (array := after.get(port.name)) is not None:
-            if port.shape and array.ndim != len(port.shape):
-                malformed = (
-                    f"'{port.name}' is {contract.shape_text(array.shape)}, not {contract.shape_text(port.shape)}"
-                )
-            elif array.dtype.kind == "f" and np.isnan(array).any():
-                malformed = f"'{port.name}' holds NaN"
-    optimized_error = results[3].get("error", "") if before_on is not None or before is None else ""
-    error = results[1].get("error") or ("" if random else optimized_error)
+    if any(_EXHAUSTED.search(each.get("error", "")) for each in results):
+        return None
+    changed = _changes(before, after, 0, lenient)
+    error = results[1].get("error", "")
+    if not random:  # Only the instrumented pair is seeded.
+        changed = _changes(before_on, after_on, _OPTIMIZED_TOLERANCE, lenient) | changed
+        if before_on is not None or before is None:
+            error = error or results[3].get("error", "")
+    malformed = _malformed(repaired, after) if before is None and after else ""
     sizes = {name: array.size for name, array in (after or {}).items()}
     return _Trial(results[0].get("error", ""), error, changed, malformed, sizes)
 
 
 def _verdict(
     change: Rewrite,
-    trials: list[_Trial],
+    trials: list[_Trial | None],
     runs: list[dict[str, list[int]]],
     probes: dict[str, Scenario],
     victims: dict[str, Hazard],
 ) -> Verdict:
     verdict, reached = Verdict(), {"some": set[str](), "none": set[str]()}
     for trial, seen in zip(trials, runs, strict=True):
-        empty = {scenario for name, scenario in probes.items() if 1 in seen.get(name, ())}
+        if trial is None:
+            continue
+        empty = _empty(seen, probes)
         case = "with no detections" if empty else "with detections"
         if trial.error:
             stuck = [name for name, hazard in victims.items() if any(d.scenario in empty for d in hazard.dangers)]
