@@ -4,9 +4,20 @@ from tests.runtime.models import FLOATS, echo, endless
 from tests.support.windows import windows_cpu  # noqa: F401
 
 WORKERS = """
-import os, sys, threading, time, numpy, psutil, ortdoctor
-def workers():
-    return [child for child in psutil.Process().children() if child.name() == "python.exe"]
+import os, sys, _winapi, numpy, ortdoctor
+from psutil._psutil_windows import ppid_map  # The rest of psutil asks what Wine cannot answer.
+def workers(parent=os.getpid()):
+    found = []
+    for pid in [pid for pid, its_parent in ppid_map().items() if its_parent == parent]:
+        handle = _winapi.OpenProcess(_winapi.PROCESS_ALL_ACCESS, False, pid)
+        if name_of(handle).endswith("python.exe"):
+            found.append(handle)
+    return found
+def name_of(handle):
+    import ctypes
+    name, size = ctypes.create_unicode_buffer(1000), ctypes.c_ulong(1000)
+    ctypes.windll.kernel32.QueryFullProcessImageNameW(ctypes.c_void_p(handle), 0, name, ctypes.byref(size))
+    return name.value
 """
 
 
@@ -18,10 +29,10 @@ session = ortdoctor.Session(sys.argv[1])
 given = [numpy.arange(size, dtype="f")[::-1] for size in (3, 5_000_000, 0, 3, 3)]
 kept = [session.run(None, {"x": x})[0] for x in given]
 (worker,) = workers()
-worker.kill()
+_winapi.TerminateProcess(worker, 0xC0000005)
 kept += [session.run(None, {"x": x})[0] for x in given]
 assert all(numpy.array_equal(*pair) for pair in zip(kept, given * 2))
-print(session.provider, session.fallback.cause)
+print(session.provider, session.fallback.summary)
 try:
     session.run(None, {"x": numpy.ones(1)})
 except ortdoctor.InputError as mistake:
@@ -41,9 +52,9 @@ del os.environ["ORTDOCTOR_HOME"]
 assert folders.home() == platformdirs.user_data_path("ortdoctor", appauthor=False)
 """
     result = windows_cpu.python(WORKERS + code, tmp_path / "echo é.onnx", tmp_path / "endless.onnx")
-    assert result.status == 0, result
+    assert result.status == 0, result.err
     assert result.out.splitlines() == [
-        "CPUExecutionProvider process-crash",
+        "CPUExecutionProvider The worker process ended with 0xC0000005 (an invalid memory access).",
         "The input 'x' must be float32 (tensor(float)), and was given float64.",
         "hang []",
         "cpu 4",
@@ -61,15 +72,15 @@ session.run(None, {"n": 2**62})
     code = """
 import subprocess
 app = subprocess.Popen([sys.executable, "-c", *sys.argv[1:]], stdout=subprocess.PIPE)
-assert app.stdout.readline().strip() == b"open"
-(worker,) = [child for child in psutil.Process(app.pid).children() if child.name() == "python.exe"]
-time.sleep(0.5)
-app.kill()
 try:
-    worker.wait(20)
-except psutil.TimeoutExpired:
-    worker.kill()
-    raise
+    assert app.stdout.readline().strip() == b"open"
+    (worker,) = workers(app.pid)
+    assert _winapi.WaitForSingleObject(worker, 500) == _winapi.WAIT_TIMEOUT
+finally:
+    app.kill()
+if _winapi.WaitForSingleObject(worker, 20000) == _winapi.WAIT_TIMEOUT:
+    _winapi.TerminateProcess(worker, 1)
+    sys.exit("It lived on.")
 """
     result = windows_cpu.python(WORKERS + code, app, tmp_path / "endless.onnx")
-    assert result.status == 0, result
+    assert result.status == 0, result.err

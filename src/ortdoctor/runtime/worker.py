@@ -38,10 +38,10 @@ class Worker:
         self.description: dict[str, Any] = {}
         self._stage, self._busy = "start", True
         self._process: subprocess.Popen[bytes] | None = None
-        self._block: wire.Block | None = None
+        self._mailbox: wire.Mailbox | None = None
         self._event_name = f"Local\\ortdoctor-{os.urandom(8).hex()}"
         self._event: Any = None
-        self._output, self._unread, self._last_answer = bytearray(), b"", b""
+        self._output, self._unread = bytearray(), b""
         self._place = (0, 0)
         _workers.add(self)
 
@@ -128,19 +128,20 @@ class Worker:
             return poll.poll
 
     def _ask(self, verb: str, head: Any, values: Any, limit: float | None, options: Any = None) -> tuple[Any, Any]:
-        message = wire.Message(numpy, (verb, head), values)
-        assert self._block
+        assert self._mailbox
         try:
             self._busy = True
             self._output.clear()
-            if message.end > self._block.size:
-                self._send(wire.SIGNAL.pack(wire.GROW, message.end))
-                self._receive(limit)
-            message.write(self._block)
-            self._send(wire.SIGNAL.pack(message.start, message.end))
+            if not self._mailbox.rewrite((verb, head), values, 0):
+                message = wire.Message(numpy, (verb, head), values, 0)
+                if message.end > self._mailbox.block.size:
+                    self._send(wire.SIGNAL.pack(wire.GROW, message.end))
+                    self._receive(limit)
+                self._mailbox.write(message)
+            self._send(wire.SIGNAL.pack(*self._mailbox.place))
             self._receive(limit, options)
             try:
-                (worked, head), values = wire.read(numpy, self._block, *self._place, copy=True)
+                (worked, head), values = self._mailbox.read(*self._place, copy=True)
             except (ValueError, EOFError, TypeError):  # Windows opens a dead worker's block as a new, empty one.
                 raise self._death() from None
             self._busy = False
@@ -162,7 +163,7 @@ class Worker:
         while True:
             if self._readable(_SLICE if limit is None or limit > 1 else 10):
                 data = os.read(self._answers, 4096)
-                if data == self._last_answer and data:  # The same shapes as last time, which is the usual case.
+                if data == wire.SAME_PLACE:
                     return
                 if not data:
                     raise self._death()
@@ -177,15 +178,14 @@ class Worker:
 
     def _understand(self, data: bytes) -> bool:
         """Other lines may come first: the helper's greeting, and whatever a frozen app prints as it starts."""
-        whole = data if not self._unread and data.startswith(b"\n" + _ANSWER) else b""
         *lines, self._unread = (self._unread + data).split(b"\n")
         if not lines or not lines[-1].startswith(_ANSWER):
             return False
         address, start, end = json.loads(lines[-1][len(MARK) :])["at"]
-        self._place, self._last_answer = (start, end), whole
-        if self._block is None or address != self._block.address:
+        self._place = start, end
+        if self._mailbox is None or address != self._mailbox.block.address:
             try:
-                self._block = wire.Block.open(address)
+                self._mailbox = wire.Mailbox(numpy, wire.Block.open(address))
             except OSError as failure:
                 raise self._death(f"Its shared memory could not be opened: {failure}") from failure
         return True
@@ -214,7 +214,7 @@ class Worker:
 
     def close(self) -> None:
         self.usable = False
-        process, self._process, self._block = self._process, None, None
+        process, self._process, self._mailbox = self._process, None, None
         if process is None:
             return
         assert process.stdin and process.stdout
@@ -233,7 +233,7 @@ class Worker:
     def disown(self) -> None:
         """In a forked copy of the caller: let go of the original's worker without disturbing it."""
         self.usable = False
-        process, self._process, self._block = self._process, None, None
+        process, self._process, self._mailbox = self._process, None, None
         if process:
             process.returncode = 0
             for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):

@@ -61,22 +61,57 @@ def _take_input() -> int:
     return requests
 
 
-def _grown(size: int) -> wire.Block:
-    return wire.Block.create(max(size + size // 2, _SMALLEST_BLOCK))
+class _Answers:
+    """The mailbox, replaced whenever it is too small or has long been far too large."""
+
+    def __init__(self, numpy: Any) -> None:
+        self._numpy, self._roomy = numpy, 0
+        self.renew(0)
+
+    def renew(self, size: int) -> None:
+        self.mailbox = wire.Mailbox(self._numpy, wire.Block.create(max(size + size // 2, _SMALLEST_BLOCK)))
+
+    def put(self, head: Any, values: Any, after: int) -> bool:
+        """Says whether it lies where the last answer did."""
+        size = self.mailbox.block.size
+        self._roomy = self._roomy + 1 if size > _LARGE_BLOCK and self.mailbox.place[1] < size // 4 else 0
+        if self._roomy <= _PATIENCE and self.mailbox.rewrite(head, values, after):
+            return True
+        message = wire.Message(self._numpy, head, values, after)
+        if message.end > size or self._roomy > _PATIENCE:
+            self.renew(message.end)
+        self.mailbox.write(message)
+        return False
+
+
+def _answer(model: _Model, answers: _Answers, start: int, end: int) -> bool:
+    (verb, head), values = answers.mailbox.read(start, end, copy=False)
+    if verb == "open":  # The model's bytes may have made the block very large.
+        end = 0
+        answers.renew(0)
+    # The answer goes behind the request, since an output may be a view of an input.
+    try:
+        head, values = getattr(model, verb)(head, values)
+        return answers.put((True, head), values, end)
+    except Exception as failure:  # noqa: BLE001 - whatever ORT raises is the answer
+        os.write(2, wire.END_OF_LOG)
+        return answers.put((False, (model.stage, sessions.error_text(failure))), None, end)
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
-    requests, ring = _take_input(), None
+    requests, pipe, ring = _take_input(), channel._pipe.fileno(), None
     if sys.platform == "win32":
         from .windows_event import Event
 
         ring = Event(request["event"]).set
     model = _Model(InstalledPack(**request["pack"]))
     loader.enter(model.pack)
-    numpy = importlib.import_module("numpy")
-    block, start, end, roomy = _grown(0), 0, 0, 0
+    answers, same_place = _Answers(importlib.import_module("numpy")), False
     while True:
-        channel.send("at", at=(block.address, start, end))
+        if same_place:
+            os.write(pipe, wire.SAME_PLACE)
+        else:
+            channel.send("at", at=(answers.mailbox.block.address, *answers.mailbox.place))
         if ring:
             ring()
         signal = os.read(requests, wire.SIGNAL.size)
@@ -85,21 +120,5 @@ def main(request: dict[str, Any], channel: Channel) -> None:
             return
         start, end = wire.SIGNAL.unpack(signal)
         if start == wire.GROW:
-            block = _grown(end)
-            continue
-        (verb, head), values = wire.read(numpy, block, start, end, copy=False)
-        if verb == "open":  # The model's bytes may have made the block very large.
-            block, end = _grown(0), 0
-        # The answer goes behind the request, since an output may be a view of an input.
-        try:
-            head, values = getattr(model, verb)(head, values)
-            answer = wire.Message(numpy, (True, head), values, end)
-        except Exception as failure:  # noqa: BLE001 - whatever ORT raises is the answer
-            answer = wire.Message(numpy, (False, (model.stage, sessions.error_text(failure))), None, end)
-            os.write(2, wire.END_OF_LOG)
-        roomy = roomy + 1 if block.size > _LARGE_BLOCK and answer.end < block.size // 4 else 0
-        if answer.end > block.size or roomy > _PATIENCE:
-            block = _grown(answer.end)
-        answer.write(block)
-        start, end = answer.start, answer.end
-        del answer, head, values  # They would hold ORT's memory, and any earlier block, through the next run.
+            answers.renew(end)
+        same_place = start != wire.GROW and _answer(model, answers, start, end)

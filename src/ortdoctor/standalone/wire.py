@@ -18,6 +18,8 @@ from typing import Any
 # From the Session: where the request's marshalled part starts and ends, or GROW and the size that it needs.
 SIGNAL = struct.Struct("<qq")
 GROW = -1
+# From the worker, in place of a JSON event: the answer lies where the last one did.
+SAME_PLACE = b"\x1f"
 # The worker prints this before it reports an error, so that the Session knows when it has read all that ORT logged.
 END_OF_LOG = b"\x1eortdoctor:end of log\n"
 
@@ -69,15 +71,13 @@ def _nameless_file() -> Any:
 
 
 class Message:
-    """`(head, values)` laid out from the offset `start` on. `head` is plain data, and `values` may hold arrays."""
+    """`(head, values)` laid out from the offset `after` on. `head` is plain data; `values` a list, dict or None."""
 
-    __slots__ = ("_arrays", "_body", "_numpy", "end", "start")
-
-    def __init__(self, numpy: Any, head: Any, values: Any, start: int = 0) -> None:
-        self._numpy, self.start = numpy, start
-        self._arrays: list[tuple[int, Any]] = []
-        self._body = marshal.dumps((head, self._encode(values)))
-        self.end = self.start + len(self._body)
+    def __init__(self, numpy: Any, head: Any, values: Any, after: int) -> None:
+        self._numpy, self.head, self.values, self.after, self.start = numpy, head, values, after, after
+        self.arrays: list[tuple[int, Any]] = []
+        self.body = marshal.dumps((head, self._encode(values)))
+        self.end = self.start + len(self.body)
 
     def _encode(self, value: Any) -> Any:
         """An array becomes a tuple, and nothing else does."""
@@ -86,7 +86,7 @@ class Message:
             if value.dtype.hasobject:
                 return None, value.shape, value.ravel().tolist()
             offset = self.start + -self.start % _ALIGNMENT
-            self._arrays.append((offset, value))
+            self.arrays.append((offset, value))
             self.start = offset + value.nbytes
             return value.dtype.str, value.shape, offset
         if kind is list:
@@ -97,28 +97,71 @@ class Message:
             return value
         raise TypeError(f"A {kind.__name__} cannot be passed between processes. Use isolate=False.")
 
-    def write(self, block: Block) -> None:
-        for offset, array in self._arrays:
-            self._numpy.ndarray(array.shape, array.dtype, block.memory, offset)[...] = array
-        block.memory[self.start : self.end] = self._body
 
+class Mailbox:
+    """One side's use of a block.
 
-def read(numpy: Any, block: Block, start: int, end: int, copy: bool) -> tuple[Any, Any]:
-    """The `(head, values)` of a Message. Without `copy`, its arrays last only until the block is written again."""
-    head, values = marshal.loads(block.memory[start:end])
-    return head, _decode(numpy, block.memory, values, copy)
+    Most programs send the same shapes again and again, so the last layout each way is remembered. Just after a
+    switch of processes all code runs from cold caches, and this saves far more than it seems to.
+    """
 
+    def __init__(self, numpy: Any, block: Block) -> None:
+        self.block, self._numpy = block, numpy
+        self.place = (0, 0)  # Of the marshalled part of what was written last.
+        self._written: Any = None
+        self._read: Any = (None, None, None)
 
-def _decode(numpy: Any, memory: mmap.mmap, value: Any, copy: bool) -> Any:
-    kind = type(value)
-    if kind is tuple:
-        dtype, shape, content = value
-        if dtype is None:
-            return numpy.array(content, object).reshape(shape)
-        array = numpy.ndarray(shape, dtype, memory, content)
-        return array.copy() if copy else array
-    if kind is list:
-        return [_decode(numpy, memory, item, copy) for item in value]
-    if kind is dict:
-        return {key: _decode(numpy, memory, item, copy) for key, item in value.items()}
-    return value
+    def write(self, message: Message) -> None:
+        memory, ndarray, values = self.block.memory, self._numpy.ndarray, message.values
+        views = [ndarray(array.shape, array.dtype, memory, offset) for offset, array in message.arrays]
+        for view, (_, array) in zip(views, message.arrays):
+            view[...] = array
+        memory[message.start : message.end] = message.body
+        self.place, self._written = (message.start, message.end), None
+        items = values.values() if type(values) is dict else values
+        if values is not None and all(type(item) is ndarray and not item.dtype.hasobject for item in items):
+            self._written = (message.head, message.after, type(values) is dict and list(values)), views
+
+    def rewrite(self, head: Any, values: Any, after: int) -> bool:
+        """Write a message that differs from the last one only in its numbers. False if this is not one."""
+        if self._written is None or values is None:
+            return False
+        form, views = self._written
+        named, ndarray = type(values) is dict, self._numpy.ndarray
+        if form != (head, after, named and list(values)) or len(views) != len(values):
+            return False
+        for view, array in zip(views, values.values() if named else values):
+            if type(array) is not ndarray or array.shape != view.shape or array.dtype != view.dtype:
+                return False
+            view[...] = array
+        return True
+
+    def read(self, start: int, end: int, copy: bool) -> tuple[Any, Any]:
+        """A message's `(head, values)`. Without `copy`, the arrays last only until the block is written again."""
+        body = self.block.memory[start:end]
+        if body != self._read[0]:
+            head, encoded = marshal.loads(body)
+            items = encoded.values() if type(encoded) is dict else encoded
+            if encoded is None or not all(type(item) is tuple and item[0] for item in items):
+                return head, self._decode(encoded, copy)
+            self._read = body, head, self._decode(encoded, False)
+        _, head, values = self._read
+        if not copy:
+            return head, values
+        if type(values) is list:
+            return head, [array.copy() for array in values]
+        return head, {name: array.copy() for name, array in values.items()}
+
+    def _decode(self, value: Any, copy: bool) -> Any:
+        kind = type(value)
+        if kind is tuple:
+            dtype, shape, content = value
+            if dtype is None:
+                return self._numpy.array(content, object).reshape(shape)
+            array = self._numpy.ndarray(shape, dtype, self.block.memory, content)
+            return array.copy() if copy else array
+        if kind is list:
+            return [self._decode(item, copy) for item in value]
+        if kind is dict:
+            return {key: self._decode(item, copy) for key, item in value.items()}
+        return value
