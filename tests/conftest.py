@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from tests.support import real
 from tests.support.server import Server
+from tests.support.toys import Toys
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -101,3 +102,8 @@ def software_vulkan(linux, monkeypatch):
     if not LAVAPIPE.exists():
         pytest.skip("needs Mesa's lavapipe, which .ci/run installs")
     _set(monkeypatch, dict.fromkeys(real.NO_VULKAN, str(LAVAPIPE)))
+
+
+@pytest.fixture
+def toys(linux, no_driver, tmp_path):
+    return Toys(tmp_path / "toys")

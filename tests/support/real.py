@@ -3,14 +3,17 @@
 import hashlib
 import os
 import shutil
+import subprocess
 import tempfile
 import zipfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from filelock import FileLock
 
+from ortdoctor import folders
 from ortdoctor.host.facts import System
 from ortdoctor.host.survey import this_system
 from ortdoctor.packs.catalogue import Catalogue
@@ -23,6 +26,7 @@ from tests.support.command import ortdoctor
 from tests.support.server import Server
 
 CACHE = Path.home() / ".cache" / "ortdoctor-tests"
+PROBE = folders.shipped("assets") / "probe.onnx"
 NO_VULKAN = {"VK_ICD_FILENAMES": "/nonexistent", "VK_DRIVER_FILES": "/nonexistent"}
 # Taken before any test points it at a loopback server.
 _REAL_INDEX = os.environ.get("PIP_INDEX_URL")
@@ -131,3 +135,14 @@ def _link(source, target):
             os.link(source, target)
     except OSError:
         shutil.copy2(source, target)
+
+
+def conda_python(version):
+    """An interpreter of another version than the one that runs the tests."""
+    with _locked(f"python{version}") as folder:
+        if not (folder / "bin" / "python").exists():
+            if not shutil.which("micromamba"):
+                pytest.skip(f"needs micromamba, to install Python {version}")
+            create = ["micromamba", "create", "-yq", "-p", folder, "--override-channels", "-c", "conda-forge"]
+            subprocess.run([*create, f"python={version}"], check=True)
+    return folder / "bin" / "python"

@@ -97,7 +97,8 @@ class Handler(BaseHTTPRequestHandler):
         step = max(1, int(rate / 50)) if rate else 2**22
         with open(path, "rb") as file:
             for offset in range(start, end, step):
-                self.record.sent += self.connection.sendfile(file, offset, min(step, end - offset))
+                self.record.sent += (count := min(step, end - offset))
+                self.connection.sendfile(file, offset, count)
                 if rate:
                     time.sleep(max(0, began + self.record.sent / rate - time.monotonic()))
         if end < stop:
@@ -114,7 +115,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self, files=(), *, ranges=True, rate=None, json=True, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
         if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.files = {Path(path).name: Path(path) for path in files}
         self.ranges, self.rate, self.json = ranges, rate, json
         self.interfere, self.requests, self.closing = None, [], threading.Event()

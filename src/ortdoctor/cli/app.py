@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -79,6 +81,8 @@ def ortdoctor() -> None:
 
 def main() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    gc.set_threshold(50_000)  # Most of a short command is imports, which leave nothing to collect.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A Windows pipe is cp1252, and paths are not.

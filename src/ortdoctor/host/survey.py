@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 import sysconfig
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,12 +31,12 @@ def this_system() -> System | None:
 
 
 def survey(progress: Progress | None = None) -> Survey:
-    with ThreadPoolExecutor(1) as pool:
-        graphics = pool.submit(run_helper, "adapters", {}, timeout=_TIMEOUT, progress=progress)
-        nvidia = run_helper("nvidia", {}, timeout=_TIMEOUT, progress=progress)
-        adapters = (graphics.result().last("adapters") or {}).get("adapters", [])
+    graphics = nvidia = run_helper("gpus", {}, timeout=_TIMEOUT, progress=progress)
+    if nvidia.last("cuda") is None:  # NVIDIA's driver took the helper with it.
+        graphics = run_helper("adapters", {}, timeout=_TIMEOUT, progress=progress)
+    adapters = (graphics.last("adapters") or {}).get("adapters", [])
     if sys.platform == "win32":
-        displays = [(maker, model) for maker, model in (graphics.result().last("displays") or {}).get("displays", [])]
+        displays = [(maker, model) for maker, model in (graphics.last("displays") or {}).get("displays", [])]
     else:
         displays = pci_displays(Path("/sys/bus/pci/devices"))
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")

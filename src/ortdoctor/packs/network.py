@@ -11,6 +11,7 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 from urllib.request import url2pathname
 
+import httpcore
 import httpx
 import truststore
 
@@ -23,6 +24,9 @@ from ortdoctor.version import __version__
 _STALL_SECONDS = 20.0
 TRY_AGAIN = "Check the connection and try again. What has arrived is kept."
 SIGN_IN = "Open a browser and sign in to the network, then try again."
+
+# httpx has no setting for this, and at its 64 kB a download costs more than twice the processor time.
+httpcore.HTTP11Connection.READ_NUM_BYTES = 2**20
 
 
 class Hiccup(Exception):
@@ -47,8 +51,8 @@ class Location:
         except httpx.InvalidURL:
             url = httpx.URL()
         if url.scheme != "file" and (url.scheme not in ("http", "https") or not url.host):
-            raise InputError(f"{redact_url('//' + text if '://' in text else '://' + text).lstrip(':/')!r} is not an "
-                             "http, https or file address.")  # fmt: skip
+            shown = redact_url(text) if "://" in text else redact_url(f"://{text}").removeprefix("://")
+            raise InputError(f"{shown!r} is not an http, https or file address.")
         if url.userinfo:
             return cls(url.copy_with(username=None, password=None), (url.username, url.password))
         if referrer and (url.scheme, url.netloc) == (referrer.url.scheme, referrer.url.netloc):
@@ -75,7 +79,7 @@ def _netrc_login(host: str) -> tuple[str, str] | None:
     return (entry[0], entry[2] or "") if entry else None
 
 
-def make_client(settings: PipSettings) -> httpx.Client:
+def _certificates(settings: PipSettings) -> ssl.SSLContext:
     """Trusts the system's certificates, as pip does, and any bundle that pip or the environment names."""
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     bundle = settings.cert or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
@@ -88,6 +92,11 @@ def make_client(settings: PipSettings) -> httpx.Client:
     except OSError as failure:
         files = " or ".join(filter(None, (bundle, settings.client_cert)))
         raise InputError(f"The certificate file {files} cannot be used: {failure.strerror}.") from failure
+    return context
+
+
+def make_client(settings: PipSettings) -> httpx.Client:
+    context = _certificates(settings)
     proxy = settings.proxy and (settings.proxy if "://" in settings.proxy else f"http://{settings.proxy}")
     try:
         return httpx.Client(

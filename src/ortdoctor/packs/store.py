@@ -17,6 +17,7 @@ from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, error
 from ortdoctor.packs import tree
 from ortdoctor.packs.archives import Archives
+from ortdoctor.packs.partial import partial_path
 from ortdoctor.packs.recipe import Recipe
 from ortdoctor.packs.state import State
 from ortdoctor.progress import Progress
@@ -151,6 +152,8 @@ class Store:
             description = recipe.model_dump(mode="json", exclude_defaults=True) | {"libraries": libraries}
             files.write_json(folder / PACK_FILE, PACK_VERSION, description)
         (folder / _SUSPECT).unlink(missing_ok=True)
+        for archive in recipe.archives:  # A kill can come between storing an archive and deleting its download.
+            partial_path(self.downloads, archive).unlink(missing_ok=True)
         if folder != final:
             files.rename(folder, final)
         return install

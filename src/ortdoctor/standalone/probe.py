@@ -64,8 +64,8 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
         session = loader.open_session(ort, model, provider, pack, options, device=request["device"])
     except Exception as failure:
         if "fallback to CPU" in str(failure) or "Conflicting session configuration" in str(failure):
-            # That text hides why the provider is absent. Without the switch, the true reason is raised.
-            loader.open_session(ort, model, provider, pack, device=request["device"])
+            # That text only follows from the provider's absence, whose reason ORT has printed.
+            raise loader.ProviderUnavailable(f"ORT would have run the probe without {provider}") from failure
         raise
     channel.send("loaded", paths=loaded_libraries())
 

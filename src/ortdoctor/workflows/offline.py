@@ -18,7 +18,7 @@ from ortdoctor.packs.bundle import Bundle, NewerBundle, Note, read_bundle, write
 from ortdoctor.packs.members import BadArchive
 from ortdoctor.packs.own_cudnn import take_in_cudnn
 from ortdoctor.packs.sources import Source
-from ortdoctor.packs.spec import Archive, Licence, Part
+from ortdoctor.packs.spec import Archive, Licence, PackSpec, Part
 from ortdoctor.progress import Progress, Transfer
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.workflows import proving
@@ -206,7 +206,7 @@ class _Import:
         for pack in [situation.spec(self._pack)] if self._pack else situation.catalogue:
             uses = {archive.sha256 for archive in pack.archives if archive.part is not Part.NUMPY} & self._given
             borrows = self._own_cudnn and any(archive.part is Part.CUDNN for archive in pack.archives)
-            if (self._pack or uses or borrows) and situation.fit(pack).installable:
+            if (self._pack or uses or borrows or self._was_begun(pack)) and situation.fit(pack).installable:
                 situation.options = replace(given, pack=pack.id)
                 plans.append(Planner(situation).plan())
         situation.options = given
@@ -220,6 +220,12 @@ class _Import:
             return len(unused) - borrowed, lacking
 
         return sorted(plans, key=preference)
+
+    def _was_begun(self, pack: PackSpec) -> bool:
+        """Whether an earlier import brought the pack's ONNX Runtime, and left it waiting for more."""
+        situation = self._situation
+        runtime = (one for one in pack.archives if one.part is Part.RUNTIME and situation.python.abi in one.pythons)
+        return not situation.installs_of(pack.id) and any(map(situation.store.archives.manifest, runtime))
 
     def _activate(self) -> list[Finding]:
         situation, plans = self._situation, self._plans()

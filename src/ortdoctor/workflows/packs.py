@@ -104,6 +104,7 @@ def remove(pack_id: str, options: Options | None = None, progress: Progress | No
             raise InputError(f"The cpu pack is what the others fall back to. Remove {min(others)} first.")
         for folder in doomed:
             store.require_unused(folder)
+        store.size_of(*store.installs())  # Refuses a manifest from a newer release, before anything goes.
         before = _size(store.home)
         loose += [
             store.archives.folder_of(a) for one in store.installs() if one.id == pack_id for a in one.recipe.archives

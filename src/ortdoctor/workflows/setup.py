@@ -11,7 +11,7 @@ from ortdoctor.findings import Cause, Finding, Report, Severity, error
 from ortdoctor.packs.spec import Archive
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import Record
-from ortdoctor.standalone.installed import CPU_PACK
+from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
 from ortdoctor.workflows import proving
 from ortdoctor.workflows.plan import Plan, Planner, soften
 from ortdoctor.workflows.situation import Options, Situation
@@ -40,6 +40,16 @@ def conclude(situation: Situation, findings: list[Finding]) -> Report:
     if situation.options.require_gpu and not failed and (not proven or proven.pack == CPU_PACK or proven.software):
         reason = next(iter(findings), error(Cause.GPU_UNSUPPORTED, "The cpu pack does not use a GPU."))
         findings = [replace(reason, severity=Severity.ERROR), *findings[1:]]
+    if situation.options.model and proven and not failed:
+        from ortdoctor.workflows.model_run import run_on_pack  # It imports onnx and NumPy.
+
+        # What goes wrong here is reported, but a fault of one model demotes no pack.
+        pack = InstalledPack(str(situation.store.packs / proven.folder), proven.gpu, proven.software)
+        options, python = situation.options, situation.python.executable
+        tried = run_on_pack(
+            situation.options.model, pack, python=python, timeout=options.timeout, progress=situation.progress
+        )
+        findings, details["model"] = [*findings, *tried.findings], dict(tried.details)
     return Report(tuple(findings), details)
 
 
