@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 _NAME = "ortdoctor"
+# Windows loads no library from a path of 260 characters, and a pack's own paths take up to 130.
+_LONGEST_ON_WINDOWS = 128
 
 
 def home() -> Path:
@@ -20,7 +22,31 @@ def home() -> Path:
 
 
 def home_name() -> str:
-    """`home()` as a string. In the usual cases it is worked out here, as platformdirs would."""
+    """`home()` as a string."""
+    name = _full_name()
+    return _short_name(name) if len(name) > _LONGEST_ON_WINDOWS else name
+
+
+def _short_name(folder: str) -> str:
+    """On Windows, its 8.3 name if the disk keeps those. Only a folder that exists has one."""
+    if sys.platform == "win32":
+        import ctypes
+        from pathlib import Path
+
+        from ortdoctor import files
+
+        full, short = files.long_path(Path(folder)), ctypes.create_unicode_buffer(32768)
+        try:
+            files.make_private_folder(full)
+        except OSError:
+            return folder  # Whoever writes there next names the cause.
+        if ctypes.windll.kernel32.GetShortPathNameW(str(full), short, len(short)):
+            return short.value.replace("\\\\?\\UNC", "\\", 1).removeprefix("\\\\?\\")
+    return folder
+
+
+def _full_name() -> str:
+    """In the usual cases it is worked out here, as platformdirs would."""
     if override := os.environ.get("ORTDOCTOR_HOME"):
         return os.path.abspath(os.path.expanduser(override))
     base = ""

@@ -10,6 +10,7 @@ A `Path` among the arguments or variables is turned into its Windows form.
 """
 
 import hashlib
+import json
 import shutil
 import subprocess
 import sys
@@ -32,6 +33,8 @@ STAND_INS = Path(__file__).parent / "wine_stand_ins"
 TOOLS = ("wine", "micromamba", "x86_64-w64-mingw32-gcc")
 REDISTRIBUTABLE = ("msvcp140*.dll", "vcruntime140*.dll", "concrt140.dll")
 _UI_SETTINGS = r"HKLM\Software\Microsoft\WindowsRuntime\ActivatableClassId\Windows.UI.ViewManagement.UISettings"
+# Microsoft's C++ runtime or none, never Wine's own. And no polling for game controllers.
+_OVERRIDES = ";msvcp140,msvcp140_1,msvcp140_2,vcruntime140,vcruntime140_1=n;winebus.sys="
 # Linux's paths and this test run's own settings mean nothing to a Windows program.
 _NOT_INHERITED = ("PYTHON", "PIP_CERT", "SSL_CERT", "REQUESTS_CA", "LD_", "GPUSIM_", "QT_", "VIRTUAL_ENV")
 
@@ -97,7 +100,7 @@ class Windows:
     """One Wine prefix. Programs in it also get the test's ORTDOCTOR_HOME and PIP_INDEX_URL."""
 
     prefix: Path
-    variables: dict = field(default_factory=dict)
+    variables: dict = field(default_factory=lambda: {"PYTHONPATH": bundling.ROOT / "src"})
 
     @property
     def system32(self):
@@ -118,6 +121,7 @@ class Windows:
         """A variable that is None is removed. WINEPATH goes ahead of Windows' PATH."""
         found = {name: text for name, text in wine.wine_environment().items() if not name.startswith(_NOT_INHERITED)}
         found |= {"WINEPREFIX": str(self.prefix), "DISPLAY": "", "PIP_CONFIG_FILE": "nul"}
+        found["WINEDLLOVERRIDES"] += _OVERRIDES
         if "ORTDOCTOR_HOME" in found:
             found["ORTDOCTOR_HOME"] = Path(found["ORTDOCTOR_HOME"])
         found = {name: value for name, value in (found | self.variables | (env or {})).items() if value is not None}
@@ -147,6 +151,12 @@ class Windows:
                 process.kill()
         return Result(process.returncode, *(data.decode(encoding, "replace").replace("\r\n", "\n") for data in streams))
 
+    def answer(self, code, *arguments, **options):
+        """What the code prints last, as JSON."""
+        result = self.python(code, *arguments, **options)
+        assert result.status == 0, result.err
+        return json.loads(result.out.splitlines()[-1])
+
     def python(self, code, *arguments, **options):
         """Linux sees only the low byte of the exit status."""
         return self.run(self.python_exe, "-c", textwrap.dedent(code), *arguments, **options)
@@ -160,10 +170,7 @@ class Windows:
         return result
 
     def copy_of_cpu_home(self, target):
-        """Fill `target` with a store in which the real Windows `cpu` pack is proven and active."""
-        with FileLock(real.CACHE / "windows-home.lock"):
-            shutil.copytree(_cpu_home(), target, copy_function=real._link, dirs_exist_ok=True)
-        return target
+        return copy_of_home("cpu", target)
 
 
 def wheels(*pack_ids):
@@ -187,17 +194,26 @@ def shared():
             staging = Path(tempfile.mkdtemp(dir=prefix.parent))
             fresh(staging / "prefix").prefix.rename(prefix)
             staging.rmdir()
-    return Windows(prefix, {"PYTHONPATH": bundling.ROOT / "src"})
+    return Windows(prefix)
 
 
 @cache
-def _cpu_home():
-    home = _provisioned() / "cpu-home"
-    with Server(wheels("cpu")) as server:  # Set-up itself brings a store from an earlier run up to date.
+def set_up(pack_id):
+    """A kept store, and what `setup --pack` says in it. Set-up itself brings one from an earlier run up to date."""
+    home = _provisioned() / f"{pack_id}-home"
+    with Server(wheels(pack_id, "cpu")) as server:
         settings = {"ORTDOCTOR_HOME": home, "PIP_INDEX_URL": server.url}
-        result = shared().ortdoctor("setup", "--yes", "--pack", "cpu", env=settings)
-    assert result.status == 0, result
-    return home
+        result = shared().ortdoctor("setup", "--yes", "--json", "--pack", pack_id, env=settings, timeout=800)
+    assert result.json["pack"] == "cpu", result
+    return home, result
+
+
+def copy_of_home(pack_id, target):
+    """Fill `target` with a store that holds the real Windows pack. The `cpu` pack is proven and active in it."""
+    require_tools()
+    with FileLock(real.CACHE / f"windows-{pack_id}.lock"):
+        shutil.copytree(set_up(pack_id)[0], target, copy_function=real._link, dirs_exist_ok=True)
+    return target
 
 
 @pytest.fixture
@@ -206,7 +222,15 @@ def windows():
 
 
 @pytest.fixture
+def own_windows(tmp_path_factory):
+    """For a test that changes System32, the registry or Program Files."""
+    machine = fresh(tmp_path_factory.mktemp("windows") / "prefix")
+    yield machine
+    machine.shut_down()
+
+
+@pytest.fixture
 def windows_cpu(home):
     """`windows`, with the real `cpu` pack proven and active in the test's ORTDOCTOR_HOME."""
-    shared().copy_of_cpu_home(home)
+    copy_of_home("cpu", home)
     return shared()

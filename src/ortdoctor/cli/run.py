@@ -39,6 +39,8 @@ def run(pack: str | None, native: bool, yes: bool, command: tuple[str, ...]) -> 
     try:
         if sys.platform == "win32":
             signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C reaches the program, which decides.
+            if native:
+                launch.prefer_to_windows_own(ready.pack)
             status = subprocess.call(ready.command, env=ready.environment)
             sys.exit(status - 2**32 if status >= 2**31 else status)
         os.set_inheritable(lock, True)

@@ -47,11 +47,11 @@ def find_library_folders(
     found: dict[str, LibraryFolder] = {}
     seen: set[str] = set()
     for folder, via in _candidates(system, environment, home, root):
-        real = os.path.realpath(folder)
-        if real in seen:
-            continue
-        seen.add(real)
         try:
+            real = os.path.realpath(folder)  # On Windows even this fails, as for a share that wants a password.
+            if real in seen:
+                continue
+            seen.add(real)
             names = [name for name in os.listdir(real) if _LOOKS_LIKE_CUDA.match(name) and parse_library_name(name)]
         except OSError:
             continue

@@ -64,6 +64,14 @@ def prepare(command: Sequence[str], pack_id: str | None = None, *, native: bool 
     return Launch((program, *command[1:]), environment | _settings(pack, pack_id, native), pack)
 
 
+def prefer_to_windows_own(pack: InstalledPack) -> None:
+    """System32 may hold an old onnxruntime.dll, which beats PATH. Children inherit this folder, which beats that."""
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.kernel32.SetDllDirectoryW(os.path.join(pack.site, "onnxruntime", "capi"))
+
+
 def _find(abi: str, pack_id: str | None) -> InstalledPack | None:
     try:
         return find_active(str(folders.home()), abi, pack_id)

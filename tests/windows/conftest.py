@@ -1,0 +1,1 @@
+from tests.support.windows import own_windows, windows, windows_cpu  # noqa: F401

@@ -1,0 +1,86 @@
+"""The commands, on the real Windows wheels, for users whose names and folders are not short and ASCII."""
+
+import shutil
+
+from tests.support.targets import windows_app
+from tests.support.windows import wheels
+
+LOG = (
+    "[E:onnxruntime:Default, provider_bridge_ort.cc:2251 onnxruntime::TryGetProviderInfo_CUDA] Error loading "
+    '"C:\\Users\\Юля\\onnxruntime_providers_cuda.dll" which depends on "cublasLt64_13.dll" which is missing. (Error 126'
+)
+
+
+def test_from_download_to_another_computer_for_a_user_called_in_three_scripts(windows, serve, tmp_path):
+    user = tmp_path / "Zoë Юля 山田 (work)"
+    (user / "Temp").mkdir(parents=True)
+    code = """
+        import os, runpy, sys
+        user = sys.argv.pop(1)  # Wine sets these itself when it starts a program.
+        os.environ.update(LOCALAPPDATA=user, TEMP=user + r"\\Temp", TMP=user + r"\\Temp")
+        runpy.run_module("ortdoctor", run_name="__main__")
+    """
+
+    def ortdoctor(*arguments):
+        result = windows.python(code, user, *arguments, env={"ORTDOCTOR_HOME": None}, encoding="cp1252")
+        assert result.status == 0, result
+        return result
+
+    server = serve(wheels("cpu"))
+    result = ortdoctor("setup", "--yes", "--json")
+    assert (result.json["pack"], result.causes) == ("cpu", ["driver-missing"])
+    assert result.json["proof"]["libraries"][0].startswith(windows.path(user / "ortdoctor" / "packs"))
+    assert "Zoë \\u042e" in ortdoctor("packs", "export", "cpu", user / "cpu.zip", "--yes").out
+
+    shutil.rmtree(user / "ortdoctor")
+    server.requests.clear()
+    assert ortdoctor("packs", "import", user / "cpu.zip", "--json").json["provider"] == "CPUExecutionProvider"
+    assert server.requests == []
+
+
+def test_a_folder_deeper_than_windows_allows(windows, serve, tmp_path):
+    serve(wheels("cpu"))
+    home = tmp_path.joinpath(*["a folder with a rather long name, as synchronised ones have"] * 5)
+    result = windows.ortdoctor("setup", "--yes", "--json", "--pack", "cpu", env={"ORTDOCTOR_HOME": home})
+    assert (result.status, result.json["pack"]) == (0, "cpu"), result
+    assert (home / "state.json").exists()
+    assert max(map(len, result.json["proof"]["libraries"])) < 260
+
+
+def test_where_there_are_no_short_names_a_path_that_is_too_long_is_named(windows, serve, tmp_path):
+    serve(wheels("cpu"))
+    code = """
+        from ortdoctor import cli, folders
+        folders._short_name = lambda path: path
+        cli.main()
+    """
+    home = tmp_path.joinpath(*["long" * 20] * 4)
+    result = windows.python(code, "setup", "--yes", "--json", "--pack", "cpu", env={"ORTDOCTOR_HOME": home})
+    assert (result.status, result.causes) == (1, ["file-access"]), result
+    assert "too long" in result.json["findings"][0]["summary"]
+
+
+def test_check_follows_this_windows_search_path(windows, tmp_path):
+    app = windows_app(tmp_path / "Программа")
+    (elsewhere := tmp_path / "Библиотеки").mkdir()
+    for path in app.glob("cudnn*"):
+        shutil.move(path, elsewhere)
+    check = ("check", "--static", "--json", app)
+    assert "library-missing" in windows.ortdoctor(*check).causes
+    assert windows.ortdoctor(*check, env={"WINEPATH": elsewhere}).causes == ["driver-missing"]
+
+
+def test_check_proves_a_virtual_environment(windows_cpu, home, tmp_path):
+    assert windows_cpu.run(windows_cpu.python_exe, "-m", "venv", "--without-pip", tmp_path / "env").status == 0
+    for part in (*home.glob("packs/*/site"), *home.glob("packs/*/spare")):
+        shutil.copytree(part, tmp_path / "env" / "Lib" / "site-packages", dirs_exist_ok=True)
+    result = windows_cpu.ortdoctor("check", tmp_path / "env")
+    assert result.status == 0, result
+    assert "ran the probe on CPUExecutionProvider" in result.out
+
+
+def test_explain_reads_utf16_from_a_pipe_and_answers_in_cp1252(windows):
+    result = windows.ortdoctor("explain", "-", input=f"{LOG}\r\n\x1a".encode("utf-16"), encoding="cp1252")
+    assert result.status == 0
+    assert "[library-missing]" in result.out
+    assert "cublasLt64_13.dll" in result.out

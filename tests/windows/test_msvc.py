@@ -1,0 +1,36 @@
+"""A machine whose Visual C++ runtime is missing or old."""
+
+import shutil
+
+from filelock import FileLock
+
+from scripts import bundling
+from tests.support import real
+
+
+def old_runtime():
+    folder = real.CACHE / "msvc-14.29"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "msvcp140.dll").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            bundling.conda_packages("win-64", ["vc14_runtime=14.29.30139"], folder)
+    return folder / "msvcp140.dll"
+
+
+def test_a_missing_runtime_is_named_and_setup_works_once_it_is_there(windows_cpu, serve):
+    serve()
+    without = windows_cpu.environment()["WINEDLLOVERRIDES"] + ";msvcp140="
+    result = windows_cpu.ortdoctor("validate", "--json", env={"WINEDLLOVERRIDES": without})
+    assert (result.status, result.causes, result.json["pack"]) == (1, ["system-runtime"], None)
+    [finding] = result.json["findings"]
+    assert "msvcp140.dll" in finding["evidence"][0]
+    assert "vc_redist.x64.exe" in finding["remedy"]
+    assert windows_cpu.ortdoctor("setup", "--json", "--pack", "cpu").json["pack"] == "cpu"
+
+
+def test_an_old_runtime_is_named_and_not_the_crash_that_it_causes(own_windows, windows_cpu):
+    (own_windows.system32 / "msvcp140.dll").unlink()
+    shutil.copy(old_runtime(), own_windows.system32)
+    result = own_windows.ortdoctor("validate", "--json")
+    assert (result.status, result.causes) == (1, ["system-runtime"])
+    assert result.json["findings"][0]["evidence"][0].lower() == r"c:\windows\system32\msvcp140.dll is version 14.29"

@@ -1,0 +1,56 @@
+"""What a survey finds through DXGI, Device Manager, NVML and the CUDA driver."""
+
+import shutil
+from pathlib import Path
+
+from tests.support import screen, wine
+from tests.support.windows import require_tools
+
+SURVEY = """
+    import dataclasses, json
+    from ortdoctor.diagnosis.machine import driver_finding
+    from ortdoctor.host.survey import survey
+    found = survey()
+    finding = driver_finding(found)
+    print(json.dumps(dataclasses.asdict(found) | {"summary": finding and finding.summary}))
+"""
+
+
+def test_a_machine_with_nothing(windows):
+    found = windows.answer(SURVEY, env={"container": "1"})
+    assert (found["system"], found["gpus"], found["driver"]["state"]) == ("windows", [], "absent")
+    assert found["summary"] == "No NVIDIA GPU or driver was found."
+
+
+def test_dxgi_names_the_adapter(own_windows):
+    require_tools(*screen.TOOLS)
+    with screen.virtual_screen() as display:
+        own_windows.variables |= {"DISPLAY": display.display}
+        # Wine's DXGI describes whichever card it is told to.
+        card = "VideoPciVendorID=0x1002;VideoPciDeviceID=0x67df;VideoMemorySize=2048"
+        [gpu] = own_windows.answer(SURVEY, env={"WINE_D3D_CONFIG": card})["gpus"]
+        own_windows.shut_down()
+    assert "Radeon" in gpu["name"]
+    assert (gpu["vendor"], gpu["memory"], gpu["adapter"], gpu["software"]) == ("amd", 2**31, 0, False)
+
+
+def test_a_gpu_is_found_before_its_driver_is_installed_and_then_through_it(own_windows):
+    plug_in = r"""
+    import winreg
+    for device, kind in (("VEN_10DE&DEV_2786", "0300"), ("VEN_10DE&DEV_22BC", "0403")):  # A GPU, and its sound.
+        key = winreg.CreateKey(winreg.HKEY_LOCAL_MACHINE, rf"System\CurrentControlSet\Enum\PCI\{device}\0")
+        winreg.SetValueEx(key, "HardwareID", 0, winreg.REG_MULTI_SZ, [rf"PCI\{device}", rf"PCI\{device}&CC_{kind}"])
+        winreg.SetValueEx(key, "ClassGUID", 0, winreg.REG_SZ, "{4d36e97e-e325-11ce-bfc1-08002be10318}")
+    """
+    found = own_windows.answer(plug_in + SURVEY)
+    assert [gpu["name"] for gpu in found["gpus"]] == ["NVIDIA GPU (PCI 10de:2786)"]
+    assert found["summary"] == "There is an NVIDIA GPU, but NVIDIA's driver is not installed."
+
+    source = Path(__file__).with_name("driver.c").read_text()
+    older_place = own_windows.prefix / "drive_c" / "Program Files" / "NVIDIA Corporation" / "NVSMI"
+    older_place.mkdir(parents=True)
+    shutil.copy(wine.build_program(source, own_windows.system32 / "nvcuda.dll", "-shared"), older_place / "nvml.dll")
+    found = own_windows.answer(SURVEY)
+    assert found["driver"] == {"state": "working", "version": "581.29", "cuda": [13, 0], "evidence": []}
+    [gpu] = found["gpus"]
+    assert (gpu["name"], gpu["capability"], gpu["memory"]) == ("NVIDIA GeForce RTX 4070", [8, 9], 12 << 30)
