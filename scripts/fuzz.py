@@ -23,8 +23,7 @@ from pathlib import Path
 
 import atheris
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 with atheris.instrument_imports(include=["ortdoctor", "zipfile", "tarfile"] if "--child" in sys.argv else ["none"]):
     from ortdoctor import folders
@@ -47,12 +46,12 @@ with atheris.instrument_imports(include=["ortdoctor", "zipfile", "tarfile"] if "
     from ortdoctor.workflows.model_check import check_model
     from ortdoctor.workflows.setup import setup
     from ortdoctor.workflows.situation import Options
+    from tests.models.variations import HAZARDS
+    from tests.support import binaries, targets
+    from tests.support.server import Server
+    from tests.support.toys import Toys, write_zip
 
-from tests.models.variations import HAZARDS
-from tests.support import binaries, targets
-from tests.support.server import Server
-from tests.support.toys import Toys, write_zip
-
+ROOT = Path(__file__).resolve().parent.parent
 REFUSALS = (OrtdoctorError, BadArchive, NewerBundle, UnreadableStore)
 # The sample files, and what reads the one that was changed.
 Target = tuple[list[Path], Callable[[Path], object]]
@@ -90,7 +89,7 @@ def archives(folder: Path) -> Target:
 
 
 def settings(folder: Path) -> Target:
-    pack = "[[archives]]".join((folders.shipped("packs") / "cuda13.toml").read_text().split("[[archives]]")[:2])
+    pack = "\n[[archives]]".join((folders.shipped("packs") / "cuda13.toml").read_text().split("\n[[archives]]")[:2])
     pip = b"[global]\nindex-url = https://a:b@c/simple\ntimeout = 3\n[install]\nextra-index-url = file:///x"
     html = b'<html><base href="/b/"><a href="../a-1-py3-none-any.whl#sha256=00" data-yanked>a-1-py3-none-any.whl</a>'
     json = b'{"meta":{"api-version":"1.0"},"name":"a","files":[{"filename":"a-1.tar.gz","url":"//h/a","hashes":{}}]}'

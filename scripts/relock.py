@@ -119,7 +119,7 @@ class Relocker:
                 _, version, _, tags = parse_wheel_filename(link.filename)
                 for tag in tags if requirement.specifier.contains(version, prereleases=False) else ():
                     abi = "" if (tag.interpreter, tag.abi) == ("py3", "none") else tag.abi  # cp27-none is not for any.
-                    fits = PLATFORMS[system].fullmatch(tag.platform) and re.fullmatch(r"(cp3\d+t?)?", abi)
+                    fits = PLATFORMS[system].fullmatch(tag.platform) and re.fullmatch(r"(cp3([89]|\d\d)t?)?", abi)
                     if fits and (abi not in best or version > best[abi][0]):
                         best[abi] = version, link
         return {abi: best[abi][1] for abi in sorted(best, key=lambda abi: (len(abi.rstrip("t")), abi))}
@@ -140,7 +140,9 @@ class Relocker:
                 # The builds for each Python hold the same GPU code.
                 facts = self.inspect(link, whole=number == 0 and bool(HAS_GPU_CODE.search(link.filename)))
                 source = {"pythons": [abi] if abi else [], "project": requirement.name, "filename": link.filename}
-                archives.append(_entry({"part": part, "system": system, **source}, facts))
+                version = str(parse_wheel_filename(link.filename)[1])
+                older = {"ort_version": version} if abi and part == "runtime" and version != pack["ort_version"] else {}
+                archives.append(_entry({"part": part, "system": system, **source, **older}, facts))
                 code |= facts["gpu_code"]
         for given in pack.get("archives", []):
             if "url" in given and given["system"] == system:

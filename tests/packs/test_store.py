@@ -251,6 +251,18 @@ def test_a_home_that_cannot_be_written(world, tmp_path, monkeypatch):
     assert causes(world.setup()) == [Cause.FILE_ACCESS]
 
 
+def test_a_read_only_store_is_used_but_not_changed(world, toys, home):
+    world.setup("a")
+    for folder in (home, *filter(os.path.isdir, home.iterdir())):
+        folder.chmod(0o500)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    command = [*as_a_user, sys.executable, "-m", "ortdoctor", "setup", "--yes", "--json", "--catalogue", toys.catalogue]
+    settled, refused = (
+        json.loads(subprocess.run([*command, "--pack", pack], capture_output=True).stdout) for pack in "ab"
+    )
+    assert (settled["ok"], refused["findings"][0]["cause"], world.active) == (True, "file-access", "a")
+
+
 def test_only_the_user_can_write_whatever_the_umask(world, home):
     old = os.umask(0)
     try:

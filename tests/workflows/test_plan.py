@@ -101,6 +101,7 @@ def test_pytorchs_cuda_major_is_matched():
 def test_the_python_narrows_the_choice():
     assert nvidia("8.9", "580.95", abi="cp310").pack.id == "cuda12-wide"
     assert nvidia("8.9", "580.95", abi="cp39").pack.id == "cuda11"
+    assert plan_for(BARE, abi="cp310").pack.ort_version == "1.23.2"
     plan = nvidia("5.2", "580.95", abi="cp314")
     assert (plan.pack.id, causes(plan)) == ("cpu", [Cause.PYTHON_ABI])
 

@@ -15,6 +15,7 @@ FORMAT = 1
 Abi = Annotated[str, Field(pattern=r"^cp3\d+t?$")]
 MajorMinor = Annotated[str, Field(pattern=r"^\d+\.\d+$")]
 FileName = Annotated[str, Field(pattern=r"^[\w+-][\w.+!-]*$", max_length=200)]
+OrtVersion = Annotated[str, Field(pattern=r"^\d+\.\d+\.\d+\S*$")]
 Address = Annotated[str, Field(pattern=r"^(https?|file)://\S+$")]
 
 
@@ -49,6 +50,7 @@ class Archive(_Strict):
     unpacked: int = Field(gt=0)  # Of every member. Unpacking refuses to go past it.
     kept: int | None = Field(default=None, gt=0)  # Of the members that are written to disk.
     libraries: tuple[FileName, ...] = ()
+    ort_version: OrtVersion | None = None  # Where an older Python has to make do with an older release.
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -94,7 +96,7 @@ class PackSpec(_Strict):
     summary: str = ""
     rank: int = 0  # Of the packs that can work, the lowest is tried first.
     provider: str = Field(pattern=r"^\w+ExecutionProvider$")
-    ort_version: str = Field(pattern=r"^\d+\.\d+\.\d+\S*$")
+    ort_version: OrtVersion
     gpu: Literal["nvidia", "any", "none"]
     cuda: int | None = Field(default=None, ge=10)
     min_capability: MajorMinor | None = None  # Only for a provider that compiles its own kernels.
@@ -118,6 +120,11 @@ class PackSpec(_Strict):
 
     def archives_for(self, system: System, abi: str) -> tuple[Archive, ...]:
         return tuple(one for one in self.archives if one.system is system and abi in (one.pythons or (abi,)))
+
+    def as_built_for(self, system: System, abi: str) -> PackSpec:
+        """With the `ort_version` that this Python gets."""
+        own = next(filter(None, (archive.ort_version for archive in self.archives_for(system, abi))), None)
+        return self.model_copy(update={"ort_version": own}) if own else self
 
     def gpu_code(self, system: System) -> dict[str, GpuCode]:
         return {name: GpuCode.from_text(lines) for name, lines in self.builds.get(system, Build()).gpu_code.items()}

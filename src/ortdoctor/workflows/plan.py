@@ -70,7 +70,7 @@ class Plan:
             "archives": [one.model_dump(include={"filename", "size", "sha256"}) for one in self.archives],
             "borrowed": [loan.model_dump(mode="json", include={"part", "folder"}) for loan in self.recipe.loans],
             "licences": [licence.model_dump() for licence in self.licences],
-            "alternatives": [one.pack.id for one in self.fits if not one.obstacle and one.pack != self.pack],
+            "alternatives": [one.pack.id for one in self.fits if not one.obstacle and one.pack.id != self.pack.id],
             **survey_json(self.survey),
         }
         return Report(self.findings, details)
@@ -102,14 +102,13 @@ class Planner:
         situation, named = self._situation, self._situation.options.pack
         fits = tuple(situation.fit(pack) for pack in situation.catalogue)
         cpu_fit = situation.fit(situation.catalogue.get(CPU_PACK))
+        if cpu_fit.obstacle:
+            raise FindingError(cpu_fit.obstacle)
         candidates = [situation.fit(situation.spec(named))] if named else self._candidates(fits)
         if named and candidates[0].obstacle and not candidates[0].installable:
             raise FindingError(candidates[0].obstacle)
         recipe, failures = self._choose([one.pack for one in candidates], tried, declined)
-        if cpu_fit.obstacle and recipe is None:
-            raise FindingError(cpu_fit.obstacle)
-        # Pythons that only an old CUDA pack serves have no CPU pack.
-        cpu = self._pinned(cpu_fit.pack) if cpu_fit.installable or recipe is None else recipe
+        cpu = self._pinned(cpu_fit.pack)
         recipe = recipe or cpu
         archives = self._missing(recipe, cpu)
         findings = [finding for record in failures for finding in record.findings]
@@ -163,8 +162,9 @@ class Planner:
         return None if record is None or record.passed or record.findings[0].cause.passing else record
 
     def _pinned(self, pack: PackSpec) -> Recipe:
-        assert self._situation.survey.system
-        return Recipe(spec=pack, system=self._situation.survey.system, abi=self._situation.python.abi)
+        system, abi = self._situation.survey.system, self._situation.python.abi
+        assert system
+        return Recipe(spec=pack.as_built_for(system, abi), system=system, abi=abi)
 
     def _variants(self, pack: PackSpec) -> Iterator[Recipe]:
         if pack.id not in self._recipes:

@@ -109,7 +109,7 @@ class _Setup:
                 continue
             situation.progress.step("assemble", "Putting the files in place")
             cpu = proving.ensure_proof(situation, situation.store.assemble(plan.cpu))
-            if cpu.passed and cpu.pack == CPU_PACK:
+            if cpu.passed:
                 situation.mine.proven[CPU_PACK] = proving.proven_of(situation, cpu)
             self._choose(plan)
             same = plan.recipe == plan.cpu
