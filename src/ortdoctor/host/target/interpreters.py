@@ -27,7 +27,8 @@ class Installation(NamedTuple):
 
 
 def executable_in(folder: Path) -> Path | None:
-    return next((folder / name for name in _EXECUTABLES if os.path.lexists(folder / name)), None)
+    portable = (name for name in ("python", "python3") if os.path.isfile(folder / f"{name}._pth"))
+    return next((folder / name for name in (*_EXECUTABLES, *portable) if os.path.lexists(folder / name)), None)
 
 
 def read_installation(disk: Disk, executable: Path, environment: Mapping[str, str]) -> Installation:
@@ -40,12 +41,16 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
     if windows and home and os.path.isfile(home / "python.exe"):
         program = home / "python.exe"
     base = program.parent if windows else home.parent if home else program.parent.parent
-    prefix = venv or base
+    # From 3.11 on, a ._pth file that is named after the executable makes a Python portable on Linux too.
+    named = None if windows or venv else disk.find(executable.parent, f"{executable.name}._pth")
+    prefix = venv or (named.parent if named else base)
     gone = not os.path.exists(program) or (windows and home is not None and program.parent != home)
 
     release = _release(disk, program, prefix, settings)
     own = _site_folders(disk, prefix, release, windows)
-    path_file = _path_file(disk, program) if windows and not venv else None
+    if named and release:
+        own = [prefix / f"lib/python3.{release[0]}{'t' * release[1]}/site-packages"]
+    path_file = _path_file(disk, program) if windows and not venv else named
     if path_file:
         lines = [line.strip() for line in disk.text(path_file).splitlines()]
         reads_pth_files = "import site" in lines

@@ -18,6 +18,7 @@ from ortdoctor.host.loader.windows import WindowsFolders, WindowsProcess
 from ortdoctor.host.target import cudnn
 from ortdoctor.host.target.builds import preloaded_names
 from ortdoctor.host.target.facts import Kind, OrtBuild, Part, Target
+from ortdoctor.host.target.preloads import precedes_torch
 from ortdoctor.host.target.pytorch import import_torch
 
 
@@ -38,6 +39,8 @@ class Startup(NamedTuple):
         if target.program and target.program.machine == process.machine:
             self._start_program(process, target.program)
         if with_torch and target.torch:
+            for path in self.preloads if target.python and precedes_torch(self.disk, target.python) else ():
+                process.open(path, Part.PRELOAD)
             import_torch(process, target.torch, target.distributions)
         for path in self.preloads:
             process.open(path, Part.PRELOAD)
