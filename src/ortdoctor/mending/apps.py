@@ -12,6 +12,7 @@ from ortdoctor.binaries.library import read_library
 from ortdoctor.findings import Cause, Finding, info
 from ortdoctor.host.facts import System
 from ortdoctor.host.target.facts import Kind, Target
+from ortdoctor.mending.places import home_of
 from ortdoctor.mending.plan import Work
 from ortdoctor.mending.rpath import search_own_folder
 from ortdoctor.mending.staging import Stage
@@ -40,7 +41,7 @@ def stage_app(target: Target, work: Work, stage: Stage) -> list[Finding]:
 
 
 def _advice(target: Target, work: Work, sources: Sequence[Path]) -> Finding:
-    home = target.program.path.parent if target.program else work.beside[0]
+    home = home_of(target)
     folders = [Path(os.path.relpath(folder, home)).as_posix() for folder in work.beside]
     managed = any(home.glob("*.runtimeconfig.json")) or any(home.glob("Microsoft.ML.OnnxRuntime.dll"))
     if target.kind is Kind.FROZEN:

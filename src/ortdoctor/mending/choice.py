@@ -84,7 +84,7 @@ class Chooser:
             options = self._options(own, for_gpu=True, cuda=cuda)
             if not any(option.cost == 0 for option in options):
                 options += self._options(self._pinned(GPU_PROJECT), for_gpu=True, cuda=cuda)
-            if all(map(self._offends, options)):
+            if all(option.cost and self._offends(option) for option in options):
                 options += self._options(self._published(GPU_PROJECT), for_gpu=True, cuda=cuda)
             if options:
                 return self._best(options, GPU_PROJECT)
@@ -146,10 +146,11 @@ class Chooser:
     def _offends(self, option: Option) -> bool:
         """What a package asks of `onnxruntime` is held against the build that stands in for it."""
         runtime = option.runtime
-        return runtime.archive is not None and not contains(self.pins.versions(CPU_PROJECT), runtime.version)
+        return not contains(self.pins.versions(CPU_PROJECT) & self.pins.versions(runtime.project), runtime.version)
 
     def _best(self, options: list[Option], project: str) -> Option | None:
-        options = [option for option in options if not self._offends(option)] or options
+        # A pin that is broken already is no reason to replace a runtime that works.
+        options = [option for option in options if not (option.runtime.archive and self._offends(option))] or options
         cheapest = min((option.cost for option in options), default=0)
         had = (*version_numbers(self.version(project)), 0, 0)
 

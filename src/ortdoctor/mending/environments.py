@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from email.parser import BytesHeaderParser
 from itertools import islice
 from pathlib import Path
@@ -12,25 +11,22 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from ortdoctor import words
-from ortdoctor.children import STANDALONE
 from ortdoctor.findings import Cause, Finding, warning
 from ortdoctor.host.loader.disk import Disk
-from ortdoctor.host.target import preloads
 from ortdoctor.host.target.distributions import canonical_name, read_distributions, recorded_files
 from ortdoctor.host.target.facts import Distribution, Interpreter, Target
 from ortdoctor.mending import places
+from ortdoctor.mending.hook import PACKAGE, stage_hook
 from ortdoctor.mending.installers import stage_wheels
 from ortdoctor.mending.pins import Pins, contains, requirements
 from ortdoctor.mending.plan import Work
 from ortdoctor.mending.shelf import Shelf, project_of, version_of
 from ortdoctor.mending.staging import Stage
-from ortdoctor.mending.stock import in_load_order, is_used, need_of
+from ortdoctor.mending.stock import in_load_order, is_used
 from ortdoctor.packs.members import DAMAGE, BadArchive, open_zip
 from ortdoctor.packs.sources import Source
 from ortdoctor.packs.spec import Archive, Part
 
-PACKAGE = "_ortdoctor_preload"
-_MODULES = {"__init__.py": "preload.py", "native.py": "native.py", "pytorch.py": "pytorch.py"}
 _MOST_RELEASES_TRIED = 8
 _UNREADABLE: tuple[type[Exception], ...] = (*DAMAGE, BadArchive, InvalidSpecifier)
 
@@ -39,8 +35,8 @@ def stage_environment(target: Target, python: Interpreter, work: Work, shelf: Sh
     """Returns a warning for each requirement of the new wheels that had to be left unmet."""
     site, root, changes = places.site_of(target, python), places.root_of(target), stage.changes
     assert site is not None
-    unmet: list[Finding] = []
-    private = {site / PACKAGE / "libraries" / path.name: path for path in stage.libraries(work.unpacked)}
+    hooks, unmet = places.hook_folder(python, site), list[Finding]()
+    private = {hooks / PACKAGE / "libraries" / path.name: path for path in stage.libraries(work.unpacked)}
     if work.wheels:
         wheels = dict(stage.wheels(work.wheels))
         unmet = list(_complete(target, wheels, shelf, stage))
@@ -55,7 +51,13 @@ def stage_environment(target: Target, python: Interpreter, work: Work, shelf: Sh
         stage.copy(source, [place])
     if work.hook:
         libraries = [*work.libraries, *(place for place in changes.added if is_used(place.name))]
-        _stage_hook(target, python, site, in_load_order(libraries), stage)
+        replaced = site / "onnxruntime" / "__init__.py" in changes.added
+        package = target.build.folder.parent if target.build and not replaced else site / "onnxruntime"
+        stage_hook(target, hooks, package, in_load_order(libraries), stage)
+    if work.import_site and python.path_file:
+        text = python.path_file.read_bytes()
+        ending = b"\r\n" if b"\r\n" in text else b"\n"
+        stage.write(python.path_file, text + ending * (not text.endswith(b"\n")) + b"import site" + ending)
     return unmet
 
 
@@ -117,35 +119,3 @@ def _leaving(target: Target, work: Work, site: Path) -> set[Path]:
     staying = (one for one in target.distributions if one not in work.removed and one.folder.parent == site)
     leaving -= recorded(one for one in staying if one.name.startswith(("onnxruntime", "ort-", "nvidia-")))
     return {path for path in leaving if path.is_symlink() or not path.is_dir()}
-
-
-def _stage_hook(target: Target, python: Interpreter, site: Path, libraries: list[Path], stage: Stage) -> None:
-    def portable(path: Path) -> str:
-        """Relative within the environment, so that it can be moved."""
-        return Path(os.path.relpath(path, site)).as_posix() if path.is_relative_to(root) else str(path)
-
-    root, changes = places.root_of(target), stage.changes
-    for name, source in _MODULES.items():
-        stage.write(site / PACKAGE / name, (STANDALONE / source).read_bytes())
-    replaced = site / "onnxruntime" / "__init__.py" in changes.added
-    package = target.build.folder.parent if target.build and not replaced else site / "onnxruntime"
-    listed: Mapping[str, object] = {
-        "version": preloads.LIST_VERSION,
-        "libraries": list(map(portable, libraries)),
-        "package": portable(package),
-        "before_torch": _torch_is_misled(target),
-    }
-    stage.write(site / preloads.LIST, json.dumps(listed, indent=1).encode())
-    stage.write(site / preloads.HOOK, f"import {PACKAGE}; {PACKAGE}.install()\n".encode())
-    if python.path_file and not python.reads_pth_files:
-        text = python.path_file.read_bytes()
-        stage.write(python.path_file, text + b"\r\n" * (not text.endswith(b"\n")) + b"import site\r\n")
-
-
-def _torch_is_misled(target: Target) -> bool:
-    """Whether the search path has a cuDNN that PyTorch would get in place of its own."""
-    own = target.torch and target.torch.cudnn_folder
-    loads = [load for load in target.loads if (need_of(load.name) or ("",))[0] == "cudnn" and load.library]
-    paths = [path for load in loads for path in (*load.hidden, *([load.library.path] if load.library else ()))]
-    theirs = [path for path in paths if own and os.path.exists(own / path.name)]
-    return any(os.path.realpath(path.parent) != os.path.realpath(own or "") for path in theirs)

@@ -14,11 +14,17 @@ from ortdoctor.host.target.facts import Interpreter, Kind, Target
 def site_of(target: Target, python: Interpreter) -> Path | None:
     """Where packages go: beside the ONNX Runtime in use, unless that belongs to another environment."""
     beside = target.build.folder.parent.parent if target.build else None
-    if beside and beside.name.lower() in ("site-packages", "dist-packages"):
-        per_user = target.kind is Kind.INTERPRETER and not any(map(beside.is_relative_to, _python_path()))
-        if per_user or beside.is_relative_to(python.prefix):
-            return beside
+    if beside and beside.is_relative_to(python.prefix):
+        return beside
+    if beside and beside.name == "site-packages" and target.kind is Kind.INTERPRETER and not python.path_file:
+        return python.site_packages if str(beside) in _python_path() else beside  # Installed with `pip --user`.
     return python.site_packages
+
+
+def hook_folder(python: Interpreter, site: Path) -> Path:
+    """Python reads .pth files in its own site-packages, not in a folder that is merely listed on its path."""
+    listed = python.path_file or site.name.lower() not in ("site-packages", "dist-packages")
+    return python.site_packages or site if listed else site
 
 
 def _python_path() -> list[str]:
@@ -35,14 +41,22 @@ def root_of(target: Target) -> Path:
     """The folder that holds every file which a fix changes."""
     if target.python:
         return _root_of_site(target, target.python, site_of(target, target.python))
-    folders = [target.program.path.parent] if target.program else []
+    folders = [home := home_of(target)]
     if target.build:
         own = target.build.folder.parent.parent if target.build.folder.name == "capi" else target.build.folder
-        given = target.path if target.path.is_dir() else target.path.parent
         # Its ORT may come from the search path, and is then not ours to touch.
-        if any(map(own.is_relative_to, (given, *folders, *(one.parent for one in folders if one.name == "bin")))):
+        if any(map(own.is_relative_to, (_given(target), home.parent if home.name == "bin" else home))):
             folders.append(own)
-    return Path(os.path.commonpath(folders)) if folders else target.path if target.path.is_dir() else target.path.parent
+    return Path(os.path.commonpath(folders))
+
+
+def _given(target: Target) -> Path:
+    return target.path if target.path.is_dir() else target.path.parent
+
+
+def home_of(target: Target) -> Path:
+    """An app's own folder: where its program is, or would be."""
+    return target.program.path.parent if target.program else _given(target)
 
 
 def possible_roots(target: Target) -> list[Path]:

@@ -20,6 +20,7 @@ class Work:
     unpacked: tuple[Archive, ...] = ()  # Only their libraries are taken.
     libraries: tuple[Path, ...] = ()  # Those at hand, which the hook loads or which are copied to the app.
     hook: bool = False
+    import_site: bool = False  # A line for an embedded Python's `._pth`.
     beside: tuple[Path, ...] = ()  # The folders of an app that get the libraries.
     redirected: Path | None = None  # A provider that has to be told to look in its own folder.
 

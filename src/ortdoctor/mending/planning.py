@@ -18,6 +18,7 @@ from ortdoctor.host.loader.disk import Disk
 from ortdoctor.host.target.facts import Interpreter, Kind, OrtBuild, Target, version_numbers
 from ortdoctor.mending import places, runtimes
 from ortdoctor.mending.choice import Chooser, Option, hardware_of
+from ortdoctor.mending.hook import is_damaged
 from ortdoctor.mending.pins import Pins
 from ortdoctor.mending.plan import Plan, Work
 from ortdoctor.mending.runtimes import GPU_PROJECT, Runtime
@@ -54,6 +55,10 @@ def make_plan(target: Target, survey: Survey, shelf: Shelf, is_kept: Callable[[A
 
 
 def _for_python(target: Target, python: Interpreter, site: Path, survey: Survey, shelf: Shelf) -> _Draft:
+    if python.path_file and site not in python.sites and os.path.isdir(site / "onnxruntime"):
+        summary = f"{python.path_file.name} keeps Python from seeing its own packages, so they were not checked."
+        note = warning(Cause.NOT_CHECKED, summary, remedy="If a fault is left afterwards, run the fix once more.")
+        return Work(import_site=True), [_import_site_step(python.path_file)], [note]
     disk, stock = Disk(fold_case=False), take_stock(target, places.root_of(target))
     numpy = target.distribution("numpy")
     frozen = ["numpy"] if numpy and disk.text(numpy.folder / "INSTALLER").strip() == "conda" else []
@@ -65,6 +70,9 @@ def _for_python(target: Target, python: Interpreter, site: Path, survey: Survey,
         remedy = "Loosen those requirements, or use a newer Python."
         return Work(), [], [warning(Cause.PACKAGE_CONFLICT, summary, *_pinned(chooser.pins), *held, remedy=remedy)]
     work = chooser.work(option)
+    if work.libraries and is_damaged(places.hook_folder(python, site)):
+        work = replace(work, hook=True)
+    work = replace(work, import_site=work.hook and not python.reads_pth_files)
     steps = [*_package_steps(target, work, option), *_hook_steps(python, work)]
     notes = [*_package_notes(target, python, work, option, chooser)] if steps else []
     if option.runtime.cuda and not option.for_gpu:
@@ -105,7 +113,7 @@ def _package_steps(target: Target, work: Work, option: Option) -> Iterator[str]:
     if new:
         yield f"Install {_titles(new)}."
     if runtime.archive:
-        yield "Add any small package that it requires and that is absent."
+        yield "Add any small package that ONNX Runtime requires and that is absent."
     if work.unpacked:
         yield f"Keep the libraries of {_titles(work.unpacked)} apart, since another package pins a different release."
 
@@ -117,8 +125,12 @@ def _hook_steps(python: Interpreter, work: Work) -> Iterator[str]:
     for folder in dict.fromkeys(path.parent for path in outside):
         yield f"Use {_products(path for path in outside if path.parent == folder)} from {folder}."
     yield "Add a start-up file that loads the NVIDIA libraries when a program imports onnxruntime."
-    if python.path_file and not python.reads_pth_files:
-        yield f"Add the line `import site` to {python.path_file.name}, without which Python reads no start-up file."
+    if python.path_file and work.import_site:
+        yield _import_site_step(python.path_file)
+
+
+def _import_site_step(path_file: Path) -> str:
+    return f"Add the line `import site` to {path_file.name}, without which Python reads no start-up file."
 
 
 def _package_notes(
@@ -205,7 +217,7 @@ def _destinations(target: Target, build: OrtBuild) -> tuple[tuple[Path, ...], Pa
         return (build.folder.parent.parent,), None  # Its launcher puts this folder on the search path.
     if target.system is System.WINDOWS:
         # What the provider imports is sought beside the provider, and what cuDNN opens by name beside the program.
-        return tuple(dict.fromkeys([build.folder, *([program.path.parent] if program else ())])), None
+        return tuple(dict.fromkeys((build.folder, places.home_of(target)))), None
     for library in filter(None, (provider, None if provider and provider.runpath else program)):
         for entry in library.runpath if library is provider and library.runpath else library.rpath:
             folder = entry.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", str(library.path.parent))

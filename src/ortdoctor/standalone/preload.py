@@ -71,12 +71,12 @@ def _real(path: str) -> str:
 
 
 def _still_needed(paths: list[str], loaded: list[str]) -> list[str]:
-    """Without what the process has under the same name. If it has begun with another cuDNN, that one is left whole."""
+    """Without what the process has from elsewhere. If it has begun with another cuDNN, that one is left whole."""
     needed, mixed = [], False
     for path in paths:
         name = os.path.basename(path).lower()
         copies = [one for one in loaded if os.path.basename(one).lower().startswith(name)]
         mixed = mixed or ("cudnn" in name and any(_real(one) != _real(path) for one in copies))
-        if not copies or sys.platform == "win32":  # There, its folder must still be put on the search path.
-            needed += [] if copies and _real(copies[0]) != _real(path) else [path]
+        if not copies or _real(path) in map(_real, copies):  # On Windows, its folder must still go on the search path.
+            needed.append(path)
     return [path for path in needed if not (mixed and "cudnn" in os.path.basename(path))]
