@@ -81,6 +81,14 @@ def test_libraries_in_a_subfolder_are_copied_and_nothing_is_downloaded(fix, tmp_
     assert_mended(fix, app, before)
 
 
+def test_libraries_that_only_the_current_folder_supplies_are_copied_and_left_as_they_are(fix, tmp_path):
+    app = targets.windows_app(tmp_path / "app", NATIVE)
+    before, inode = snapshot(app), (app / "cudnn64_9.dll").stat().st_ino
+    assert fix(app).details["download_bytes"] == 0
+    assert (app / NATIVE / "cublas64_12.dll").exists() and (app / "cudnn64_9.dll").stat().st_ino == inode
+    assert_mended(fix, app, before)
+
+
 def test_an_app_that_has_no_code_for_the_gpu_gets_no_download(fix, tmp_path, index):
     app = without_nvidia(targets.windows_app(tmp_path / "app"))
     report = fix(app, machine((3, 5)))

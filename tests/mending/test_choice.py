@@ -143,6 +143,13 @@ def test_nothing_is_downloaded_that_cannot_help(survey, said, plan, site):
     assert not planned.steps and said in whole_text(planned.notes[0])
 
 
+def test_libraries_are_not_made_loadable_where_that_would_end_the_fallback_to_the_cpu(plan, site):
+    install(site, "onnxruntime-gpu==1.26.0", NUMPY, *CUDA12, CUDNN9)
+    assert plan(NO_GPU).work.hook and not plan(machine((3, 5))).steps
+    (site / "onnxruntime_gpu-1.26.0.dist-info").rename(site / "onnxruntime_gpu-1.20.2.dist-info")
+    assert not plan(NO_GPU).steps
+
+
 def test_a_toolkit_is_used_where_it_stands(plan, site, tmp_path):
     install(site, "onnxruntime-gpu==1.26.0", NUMPY)
     targets.write_cuda(tmp_path / "cuda" / "lib64", windows=False)

@@ -5,7 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from ortdoctor import words
@@ -180,6 +183,29 @@ def test_a_killed_fix_is_undone_or_finished(number, fix, venv, site, monkeypatch
     mended(fix, venv)
     workflow.undo(venv)
     assert snapshot(venv) == before
+
+
+def test_the_installer_ends_with_a_killed_fix(miniatures, index, simulate, venv, site, tmp_path):
+    install(site, *WRONG_MAJOR)
+    simulate()
+    before, slow = snapshot(venv), tmp_path / "uv"
+    slow.write_text(f"#!/bin/sh\necho $$ > {tmp_path}/new && mv {tmp_path}/new {tmp_path}/pid\nexec sleep 60\n")
+    slow.chmod(0o755)
+    command = [sys.executable, "-m", "ortdoctor", "fix", venv, "--yes", "--catalogue", miniatures.catalogue]
+    with subprocess.Popen(command, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}) as process:
+        while not (tmp_path / "pid").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        installer = psutil.Process(int((tmp_path / "pid").read_text()))
+        process.kill()
+    with suppress(psutil.NoSuchProcess):
+        for _ in range(200):
+            if installer.status() == psutil.STATUS_ZOMBIE:
+                break
+            time.sleep(0.05)
+        else:
+            pytest.fail("the installer is still running")
+    assert ortdoctor("fix", venv, "--undo").status == 0 and snapshot(venv) == before
 
 
 def test_an_undo_spares_what_was_installed_since(fix, venv, site):

@@ -23,8 +23,8 @@ def stage_app(target: Target, work: Work, stage: Stage) -> list[Finding]:
     """Returns the advice on keeping the libraries."""
     sources = [*work.libraries, *stage.libraries(work.unpacked)]
     stage.progress.step("install", "Copying the libraries")
-    needs = {need_of(source.name) for source in sources}
     for folder in filter(os.path.isdir, work.beside):  # No part of another release may stay among the new ones.
+        needs = {need_of(source.name) for source in sources if source.parent != folder}
         stale = (path for path in folder.iterdir() if need_of(path.name) in needs and not path.is_dir())
         stage.changes.removed.update(stale)
     for source in sources:
@@ -32,7 +32,7 @@ def stage_app(target: Target, work: Work, stage: Stage) -> list[Finding]:
         # Windows would take two names that differ in case for one file.
         same = (path.name for path in stage.changes.removed if path.name.lower() == name.lower())
         name = next(same, name) if target.system is System.WINDOWS else name
-        stage.copy(source, [folder / name for folder in work.beside])
+        stage.copy(source, [folder / name for folder in work.beside if folder != source.parent])
     if work.redirected:
         search_own_folder(stage.copy(work.redirected, [work.redirected]))
     if not sources and not work.redirected:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from email.parser import BytesHeaderParser
-from itertools import islice
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from ortdoctor import words
+from ortdoctor import files, words
 from ortdoctor.findings import Cause, Finding, warning
 from ortdoctor.host.loader.disk import Disk
 from ortdoctor.host.target.distributions import canonical_name, read_distributions, recorded_files
-from ortdoctor.host.target.facts import Distribution, Interpreter, Target
+from ortdoctor.host.target.facts import Distribution, Interpreter, Target, version_numbers
 from ortdoctor.mending import places
 from ortdoctor.mending.hook import PACKAGE, stage_hook
 from ortdoctor.mending.installers import stage_wheels
@@ -44,7 +43,11 @@ def stage_environment(target: Target, python: Interpreter, work: Work, shelf: Sh
         for distribution in read_distributions(disk, [staged]):
             for name in recorded_files(disk, distribution):
                 place, source = (Path(os.path.normpath(folder / name)) for folder in (site, staged))
-                if place.is_relative_to(root) and source.is_relative_to(stage.folder) and source.is_file():
+                if (
+                    place.is_relative_to(root)
+                    and source.is_relative_to(stage.folder)
+                    and files.long_path(source).is_file()
+                ):
                     changes.added[place] = source, distribution.name
     changes.removed.update(path for path in _leaving(target, work, site) if path.is_relative_to(root))
     for place, source in private.items():
@@ -75,7 +78,7 @@ def _metadata(source: Source) -> tuple[list[str], SpecifierSet]:
 
 def _complete(target: Target, wheels: dict[Archive, Source], shelf: Shelf, stage: Stage) -> Iterator[Finding]:
     """Add what ONNX Runtime declares and is absent. Inference needs none of it, so nothing installed is changed."""
-    pins, python = Pins(target), words.dotted((*((target.python and target.python.version) or (3,)), 99))
+    pins = Pins(target)
     queue = [archive for archive in wheels if archive.part is Part.RUNTIME]
     for archive in queue:
         for requirement in requirements(target, _metadata(wheels[archive])[0]):
@@ -84,17 +87,29 @@ def _complete(target: Target, wheels: dict[Archive, Source], shelf: Shelf, stage
             have |= {project_of(one): version_of(one) for one in wheels}
             if name.startswith("nvidia-") or (name == "numpy" and target.has_numpy and name not in have):
                 continue
-            offers = () if name in have else shelf.published(name, pins.versions(name, str(wanted)), Part.RUNTIME)
-            for offer in islice(offers, _MOST_RELEASES_TRIED):
-                source = stage.wheels([offer])[offer]
-                if contains(_metadata(source)[1], python):
-                    wheels[offer], have[name] = source, version_of(offer)
-                    queue.append(offer)
-                    break
+            if name not in have and (found := _newest(target, name, pins.versions(name, str(wanted)), shelf, stage)):
+                wheels[found[0]], have[name] = found[1], version_of(found[0])
+                queue.append(found[0])
             if name not in have or not contains(wanted, have[name]):
                 state = f"{have[name]} is installed, and stays" if name in have else "the index has none that fits"
                 summary = f"{words.archive_title(archive.filename)} asks for {name}{wanted}; {state}."
                 yield warning(Cause.PACKAGE_CONFLICT, summary, "its tools use that package, and inference does not")
+
+
+def _newest(
+    target: Target, project: str, versions: SpecifierSet, shelf: Shelf, stage: Stage
+) -> tuple[Archive, Source] | None:
+    """A pure wheel's name does not tell which Pythons it is for, so older series are tried until one fits."""
+    python = words.dotted((*((target.python and target.python.version) or (3,)), 99))
+    for tried in range(_MOST_RELEASES_TRIED):
+        if (offer := next(shelf.published(project, versions, Part.RUNTIME), None)) is None:
+            break
+        source = stage.wheels([offer])[offer]
+        if contains(_metadata(source)[1], python):
+            return offer, source
+        release = version_numbers(version_of(offer))
+        versions &= f"<{words.dotted(release[: 1 if tried and release[0] > 1 else 2])}"
+    return None
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from ortdoctor import children, files
@@ -76,7 +76,8 @@ def find_uv() -> str | None:
     """On PATH, where its own installers put it, or beside this Python."""
     usual = [os.path.expanduser(folder) for folder in ("~/.local/bin", "~/.cargo/bin")]
     folders = [os.environ.get("PATH", ""), *usual, os.path.dirname(sys.executable)]
-    return shutil.which("uv", path=os.pathsep.join(filter(None, folders)))
+    found = shutil.which("uv", path=os.pathsep.join(filter(None, folders)))
+    return found and os.path.abspath(found)
 
 
 def _write_out(wheels: Mapping[Archive, Source], folder: Path) -> None:
@@ -91,18 +92,11 @@ def _succeeds(command: list[str], folder: Path, progress: Progress) -> bool:
     settings = children.child_environment().items()
     environment = {name: value for name, value in settings if not name.startswith(("UV_", "PIP_"))}
     environment |= {"PIP_CONFIG_FILE": os.devnull} | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
-    try:
-        process = children.start(command, environment, folder)
-    except OSError:
-        return False
-    try:
-        while process.returncode is None:
-            progress.check()
-            with suppress(subprocess.TimeoutExpired):
-                process.communicate(timeout=0.1)
-    finally:
-        children.end_tree(process)
-    return process.returncode == 0
+    request = {"command": command}
+    run = children.run_helper(
+        "installer", request, timeout=math.inf, environment=environment, cwd=folder, progress=progress
+    )
+    return run.status == 0
 
 
 def _installed_name(member: str) -> str | None:

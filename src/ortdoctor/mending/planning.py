@@ -169,7 +169,7 @@ def _left_out(target: Target, survey: Survey, runtime: Runtime, supplies: Suppli
     if hardware is None:
         summary = f"ONNX Runtime {runtime.version} uses CUDA {cuda}, which needs {needed}."
         lacking = set(runtime.needs) - {copy.need for copy in supplies.copies} - set(runtime.at_import)
-        why = ["no CUDA library is downloaded for the GPU, since which ones it can run is not known without a driver"]
+        why = ["the GPU's libraries are left for later, since without a driver it is not known which ones it can run"]
         return info(Cause.DRIVER_MISSING, summary, *(why if lacking else ()), remedy=again if lacking else "")
     summary = "Nothing is downloaded for the GPU, because nothing that a fix could install would make it work."
     if Hardware(hardware.capability).serves(runtime) and not hardware.serves(runtime):
@@ -194,10 +194,10 @@ def _for_app(target: Target, build: OrtBuild, survey: Survey, shelf: Shelf) -> _
         return Work(), [], notes
     copies = [copy for copy in unseen if not _is_in(copy, beside)]
     libraries, where = tuple(path for copy in copies for path in copy.files), words.listing(map(str, beside))
-    steps = [
-        f"Copy {_products(path for path in libraries if path.parent == folder)} from {folder} to {where}."
-        for folder in dict.fromkeys(path.parent for path in libraries)
-    ]
+    steps = []
+    for folder in dict.fromkeys(path.parent for path in libraries):
+        others = words.listing(str(other) for other in beside if other != folder)
+        steps.append(f"Copy {_products(one for one in libraries if one.parent == folder)} from {folder} to {others}.")
     if supplies.unpacked:
         steps.append(f"Put the libraries of {_titles(supplies.unpacked)} in {where}.")
     if redirected:

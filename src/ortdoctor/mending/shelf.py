@@ -101,7 +101,8 @@ class Shelf:
                 if link.sha256 and not link.yanked and (version := self._version_if_fitting(link.filename))
                 if not version.is_prerelease and version in versions
             ]
-            for _, link in sorted(fitting, key=lambda pair: pair[0], reverse=True):
+            fitting.sort(key=lambda pair: (pair[0], not pair[1].filename.endswith("-any.whl")), reverse=True)
+            for _, link in fitting:
                 if link.filename not in self._sized:
                     self._sized[link.filename] = self._describe(self._index, link, project, part)
                 yield from filter(None, [self._sized[link.filename]])

@@ -18,6 +18,7 @@ from ortdoctor.packs.spec import Archive, Part
 
 _PROJECTS = {"cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc"}
 _FIRST_WITHOUT_SUFFIX = 13
+_CRASHES_WITHOUT_DRIVER = (1, 20)  # In InferenceSession(), once it finds cuDNN 9.
 # The first cuDNN that dropped Kepler, and the first that dropped all before Turing.
 _CUDNN_LIMITS = (((5, 0), "<8.8"), ((7, 5), "<9.11"))
 
@@ -68,8 +69,11 @@ class Supplier:
         cuda, supplies = runtime.cuda, Supplies()
         if cuda is None:
             return supplies
-        blas = self._copy(("cublas", cuda), cuda, None)
-        for need in dict.fromkeys(runtime.needs):
+        # Where the provider loads and then cannot work, a program that falls back to the CPU today would fail instead.
+        harmful = self.hardware.capability or version_numbers(runtime.version)[:2] == _CRASHES_WITHOUT_DRIVER
+        whole = for_gpu or not harmful
+        blas = self._copy(("cublas", cuda), cuda, None) if whole else None
+        for need in dict.fromkeys(runtime.needs if whole else runtime.at_import):
             copy = blas if need[0] == "cublas" else self._copy(need, cuda, blas)
             # A stray part of some Toolkit is not mixed into a CUDA that comes from wheels.
             if copy and not (for_gpu and not blas and copy.origin is Origin.OUTSIDE and need[0] != "cudnn"):
@@ -79,7 +83,7 @@ class Supplier:
                     return None
                 supplies = more
         # cuDNN and cuBLAS open NVRTC by name, and cuFFT opens nvJitLink. No import table shows that.
-        for need in (("nvrtc", cuda), ("nvjitlink", cuda)):
+        for need in (("nvrtc", cuda), ("nvjitlink", cuda)) if whole else ():
             if need in runtime.needs or not (supplies.copies or supplies.archives):
                 continue
             if copy := self._copy(need, cuda, blas):

@@ -80,19 +80,19 @@ def fix(
         while planned.steps and advice is None:
             mender.require_room(planned)
             if not consent(planned):
-                raise Cancelled("Nothing was changed.")
+                raise Cancelled("Nothing more was changed." if mender.took_back else "Nothing was changed.")
             if (advice := mender.carry_out(planned)) is None:
                 planned = mender.plan()
     after = check(target, timeout=timeout, progress=progress)
     left = [_without_fix(finding, mender.target) for finding in after.findings]
-    details = {**after.details, **_details(planned, changed=advice is not None)}
+    details = {**after.details, **_details(planned, changed=advice is not None or mender.took_back)}
     return Report((*left, *planned.notes, *(advice or ())), details)
 
 
 def can_undo(target: TargetPath) -> bool:
     """Whether the target has a fix, finished or interrupted, that `undo` would take back."""
     try:
-        return _latest(inspect_target(target)) is not None
+        return _latest(inspect_target(target, gpu_code=False)) is not None
     except (InputError, FindingError):
         return False
 
@@ -103,13 +103,13 @@ def undo(target: TargetPath, progress: Progress | None = None, *, dry: bool = Fa
     Raises FindingError, with nothing changed, if that would destroy or break something that was installed since.
     """
     progress = progress or Progress()
-    facts = inspect_target(target)
+    facts = inspect_target(target, gpu_code=False)
     roots = [root for root in places.possible_roots(facts) if os.path.lexists(root / journal.FOLDER)]
     if dry or not roots:
         return _undo(facts, progress, dry=True)
     with Store().locked(progress), files.naming_file_errors(roots[0]):
         try:
-            report = _undo(inspect_target(target), progress, dry=False)
+            report = _undo(inspect_target(target, gpu_code=False), progress, dry=False)
         finally:
             for root in roots:
                 journal.sweep(root)
@@ -142,7 +142,7 @@ def _latest(target: Target) -> Journal | None:
 
 
 def _details(planned: Plan, *, changed: bool) -> dict[str, Any]:
-    return {**planned.to_json(), "changed": changed, "can_undo": changed or can_undo(planned.target)}
+    return {**planned.to_json(), "changed": changed, "can_undo": can_undo(planned.target)}
 
 
 def _without_fix(finding: Finding, target: Target) -> Finding:
@@ -155,6 +155,7 @@ def _without_fix(finding: Finding, target: Target) -> Finding:
 class _Mender:
     def __init__(self, path: TargetPath, progress: Progress, index_url: str | None, catalogues: Iterable[Path]) -> None:
         self._path, self._progress, self._index_url, self._store = path, progress, index_url, Store()
+        self.took_back = False
         progress.step("inspect", "Reading the target's files")
         self.target = inspect_target(path)
         places.refuse_managed(self.target)
@@ -199,7 +200,7 @@ class _Mender:
                     return None
                 if self._interrupted():
                     _undo(self.target, self._progress, dry=False)
-                    self.target = inspect_target(self._path)
+                    self.target, self.took_back = inspect_target(self._path), True
                     return None
                 journal.sweep(root)
                 return self._change(planned, root)
