@@ -111,6 +111,15 @@ def test_a_tar_given_by_address_is_installed_and_loaded(world, toys, tmp_path):
     assert [path.rpartition("/lib/cudnn-archive/")[2] for path in loaded if "cudnn.so" in path] == ["lib/libcudnn.so.9"]
 
 
+def test_a_cuda_runtime_inside_a_providers_wheel_is_loaded(world, toys, tmp_path):
+    subprocess.run(
+        ["cc", "-shared", "-xc", "/dev/null", "-Wl,-soname,libcudart.so.13", "-o", tmp_path / "x"], check=True
+    )
+    toys.add("plugin", members={"provider/libcudart.so.13.4.36": (tmp_path / "x").read_bytes()})
+    loaded = world.setup("plugin").details["proof"]["libraries"]
+    assert [path.rpartition("/site/")[2] for path in loaded if "cudart" in path] == ["provider/libcudart.so.13.4.36"]
+
+
 def test_a_failed_download_changes_nothing(world, toys, home):
     world.setup("a")
     before = snapshot(home)

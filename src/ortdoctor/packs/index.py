@@ -108,7 +108,7 @@ def _parse(project: str, body: bytes, kind: str, address: str, index: Location) 
         if "json" in kind:
             page = ProjectPage.from_json_data(json.loads(body), address)
         else:
-            page = ProjectPage.from_html(project, body, address)
+            page = ProjectPage.from_html(project, body.decode(errors="replace"), address)
     except (ValueError, RecursionError, UnsupportedRepoVersionError) as failure:
         summary = f"The package index's page on {project} cannot be read."
         raise network.failed(summary, f"{address}: {str(failure)[:200]}") from failure

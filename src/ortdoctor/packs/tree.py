@@ -81,10 +81,16 @@ def _replace(source: Path, target: Path) -> None:
     files.rename(fresh, target)
 
 
+def _is_preloaded(name: str) -> bool:
+    if name.startswith("lib/"):
+        return bool(_SHARED_LIBRARY.search(name)) and "/stubs/" not in name
+    # TensorRT for RTX brings a CUDA runtime under a name that its own provider does not find.
+    return parse_library_name(os.path.basename(name)) is not None
+
+
 def load_order(recipe: Recipe, folder: Path, archives: Archives) -> list[str]:
     """The pack's CUDA and cuDNN libraries, each after those that it imports and cuDNN's front after its parts."""
-    own = (name for name in entries(recipe, archives) if name.startswith("lib/") and "/stubs/" not in name)
-    paths = [*filter(_SHARED_LIBRARY.search, own), *(path for loan in recipe.loans for path in loan.paths)]
+    paths = [*filter(_is_preloaded, entries(recipe, archives)), *(path for loan in recipe.loans for path in loan.paths)]
     by_name: dict[str, tuple[str, tuple[str, ...]]] = {}
     for path in sorted(paths, key=lambda path: (parse_library_name(os.path.basename(path)) is None, len(path))):
         name, imports = os.path.basename(path), tuple[str, ...]()

@@ -89,7 +89,7 @@ def install_from_environment() -> None:
 
 
 def _warn_of_torch(pack: InstalledPack) -> None:
-    if not pack.libraries or not pack.cuda:
+    if not any("cudnn" in os.path.basename(path) for path in pack.libraries):
         return
     from . import pytorch
 
