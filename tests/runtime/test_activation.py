@@ -65,6 +65,8 @@ def test_too_late_names_the_copy_that_was_imported(cpu, tmp_path):
     out = run_program(f"import onnxruntime\n{ATTEMPT}", cwd=tmp_path)
     assert out.startswith("package-conflict It is too late")
     assert str(tmp_path / "onnxruntime.py") in out
+    attempt = ATTEMPT.replace("activate()", "Session(b'model', isolate=False)")
+    assert run_program(f"import onnxruntime\n{attempt}", cwd=tmp_path) == out
 
 
 def test_nothing_set_up_changes_nothing(home):

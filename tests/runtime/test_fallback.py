@@ -151,10 +151,12 @@ def test_a_damaged_gpu_pack_is_named_and_the_cpu_takes_over(cuda_home, start):
     assert not (cuda_home / "faults").exists()
 
 
+# After an illegal access every CUDA call fails, and another thread's cuDNN call may be the first to be heard.
 @pytest.mark.parametrize(
-    ("fault", "cause"), [("illegal-address", "illegal-memory-access"), ("device-busy", "device-busy")]
+    ("fault", "causes"),
+    [("illegal-address", ["illegal-memory-access", "cudnn-failure"]), ("device-busy", ["device-busy"])],
 )
-def test_in_the_callers_process_what_can_be_survived_is(cuda, simulate, fault, cause):
+def test_in_the_callers_process_what_can_be_survived_is(cuda, simulate, fault, causes):
     simulate(fault=fault, fault_run="5+")
     out = run_program(
         """
@@ -167,10 +169,10 @@ def test_in_the_callers_process_what_can_be_survived_is(cuda, simulate, fault, c
             session.run(None, {"x": numpy.ones(3, "f")})
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda seed: models.ask(session, seed), range(100)))
-        print(session.provider, *(finding.cause for finding in told), len(models.workers()))
+        print(session.provider, session.pack, *(finding.cause for finding in told), len(models.workers()))
         """
     )
-    assert out == f"{CPU} {cause} 0"
+    assert out in [f"{CPU} cuda13 {cause} 0" for cause in causes]
 
 
 def test_nothing_set_up():

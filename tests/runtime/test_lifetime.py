@@ -1,10 +1,8 @@
 """A worker lives as long as its Session, and no longer."""
 
 import gc
-import signal
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
@@ -58,25 +56,31 @@ def test_close_cuts_a_run_short(cpu, start):
     assert start.told == []
 
 
-def test_after_ctrl_c_the_next_answer_is_the_right_one(cpu, start):
-    session = start(endless())
-    (worker,) = models.workers()
-    main = threading.main_thread().ident
-    if threading.get_ident() != main:
-        pytest.skip("needs the main thread")
-    earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)
-    try:
-        threading.Thread(target=lambda: busy(worker) or signal.pthread_kill(main, signal.SIGUSR1)).start()
-        with pytest.raises(KeyboardInterrupt):
-            session.run(None, FOR_EVER)
-    finally:
-        signal.signal(signal.SIGUSR1, earlier)
-    assert (session.run(None, {"n": 3}), session.fallback) == ([2], None)
+def test_ctrl_c_and_sigpipe_leave_the_next_answer_right(cpu):
+    out = run_program(
+        """
+        import signal, ortdoctor
+        from tests.runtime import models
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        session = ortdoctor.Session(models.endless())
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            session.run(None, {"n": 2**62})
+        except KeyboardInterrupt:
+            print(session.run(None, {"n": 3})[0], session.fallback)
+        (worker,) = models.workers()
+        worker.kill()
+        models.wait_until(lambda: models.is_gone(worker))
+        print(session.run(None, {"n": 4})[0], session.fallback.cause)
+        """
+    )
+    assert out == "2 None\n3 process-crash"
 
 
 def test_a_request_that_hangs_on_the_cpu_too_is_raised(cpu, start):
-    session = start(endless(), timeout=0.3, load_timeout=60, cpu_timeout=0.3)
-    with pytest.raises(ortdoctor.FindingError, match=r"no answer within 0\.3 s"):
+    session = start(endless(), timeout=0.5, load_timeout=60, cpu_timeout=0.5)
+    with pytest.raises(ortdoctor.FindingError, match=r"no answer within 0\.5 s"):
         session.run(None, FOR_EVER)
     assert (session.run(None, {"n": 3}), session.fallback) == ([2], None)
 

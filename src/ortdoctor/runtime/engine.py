@@ -99,4 +99,7 @@ class Engine(Protocol):
     def interrupt(self) -> None:
         """From any thread: make a call that is waiting fail, if that can be done."""
 
+    def abandon(self) -> None:
+        """Before `close`: the GPU may be beyond use, so ORT must not be left to clean up on it."""
+
     def close(self) -> None: ...

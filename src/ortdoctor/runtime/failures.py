@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from dataclasses import replace
 
 from ortdoctor.diagnosis.exits import SIGNAL_NUMBERS, describe_exit, exit_finding
@@ -20,6 +21,8 @@ _BAD_OPTION = re.compile(r"Unknown provider option|Failed to parse provider opti
 _BAD_DEVICE = re.compile(r"Invalid device ID|invalid device ordinal|has no device \d")
 _INVALID = re.compile("INVALID_(?:ARGUMENT|GRAPH)")
 _FROM_OUTSIDE = [-SIGNAL_NUMBERS[name] for name in ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")]
+if sys.platform == "win32":  # From Task Manager, psutil, PowerShell, a shutdown and Ctrl+C.
+    _FROM_OUTSIDE = [1, 15, 0xFFFFFFFF, 0x40010004, 0xC000013A]
 _ACTIVITY = {
     "start": "starting",
     "import": "loading ONNX Runtime",

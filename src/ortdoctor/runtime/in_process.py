@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import sys
 import threading
+from dataclasses import replace
 from typing import Any
 
 from ortdoctor.errors import Cancelled
 from ortdoctor.runtime import activation
 from ortdoctor.runtime.engine import Failure, Job, Request
+from ortdoctor.runtime.lookup import require_files
 from ortdoctor.standalone import sessions
-from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.standalone.installed import CPU_PROVIDER, InstalledPack
 
 _importing = threading.Lock()
 
 
+def _import_from(pack: InstalledPack) -> Any:
+    try:
+        if "onnxruntime" not in sys.modules:
+            require_files(pack)
+            activation.enter(pack)
+        return importlib.import_module("onnxruntime")
+    except Exception as failure:
+        for name in [name for name in sys.modules if name.startswith("onnxruntime.")]:
+            del sys.modules[name]  # Or the next pack would be given these parts of this one.
+        raise Failure("import", sessions.error_text(failure)) from failure
+
+
 class InProcess:
+    """The Session has called `activation.enter` by now."""
+
     def __init__(self, job: Job) -> None:
         self.job, self.usable = job, True
         self.description: dict[str, Any] = {}
@@ -25,14 +42,14 @@ class InProcess:
     def _import(self) -> None:
         """A process holds one onnxruntime. Any build has a CPU provider, so the cpu pack is only the last resort."""
         with _importing:
-            if self.job.provider != CPU_PROVIDER or "onnxruntime" not in sys.modules:
-                activation.enter(self.job.pack)
+            pack = activation.choose(None)
             try:
-                self._ort = importlib.import_module("onnxruntime")
-            except Exception as failure:
-                for name in [name for name in sys.modules if name.startswith("onnxruntime.")]:
-                    del sys.modules[name]  # Or the next pack would be given these parts of this one.
-                raise Failure("import", sessions.error_text(failure)) from failure
+                self._ort = _import_from(pack)
+            except Failure:
+                if self.job.provider != CPU_PROVIDER or self.job.pack.folder == pack.folder:
+                    raise
+                self._ort = _import_from(pack := self.job.pack)
+            self.job = replace(self.job, pack=pack) if self.job.provider == CPU_PROVIDER else self.job
 
     def open(self) -> None:
         job, stage = self.job.to_request(), "options"
@@ -63,6 +80,11 @@ class InProcess:
 
     def interrupt(self) -> None:
         """A call into ORT in this process cannot be ended."""
+
+    def abandon(self) -> None:
+        """A failing CUDA call in one of ORT's destructors ends the process, so this session is never destroyed."""
+        if self.job.provider != CPU_PROVIDER:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.session))
 
     def close(self) -> None:
         self.usable, self.session = False, None

@@ -18,12 +18,10 @@ from ortdoctor.findings import Cause, Finding
 from ortdoctor.runtime import activation, options
 from ortdoctor.runtime.engine import Engine, Failure, Job, Request
 from ortdoctor.runtime.frozen import stop_if_helper
-from ortdoctor.runtime.in_process import InProcess
 from ortdoctor.runtime.lookup import find_pack
 from ortdoctor.runtime.model import Model
 from ortdoctor.runtime.signature import ModelMetadata, NodeArg
 from ortdoctor.runtime.supervisor import Policy, Supervisor
-from ortdoctor.runtime.worker import Worker
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack, mark_in_use
 from ortdoctor.standalone.sessions import error_text
 
@@ -68,7 +66,9 @@ class Session:
         cpu_only = next(iter(asked), None) == CPU_PROVIDER
         chosen, cpu, excuse = _packs(pack, isolate, fallback or cpu_only)
         if cpu_only:
-            chosen, excuse = cpu if isolate and pack is None else chosen, None
+            chosen, excuse = (cpu if isolate and pack is None else chosen), None
+        if not isolate:
+            activation.enter(chosen)
         provider = CPU_PROVIDER if cpu_only else chosen.provider
         if asked and provider != next(iter(asked)) and (provider == CPU_PROVIDER or provider not in asked):
             _log.warning("The %s pack has no %s, so this session uses %s.", chosen.id, next(iter(asked)), provider)
@@ -80,7 +80,7 @@ class Session:
         load_limit = main.load_limit and max(main.load_limit * _CPU_PATIENCE, cpu_timeout or 0, _CPU_LOAD_LIMIT)
         spare = Job(model, cpu, CPU_PROVIDER, options.for_fallback(settings), {}, None, load_limit, run_limit)
 
-        policy = Policy(folders.home(), Worker if isolate else InProcess, retry_after)
+        policy = Policy(folders.home(), isolate, retry_after)
         self._supervisor = Supervisor(main, spare, policy, fallback)
         self._finalizer = weakref.finalize(self, _close, self._supervisor, _hold(chosen, cpu))
         try:

@@ -14,15 +14,18 @@ from pathlib import Path
 from typing import Any
 
 from ortdoctor.errors import Cancelled, FindingError, InputError
-from ortdoctor.findings import Finding
+from ortdoctor.findings import Cause, Finding
 from ortdoctor.runtime import faults
 from ortdoctor.runtime.engine import Blame, Engine, Failure, Job, Request, Verdict
+from ortdoctor.runtime.in_process import InProcess
 from ortdoctor.runtime.signature import Signature
+from ortdoctor.runtime.worker import Worker
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _log = logging.getLogger("ortdoctor")
 _MOST_DOUBLINGS = 5
 _CLOSING_PATIENCE = 3.0
+_LEAVE_THE_PROCESS_WHOLE = (Cause.OUT_OF_MEMORY, Cause.DEVICE_BUSY)
 
 _supervisors: weakref.WeakSet[Supervisor] = weakref.WeakSet()
 
@@ -30,7 +33,7 @@ _supervisors: weakref.WeakSet[Supervisor] = weakref.WeakSet()
 @dataclass(frozen=True)
 class Policy:
     home: Path
-    make: Callable[[Job], Engine]
+    isolated: bool
     retry_after: float | None
 
 
@@ -85,7 +88,8 @@ class Supervisor:
     description: dict[str, Any]  # Of the engine that answered last.
 
     def __init__(self, main: Job, spare: Job, policy: Policy, may_fall_back: bool) -> None:
-        self._main, self._spare, self._policy = _Place(main, policy.make), _Place(spare, policy.make), policy
+        make = Worker if policy.isolated else InProcess
+        self._main, self._spare, self._policy = _Place(main, make), _Place(spare, make), policy
         self.may_fall_back = may_fall_back
         self.fallback: Finding | None = None
         self.notices: list[Finding] = []
@@ -153,6 +157,8 @@ class Supervisor:
         verdict = judge(failure, place.job)
         if verdict.blame is Blame.RUNTIME:
             self.settled, self.description = None, dict(self.description)
+            if place.engine and verdict.finding.cause not in _LEAVE_THE_PROCESS_WHOLE:
+                place.engine.abandon()
             place.close()
         if request:
             self.signature.check_shapes(request.feed)
@@ -213,7 +219,8 @@ class Supervisor:
 
     def _plan_return(self, verdict: Verdict) -> None:
         first, now, self._return_at = self._policy.retry_after, time.monotonic(), None
-        if first is not None and not verdict.lasting and self._main.job.provider != CPU_PROVIDER:
+        hopeful = not verdict.lasting and (self._policy.isolated or verdict.finding.cause in _LEAVE_THE_PROCESS_WHOLE)
+        if first is not None and hopeful and self._main.job.provider != CPU_PROVIDER:
             if self.fallback is None and now - self._returned_at > first * 2**_MOST_DOUBLINGS:
                 self._doublings = 0
             self._return_at = now + first * 2**self._doublings

@@ -10,7 +10,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import IO, Any
 
 import numpy
@@ -40,7 +40,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._mailbox: wire.Mailbox | None = None
         self._event_name = f"Local\\ortdoctor-{os.urandom(8).hex()}"
-        self._event: Any = None
+        self._held = ExitStack()
         self._output, self._unread = bytearray(), b""
         self._place = (0, 0)
         _workers.add(self)
@@ -98,6 +98,11 @@ class Worker:
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin.fileno(), self._process.stdout.fileno()
         self._readable = self._watch(self._answers)
+        if sys.platform == "linux":
+            # With a reader of our own, writing to a dead worker cannot end a program that has not ignored SIGPIPE.
+            with suppress(OSError):
+                reader = os.open(f"/proc/self/fd/{self._requests}", os.O_RDONLY | os.O_NONBLOCK)
+                self._held.callback(os.close, reader)
         request = {"pack": self.job.pack.to_request(), "event": self._event_name}
         self._send(json.dumps({"request": request, "die_with_thread": True}).encode() + b"\n")
 
@@ -109,7 +114,8 @@ class Worker:
 
             from ortdoctor.standalone.windows_event import Event
 
-            event = self._event = Event(self._event_name)
+            event = Event(self._event_name)
+            self._held.callback(event.close)
             handle = msvcrt.get_osfhandle(pipe)
 
             def readable(milliseconds: int) -> object:
@@ -212,6 +218,9 @@ class Worker:
             if process := self._process:
                 process.kill()
 
+    def abandon(self) -> None:
+        self._busy = True  # So that it is killed, and not asked to end.
+
     def close(self) -> None:
         self.usable = False
         process, self._process, self._mailbox = self._process, None, None
@@ -227,8 +236,7 @@ class Worker:
             process.wait(0.2)
         children.end_tree(process)
         process.stdout.close()
-        if self._event:
-            self._event.close()
+        self._held.close()
 
     def disown(self) -> None:
         """In a forked copy of the caller: let go of the original's worker without disturbing it."""
@@ -238,6 +246,7 @@ class Worker:
             process.returncode = 0
             for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
                 pipe.close()
+            self._held.close()
 
 
 def _drain(pipe: IO[bytes], output: bytearray, echo: bool) -> None:
