@@ -1,12 +1,14 @@
-"""What the Windows and Linux builds share: a pinned CPython, the pinned dependencies, and ortdoctor itself."""
+"""What the builds are made from: a pinned CPython from conda-forge, and the pinned dependencies."""
 
 from __future__ import annotations
 
+import argparse
 import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -17,6 +19,26 @@ WINDOWS_WHEELS = "x86_64-pc-windows-msvc"
 
 _UNUSED_LIBRARY = ("test", "idlelib", "tkinter", "turtledemo", "lib2to3", "site-packages/*", "config-*")
 _UNUSED_EXTENSIONS = ("_test*", "_ctypes_test*", "xx*", "_tkinter*", "*.ico")
+
+
+def main(build: Callable[[Path, Path], list[Path]], description: str | None, tools: dict[str, str]) -> None:
+    """Call `build(scratch, output)`. `tools` names each program that it runs, and where that comes from."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--output", type=Path, default=ROOT / "dist", help="the folder to write to (default: dist)")
+    output = parser.parse_args().output.resolve()
+    if sys.platform != "linux":
+        raise SystemExit("Both builds are made on Linux. On Windows, use WSL.")
+    tools = {"micromamba": "conda-forge", **tools}
+    if missing := [f"{tool} (from {origin})" for tool, origin in tools.items() if not shutil.which(tool)]:
+        raise SystemExit(f"This build needs {', '.join(missing)}.")
+    output.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="ortdoctor-build-") as scratch:
+        try:
+            made = build(Path(scratch), output)
+        except subprocess.CalledProcessError as failure:
+            raise SystemExit(f"The build failed. {failure}") from failure
+    for path in made:
+        print(f"{path}  {path.stat().st_size / 1e6:.1f} MB")
 
 
 def run(*command: object, cwd: Path | None = None) -> None:
@@ -37,15 +59,17 @@ def conda_packages(platform: str, specs: Iterable[str], prefix: Path) -> None:
     run("micromamba", "create", "-y", "-q", "--no-rc", "--no-deps", "--always-copy", "-p", prefix, *channel, *specs)
 
 
-def pinned_conda_packages(platform: str, prefix: Path) -> None:
+def pinned_conda_packages(platform: str, prefix: Path) -> list[dict[str, str]]:
+    """Returns micromamba's record of each."""
     lines = (PACKAGING / f"conda-{platform}.txt").read_text().splitlines()
     pins = dict(line.split() for line in lines if not line.startswith("#"))
     conda_packages(platform, pins, prefix)
-    for spec, pinned in pins.items():
+    records = [json.loads((prefix / "conda-meta" / f"{spec.replace('=', '-')}.json").read_bytes()) for spec in pins]
+    for (spec, pinned), record in zip(pins.items(), records, strict=True):
         # micromamba has checked the package against the hash in this record.
-        record = json.loads((prefix / "conda-meta" / f"{spec.replace('=', '-')}.json").read_bytes())
         if record["sha256"] != pinned:
             raise SystemExit(f"{spec} has SHA-256 {record['sha256']}, not the pinned {pinned}.")
+    return records
 
 
 def trim_python(library: Path, extensions: Path) -> None:

@@ -57,9 +57,11 @@ class Screen:
 
 
 @contextmanager
-def virtual_screen():
+def virtual_screen(opengl=False):
+    """With OpenGL, Wine invents a graphics card."""
     with TemporaryDirectory() as folder:
         command = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{WIDTH}x{HEIGHT}x24", "-fbdir", folder]
+        command += ["+extension" if opengl else "-extension", "GLX"]
         quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([*command, "-nolisten", "tcp", "-noreset"], text=True, **quiet) as server:
             try:

@@ -93,6 +93,8 @@ def _copy_prefix(source, target):
         return [name for name in names if name == "wineserver" or (inside and Path(parent, name).is_symlink())]
 
     shutil.copytree(source, target, symlinks=True, copy_function=copy, ignore=left_out)
+    for user in (target / "drive_c" / "users").iterdir():
+        (user / "Desktop").mkdir(exist_ok=True)  # The shell's namespace begins there.
 
 
 @dataclass

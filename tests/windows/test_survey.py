@@ -24,7 +24,7 @@ def test_a_machine_with_nothing(windows):
 
 def test_dxgi_names_the_adapter(own_windows):
     require_tools(*screen.TOOLS)
-    with screen.virtual_screen() as display:
+    with screen.virtual_screen(opengl=True) as display:
         own_windows.variables |= {"DISPLAY": display.display}
         # Wine's DXGI describes whichever card it is told to.
         card = "VideoPciVendorID=0x1002;VideoPciDeviceID=0x67df;VideoMemorySize=2048"
