@@ -37,6 +37,13 @@ def failing(pick, number):
     return f"plugin {number}: libexample{number}.so: cannot open shared object file: No such file or directory\n"
 
 
+def nearly(pick, number):
+    return (
+        f"2026-03-01 10:00:07.{number:06}: W tensorflow/dso_loader.cc:64] Could not load dynamic library "
+        "'libcudart.so.11.0'; dlerror: libcudart.so.11.0: cannot open shared object file: No such file or directory\n"
+    )
+
+
 def one_line(pick, number):
     return f"{pick.random():.6f}, "
 
@@ -51,6 +58,7 @@ KINDS = {
     "coloured ONNX Runtime warnings": (verbose, "utf-8"),
     "the same with spaces between letters": (spaced, "utf-8"),
     "an unrelated error on every line": (failing, "utf-8"),
+    "a near match on every line": (nearly, "utf-8"),
     "one line": (one_line, "utf-8"),
 }
 

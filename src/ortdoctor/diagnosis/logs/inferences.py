@@ -21,11 +21,11 @@ _IMPOSSIBLE_SIZE = 1 << 40
 def infer(stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, str]:
     """The values of a message, with those that follow from them. A value that is not known is empty or absent."""
     known = dict(stated)
+    name = known.get("node_name") or known.get("node_word")
     if "operator_word" in known:
-        name = known.get("node_name") or known.get("node_word")
         known["node"] = f"the {known['operator_word']} node" + (f" '{name}'" if name else "")
-    elif "node_word" in known:
-        known["node"] = f"the node '{known['node_word']}'"
+    elif name:
+        known["node"] = f"the node '{name}'"
     known["needs"] = _needs(known.get("library", ""), known, versions)
     cuda = (known.get("cuda_version") or versions.get("cuda", "")).partition(".")[0]
     known["minimum_driver"] = f"CUDA {cuda} needs driver {_MINIMUM_DRIVERS[cuda]}" if cuda in _MINIMUM_DRIVERS else ""

@@ -30,6 +30,10 @@ def squeeze(text: bytes) -> bytes:
     return text.translate(_LOWER, _IGNORED)
 
 
+def squeezed_lines(text: bytes) -> list[bytes]:
+    return text.translate(_LOWER, _IGNORED.replace(b"\n", b"")).split(b"\n")
+
+
 def _loosely(text: bytes, separator: bytes) -> bytes:
     return separator.join(re.escape(bytes([byte])) for byte in squeeze(text))
 
@@ -72,6 +76,10 @@ _DIMENSIONS = rb"[-\d\s,x?]"
 _VALUES = {
     **{kind: _file_name(stems) for kind, stems in _LIBRARIES.items()},
     "empty_shape": rb"[{\[(](?:%b{0,80}?[,x])??\s*+0\s*+(?:[,x]%b{0,80}+)?[}\])]" % (_DIMENSIONS, _DIMENSIONS),
+    # As ONNX Runtime prints a shape. A lone {0} is as often a placeholder in a traceback's source line.
+    "empty_dims": rb"\{(?=[\d\s]{0,80}+,)(?:[\d\s,]{0,160}?,)??\s*+0\s*+(?:,[\d\s,]{0,160}+)?\}",
+    # The rest of a message, up to a brace. In the shape that a Reshape asks for, 0 means "unchanged".
+    "complaint": rb"(?:[^{]{0,900}+\{){0,2}?[^{]{0,900}+(?<!requested shape:)",
     "shape": rb"[{\[(]%b{0,120}+[}\])]" % _DIMENSIONS,
     "number": rb"-?\d(?:%b\d){0,19}" % _WRAP,
     "version": rb"\d(?:%b\d){0,3}(?:%b\.%b\d{1,4}){1,3}" % (_WRAP, _WRAP, _WRAP),
@@ -97,6 +105,8 @@ class Phrase:
         self._tokens = [token for token in _TOKEN.split(wording) if token.strip()]
         literals = (squeeze(self._encode(token.lstrip("^"))) for token in self._tokens if not _TOKEN.fullmatch(token))
         self.literals = sorted(filter(None, literals), key=len, reverse=True)
+        # Whether its one literal is all that it asks for.
+        self.is_plain = not re.search(r"\.\.\.|[{^$\d]", wording)
 
     def may_be_in(self, holds: Callable[[bytes], bool]) -> bool:
         """`holds` tells whether the squeezed text holds a literal."""

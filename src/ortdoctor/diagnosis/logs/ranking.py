@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from ortdoctor.diagnosis.logs.inferences import infer
 from ortdoctor.diagnosis.logs.rules import Rank
@@ -16,6 +17,8 @@ _NAME = re.compile(r"\{([a-z_]+)\}")
 _SEVERITIES = {Rank.CAUTION: Severity.WARNING, Rank.NOTE: Severity.INFO}
 _MOST_EVIDENCE = 5
 _MOST_PER_RULE = 3
+_DIGITS = re.compile(r"\d+")
+_COMPARED = 120
 # A vaguer message this many lines from a clearer one is taken to tell of the same failure.
 _SAME_FAILURE = 60
 
@@ -71,21 +74,37 @@ def _owner(candidate: _Failure, failures: list[_Failure]) -> _Failure | None:
 
 def _findings(failure: _Failure, numbered: bool) -> Iterator[Finding]:
     lead = failure.lead
-    lines: dict[int, str] = {}
-    for hit in (lead, *failure.others):
-        if hit.excerpt not in lines.values():
-            lines.setdefault(hit.line, hit.excerpt)
     most = 1 if lead.rule.rank is Rank.NOTE else _MOST_EVIDENCE
-    evidence = tuple(f"line {line}: {text}" if numbered else text for line, text in lines.items())[:most]
-    node = failure.known.get("node", "")
-    if lead.rule.rank < Rank.CAUTION and node not in failure.summary:
+    others = sorted((hit for hit in failure.others if hit.rule.rank is not Rank.HINT), key=lambda hit: hit.line)
+    quoted = list(islice(_without_repeats([lead, *others]), most))
+    evidence = tuple(f"line {hit.line}: {hit.excerpt}" if numbered else hit.excerpt for hit in quoted)
+    node = next(filter(None, (infer(hit.values, {}).get("node") for hit in (lead, *others))), "")
+    if lead.rule.rank < Rank.CAUTION and not any(
+        node.removeprefix("the ") in text for text in (failure.summary, *evidence)
+    ):
         evidence += (f"The log names {node}.",)
-    first, *others = lead.rule.readings
+    first, *rivals = lead.rule.readings
     severity = _SEVERITIES.get(lead.rule.rank, Severity.ERROR)
     yield Finding(first.cause, severity, failure.summary, evidence, _fill(first.remedy, failure.known))
-    for other in others:
+    for other in rivals:
         summary, remedy = _fill(other.summary, failure.known), _fill(other.remedy, failure.known)
         yield Finding(other.cause, Severity.WARNING, f"Also possible: {summary}", evidence[:1], remedy)
+
+
+def _without_repeats(hits: list[Hit]) -> Iterator[Hit]:
+    """One failure is logged, raised and printed again, each time with another beginning and other numbers."""
+    shown: list[Hit] = []
+    for hit in hits:
+        if not any(_repeats(hit, earlier) for earlier in shown):
+            shown.append(hit)
+            yield hit
+
+
+def _repeats(hit: Hit, earlier: Hit) -> bool:
+    if earlier.line <= hit.last_line and hit.line <= earlier.last_line:
+        return True
+    new, old = (_DIGITS.sub("0", one.message[:_COMPARED]) for one in (hit, earlier))
+    return new in _DIGITS.sub("0", earlier.excerpt) or (hit.rule is earlier.rule and new.startswith(old))
 
 
 def _fill(template: str, known: Mapping[str, str]) -> str:

@@ -16,7 +16,7 @@ from ortdoctor.diagnosis.logs.sieve import Sieve
 from ortdoctor.findings import Cause
 
 _DATA = Path(__file__).with_name("data")
-_RULE_FILES = ("driver", "system", "packages", "libraries", "models", "gpu", "process", "harmless")
+_RULE_FILES = ("driver", "system", "packages", "libraries", "models", "gpu", "hints", "process", "harmless")
 
 
 class Rank(IntEnum):
@@ -25,9 +25,10 @@ class Rank(IntEnum):
     CAUSE = 0  # It names the cause.
     LIKELY = 1  # It has a usual cause, and a message that names one knows better.
     SYMPTOM = 2  # Many failures end in it.
-    ENDING = 3  # It says only that the process died.
-    CAUTION = 4  # A warning about something that often works.
-    NOTE = 5  # No failure, or none that can be named.
+    HINT = 3  # Only its place in the source, its status code or a word of it is known.
+    ENDING = 4  # It says only that the process died.
+    CAUTION = 5  # A warning about something that often works.
+    NOTE = 6  # No failure, or none that can be named.
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def rulebook() -> Rulebook:
     tables = [item for file in _RULE_FILES for item in _read(file).items()]
     rules = (*_exit_rules(common), *(_rule(name, table, common) for name, table in tables))
     versions = {name: phrases(wordings) for name, wordings in common["versions"].items()}
-    groups = [*(group for rule in rules for group in (rule.when, rule.near)), *versions.values()]
+    groups = [*(group for rule in rules for group in (rule.when, rule.near, rule.unless)), *versions.values()]
     return Rulebook(rules, phrases(common["details"]), versions, Sieve(phrase for group in groups for phrase in group))
 
 
@@ -88,7 +89,8 @@ def _rule(name: str, table: Mapping[str, Any], common: Mapping[str, Any]) -> Rul
         when += [form.replace("#", str(code)) for code in table.get(family, ()) for form in forms]
     readings = tuple(map(reading, [table, *table.get("or", ())]))
     rank = Rank.NOTE if readings[0].cause is Cause.HARMLESS else Rank[table.get("rank", "cause").upper()]
-    return Rule(name, rank, readings, phrases(when), phrases(wordings("near")), phrases(wordings("unless")))
+    unless = wordings("unless") + (common["lists"]["no_error"] if rank is Rank.HINT else [])
+    return Rule(name, rank, readings, phrases(when), phrases(wordings("near")), phrases(unless))
 
 
 def _exit_rules(common: Mapping[str, Any]) -> list[Rule]:

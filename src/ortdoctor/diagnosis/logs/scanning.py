@@ -6,17 +6,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from ortdoctor.diagnosis.logs.cleaning import Block, blocks
-from ortdoctor.diagnosis.logs.phrases import Phrase, squeeze, values
+from ortdoctor.diagnosis.logs.excerpts import excerpt, plain
+from ortdoctor.diagnosis.logs.phrases import Phrase, squeeze, squeezed_lines, values
 from ortdoctor.diagnosis.logs.rules import Rank, Rule, rulebook
-from ortdoctor.redact import redact
+from ortdoctor.diagnosis.logs.sieve import Holds
 
 # A rule rests after this many messages, so that a log that repeats one for ever costs neither time nor memory.
 _MOST_HITS = 24
 _NEAR = 1200
 _SAME_MESSAGE = 700
-_EXCERPT = 200
+_QUOTED = 2000  # The signatures of C++ can put this much between a node's name and its complaint.
 _LIBRARIES = tuple(Phrase(f"{{{kind}library}}") for kind in ("", "ort_", "driver_", "system_"))
 
 
@@ -26,6 +28,7 @@ class Hit:
     line: int
     last_line: int
     excerpt: str
+    message: str  # The end of the excerpt, from the words that the rule knows.
     values: dict[str, str]
 
 
@@ -44,9 +47,10 @@ def scan(chunks: Iterable[bytes]) -> Scan:
     for block in blocks(chunks):
         lower = block.text.lower()
         holds = book.sieve.over(squeeze(lower))
+        without = cache(partial(_without_lines, lower))
         before = len(found.hits)
         for rule in book.rules:
-            matches = _matches(rule, block, lower, holds)
+            matches = _matches(rule, block, lower, holds, without)
             while counts[rule] < _MOST_HITS and (match := next(matches, None)):
                 counts[rule] += 1
                 found.hits.append(_hit(rule, match, block))
@@ -61,19 +65,35 @@ def scan(chunks: Iterable[bytes]) -> Scan:
     return found
 
 
-def _matches(rule: Rule, block: Block, lower: bytes, holds: Callable[[Phrase], bool]) -> Iterator[re.Match[bytes]]:
+def _matches(
+    rule: Rule, block: Block, lower: bytes, holds: Holds, without: Callable[[tuple[bytes, ...]], tuple[bytes, Holds]]
+) -> Iterator[re.Match[bytes]]:
     when = list(filter(holds, rule.when))
     near = list(filter(holds, rule.near)) if when else []
     if rule.near and not near:
         return
+    text = lower
+    if when and (vetoes := tuple(phrase.literals[0] for phrase in rule.unless if phrase.is_plain and holds(phrase))):
+        text, still_holds = without(vetoes)
+        when = list(filter(still_holds, when))
     for phrase in when:
-        for match in phrase.find(lower, block.start, len(lower)):
+        for match in phrase.find(text, block.start, len(text)):
             if match.start() >= block.end:
                 break
             if rule.unless and _among(rule.unless, lower, *_lines(match, _SAME_MESSAGE)):
                 continue
             if not near or _among(near, lower, max(match.start() - _NEAR, 0), match.end() + _NEAR):
                 yield match
+
+
+def _without_lines(lower: bytes, vetoes: tuple[bytes, ...]) -> tuple[bytes, Holds]:
+    """Blank the lines that a rule excludes: all at once, that costs far less than to reject each match in them."""
+    lines, squeezed = lower.split(b"\n"), squeezed_lines(lower)
+    for veto in vetoes:
+        for index in [index for index, line in enumerate(squeezed) if veto in line]:
+            if len(lines[index]) <= _SAME_MESSAGE:
+                lines[index], squeezed[index] = bytes(len(lines[index])), b""
+    return b"\n".join(lines), rulebook().sieve.over(b"".join(squeezed))
 
 
 def _first(wordings: Iterable[Phrase], lower: bytes, start: int, end: int) -> re.Match[bytes] | None:
@@ -94,7 +114,11 @@ def _lines(match: re.Match[bytes], reach: int) -> tuple[int, int]:
 
 def _hit(rule: Rule, match: re.Match[bytes], block: Block) -> Hit:
     known = _details(match, block) | values(match, block.text)
-    return Hit(rule, block.line_at(match.start()), block.line_at(match.end()), _excerpt(match, block), known)
+    start, end = _lines(match, _QUOTED)
+    before = block.text[start : match.start()].decode(errors="replace")
+    message = block.text[match.start() : end].decode(errors="replace")
+    first, last = map(block.line_at, match.span())
+    return Hit(rule, first, last, excerpt(before, message), plain(message), known)
 
 
 def _details(match: re.Match[bytes], block: Block) -> dict[str, str]:
@@ -121,18 +145,3 @@ def _libraries(match: re.Match[bytes], block: Block) -> dict[str, None]:
     return dict.fromkeys(
         value for name in sorted(named, key=re.Match.start) for value in values(name, block.text).values()
     )
-
-
-def _excerpt(match: re.Match[bytes], block: Block) -> str:
-    """The message without personal names, cut to what a reader can take in. It is cut last, lest half a name stay."""
-    start, end = _lines(match, _SAME_MESSAGE)
-
-    def shown(stop: int) -> str:
-        return redact(" ".join(block.text[start:stop].decode(errors="replace").split()))
-
-    text = shown(end)
-    first, last = max(len(shown(match.start())) - _EXCERPT // 2, 0), len(shown(match.end())) + _EXCERPT * 3 // 2
-    if len(text) <= 2 * _EXCERPT:
-        return text
-    first = text.rfind(" ", max(first - 40, 0), first) + 1 or first
-    return ("… " if first else "") + text[first:last] + (" …" if last < len(text) else "")

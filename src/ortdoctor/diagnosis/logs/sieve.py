@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+Holds = Callable[[Phrase], bool]
+
 _SHORT_TEXT = 1 << 16  # Below this, searching for every literal is quicker than importing NumPy.
 _RUN = 6
 _TABLE_BITS = 20
@@ -39,7 +41,7 @@ class Sieve:
     def __init__(self, phrases: Iterable[Phrase]) -> None:
         self._phrases = phrases
 
-    def over(self, squeezed: bytes) -> Callable[[Phrase], bool]:
+    def over(self, squeezed: bytes) -> Holds:
         """A test of whether this text holds all the literal parts of a phrase."""
         if len(squeezed) <= _SHORT_TEXT:
             return lambda phrase: phrase.literals[0] in squeezed and phrase.may_be_in(squeezed.__contains__)
