@@ -19,7 +19,7 @@ def pause(seconds):
     loop.exec()
 
 
-def until(condition, seconds=240):
+def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
@@ -85,5 +85,8 @@ def drop(window, path=None, text=None):
         assert event.isAccepted()
 
 
-def descendants():
-    return [one for one in psutil.Process().children(recursive=True) if one.status() != psutil.STATUS_ZOMBIE]
+def workers():
+    """The window's worker processes, and all that they have started."""
+    children = (one for one in psutil.Process().children() if one.status() != psutil.STATUS_ZOMBIE)
+    tops = [one for one in children if "gui.worker" in " ".join(one.cmdline())]
+    return [*tops, *(below for top in tops for below in top.children(recursive=True))]

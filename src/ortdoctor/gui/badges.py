@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from functools import cache
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, QTimer
-from PySide6.QtGui import QColor, QHideEvent, QIcon, QPainter, QPaintEvent, QPen, QPixmap, QShowEvent
+from PySide6 import QtCore
+from PySide6.QtCore import QLineF, QPointF, QRectF, QTimer
+from PySide6.QtGui import QHideEvent, QIcon, QPainter, QPaintEvent, QPen, QPixmap, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from ortdoctor.gui import theme
@@ -24,16 +25,13 @@ _STROKES = {
 _RING = (1.8, 1.8, 16.4, 16.4)
 
 
-def _pen(colour: QColor, width: float) -> QPen:
-    return QPen(colour, width, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin)
-
-
 class Badge(QWidget):
     def __init__(self, state: State, side: int = 20) -> None:
         super().__init__()
         self.setFixedSize(side, side)
         self._timer = QTimer(self, interval=40)
-        self._timer.timeout.connect(self.update)
+        self._timer.timeout.connect(self._turn)
+        self._turned = False
         self.set_state(state)
 
     def set_state(self, state: State) -> None:
@@ -48,6 +46,10 @@ class Badge(QWidget):
         else:
             self._timer.stop()
 
+    def _turn(self) -> None:
+        self._turned = True
+        self.update()
+
     def showEvent(self, event: QShowEvent) -> None:
         self._spin(True)
 
@@ -55,8 +57,9 @@ class Badge(QWidget):
         self._spin(False)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            _draw(painter, self.state, self.width())
+        if self._turned or self.state is not State.BUSY:  # A pen needs the `Qt` namespace: see `parts`.
+            with QPainter(self) as painter:
+                _draw(painter, self.state, self.width())
 
 
 def badge_icon(state: State) -> QIcon:
@@ -66,7 +69,7 @@ def badge_icon(state: State) -> QIcon:
 @cache
 def _icon(state: State, dark: bool) -> QIcon:
     picture = QPixmap(64, 64)
-    picture.fill(Qt.GlobalColor.transparent)
+    picture.fill(QtCore.Qt.GlobalColor.transparent)
     with QPainter(picture) as painter:
         _draw(painter, state, picture.width())
     icon = QIcon(picture)
@@ -78,17 +81,23 @@ def _draw(painter: QPainter, state: State, side: int) -> None:
     colour = theme.colour(_COLOURS.get(state, "edge"))
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.scale(side / 20, side / 20)
-    solid = state in (State.GOOD, State.WARNING, State.BAD, State.NOTE)
-    painter.setBrush(colour if solid else Qt.BrushStyle.NoBrush)
-    painter.setPen(_pen(theme.colour("line") if state is State.BUSY else colour, 2 if solid else 1.5))
+    if state is State.BUSY:
+        painter.setPen(QPen(theme.colour("line"), 1.8))
+        painter.drawEllipse(QRectF(*_RING))
+        painter.setPen(QPen(colour, 1.8))
+        painter.drawArc(QRectF(*_RING), -int(time.monotonic() % 1 * 360 * 16), 100 * 16)
+        return
+    qt, solid = QtCore.Qt, state in _COLOURS
+    pen = QPen(colour, 2 if solid else 1.5, qt.PenStyle.SolidLine, qt.PenCapStyle.RoundCap, qt.PenJoinStyle.RoundJoin)
+    painter.setPen(pen)
+    painter.setBrush(colour if solid else qt.BrushStyle.NoBrush)
     if state is State.WARNING:
         painter.drawPolygon([QPointF(10, 2.2), QPointF(18.6, 17.4), QPointF(1.4, 17.4)])
     elif state is State.BAD:
         painter.drawRoundedRect(QRectF(2.2, 2.2, 15.6, 15.6), 3, 3)
     else:
         painter.drawEllipse(QRectF(*_RING))
-    painter.setPen(_pen(theme.colour("surface") if solid else colour, 2 if solid else 1.8))
-    if state is State.BUSY:
-        painter.drawArc(QRectF(*_RING), -int(time.monotonic() % 1 * 360 * 16), 100 * 16)
+    pen.setColor(theme.colour("surface") if solid else colour)
+    painter.setPen(pen)
     for stroke in _STROKES.get(state, ()):
         painter.drawLine(QLineF(*stroke))

@@ -17,23 +17,33 @@ if TYPE_CHECKING:
 
 Actions = Mapping[str, Callable[[], object]]  # By the keys of `remedies.ACTIONS`.
 _KINDS = {"error": (State.BAD, "Problem"), "warning": (State.WARNING, "Warning"), "info": (State.NOTE, "Note")}
-_MOST_CARDS = 30
+_CURES = {
+    "fix": "We can fix this. You see the plan first, and can undo it.",
+    "model repair": "We can save a repaired copy, and verify it.",
+}
+_MOST_CARDS = 12
 
 
 class FindingCard(QFrame):
-    def __init__(self, finding: Finding, actions: Actions) -> None:
+    def __init__(self, finding: Finding, actions: Actions, *, first: bool = True) -> None:
         super().__init__()
         self.finding = finding
         state, kind = _KINDS[finding.severity.value]
         remedy, named = in_window_words(finding.remedy)
+        action = next((name for name in named if name in actions), None)
+        by_hand = ""
+        if action in _CURES and remedy.startswith(f"Use “{ACTIONS[action]}”."):
+            remedy, by_hand = _CURES[action], remedy.partition("\n")[2].removeprefix("Or, by hand: ")
         body = column(Text(finding.summary, "strong"), gap=5)
         if remedy:
             add(body, Text(remedy, "remedy"))
         if finding.evidence:
             add(body, Fold("How we know", lambda: Evidence([*finding.evidence, f"cause: {finding.cause.value}"])))
+        if by_hand:
+            add(body, Fold("To do it by hand", lambda: Evidence([by_hand], "To do it by hand")))
         layout = row(column(Badge(state), None), body, gap=12, grow=1)
-        if action := next((name for name in named if name in actions), None):
-            role = "primary" if action in ("fix", "model repair") else ""
+        if action:
+            role = "primary" if action in _CURES and first else ""
             add(layout, column(button(ACTIONS[action], actions[action], role), None))
         layout.setContentsMargins(16, 14, 16, 12)
         self.setLayout(layout)
@@ -43,7 +53,9 @@ class FindingCard(QFrame):
 
 def cards(findings: Sequence[Finding], actions: Actions | None = None, *, unfolded: int = _MOST_CARDS) -> QLayout:
     """A card has a button where its remedy names one of the `actions`."""
-    layout = column(*(FindingCard(finding, actions or {}) for finding in findings[:unfolded]))
+    layout = column(
+        *(FindingCard(finding, actions or {}, first=finding is findings[0]) for finding in findings[:unfolded])
+    )
     if rest := findings[unfolded:]:
         add(layout, Fold(f"{len(rest)} more", lambda: cards(rest, actions)))
     return layout

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QPointF, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QPushButton, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtGui import QPainter, QPaintEvent, QPen, QShowEvent
+from PySide6.QtWidgets import QHeaderView, QPushButton, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
 
 from ortdoctor.gui import theme
 from ortdoctor.gui.badges import Badge, badge_icon
 from ortdoctor.gui.parts import Evidence, Item, Slot, Text, add, column, frame, row
 from ortdoctor.gui.values import Library, Link, State
 
-_MOST_ROWS = 10
+_MOST_ROWS = 12
 
 
 class _Tile(QPushButton):
@@ -59,13 +59,14 @@ class LibraryTree(QTreeWidget):
         super().__init__()
         self.setAccessibleName("Libraries")
         self.setHeaderLabels(["Library", "Result", "Where"])
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setUniformRowHeights(True)
-        rows = self._add(self.invisibleRootItem(), libraries)
-        self.ensurePolished()
-        for number in range(3):
-            self.resizeColumnToContents(number)
-        self.setFixedHeight(self.sizeHintForRow(0) * min(rows, _MOST_ROWS) + self.header().sizeHint().height() + 30)
+        self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self._rows = self._add(self.invisibleRootItem(), libraries)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """Only now has it the window's style, and so the height of its rows."""
+        super().showEvent(event)
+        self.setFixedHeight(self.sizeHintForRow(0) * min(self._rows + 1, _MOST_ROWS) + self.header().height() + 16)
 
     def _add(self, parent: QTreeWidgetItem, libraries: Sequence[Library]) -> int:
         """Returns the number of rows in view. Only what holds trouble or another copy is open at first."""

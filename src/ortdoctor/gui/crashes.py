@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import time
 from pathlib import Path
-from types import TracebackType
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QMessageBox
@@ -15,17 +14,6 @@ from ortdoctor.version import __version__
 
 _LARGEST_LOG = 1_000_000
 _DIALOG = "unexpected-error"
-
-
-def install() -> None:
-    """For ortdoctor's own application. An app that embeds the wizard keeps its own hook."""
-
-    def hook(kind: type[BaseException], failure: BaseException, trace: TracebackType | None) -> None:
-        import traceback
-
-        show("".join(traceback.format_exception(kind, failure, trace)))
-
-    sys.excepthook = hook
 
 
 def record(details: str) -> Path | None:

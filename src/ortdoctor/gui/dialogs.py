@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QRadioButton, QWidget
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QDialog, QFileDialog, QLayout, QRadioButton, QWidget
 
-from ortdoctor.gui.parts import Evidence, Text, add, button, column, licence_links, row
+from ortdoctor.gui.parts import Text, add, button, column, frame, row, scrolled
 from ortdoctor.gui.values import Question
+
+_MOST_LINES = 6
+
+
+def licence_links(licences: Iterable[tuple[str, str]]) -> QLayout:
+    def link(name: str, address: str) -> QLayout:
+        made = button(name, lambda: QDesktopServices.openUrl(QUrl(address)), "link", f"Read the {name}")
+        made.setAccessibleDescription(address)
+        return row(made, None)
+
+    return column(*(link(*licence) for licence in licences), gap=0)
 
 
 class QuestionDialog(QDialog):
@@ -20,21 +32,25 @@ class QuestionDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         layout = column(Text(question.title, "heading"), Text(question.text), gap=12, margin=24)
         if question.lines:
-            add(layout, Evidence(question.lines, "Details"))
+            steps = column(*map(Text, question.lines))
+            add(layout, frame(column(scrolled(steps)) if len(question.lines) > _MOST_LINES else steps))
         options = [QRadioButton(choice.replace("&", "&&")) for choice in question.choices]
         accept, decline = button(question.accept, self.accept, "primary"), button("Cancel", self.reject)
         add(layout, *options, licence_links(question.licences), None, row(None, decline, accept))
         self.setLayout(layout)
         decline.setAutoDefault(True)
-        accept.setDefault(True)
-        accept.setFocus()
+        accept.setAutoDefault(True)
+        (decline if question.destroys else accept).setDefault(True)
+        (decline if question.destroys else accept).setFocus()
         if options:
             options[0].setChecked(True)
             decline.hide()
         self.finished.connect(
             lambda result: answer([one.isChecked() for one in options].index(True) if options else bool(result))
         )
-        self.setMinimumWidth(640 if question.lines else 460)
+        self.ensurePolished()
+        width = 620 if question.lines else 460
+        self.resize(width, layout.totalHeightForWidth(width))
         self.open()
 
 

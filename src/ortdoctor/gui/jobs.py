@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from PySide6.QtCore import QCoreApplication, QObject, QProcess, QTimer, Signal
+from PySide6.QtWidgets import QApplication
 
 if TYPE_CHECKING:
     from ortdoctor.findings import Finding
@@ -19,6 +20,23 @@ Value = TypeVar("Value")
 _SERVE = "import sys; sys.path[:] = sys.argv[1:]; from ortdoctor.gui.worker.line import serve; serve()"
 _PATIENCE_MS = 4000
 _CAREFUL_PATIENCE_MS = 60_000
+
+
+def _application() -> QCoreApplication:
+    application = QCoreApplication.instance()
+    assert application
+    return application
+
+
+def import_when_idle(owner: QObject, *modules: str) -> None:
+    """While the worker starts, import this package's later views one at a time, so that no result waits for all."""
+    if modules:
+
+        def step() -> None:
+            __import__(f"ortdoctor.gui.{modules[0]}")
+            import_when_idle(owner, *modules[1:])
+
+        QTimer.singleShot(20, owner, step)
 
 
 class Failure(NamedTuple):
@@ -42,8 +60,6 @@ class Runner(QObject):
         self._worker: _Process | _Thread | None = None
         self._on_done: Callable[[Any], object] | None = None
         self._cancelled = self._careful = False
-        if application := QCoreApplication.instance():
-            application.aboutToQuit.connect(self.stop)
 
     @property
     def busy(self) -> bool:
@@ -59,9 +75,12 @@ class Runner(QObject):
         from ortdoctor.gui.worker.line import encode
 
         if self._worker:
-            self._drop().send(encode("cancel"))
+            self._drop()
         self._on_done, self._cancelled, self._careful = on_done, False, False
-        self._worker = _Thread(self) if getattr(sys, "frozen", False) else _Process(self)
+        # It belongs to the application, so that it can wind down after its window has gone.
+        self._worker = (_Thread if getattr(sys, "frozen", False) else _Process)(_application())
+        self.destroyed.connect(self._worker.abandon)
+        _application().aboutToQuit.connect(self._worker.finish)
         self._worker.heard.connect(self._hear)
         self._worker.begin(encode("task", (task, arguments)))
         self.busy_changed.emit(True)
@@ -72,42 +91,35 @@ class Runner(QObject):
 
     def take_care(self) -> None:
         """The task changes the user's own files, and must be given time to leave them in order."""
-        self._careful = True
+        assert self._worker
+        self._careful, self._worker.patience = True, _CAREFUL_PATIENCE_MS
 
     def answer(self, value: object) -> None:
-        self._send("answer", value)
+        from ortdoctor.gui.worker.line import encode
+
+        if self._worker and not self._cancelled:
+            self._worker.send(encode("answer", value))
 
     def cancel(self) -> None:
         if self._worker:
             self._cancelled = True
-            self._send("cancel")
-            self._worker.end_after(self._patience)
+            self._worker.abandon()
 
     def stop(self) -> None:
-        """Cancel without a word, and return when no worker is left. Call it once the window is hidden."""
+        """Cancel without a word. If no window is left to hold up, return only when the workers are gone."""
         if self._worker:
-            self._send("cancel")
             self._drop()
             self.busy_changed.emit(False)
-        for child in self.children():
-            if isinstance(child, _Process | _Thread):
-                child.wait(self._patience)
-
-    @property
-    def _patience(self) -> int:
-        return _CAREFUL_PATIENCE_MS if self._careful else _PATIENCE_MS
-
-    def _send(self, kind: str, value: object = None) -> None:
-        from ortdoctor.gui.worker.line import encode
-
-        if self._worker:
-            self._worker.send(encode(kind, value))
+        if not any(window.isVisible() for window in QApplication.topLevelWidgets()):
+            for worker in _application().children():
+                if isinstance(worker, _Process | _Thread):
+                    worker.finish()
 
     def _drop(self) -> _Process | _Thread:
         assert self._worker
         worker, self._worker, self._on_done = self._worker, None, None
         worker.heard.disconnect(self._hear)
-        worker.end_after(self._patience)
+        worker.abandon()
         return worker
 
     def _hear(self, kind: str, value: Any) -> None:
@@ -141,6 +153,7 @@ class Runner(QObject):
 
 class _Process(QObject):
     heard = Signal(str, object)
+    patience = _PATIENCE_MS
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -158,13 +171,15 @@ class _Process(QObject):
         if self._process.state() != QProcess.ProcessState.NotRunning:
             self._process.write(data)
 
-    def end_after(self, milliseconds: int) -> None:
-        QTimer.singleShot(milliseconds, self._process, self._process.kill)
+    def abandon(self) -> None:
+        """The end of its input is what cancels a worker, so that a window that crashes cancels it too."""
+        self._process.closeWriteChannel()
+        QTimer.singleShot(self.patience, self._process, self._process.kill)
 
-    def wait(self, milliseconds: int) -> None:
-        if self._process.state() != QProcess.ProcessState.NotRunning and not self._process.waitForFinished(
-            milliseconds
-        ):
+    def finish(self) -> None:
+        self.abandon()
+        running = self._process.state() != QProcess.ProcessState.NotRunning
+        if running and not self._process.waitForFinished(self.patience):
             self._process.kill()
             self._process.waitForFinished(1000)
 
@@ -191,6 +206,7 @@ class _Thread(QObject):
     """For a frozen app, which has no interpreter to start."""
 
     heard = Signal(str, object)
+    patience = _PATIENCE_MS
 
     def __init__(self, parent: QObject) -> None:
         import queue
@@ -211,13 +227,14 @@ class _Thread(QObject):
         self._timer.start()
 
     def send(self, data: bytes) -> None:
-        self._line.hear([self._decoded(data)])
+        self._line.receive(self._decoded(data)[1])
 
-    def end_after(self, milliseconds: int) -> None:
-        """A thread cannot be ended from outside; it stops at its next check."""
+    def abandon(self) -> None:
+        self._line.cancel()
 
-    def wait(self, milliseconds: int) -> None:
-        self._thread.join(milliseconds / 1000)
+    def finish(self) -> None:
+        self.abandon()
+        self._thread.join(self.patience / 1000)
 
     def _read(self) -> None:
         over = not self._thread.is_alive()

@@ -47,7 +47,7 @@ class Downloads(QWidget):
         self._bar, self._total = Bar("All downloads"), Text(role="strong")
         grid = QGridLayout()
         grid.setHorizontalSpacing(12)
-        grid.setVerticalSpacing(9)
+        grid.setVerticalSpacing(12)
         grid.setColumnStretch(2, 1)
         grid.setColumnMinimumWidth(
             3, self.fontMetrics().horizontalAdvance("888 MB of 888 MB  ·  888 MB/s  ·  88 min left")
@@ -67,7 +67,8 @@ class Downloads(QWidget):
             return
         self._transfers[transfer.filename] = transfer
         badge, bar, text = self._rows[transfer.filename]
-        badge.set_state(State.GOOD if transfer.finished else State.BUSY if transfer.done else State.WAITING)
+        moving = transfer.rate or transfer.done == transfer.total
+        badge.set_state(State.GOOD if transfer.finished else State.BUSY if moving else State.WAITING)
         bar.show_share(transfer.done, transfer.total)
         text.setText(figures(transfer))
         total = Transfer.sum(self._transfers.values())
@@ -76,10 +77,10 @@ class Downloads(QWidget):
 
 
 class Stages(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, gap: int = 14) -> None:
         super().__init__()
         self._rows = [(Badge(State.WAITING), Text(text), Text(role="muted", wrap=False)) for text in _STAGES.values()]
-        self.setLayout(column(frame(column(*(row(*one, gap=12, grow=1) for one in self._rows), gap=12), margin=18)))
+        self.setLayout(column(frame(column(*(row(*one, gap=12, grow=1) for one in self._rows), gap=gap), margin=18)))
 
     def reach(self, stage: str | None, state: State = State.BUSY) -> None:
         """The stages before this one have passed."""

@@ -1,4 +1,8 @@
-"""The small widgets that every page is made of. All text is shown as plain text."""
+"""The small widgets that every page is made of. All text is shown as plain text.
+
+PySide takes 30 ms to build the `Qt` namespace when it is first named. What is drawn in a window's first picture
+therefore sets its few enumerations through properties, and the rest says `QtCore.Qt` where it needs it.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +11,8 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
-from PySide6.QtCore import QSizeF, Qt, QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6 import QtCore
+from PySide6.QtCore import QSizeF
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -37,7 +41,7 @@ _BAR_STEPS = 1000
 class Text(QLabel):
     def __init__(self, text: str = "", role: str = "", *, wrap: bool = True) -> None:
         super().__init__()
-        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("textFormat", "PlainText")
         self.setProperty("role", role)
         if wrap:
             self.setWordWrap(True)
@@ -49,9 +53,8 @@ class Text(QLabel):
         broken = re.sub(rf"\S{{{_LONGEST_WORD},}}", lambda word: "\u200b".join(re.findall(".{1,8}", word[0])), text)
         super().setText(broken)
         self.setAccessibleName(text)
-        flags = Qt.TextInteractionFlag
-        copyable = broken == text and self.property("role") == "remedy"
-        self.setTextInteractionFlags(flags.TextSelectableByMouse if copyable else flags.NoTextInteraction)
+        if broken == text and self.property("role") == "remedy":
+            self.setTextInteractionFlags(QtCore.Qt.TextInteractionFlag.TextSelectableByMouse)
 
 
 class Evidence(QTextEdit):
@@ -60,7 +63,7 @@ class Evidence(QTextEdit):
     def __init__(self, lines: Iterable[str], name: str = "How we know") -> None:
         super().__init__(readOnly=True, tabChangesFocus=True)
         self.setAccessibleName(name)
-        flags = Qt.TextInteractionFlag
+        flags = QtCore.Qt.TextInteractionFlag
         self.setTextInteractionFlags(flags.TextSelectableByMouse | flags.TextSelectableByKeyboard)
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
         self.setPlainText("\n".join(lines))
@@ -75,28 +78,17 @@ def button(text: str, action: Callable[[], object] | None = None, role: str = ""
     made.setAccessibleName(name or text)
     made.setAutoDefault(False)
     if role == "link":
-        made.setCursor(Qt.CursorShape.PointingHandCursor)
+        made.setCursor(QtCore.Qt.CursorShape.PointingHandCursor)
     if action:
         made.clicked.connect(lambda: action())
     return made
-
-
-def licence_links(licences: Iterable[tuple[str, str]]) -> QVBoxLayout:
-    def link(name: str, address: str) -> QHBoxLayout:
-        made = button(name, lambda: QDesktopServices.openUrl(QUrl(address)), "link", f"Read the {name}")
-        made.setAccessibleDescription(address)
-        return row(made, None)
-
-    return column(*(link(*licence) for licence in licences), gap=0)
 
 
 def restyle(widget: QWidget, name: str, value: str) -> None:
     """A style sheet reads a property only when the widget is polished."""
     if widget.property(name) != value:
         widget.setProperty(name, value)
-        widget.style().unpolish(widget)
-        widget.style().polish(widget)
-        widget.updateGeometry()
+        widget.setStyleSheet(f"/* {value} */")  # Asking its QStyle instead has PySide spend 20 ms on that class.
 
 
 def add(layout: QBoxLayout, *items: Item) -> None:
@@ -178,7 +170,7 @@ def scrolled(layout: QLayout) -> QScrollArea:
     content.setObjectName("scrolled")
     content.setLayout(layout)
     area = QScrollArea(widgetResizable=True)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setProperty("focusPolicy", "NoFocus")
     area.setWidget(content)
     return area
 
@@ -189,7 +181,7 @@ def fact_table(facts: Iterable[Fact]) -> QGridLayout:
     grid.setVerticalSpacing(10)
     grid.setColumnStretch(1, 1)
     for number, fact in enumerate(facts):
-        grid.addWidget(Text(fact.label, "muted", wrap=False), number, 0, Qt.AlignmentFlag.AlignTop)
+        grid.addWidget(Text(fact.label, "muted", wrap=False), number, 0, QtCore.Qt.AlignmentFlag.AlignTop)
         notes = [Text(fact.note, "small")] if fact.note else []
         grid.addLayout(column(Text(fact.value), *notes, gap=2), number, 1)
     return grid
@@ -269,7 +261,7 @@ def order_tabs(window: QWidget) -> None:
     def stops(widget: QWidget) -> Iterable[QWidget]:
         for child in widget.children():  # A layout adopts its widgets in its own order.
             if isinstance(child, QWidget) and not child.isWindow():
-                yield from [child] if child.focusPolicy() & Qt.FocusPolicy.TabFocus else stops(child)
+                yield from [child] if child.focusPolicy() & QtCore.Qt.FocusPolicy.TabFocus else stops(child)
 
     for first, second in pairwise(stops(window)):
         QWidget.setTabOrder(first, second)

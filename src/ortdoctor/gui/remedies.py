@@ -40,4 +40,4 @@ def in_window_words(remedy: str) -> tuple[str, list[str]]:
         verb = ("Use " if match["verb"][0] == "R" else "use ") if match["verb"] else "use " * bool(match["bare"])
         return f"{verb}“{ACTIONS[action]}”{'.' * bool(match['bare'])}"
 
-    return _COMMAND.sub(reword, remedy), named
+    return re.sub(r"`([^`\n]+)`", r"“\1”", _COMMAND.sub(reword, remedy)), named

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
+from types import TracebackType
 
 from ortdoctor.gui.preflight import complain, missing_library, qt_failure, watch_start
 
@@ -37,10 +38,10 @@ def start(*, wizard: bool = False) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     from ortdoctor import folders
-    from ortdoctor.gui import crashes, theme
+    from ortdoctor.gui import theme
     from ortdoctor.standalone.installed import STATE_FILE
 
-    crashes.install()
+    sys.excepthook = _unexpected
     application.setWindowIcon(theme.icon())
     if (wizard or not os.path.exists(folders.home() / STATE_FILE)) and not _first_run():
         return 0
@@ -50,6 +51,14 @@ def start(*, wizard: bool = False) -> int:
     window = MainWindow()
     window.show()
     return application.exec()
+
+
+def _unexpected(kind: type[BaseException], failure: BaseException, trace: TracebackType | None) -> None:
+    import traceback
+
+    from ortdoctor.gui import crashes
+
+    crashes.show("".join(traceback.format_exception(kind, failure, trace)))
 
 
 def _first_run() -> bool:

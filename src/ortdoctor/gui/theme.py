@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import QEvent, QObject
+from PySide6.QtCore import QObject
 from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -45,9 +45,9 @@ QFrame[role=card][tone=good] {{ background: {good_ground}; border-color: {good_g
 QFrame[role=card][tone=warning] {{ background: {warning_ground}; border-color: {warning_ground}; }}
 QFrame[role=card][tone=failed] {{ background: {bad_ground}; border-color: {bad_ground}; }}
 QFrame[role=card][tone=chosen] {{ border: 1px solid {accent}; }}
-QFrame[role=notice] {{ background: {accent_ground}; border-radius: 10px; }}
+QFrame[role=notice] {{ background: {accent_ground}; border-top: 1px solid {line}; }}
 QFrame[role=drop] {{ border: 1px dashed {edge}; border-radius: 10px; }}
-QFrame[role=rule], QWizardRuler {{ background: {line}; border: none; max-height: 1px; }}
+QFrame[role=rule], QFrame[frameShape="4"] {{ background: {line}; border: none; max-height: 1px; }}
 QFrame[role=side] {{ background: {side}; }}
 QPushButton {{
     background: {surface}; border: 1px solid {edge}; border-radius: 7px; padding: 7px 16px; outline: none;
@@ -70,10 +70,16 @@ QPushButton[role=tile] {{ border: 1px solid {line}; border-radius: 10px; padding
 QPushButton[role=tile][tone=failed] {{ background: {bad_ground}; border-color: {bad}; }}
 QPushButton[role=tile]:checked {{ border: 2px solid {edge}; }}
 QPushButton[role=tile]:focus {{ border: 2px solid {accent}; }}
-QRadioButton {{ font-weight: 600; spacing: 10px; border: 2px solid transparent; border-radius: 5px; outline: none; }}
-QRadioButton:focus {{ border-color: {accent}; }}
-QRadioButton::indicator {{ width: 16px; height: 16px; border: 1px solid {edge}; border-radius: 9px; }}
-QRadioButton::indicator:checked {{ width: 8px; height: 8px; border: 5px solid {button}; background: white; }}
+QRadioButton, QCheckBox {{ spacing: 10px; border: 2px solid transparent; border-radius: 5px; outline: none; }}
+QRadioButton {{ font-weight: 600; }}
+QRadioButton:focus, QCheckBox:focus {{ border-color: {accent}; }}
+QRadioButton::indicator, QCheckBox::indicator {{
+    width: 16px; height: 16px; border: 1px solid {edge}; border-radius: 9px;
+}}
+QRadioButton::indicator:checked, QCheckBox::indicator:checked {{
+    width: 8px; height: 8px; border: 5px solid {button}; background: white;
+}}
+QCheckBox::indicator {{ border-radius: 4px; }}
 QProgressBar {{ background: {line}; border: none; border-radius: 3px; min-height: 6px; max-height: 6px; }}
 QProgressBar::chunk {{ background: {button}; border-radius: 3px; }}
 QLineEdit, QPlainTextEdit, QTextEdit, QTreeView {{
@@ -90,12 +96,12 @@ QTreeView::item:selected {{ background: {accent_ground}; color: {text}; }}
 QHeaderView::section {{
     background: {surface}; color: {muted}; border: none; border-bottom: 1px solid {line}; padding: 4px 6px;
 }}
-QListView {{ background: transparent; border: none; outline: none; }}
+QListView#pages {{ background: transparent; border: none; outline: none; }}
 QListView#pages::item {{ padding: 7px 8px; margin: 1px 0; border: 2px solid transparent; border-radius: 7px; }}
 QListView#pages::item:hover {{ background: {hover}; }}
 QListView#pages::item:selected {{ background: {surface}; color: {accent}; border-color: {line}; }}
 QListView#pages::item:selected:focus {{ border-color: {accent}; }}
-QMenu, QToolTip {{ background: {surface}; border: 1px solid {line}; }}
+QMenu, QToolTip, QComboBox, QListView {{ background: {surface}; border: 1px solid {line}; }}
 QMenu::item:selected {{ background: {accent_ground}; }}
 QScrollBar {{ background: transparent; }}
 QScrollBar:vertical {{ width: 12px; }}
@@ -127,20 +133,24 @@ def _sheet() -> str:
     return _SHEET.format(**sizes, **{name: pair[dark] for name, pair in COLOURS.items()})
 
 
-class _Follower(QWidget):
-    """Never shown. Qt tells every widget of a new palette, and this spares a window a Python filter on each event."""
+class _Follower(QObject):
+    """Lives as long as its window, and so does its connection."""
 
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.ApplicationPaletteChange:
-            window: QObject | None = self.parent()
-            if isinstance(window, QWidget) and window.styleSheet() != (sheet := _sheet()):
-                window.setStyleSheet(sheet)
-        return super().event(event)
+    def __init__(self, window: QWidget) -> None:
+        super().__init__(window)
+        self._window = window
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.paletteChanged.connect(self._follow)
+
+    def _follow(self) -> None:
+        if self._window.styleSheet() != (sheet := _sheet()):
+            self._window.setStyleSheet(sheet)
 
 
 def dress(window: QWidget, width: int, height: int) -> None:
     """Give a window the theme, now and whenever the system's changes, and that size or as much as fits the screen."""
     window.setStyleSheet(_sheet())
-    _Follower(window).hide()
+    _Follower(window)
     room = window.screen().availableGeometry()
     window.resize(min(width, room.width() - 16), min(height, room.height() - 48))

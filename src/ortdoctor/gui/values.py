@@ -172,3 +172,4 @@ class Question(NamedTuple):
     lines: tuple[str, ...] = ()
     licences: tuple[tuple[str, str], ...] = ()
     choices: tuple[str, ...] = ()  # With these, the answer is the number of one.
+    destroys: bool = False

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Concatenate
 
-from PySide6.QtCore import QMimeData, Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, QPaintEvent, QShortcut
-from PySide6.QtWidgets import QApplication, QLabel, QListWidget, QMainWindow, QStackedWidget, QWidget
+from PySide6 import QtCore
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QApplication, QLabel, QListWidget, QMainWindow, QSizePolicy, QStackedWidget, QWidget
 
 from ortdoctor.gui import theme
 from ortdoctor.gui.activity import Activity
-from ortdoctor.gui.jobs import Arguments, Failure, Runner
+from ortdoctor.gui.jobs import Arguments, Failure, Runner, import_when_idle
 from ortdoctor.gui.pages.page import Page
 from ortdoctor.gui.pages.status import StatusPage
 from ortdoctor.gui.parts import Slot, Text, announce, button, column, frame, order_tabs, row
@@ -21,7 +21,10 @@ from ortdoctor.gui.values import Change, Overview, State, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.version import __version__
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # PySide builds each class when it is first imported, which the first picture would wait for.
+    from PySide6.QtCore import QMimeData
+    from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QPaintEvent
+
     from ortdoctor.findings import Finding
     from ortdoctor.gui.cards import Actions
     from ortdoctor.gui.worker.line import Line
@@ -54,10 +57,10 @@ class MainWindow(QMainWindow):
         self._status = StatusPage(self)
         self._pages: dict[str, Page] = {PAGES[0]: self._status}
         self._stack.addWidget(self._status)
-        strips = column(self._activity, self._notice, gap=8)
-        strips.setContentsMargins(26, 0, 26, 10)
+        self._stack.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self._activity.setProperty("role", "notice")
         whole = QWidget()
-        whole.setLayout(row(self._side(), column(self._stack, strips, gap=0), gap=0, grow=1))
+        whole.setLayout(row(self._side(), column(self._stack, self._activity, self._notice, gap=0), gap=0, grow=1))
         self.setCentralWidget(whole)
 
     def _side(self) -> QWidget:
@@ -85,12 +88,15 @@ class MainWindow(QMainWindow):
             QTimer.singleShot(0, self, self._begin)
 
     def _begin(self) -> None:
+        from PySide6.QtGui import QKeySequence, QShortcut
+
         for number, name in enumerate(PAGES, 1):
             QShortcut(QKeySequence(f"Ctrl+{number}"), self, partial(self.go_to, name))
         QShortcut(QKeySequence("F5"), self, self.refresh)
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
         QShortcut(QKeySequence("Ctrl+V"), self, lambda: self._take(QApplication.clipboard().mimeData()))
         self.refresh()
+        import_when_idle(self, "dialogs", "cards", "chain_view", "meters", "pages.examining")
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.hide()
@@ -128,11 +134,11 @@ class MainWindow(QMainWindow):
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         data = event.mimeData()
         if any(url.isLocalFile() for url in data.urls()) or (data.hasText() and not data.hasUrls()):
-            event.setDropAction(Qt.DropAction.CopyAction)  # A move would have the source delete its file.
+            event.setDropAction(QtCore.Qt.DropAction.CopyAction)  # A move would have the source delete its file.
             event.accept()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        event.setDropAction(Qt.DropAction.CopyAction)
+        event.setDropAction(QtCore.Qt.DropAction.CopyAction)
         event.accept()
         self._take(event.mimeData())
 
@@ -216,7 +222,7 @@ class MainWindow(QMainWindow):
             return
         said = column(*([Text(message)] if message else []), *([cards(findings[:2])] if findings else []))
         dismiss = button("Dismiss", self._notice.fill, "link")
-        self._notice.fill(frame(row(said, column(dismiss, None), gap=14, grow=0), "notice", margin=14))
+        self._notice.fill(frame(row(said, column(dismiss, None), gap=14, grow=0), "notice", margin=18))
         announce(self, message or findings[0].summary)
 
     def open_wizard(self, pack: str | None = None, python: str | None = None) -> None:
@@ -224,8 +230,8 @@ class MainWindow(QMainWindow):
 
         if self._is_free():
             wizard = OwnWizard(self, marked=pack, python=python)
-            wizard.finished.connect(self._after_wizard, Qt.ConnectionType.QueuedConnection)
-            wizard.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            wizard.finished.connect(self._after_wizard, QtCore.Qt.ConnectionType.QueuedConnection)
+            wizard.setAttribute(QtCore.Qt.WidgetAttribute.WA_DeleteOnClose)
             wizard.open()
 
     def _after_wizard(self) -> None:

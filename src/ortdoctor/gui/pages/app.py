@@ -25,10 +25,11 @@ class AppPage(ExaminingPage):
         self._path = ""
         self._again = button("Check again", lambda: self.take(self._path))
         self._zone = DropZone(
-            "Drop an app's folder or a Python environment here",
+            "Drop a folder or a program here",
+            "An app's folder, a virtual environment, a conda environment, or a Python itself.",
             self._again,
             button("Choose a folder…", lambda: pick_folder(self, "The folder to check", self.take)),
-            button("A program…", lambda: pick_file(self, "The program to check", self.take), name="Choose a program"),
+            button("Choose a file…", lambda: pick_file(self, "The program to check", self.take)),
         )
         self._static = QCheckBox("Only read its files, and run none of its code")
         about = "Find out why an app does not use the GPU. Checking changes nothing."

@@ -12,7 +12,20 @@ from ortdoctor.gui.cards import Actions, cards
 from ortdoctor.gui.chain_view import ChainView
 from ortdoctor.gui.jobs import Arguments, Failure, Runner
 from ortdoctor.gui.pages.page import Page
-from ortdoctor.gui.parts import Banner, Evidence, Fold, Item, Slot, Text, button, fact_table, frame, row
+from ortdoctor.gui.parts import (
+    Banner,
+    Evidence,
+    Fold,
+    Item,
+    Slot,
+    Text,
+    button,
+    column,
+    fact_table,
+    frame,
+    restyle,
+    row,
+)
 from ortdoctor.gui.remedies import ACTIONS, in_window_words
 from ortdoctor.gui.values import Result, State, Verdict
 
@@ -24,16 +37,20 @@ if TYPE_CHECKING:
 class DropZone(QFrame):
     """It only says where to drop: the whole window takes drops."""
 
-    def __init__(self, invitation: str, *buttons: QWidget) -> None:
+    def __init__(self, invitation: str, examples: str, *buttons: QWidget) -> None:
         super().__init__()
-        self._text = Text(invitation, "muted")
-        layout = row(self._text, *buttons, grow=0)
-        layout.setContentsMargins(18, 16, 16, 16)
+        self._text, self._examples = Text(invitation, "heading"), Text(examples, "muted")
+        layout = row(column(None, self._text, self._examples, None, gap=6), *buttons, grow=0)
+        layout.setContentsMargins(22, 14, 16, 14)
         self.setLayout(layout)
         self.setProperty("role", "drop")
+        self.setMinimumHeight(170)
 
     def name(self, subject: str) -> None:
         self._text.setText(subject)
+        restyle(self._text, "role", "")
+        self._examples.hide()
+        self.setMinimumHeight(0)
 
 
 class ExaminingPage(Page):
@@ -66,7 +83,8 @@ class ExaminingPage(Page):
         self.result = result
         own = {name: action for name, action in self.own_actions().items() if name in result.offers}
         main = next((name for name in ("fix", "model repair", "setup") if name in own), None)
-        buttons = [button(ACTIONS[name], action, "primary" if name == main else "") for name, action in own.items()]
+        on_cards = {name for finding in result.findings for name in in_window_words(finding.remedy)[1][:1]}
+        buttons = [button(ACTIONS[name], own[name], "primary" * (name == main)) for name in own if name not in on_cards]
         if result.report:
             buttons.insert(0, button("Copy report", lambda: self.main.copy(result.report), name="Copy this report"))
         actions = {**self.main.actions_on(self.title), **own}

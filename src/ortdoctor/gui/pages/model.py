@@ -31,7 +31,12 @@ class ModelPage(ExaminingPage):
         self._inputs: QLineEdit | None = None
         self._again = button("Check again", lambda: self.take(self._path))
         choose = button("Choose a model…", lambda: pick_file(self, "The model", self.take, "ONNX models (*.onnx)"))
-        self._zone = DropZone("Drop an .onnx file here", self._again, choose)
+        self._zone = DropZone(
+            "Drop an .onnx file here",
+            "We look for damage, for steps that your GPU lacks, and for crashes when nothing is detected.",
+            self._again,
+            choose,
+        )
         about = "Many errors that look like a broken GPU come from the model. Your file is never changed."
         self.lay_out(
             heading(self.title, about), self._zone, Fold("Options", self._options), self.activity, self.results

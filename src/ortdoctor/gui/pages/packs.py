@@ -58,7 +58,9 @@ class PacksPage(Page):
             None,
         )
         about = column(title, Text(pack.summary), Text(pack.figures, "small"), gap=3)
-        card = frame(row(column(Badge(pack.state), None), about, *buttons, gap=12, grow=1), margin=14)
+        card = frame(
+            row(column(Badge(pack.state), None) if pack.on_disk else 20, about, *buttons, gap=12, grow=1), margin=14
+        )
         card.setAccessibleName(f"{pack.title}: {pack.status}")
         return card
 
@@ -71,7 +73,7 @@ class PacksPage(Page):
                 self.main.change(f"Removing {pack.title}", tasks.remove, pack.pack)
 
         text = "It is the pack in use. " * pack.active + "To have it again, you will need to download it again."
-        QuestionDialog(self.main, Question(f"Remove the {pack.title} pack?", text, "Remove"), answer)
+        QuestionDialog(self.main, Question(f"Remove the {pack.title} pack?", text, "Remove", destroys=True), answer)
 
     def _export(self, pack: PackRow) -> None:
         suggestion = os.path.join(os.path.expanduser("~"), f"ortdoctor-{pack.pack}.zip")

@@ -42,7 +42,7 @@ class StatusPage(Page):
         restyle(self._retry, "role", "primary" if urgent else "")
         items: list[Item] = []
         if overview.chain:
-            hint = Text("Click a link for its evidence", "small", wrap=False)
+            hint = Text("Click a part to see its evidence", "small", wrap=False)
             items += [
                 6,
                 row(Text(overview.caption or "This computer", "heading"), hint, grow=0),

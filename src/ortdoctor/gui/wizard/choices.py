@@ -8,7 +8,8 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QButtonGroup, QFrame, QLayout, QRadioButton, QWidget
 
 from ortdoctor import words
-from ortdoctor.gui.parts import Fold, Text, add, column, fact_table, licence_links, restyle, row
+from ortdoctor.gui.dialogs import licence_links
+from ortdoctor.gui.parts import Fold, Text, add, column, fact_table, restyle, row
 from ortdoctor.gui.values import Fact, Offer
 from ortdoctor.standalone.installed import CPU_PACK
 

@@ -7,14 +7,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6 import QtCore
+from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtGui import QKeyEvent, QPaintEvent
-from PySide6.QtWidgets import QPushButton, QWidget, QWizard
+from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton, QWidget, QWizard
 
 from ortdoctor import folders
 from ortdoctor.gui import theme
-from ortdoctor.gui.jobs import Failure, Runner
-from ortdoctor.gui.parts import Banner, Fold, Item, fact_table, frame, heading, order_tabs, restyle
+from ortdoctor.gui.jobs import Failure, Runner, import_when_idle
+from ortdoctor.gui.parts import Banner, Item, Text, column, fact_table, frame, heading, order_tabs, restyle, row
 from ortdoctor.gui.values import Advice, Offer, Outcome, Question, State, Verdict
 from ortdoctor.gui.wizard.page import Page, PageId
 from ortdoctor.gui.worker import tasks
@@ -70,15 +71,17 @@ class SetupWizard(QWizard):
         self.setWindowIcon(theme.icon())
         self.setWizardStyle(QWizard.WizardStyle.ClassicStyle)
         self.setOptions(QWizard.WizardOption.IndependentPages | QWizard.WizardOption.NoDefaultButton)
-        theme.dress(self, 780, 620)
+        self.setContentsMargins(20, 10, 20, 8)
+        theme.dress(self, 780, 600)
         self._pages = [Page(step) for step in PageId]
         for page in self._pages:
             self.addPage(page)
         self._work: Work | None = None
+        self._primary: QAbstractButton | None = None
+        self._accepted: set[str] = set()
         self.button(Button.CancelButton).clicked.disconnect()
         self.button(Button.CancelButton).clicked.connect(self._cancel)
         self.customButtonClicked.connect(lambda which: self._actions[Button(which)]())
-        self._pages[PageId.COMPUTER].fill(Banner(_LOOKING, large=True, framed=False))
 
     @staticmethod
     def is_needed(pack: str | None = None) -> bool:
@@ -91,23 +94,31 @@ class SetupWizard(QWizard):
     def setVisible(self, visible: bool) -> None:
         if visible and not self._started:
             self.restart()
-            self._offer_next("Next")
+            self._show_looking()
         super().setVisible(visible)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         if not self._started:  # Starting the worker would delay the first picture.
             self._started = True
-            QTimer.singleShot(0, self, self._survey)
+            for which in (Button.NextButton, Button.CancelButton):
+                self.button(which).installEventFilter(self)
+            QTimer.singleShot(0, self, self._begin)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         focused = self.focusWidget()
-        if event.key() == Qt.Key.Key_Escape:
+        if event.key() == QtCore.Qt.Key.Key_Escape:
             self._cancel()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(focused, QPushButton):
-            focused.click()
+        elif event.key() in (QtCore.Qt.Key.Key_Return, QtCore.Qt.Key.Key_Enter):
+            pressed = focused if isinstance(focused, QPushButton) else self._primary
+            if pressed and not event.isAutoRepeat():
+                pressed.click()
         else:
             super().keyPressEvent(event)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The second half of a double click would land on the next page's button, and accept its licences."""
+        return event.type() == QEvent.Type.MouseButtonDblClick
 
     def done(self, result: int) -> None:
         super().done(result)
@@ -133,6 +144,7 @@ class SetupWizard(QWizard):
         while self.currentId() != page:
             (self.next if self.currentId() < page else self.back)()
         self._turning = False
+        self.setFocus()
 
     def _lay_out(
         self, *buttons: tuple[Button, str, Callable[[], object] | None] | None, primary: Button | None
@@ -142,30 +154,37 @@ class SetupWizard(QWizard):
         for which, text, action in filter(None, buttons):
             self.setButtonText(which, text)
             shown = self.button(which)
-            assert isinstance(shown, QPushButton)
             shown.setAccessibleName(text)
             shown.raise_()  # Which puts it last among its siblings, and so in the order of Tab.
-            shown.setDefault(which == primary)
             restyle(shown, "role", "primary" if which == primary else "")
             if action:
                 self._actions[which] = action
         if self.isVisible():
             order_tabs(self)
-        self.button(primary or Button.CancelButton).setFocus()
+        # Never on Cancel, where one Enter too many would stop the work.
+        self._primary = self.button(primary) if primary is not None else None
+        (self._primary if self._primary and self._primary.isEnabled() else self).setFocus()
 
-    def _offer_next(self, text: str) -> None:
+    def _offer_next(self) -> None:
         skip = [(_CUSTOM[0], "Skip for now", self._skip)] if self._skip else []
-        buttons = (Button.CancelButton, "Cancel", None), (Button.NextButton, text, None)
+        buttons = (Button.CancelButton, "Cancel", None), (Button.NextButton, "Next", None)
         self._lay_out(*skip, None, *buttons, primary=Button.NextButton)
 
     # The survey and the choice
 
     def _survey(self) -> None:
         self._turn_to(PageId.COMPUTER)
-        self._pages[PageId.COMPUTER].fill(Banner(_LOOKING, large=True, framed=False))
-        self._offer_next("Next")
-        self._work = None
+        self._show_looking()
         self._runner.start(self._show_advice, tasks.advise, self._settings)
+
+    def _show_looking(self) -> None:
+        self._advice, self._work, self._asking = None, None, False
+        self._pages[PageId.COMPUTER].fill(Banner(_LOOKING, large=True, framed=False))
+        self._offer_next()
+
+    def _begin(self) -> None:
+        self._runner.start(self._show_advice, tasks.advise, self._settings)
+        import_when_idle(self, "dialogs", "cards", "meters", "wizard.choices", "wizard.work")
 
     def _show_advice(self, advice: Advice) -> None:
         from ortdoctor.gui.cards import cards
@@ -173,8 +192,8 @@ class SetupWizard(QWizard):
         self._advice = advice
         banner = Banner(advice.verdict, large=True, framed=False)
         found = frame(fact_table(advice.facts), margin=18)
-        self._pages[PageId.COMPUTER].fill(banner, 4, found, cards(advice.findings, unfolded=1), ready=True)
-        self._offer_next("Next")
+        self._pages[PageId.COMPUTER].fill(banner, 4, found, cards(advice.findings, unfolded=1), 4, _ahead(), ready=True)
+        self._offer_next()
 
     def _show_choices(self, notice: str = "") -> None:
         from ortdoctor.gui.wizard.choices import Choices
@@ -205,13 +224,14 @@ class SetupWizard(QWizard):
     def _install_text(self) -> str:
         assert self._offer
         if self._offer.arrived:
-            return "Resume"
+            return "Accept and resume" if self._offer.licences and self._offer.pack not in self._accepted else "Resume"
         return "Accept and install" if self._offer.licences else "Install" if self._offer.downloads else "Test and use"
 
     # The work
 
     def _install(self, offer: Offer) -> None:
         assert self._advice
+        self._accepted.add(offer.pack)
         if self._asking:
             self._answer(True)
         else:
@@ -231,6 +251,8 @@ class SetupWizard(QWizard):
             self._work.show(event)
 
     def _ask(self, question: Offer | Question) -> None:
+        from dataclasses import replace
+
         from ortdoctor.gui.cards import cards
         from ortdoctor.gui.dialogs import QuestionDialog
         from ortdoctor.gui.wizard.choices import Choices
@@ -243,7 +265,9 @@ class SetupWizard(QWizard):
         title = f"{question.failed} did not work here" if question.failed else "More has to be downloaded"
         top = heading(title, "There is another way to reach your GPU, which may work." * bool(question.failed))
         offer = Choices([question], (), self._choose, tag="Worth a try" if question.failed else "")
-        self._pages[PageId.RUNTIME].fill(top, cards(question.findings[:1]), offer, ready=True)
+        self._pages[PageId.RUNTIME].fill(
+            top, cards([replace(one, remedy="") for one in question.findings[:1]]), offer, ready=True
+        )
         decline = Button.CancelButton, "No, thanks", None
         self._lay_out(None, decline, (Button.NextButton, self._install_text(), None), primary=Button.NextButton)
 
@@ -281,14 +305,17 @@ class SetupWizard(QWizard):
 
     def _conclude(self, outcome: Outcome) -> None:
         from ortdoctor.gui.cards import cards
+        from ortdoctor.gui.meters import Stages
 
         self.report, self._work = outcome.report, None
         self._turn_to(PageId.RESULT)
-        items: list[Item] = [Banner(outcome.verdict, large=True), cards(outcome.findings, unfolded=1)]
-        if outcome.facts:
-            items.append(frame(fact_table(outcome.facts), margin=18))
+        found = cards(outcome.findings, {"setup": self._survey}, unfolded=1)
+        items: list[Item] = [Banner(outcome.verdict, large=True), found]
         if outcome.stage:
-            items.append(Fold("The test, step by step", lambda: _stages(outcome)))
+            stages = Stages(gap=6)
+            stages.reach(outcome.stage, State.GOOD if outcome.succeeded else State.BAD)
+            items.append(stages)
+        items += [frame(fact_table(outcome.facts), margin=18)] if outcome.facts else []
         self._pages[PageId.RESULT].fill(*items, ready=outcome.fallback is not None)
         if outcome.succeeded:
             again = [(_CUSTOM[0], "Retry validation", self._survey)] if outcome.verdict.state is State.WARNING else []
@@ -299,8 +326,18 @@ class SetupWizard(QWizard):
         onward: tuple[Button, str, Callable[[], object] | None] = _CUSTOM[1], "Continue on CPU", self._use_cpu
         if outcome.fallback:
             onward = Button.FinishButton, f"Continue on {outcome.fallback}", None
-        offline = [(_CUSTOM[2], "Import…", self._pick_files)] if self._advice and not outcome.failed_pack else []
-        self._lay_out((Button.CancelButton, "Close", None), *offline, None, onward, retry, primary=_CUSTOM[0])
+        extras = [(_CUSTOM[2], "Copy report", self._copy_report)] if outcome.failed_pack else []
+        if any(finding.cause.value == "download-failed" for finding in outcome.findings[:1]):
+            extras = [(_CUSTOM[2], "Import…", self._pick_files)]
+        self._lay_out((Button.CancelButton, "Close", None), *extras, None, onward, retry, primary=_CUSTOM[0])
+
+    def _copy_report(self) -> None:
+        def copy(report: str) -> None:
+            QApplication.clipboard().setText(report)
+            self.setButtonText(_CUSTOM[2], "Copied")
+
+        self.setButtonText(_CUSTOM[2], "Writing…")
+        self._runner.start(copy, tasks.write_report)
 
     def _retry(self, outcome: Outcome) -> None:
         if outcome.failed_pack:
@@ -325,12 +362,17 @@ class SetupWizard(QWizard):
         pick_pack_files(self, take)
 
 
-def _stages(outcome: Outcome) -> QWidget:
-    from ortdoctor.gui.meters import Stages
-
-    stages = Stages()
-    stages.reach(outcome.stage, State.GOOD if outcome.succeeded else State.BAD)
-    return stages
+def _ahead() -> Item:
+    steps = (
+        "You see what we recommend, and how large it is, before anything is downloaded.",
+        "It goes into a folder of your own. It needs no administrator, and changes no driver or setting.",
+        "We run a test model on it, and call it ready only if the answers are right.",
+    )
+    lines = (
+        row(Text(f"{number}.", "muted", wrap=False), Text(text, "muted"), grow=1)
+        for number, text in enumerate(steps, 1)
+    )
+    return column(Text("What happens next", "strong"), *lines, gap=7)
 
 
 class OwnWizard(SetupWizard):

@@ -51,7 +51,9 @@ class Work:
 
     def _show_downloads(self, offer: Offer) -> None:
         self._downloads, self._subject, self._note = Downloads(offer.downloads), None, Text(role="muted")
-        self._pages[PageId.DOWNLOAD].fill(heading(f"Downloading {offer.title}", _CHECKED), self._downloads, self._note)
+        self._pages[PageId.DOWNLOAD].fill(
+            heading(f"Downloading the {offer.title} runtime", _CHECKED), self._downloads, self._note
+        )
         self._turn_to(PageId.DOWNLOAD)
 
     def _show_proof(self, title: str) -> None:

@@ -103,7 +103,7 @@ def _chain(report: Report) -> tuple[Link, ...]:
     known = chain.Known(
         report.details["machine"],
         provider=proof.get("provider") or target["built_for"],
-        cuda=target["needs_cuda"] and f"Needs {target['needs_cuda']}",
+        cuda=target["needs_cuda"] and str(target["needs_cuda"]),
         cudnn=cudnn if target["needs_cuda"] else None,
         ort_version=target["ort_version"],
         libraries=libraries,

@@ -34,7 +34,19 @@ _BY_CAUSE = {
 }
 _BY_STAGE = {ProofStage.SESSION: SESSION, ProofStage.RUN: RUN, ProofStage.COMPARE: RUN}
 _BY_LIBRARY = (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.CUDNN_FAILURE)
-_CUDA_WORDS = re.compile(r"cuda(?! ?(execution)?provider)|cublas|cufft|curand|nvrtc|nvjitlink", re.IGNORECASE)
+# A name followed by a version is only what something was built for, as in "cuDNN 9 for CUDA 12".
+_NAMES = {CUDNN: "cudnn", CUDA: r"^CUDA \d|CUDA runtime|cudart|cublas|cufft|curand|nvrtc|nvjitlink"}
+_FAULT_WORDS = {
+    Cause.DRIVER_TOO_OLD: "Too old",
+    Cause.LIBRARY_MISSING: "Not found",
+    Cause.LIBRARY_CONFLICT: "Wrong copy",
+    Cause.GPU_UNSUPPORTED: "Unsupported",
+    Cause.OUT_OF_MEMORY: "Full",
+    Cause.DEVICE_BUSY: "Busy",
+    Cause.WRONG_RESULT: "Wrong",
+    Cause.PROCESS_CRASH: "Crashed",
+    Cause.HANG: "No answer",
+}
 
 
 class Known(NamedTuple):
@@ -53,17 +65,15 @@ class Known(NamedTuple):
     faults: Sequence[Finding] = ()
 
 
-def blamed(finding: Finding, stage: ProofStage | None) -> str | None:
+def _blamed(finding: Finding, stage: ProofStage | None) -> set[str]:
     if finding.cause in _BY_CAUSE:
-        return _BY_CAUSE[finding.cause]
+        return {_BY_CAUSE[finding.cause]}
     if finding.cause in _BY_LIBRARY:
         for text in (finding.summary, *finding.evidence):
-            if "cudnn" in text.lower():
-                return CUDNN
-            if _CUDA_WORDS.search(text):
-                return CUDA
-        return RUNTIME
-    return _BY_STAGE.get(stage, RUNTIME) if stage else None
+            if named := {link for link, pattern in _NAMES.items() if re.search(pattern, text, re.IGNORECASE)}:
+                return {CUDNN} if finding.cause is Cause.CUDNN_FAILURE and CUDNN in named else named
+        return {RUNTIME}
+    return {_BY_STAGE.get(stage, RUNTIME)} if stage else set()
 
 
 def link_of_library(path: str) -> str:
@@ -79,8 +89,8 @@ def chain(known: Known) -> tuple[Link, ...]:
     links = []
     for name, value, state, status, evidence in (*_hardware(known), *_software(known)):
         stage = None if known.passed else known.stage
-        if faults := [finding for finding in known.faults if blamed(finding, stage) == name]:
-            state, status = State.BAD, "Broken"
+        if faults := [finding for finding in known.faults if name in _blamed(finding, stage)]:
+            state, status = State.BAD, _FAULT_WORDS.get(faults[0].cause, "Broken")
             evidence = [*(line for one in faults for line in (one.summary, *one.evidence)), *evidence]
         libraries = tuple(known.libraries.get(name, ()))
         links.append(Link(name, value, state, status, _MEANINGS[name], tuple(dict.fromkeys(evidence)), libraries))
@@ -127,9 +137,12 @@ def _reached(known: Known, stage: ProofStage, word: str) -> tuple[State, str]:
 
 def _software(known: Known) -> Iterator[_Row]:
     for name, version in ((CUDA, known.cuda), (CUDNN, known.cudnn)):
-        # An app loads them only when it creates a session, and a pack before anything else.
-        loaded = any(library.loaded for library in known.libraries.get(name, ()))
-        state = (State.GOOD, "Loaded") if loaded and known.stage else _reached(known, ProofStage.RUN, "Loaded")
+        libraries = known.libraries.get(name, ())
+        state = _reached(known, ProofStage.RUN, "Loaded")
+        if any(library.state is State.BAD for library in libraries) and not known.passed:
+            state = State.BAD, "Not found"
+        elif libraries and all(library.loaded for library in libraries):
+            state = State.GOOD, "Loaded"
         yield name, version or "–", *(state if version else _UNUSED), []
     yield RUNTIME, known.ort_version or "–", *_reached(known, ProofStage.PROVIDER, "Started"), []
     short = (known.provider or "–").removesuffix("ExecutionProvider").replace("Dml", "DirectML")

@@ -9,7 +9,7 @@ import queue
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from ortdoctor.errors import Cancelled, FindingError, InputError
@@ -61,12 +61,8 @@ class Line(Progress):
         super().cancel()
         self._answers.put(None)
 
-    def hear(self, messages: Iterable[Message]) -> None:
-        for kind, value in messages:
-            if kind == "answer":
-                self._answers.put(value)
-            else:
-                self.cancel()
+    def receive(self, answer: object) -> None:
+        self._answers.put(answer)
 
     def perform(self, task: Callable[..., object], arguments: tuple[object, ...]) -> None:
         try:
@@ -97,7 +93,8 @@ def serve() -> None:
     line = Line(write)
 
     def listen() -> None:
-        line.hear(messages)
+        for _, answer in messages:
+            line.receive(answer)
         line.cancel()
         threading.Event().wait(_ORPHAN_SECONDS)
         os._exit(1)

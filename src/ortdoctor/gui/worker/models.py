@@ -68,6 +68,11 @@ def repair_model(line: Line, path: str, output: str, inputs: str | None) -> Resu
     return Result(verdict, report.findings, offers=frozenset(["model run"]), subject=os.path.abspath(output))
 
 
+def _comparison(speedup: float) -> str:
+    faster, times = ("pack", speedup) if speedup >= 1 else ("CPU", 1 / speedup)
+    return f"The {faster} is {times:.1f} times as fast on this model."
+
+
 def try_model(line: Line, path: str, inputs: str | None) -> Result:
     report = model_run.run_model(path, inputs=inputs, progress=line)
     details, facts = report.details, []
@@ -77,9 +82,7 @@ def try_model(line: Line, path: str, inputs: str | None) -> Result:
     if details["seconds"] is not None:
         facts.append(Fact("One run takes", f"{details['seconds'] * 1000:.3g} ms on the {details['pack']} pack"))
     if details["speedup"]:
-        facts.append(
-            Fact("On the CPU", f"{details['cpu_seconds'] * 1000:.3g} ms", f"A speed-up of {details['speedup']:.3g}×")
-        )
+        facts.append(Fact("On the CPU", f"{details['cpu_seconds'] * 1000:.3g} ms", _comparison(details["speedup"])))
     if details["nodes"]:
         facts.append(Fact("Steps left to the CPU", f"{len(details['cpu_nodes'])} of {details['nodes']}"))
     inputs_note = "The inputs were made up." if details["made_up_inputs"] else ""

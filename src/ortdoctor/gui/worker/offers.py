@@ -61,7 +61,7 @@ def offer_of(plan: Plan, *, named: bool = False) -> Offer:
     return Offer(
         pack=plan.pack.id,
         title=plan.pack.title,
-        why=plan.pack.summary if named else _why(plan),
+        why=plan.pack.summary if named or (plan.failures and plan.pack.gpu != "none") else _why(plan),
         ort_version=plan.pack.ort_version,
         downloads=tuple(sorted(downloads, key=lambda download: -download.size)),
         arrived=plan.arrived,

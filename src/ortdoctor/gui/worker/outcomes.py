@@ -80,6 +80,8 @@ def _outcome(report: Report, options: Options) -> Outcome:
     findings = report.findings
     if not report.ok or fallback is None or any(one.cause is Cause.NOT_SET_UP for one in findings):
         headline = _NOT_A_PROOF.get(findings[0].cause, "") if findings else ""
+        if "model" in report.details:
+            headline = "The runtime works, but not with this model"
         verdict = Verdict(State.BAD, headline or "Set-up did not finish", "Nothing that worked before was changed.")
         return Outcome(verdict, report, findings, fallback=fallback)
     if now.on_gpu:
@@ -109,7 +111,6 @@ def _facts(now: Status) -> tuple[Fact, ...]:
     assert now.active and now.proof
     spec = now.active.recipe.spec
     return (
-        Fact("Runs on", (now.gpu or "The GPU") if now.on_gpu else "The processor (CPU)"),
         Fact("Runtime", f"{spec.title}, with ONNX Runtime {now.proof.ort_version or spec.ort_version}"),
         Fact("Installed in", str(now.active.folder.parent.parent), "For you alone. Your system is as it was."),
     )

@@ -23,6 +23,7 @@ from ortdoctor.proof.history import Record
 from ortdoctor.standalone.installed import CPU_PROVIDER
 from ortdoctor.workflows.check_details import machine_details
 from ortdoctor.workflows.packs import list_packs
+from ortdoctor.workflows.plan import Planner
 from ortdoctor.workflows.situation import Options, Situation
 from ortdoctor.workflows.status import Status, status
 
@@ -63,10 +64,14 @@ def write_report(line: Line) -> str:
 
 
 def _unused_gpu_pack(now: Status, situation: Situation) -> PackSpec | None:
-    """One that fits though the CPU is in use, as after a driver has been installed."""
-    if now.active is None or now.active.recipe.spec.gpu != "none" or now.failure:
+    """What set-up would try though the CPU is in use, as after a change of driver."""
+    if now.active is None or now.active.recipe.spec.gpu != "none":
         return None
-    return next((pack for pack in situation.catalogue if pack.gpu != "none" and not situation.fit(pack).obstacle), None)
+    try:
+        pack = Planner(situation).plan().pack
+    except FindingError:
+        return None
+    return None if pack.gpu == "none" or (now.failure and now.failure.pack == pack.id) else pack
 
 
 def when(moment: float) -> str:
@@ -87,12 +92,15 @@ def _verdict(now: Status, unused: PackSpec | None) -> Verdict:
     if not (now.proof and now.proof.passed) or (now.stale and spec.gpu != "none"):
         return Verdict(State.WARNING, "Not proven yet", "Something has changed since the last test.")
     title = "Models run on the CPU"
-    if unused:
+    if unused and not now.failure:
         return Verdict(State.NOTE, title, f"The CPU pack is the one chosen, but the {unused.title} pack fits your GPU.")
     if reasons := now.failure.findings if now.failure else now.findings:
         state = State.NOTE if reasons[0].severity is Severity.INFO else State.WARNING
-        return Verdict(state, title, reasons[0].summary)
-    return Verdict(State.NOTE, title, "No pack fits this GPU." if now.survey.real_gpus else "No GPU was found.")
+        other = f" The {unused.title} pack may work instead." if unused else ""
+        return Verdict(state, title, reasons[0].summary + other)
+    return Verdict(
+        State.NOTE, title, "The CPU pack is the one chosen." if now.survey.real_gpus else "No GPU was found."
+    )
 
 
 def _chain(now: Status, situation: Situation) -> tuple[str, tuple[Link, ...]]:

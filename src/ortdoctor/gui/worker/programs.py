@@ -32,11 +32,14 @@ def run_program(line: Line, command: list[str], folder: str) -> Result:
     if not place.is_dir():
         raise InputError(f"There is no folder {place} to start in.")
     command = _resolved(command, place)
+    native = _is_native(command[0])
     try:
-        ready = launch.prepare(command, native=bool(command) and _is_native(command[0]))
+        ready = launch.prepare(command, native=native)
     except launch.NeedsSetup as need:
         verdict = Verdict(State.WARNING, "This program's Python needs a pack of its own", need.finding.summary)
         return Result(verdict, offers=frozenset(["setup"]), subject=str(need.python.executable))
+    if native:
+        launch.prefer_to_windows_own(ready.pack)
     log = _new_log()
     process = _start(ready, place, log)
     line.step("running", f"Running on the {ready.pack.id} pack")
@@ -67,8 +70,6 @@ def run_program(line: Line, command: list[str], folder: str) -> Result:
 
 def _resolved(command: list[str], place: Path) -> list[str]:
     """A name is looked for in the starting folder first, and a script gets the Python that is nearest to it."""
-    if not command:
-        return command
     first = place / os.path.expanduser(command[0])
     if first.suffix.lower() not in (".py", ".pyw") or not first.is_file():
         return [str(first) if first.is_file() else command[0], *command[1:]]

@@ -1,0 +1,72 @@
+"""The application as it is really started."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support import real, screen
+
+
+@contextmanager
+def started(*arguments, **settings):
+    kept = {name: value for name, value in os.environ.items() if not name.endswith(("DISPLAY", "QT_QPA_PLATFORM"))}
+    command = [sys.executable, *(arguments or ("-m", "ortdoctor.gui"))]
+    with subprocess.Popen(command, env=kept | settings, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_no_display_gives_a_message_and_no_abort(linux):
+    with started() as process:
+        assert "no display" in process.stderr.read() and process.wait() == 2
+
+
+@pytest.mark.parametrize(
+    ("libraries", "packages"),
+    [
+        (["libEGL.so.1"], ["libegl1"]),
+        (["libxcb-icccm.so.4", "libxcb-cursor.so.0"], ["libxcb-icccm4", "libxcb-cursor0"]),
+    ],
+)
+def test_a_system_library_that_cannot_be_loaded_is_named_with_its_package(linux, tmp_path, libraries, packages):
+    for library in libraries:
+        (tmp_path / library).touch()
+    with started(
+        LD_LIBRARY_PATH=str(tmp_path), QT_QPA_PLATFORM="xcb", DISPLAY=str(tmp_path / "none"), PATH=""
+    ) as process:
+        said = process.stderr.read()
+        assert process.wait() == 2 and all(package in said for package in packages), said
+
+
+def test_the_keyboard_alone_gets_through_the_wizard_which_is_not_shown_again(linux, serve, home, no_driver):
+    if not all(map(shutil.which, screen.TOOLS)):
+        pytest.skip("needs Xvfb and xdotool")
+    serve(real.wheels("cpu"))
+    with screen.virtual_screen() as desk:
+        with started(DISPLAY=desk.display) as process:
+            wizard = desk.wait_for_window("^ortdoctor set-up$")
+            screen.wait_for(lambda: desk.windows("^ortdoctor$") or desk.press(wizard, "Return"), "the main window")
+            desk.press(desk.wait_for_window("^ortdoctor$"), "ctrl+q")
+            assert process.wait(60) == 0
+        with started("-m", "ortdoctor", "gui", DISPLAY=desk.display):
+            desk.wait_for_window("^ortdoctor$")
+            assert not desk.windows("set-up")
+        with started("examples/wizard_app.py", DISPLAY=desk.display):
+            desk.wait_for_window("^Example app$")
+    assert not (home / "logs").exists()
+
+
+def test_the_views_import_none_of_the_engine():
+    code = (
+        "import sys, ortdoctor.gui; assert 'PySide6' not in sys.modules\n"
+        "from ortdoctor.gui import window, meters; from ortdoctor.gui.wizard import choices, work\n"
+        "from ortdoctor.gui.pages import app, history, log, model, packs, program\n"
+        "print(*{name.partition('.')[0] for name in sys.modules} & {'pydantic', 'httpx', 'onnx', 'numpy', 'psutil'})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

@@ -1,0 +1,162 @@
+"""The main window on the real engine. GPUs are simulated."""
+
+import sys
+
+import psutil
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, QTreeWidget, QWidget
+
+from ortdoctor import words
+from ortdoctor.gui.chain_view import ChainView, LibraryTree
+from ortdoctor.gui.values import State
+from ortdoctor.gui.window import PAGES
+from tests.gui.driving import causes, choose_file, click, dialog, drop, settle, text, until, verdict, visible, workers
+from tests.models.zoo import HAZARDS
+from tests.support import environments, real
+
+
+def broken_links(window):
+    return [tile.link.name for tile in visible(window, ChainView)[0].tiles if tile.link.state is State.BAD]
+
+
+def test_a_changed_driver_is_noticed_at_start_and_a_retry_recovers(window, cuda_home, simulate):
+    simulate(driver="535.183.01")
+    main = window()
+    assert verdict(main).title == "Models run on the CPU" and causes(main) == ["driver-too-old"]
+    assert broken_links(main) == ["Driver"] and "CUDA 12 pack may work" in verdict(main).text
+    simulate()
+    click(main, "Retry validation")
+    assert verdict(main)[:2] == (State.GOOD, "Models run on your GPU") and not broken_links(main)
+    click(main, "cuDNN, 9")
+    winner = visible(main, LibraryTree)[0].topLevelItem(0)
+    assert winner.text(1) == "Loaded" and winner.text(2).startswith(str(cuda_home))
+    main.go_to("History")
+    table = visible(main, QTreeWidget)[0]
+    assert [table.topLevelItem(row).text(3)[:6] for row in (0, 1)] == ["Passed", "Failed"]
+
+
+def test_a_lost_library_breaks_the_verdict_and_its_link(window, cuda_home):
+    next(cuda_home.glob("packs/cuda13*/**/libcudnn.so.9")).unlink()
+    main = window()
+    assert verdict(main).title == "The runtime is broken" and broken_links(main) == ["cuDNN"]
+
+
+def test_packs_are_switched_rolled_back_and_removed(window, cuda_home):
+    main = window()
+    main.go_to("Packs")
+    click(main, "Use CPU")
+    settle(main)
+    assert main.overview.verdict.title == "Models run on the CPU"
+    click(main, "Roll back to CUDA 13")
+    settle(main)
+    assert main.overview.verdict.title == "Models run on your GPU"
+    click(main, "Remove CUDA 13")
+    click(dialog(), "Remove")
+    settle(main)
+    assert main.overview.active == "CPU" and not list(cuda_home.glob("packs/cuda13*"))
+
+
+def test_an_exported_pack_is_imported_and_proven(window, serve, tmp_path, no_driver):
+    serve(real.wheels("cpu"))
+    main = window()
+    assert verdict(main).title == "Nothing is set up yet"
+    main.go_to("Packs")
+    click(main, "Export CPU")
+    choose_file(tmp_path / "cpu.zip")
+    click(dialog(), "Export")
+    settle(main)
+    drop(main, tmp_path / "cpu.zip")
+    click(dialog(), "Import")
+    settle(main)
+    assert main.overview.active == "CPU"
+
+
+def test_a_dropped_environment_is_checked_fixed_and_restored(window, simulate, tmp_path):
+    simulate()
+    main = window()
+    drop(main, environments.clone("g", tmp_path / "env"))
+    assert verdict(main).state is State.BAD and causes(main)[0] == "library-missing"
+    assert broken_links(main) == ["CUDA", "cuDNN"]
+    click(main, "Copy this report")
+    assert "library-missing" in QApplication.clipboard().text()
+    click(main, "Fix")
+    click(dialog(), "Fix")
+    assert verdict(main).title == "It runs on your GPU"
+    click(main, "Undo the fix")
+    click(dialog(), "Undo")
+    assert verdict(main).state is State.BAD
+
+
+def test_a_log_is_explained_and_shown_as_plain_text(window, tmp_path):
+    main = window()
+    drop(main, text="<h1>CUDA failure 700: an illegal memory access was encountered</h1>")
+    assert verdict(main).state is State.BAD and causes(main)[0] == "illegal-memory-access"
+    click(main, "How we know")
+    assert "<h1>CUDA failure 700" in text(main)
+    assert all(label.textFormat() is Qt.TextFormat.PlainText for label in visible(main, QLabel) if label.text())
+    (tmp_path / "empty.log").touch()
+    drop(main, tmp_path / "empty.log")
+    assert "is empty" in verdict(main).text
+
+
+def test_a_dropped_model_is_repaired_and_tried(window, cpu_home, tmp_path):
+    main, model = window(), HAZARDS["empty_reshape_wildcard"].build()[0].save(tmp_path)
+    before = model.read_bytes()
+    drop(main, model)
+    settle(main)
+    assert "empty-tensor" in causes(main)
+    click(main, "Repair")
+    choose_file(tmp_path / "repaired.onnx")
+    assert verdict(main)[:2] == (State.GOOD, "A repaired copy was saved") and model.read_bytes() == before
+    click(main, "Try on my GPU")
+    assert verdict(main).title == "The model runs on the CPU"
+
+
+def test_a_program_runs_on_the_pack_and_outlives_the_window(window, cpu_home):
+    main = window()
+    command = main.go_to("Run a program").findChild(QLineEdit)
+    command.setText(words.command(sys.executable, "-c", "import onnxruntime as o; print(o.__file__); exit(3)"))
+    click(main, "Start")
+    assert verdict(main).title == "The program failed" and str(cpu_home) in text(main)
+    command.setText("sleep 60")
+    click(main, "Start")
+    click(main, "Stop")
+    assert verdict(main).title == "You stopped the program"
+    click(main, "Start")
+    until(lambda: "Running on the cpu pack" in text(main))
+    (program,) = (process for process in workers() if process.name() == "sleep")
+    main.close()
+    assert program.status() != psutil.STATUS_ZOMBIE and not workers()
+    program.kill()
+
+
+def test_a_worker_that_dies_gives_a_log_and_a_dialog_and_the_window_stays(window, home):
+    main = window()
+    click(main, "Copy report")
+    until(workers)[0].kill()
+    assert "window.log" in text(dialog()) and main.isVisible()
+    assert "The worker process ended" in (home / "logs" / "window.log").read_text()
+    (home / "logs" / "window.log").unlink()
+    dialog().close()
+    settle(main)
+    click(main, "Copy report")
+    until(lambda: "on the clipboard" in text(main))
+    assert QApplication.clipboard().text().startswith("## ortdoctor report")
+
+
+def test_every_page_fits_a_small_screen_names_its_controls_and_follows_the_theme(window, cpu_home):
+    main = window()
+    for page in PAGES:
+        main.go_to(page)
+        assert main.minimumSizeHint().width() <= 683 and main.minimumSizeHint().height() <= 540
+        stops = [one for one in visible(main, QWidget) if one.focusPolicy() & Qt.FocusPolicy.TabFocus]
+        assert all(one.accessibleName() or (isinstance(one, QAbstractButton) and one.text()) for one in stops), page
+    palette = QApplication.palette()
+    try:
+        for ground, dark in (("#303030", True), ("#efefef", False)):
+            QApplication.setPalette(QPalette(QColor(ground)))
+            settle(main)
+            assert (main.grab().toImage().pixelColor(3, 3).lightness() < 128) is dark
+    finally:
+        QApplication.setPalette(palette)

@@ -1,0 +1,133 @@
+"""The wizard, clicked through on the real engine. GPUs are simulated."""
+
+import sys
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from ortdoctor.gui import SetupWizard
+from ortdoctor.gui.values import State
+from tests.gui.driving import causes, click, dialog, find_button, settle, text, until, verdict, workers
+from tests.support import real
+from tests.support.server import closed_address
+from tests.support.toys import Toys
+
+
+@pytest.fixture
+def toys(tmp_path, linux):
+    """An app's own catalogue, whose tiny packs pass the real proof."""
+    return Toys(tmp_path / "toys")
+
+
+def test_three_clicks_set_up_and_prove_cuda(wizard, simulate, serve):
+    simulate()
+    server = serve(real.wheels("cuda13", "cpu"))
+    window = wizard(isolated=True)
+    assert SetupWizard.is_needed() and "NVIDIA GeForce RTX 4090" in text(window) and "580.95.05" in text(window)
+    click(window, "Next")
+    assert "GB download" in text(window) and find_button(window, "Read the NVIDIA cuDNN") and find_button(window, "CPU")
+    assert not server.requests
+    click(window, "Accept and install")
+    until(lambda: "/s" in text(window) and " left" in text(window) and "cuDNN" in text(window))
+    until(lambda: "Testing your GPU" in text(window))
+    assert verdict(window)[:2] == (State.GOOD, "Your GPU is ready")
+    click(window, "Finish")
+    assert window.result() == SetupWizard.DialogCode.Accepted and not SetupWizard.is_needed()
+    assert window.report.ok and window.report.details["provider"] == "CUDAExecutionProvider"
+
+
+def test_a_failure_names_its_cause_and_a_retry_passes_once_it_is_gone(wizard, cuda_home, simulate):
+    simulate(fault="cudnn-exec", driver="580.99.01")
+    window = wizard()
+    click(window, "Next")
+    click(window, "Test and use")
+    until(lambda: "TensorRT for RTX" in text(window))
+    click(window, "No, thanks")
+    assert verdict(window).state is State.BAD and causes(window) == ["cudnn-failure"]
+    assert find_button(window, "Continue on CPU") and window.report.details["pack"] == "cpu"
+    click(window, "Retry validation")
+    assert verdict(window).state is State.BAD
+    simulate(driver="580.99.01")
+    click(window, "Retry validation")
+    assert verdict(window).title == "Your GPU is ready" and window.report.details["pack"] == "cuda13"
+
+
+def test_continuing_on_the_cpu_accepts_the_wizard(wizard, cuda_home, simulate):
+    simulate(fault="segfault", driver="580.99.01")
+    window = wizard(pack="cuda13")
+    click(window, "Next")
+    click(window, "Test and use")
+    assert verdict(window).state is State.BAD and causes(window) == ["process-crash"]
+    click(window, "Continue on CPU")
+    assert window.result() == SetupWizard.DialogCode.Accepted and window.report.details["pack"] == "cpu"
+
+
+def test_of_two_gpus_the_user_picks_one(wizard, cuda_home, simulate):
+    simulate(gpus="First GPU:8.9:24564;Second GPU:8.6:8192")
+    window = wizard()
+    click(window, "Next")
+    click(window, "Test and use")
+    click(dialog(), "Second GPU")
+    click(dialog(), "Use this GPU")
+    assert "Second GPU" in verdict(window).text
+
+
+def test_a_cancelled_download_resumes_where_it_stopped(wizard, serve, no_driver):
+    wheels = real.wheels("cpu")
+    server, size = serve(wheels, rate=2e6), sum(path.stat().st_size for path in wheels)
+    window = wizard()
+    click(window, "Next")
+    click(window, "Install")
+    until(lambda: server.bytes_sent > size / 3)
+    click(window, "Cancel")
+    settle(window)
+    assert "left to download" in text(window) and window.isVisible() and SetupWizard.is_needed()
+    server.rate, server.requests = None, []
+    click(window, "Resume")
+    assert verdict(window).title == "Ready, on the CPU" and server.bytes_sent < size * 0.85
+
+
+def test_no_network_is_named_and_the_next_try_can_succeed(wizard, toys, serve, monkeypatch, no_driver):
+    monkeypatch.setenv("PIP_INDEX_URL", closed_address())
+    monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
+    window = wizard(catalogue=toys.catalogue)
+    click(window, "Next")
+    click(window, "Install")
+    assert verdict(window).state is State.BAD and causes(window) == ["download-failed"]
+    assert find_button(window, "Import") and not find_button(window, "Finish") and SetupWizard.is_needed()
+    serve(toys.files)
+    click(window, "Try again")
+    assert verdict(window).title == "Ready, on the CPU"
+
+
+def test_closing_it_during_a_hung_proof_leaves_no_process_and_no_active_pack(wizard, toys, serve, monkeypatch):
+    serve(toys.files)
+    monkeypatch.setenv("TOY_CPU_RUN", "import time; time.sleep(600)")
+    window = wizard(catalogue=toys.catalogue, pack="cpu")
+    click(window, "Next")
+    click(window, "Install")
+    until(lambda: text(window).count("Passed") == 5)
+    running = workers()
+    assert len(running) == 2
+    window.close()
+    assert not any(process.is_running() for process in running) and SetupWizard.is_needed()
+
+
+def test_enter_alone_gets_through_and_never_cancels(wizard, toys, serve):
+    serve(toys.files)
+    window = wizard(catalogue=toys.catalogue, pack="cpu")
+    until(lambda: QTest.keyClick(window.focusWidget() or window, Qt.Key.Key_Return) or not window.isVisible())
+    assert window.result() == SetupWizard.DialogCode.Accepted and window.report.details["pack"] == "cpu"
+
+
+def test_a_frozen_app_needs_no_interpreter_for_the_engine(wizard, monkeypatch):
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    monkeypatch.setattr(sys, "executable", "/no/such/app")
+    window = wizard(model="/no/such/model.onnx")
+    assert "There is no model file" in verdict(window).text
+
+
+def test_an_unknown_pack_is_refused_in_words(wizard):
+    window = wizard(pack="<b>cuda99</b>")
+    assert verdict(window).state is State.BAD and "<b>cuda99</b>" in text(window) and window.report is None
