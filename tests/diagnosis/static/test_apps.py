@@ -219,3 +219,47 @@ def test_another_runtime_on_the_library_path_of_a_linux_app(tmp_path):
     assert errors(tmp_path / "app") == []
     (finding,) = errors(tmp_path / "app", LD_LIBRARY_PATH=str(tmp_path / "other"))
     assert finding.cause is Cause.LIBRARY_CONFLICT and "off LD_LIBRARY_PATH" in finding.remedy
+
+
+def test_a_gpu_build_without_its_provider_does_not_pass_for_a_cpu_build(app):
+    (app / "onnxruntime_providers_cuda.dll").unlink()
+    offered = {"OrtSessionOptionsAppendExecutionProvider_CPU": b"\xc3"}
+    write(app / "onnxruntime.dll", exports=offered)
+    assert errors(app) == []
+    write(app / "onnxruntime.dll", exports=offered | {"OrtSessionOptionsAppendExecutionProvider_CUDA": b"\xc3"})
+    (finding,) = errors(app)
+    assert finding.summary == "onnxruntime_providers_cuda.dll is missing from ONNX Runtime's folder."
+    assert Cause.HARMLESS not in [finding.cause for finding in findings(app)]
+
+
+def test_a_freezer_that_left_the_provider_out(tmp_path):
+    write(tmp_path / "app.exe")
+    extension = tmp_path / "_internal/onnxruntime/capi/onnxruntime_pybind11_state.pyd"
+    write(extension)
+    assert errors(tmp_path) == []
+    write(extension, text=b"execution-providers/CUDA-ExecutionProvider.html#requirements")
+    assert "onnxruntime_providers_cuda.dll is missing" in "".join(finding.summary for finding in errors(tmp_path))
+
+
+def test_a_damaged_library_out_of_sight_is_not_called_absent(app):
+    (app / "extra").mkdir()
+    (app / "extra/cublas64_12.dll").write_bytes((app / "cublas64_12.dll").read_bytes()[:600])
+    (app / "cublas64_12.dll").unlink()
+    (finding,) = errors(app)
+    assert f"{app / 'extra/cublas64_12.dll'} is cut short" in whole_text(finding)
+
+
+def test_of_several_builds_those_that_were_not_checked_are_named(tmp_path):
+    debug, release = (windows_app(tmp_path / "bin" / name, NATIVE) for name in ("Debug", "Release"))
+    write(debug / "runtimes/win-arm64/native/onnxruntime.dll", machine=ARM64)
+    (note,) = (finding for finding in findings(tmp_path) if "more than one" in finding.summary)
+    assert note.evidence == (f"checked: {debug / NATIVE}", f"not checked: {release / NATIVE}")
+    assert inspect_target(debug, {}).other_builds == ()
+
+
+def test_a_program_in_bin_whose_runtime_is_in_lib(tmp_path):
+    write_elf(tmp_path / "bin/app", ["libonnxruntime.so.1"], program=True)
+    write(tmp_path / "lib/libonnxruntime.so.1")
+    for path in (tmp_path, tmp_path / "bin", tmp_path / "bin/app"):
+        (finding,) = errors(path)
+        assert finding.summary == "libonnxruntime.so.1 is installed, but not where the loader looks."

@@ -214,3 +214,31 @@ def test_a_partly_hidden_set_of_gpus_is_mentioned(env, site):
     survey = machine((8, 9), (6, 1), visible_devices="0")
     survey = replace(survey, gpus=(survey.gpus[0], replace(survey.gpus[1], cuda_index=None)))
     assert [finding.summary for finding in findings(env, survey)] == ["CUDA_VISIBLE_DEVICES hides GPU 1."]
+
+
+def test_what_cuda_is_needed_for_is_the_overwritten_release(env):
+    site = venv(env)
+    install_ort(site, version="1.26.0")
+    install_ort(site, "onnxruntime", "1.27.0")
+    write_cudnn(site / "nvidia/cudnn/lib", (8, 9, 7), windows=False)
+    summaries = [finding.summary for finding in findings(env)]
+    assert "ONNX Runtime 1.26.0 needs cuDNN 9, but cuDNN 8 is installed." in summaries
+    assert not any("broken in onnxruntime-gpu" in summary for summary in summaries)
+
+
+def test_an_older_cpu_package_does_not_hide_that_cudnn_is_loaded_by_name(env):
+    site = venv(env)
+    install_ort(site, version="1.32.0", cudnn=None)
+    write(site / "onnxruntime/capi/libonnxruntime_providers_tensorrt.so", "libcudnn.so.9")
+    install_ort(site, "onnxruntime", "1.20.1")
+    assert "libcudnn.so.9" in inspect_target(env, {}).build.needs
+
+
+def test_a_script_named_like_the_package(env, tmp_path):
+    site = venv(env)
+    install_ort(site, "onnxruntime")
+    (site / "onnxruntime.py").touch()  # Within one folder the package wins.
+    (tmp_path / "onnxruntime.py").touch()
+    assert errors(env) == []
+    (finding,) = errors(env, PYTHONPATH=str(tmp_path))
+    assert finding.evidence == (f"Python imports {tmp_path / 'onnxruntime.py'}",)

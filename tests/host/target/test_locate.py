@@ -118,3 +118,26 @@ def test_damaged_records_are_passed_over(tmp_path):
     (site / "odd.dist-info").write_text("")
     (site / "odd.pth").write_bytes(b"\xff\0\n" + b"x" * 5000)
     assert errors(tmp_path) == []
+
+
+def test_a_pyenv_shim_is_followed_to_the_version_that_it_would_start(tmp_path, monkeypatch):
+    root, project = tmp_path / "pyenv", tmp_path / "project" / "src"
+    for folder in (root / "versions/3.11.9", root / "versions/3.11.10", root / "versions/ml", tmp_path / "usr"):
+        venv(folder)
+    shim = root / "shims" / "python"
+    shim.parent.mkdir()
+    shim.write_text(f'#!/usr/bin/env bash\nexport PYENV_ROOT="{root}"\nexec pyenv exec python "$@"\n')
+    project.mkdir(parents=True)
+    monkeypatch.chdir(project)
+
+    def started(**variables):
+        return inspect_target(shim, variables).python.prefix.name
+
+    (root / "version").write_text("3.11.9\n")
+    assert started() == "3.11.9"
+    (project.parent / ".python-version").write_bytes(b"# pinned\r\n3.11\r\n")
+    assert started() == "3.11.10"
+    assert started(PYENV_VERSION="ml:3.11") == "ml"
+    assert started(PYENV_VERSION="system", PATH=f"{shim.parent}:{tmp_path / 'usr/bin'}") == "usr"
+    with pytest.raises(InputError, match="is a script"):
+        started(PYENV_VERSION="3.4")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ortdoctor import words
 from ortdoctor.binaries.names import parse_library_name
-from ortdoctor.diagnosis.static.wording import release, run_fix, where
+from ortdoctor.diagnosis.static.wording import cuda_release, run_fix, where
 from ortdoctor.findings import Cause, Finding, Severity, error, warning
 from ortdoctor.host.loader.process import State
 from ortdoctor.host.loader.windows import SYSTEM_FOLDER
@@ -86,7 +86,7 @@ def _cudnn_for_other_cuda(target: Target, build: OrtBuild, cudnn: Cudnn) -> Iter
     yield Finding(
         Cause.LIBRARY_CONFLICT,
         Severity.WARNING if served else Severity.ERROR,
-        f"cuDNN {cudnn.major} is the build for CUDA {cudnn.cuda}, but {release(target)} uses CUDA {build.cuda}.",
+        f"cuDNN {cudnn.major} is the build for CUDA {cudnn.cuda}, but {cuda_release(target)} uses CUDA {build.cuda}.",
         (f"the cuDNN in {cudnn.front.parent} loads cuBLAS {cudnn.cuda}; its file names are the same for every CUDA",),
         run_fix(target, f"install cuDNN {cudnn.major} for CUDA {build.cuda}."),
     )
@@ -101,7 +101,7 @@ def _pytorch(target: Target, build: OrtBuild, torch: Torch) -> Iterator[Finding]
         yield Finding(
             Cause.LIBRARY_CONFLICT,
             Severity.ERROR if lacking else Severity.WARNING,
-            f"{name} is built for CUDA {torch.cuda_major}, and {release(target)} for CUDA {build.cuda}.",
+            f"{name} is built for CUDA {torch.cuda_major}, and {cuda_release(target)} for CUDA {build.cuda}.",
             (f"{torch.folder / 'version.py'} says CUDA {words.dotted(torch.cuda or ())}",)
             + (f"{theirs}, under the same file names, and a process holds only one",) * collides,
             run_fix(target, f"install an ONNX Runtime built for CUDA {torch.cuda_major}."),

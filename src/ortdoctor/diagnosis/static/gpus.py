@@ -10,7 +10,7 @@ from ortdoctor import words
 from ortdoctor.binaries.fatbin import GpuCode, Support
 from ortdoctor.binaries.names import parse_library_name, product_of
 from ortdoctor.diagnosis import machine
-from ortdoctor.diagnosis.static.wording import release, run_fix, sentence
+from ortdoctor.diagnosis.static.wording import cuda_release, run_fix, sentence
 from ortdoctor.findings import Cause, Finding, Severity, error, info
 from ortdoctor.host.facts import Capability, DriverState, Gpu, Survey, Vendor
 from ortdoctor.host.loader.process import State
@@ -38,7 +38,7 @@ def gpu_findings(target: Target, survey: Survey) -> Iterator[Finding]:
     yield from hopeless
     yield from filter(None, [machine.driver_finding(survey)])
     if build and build.cuda and survey.driver.cuda and survey.driver.cuda[0] < build.cuda:
-        old = machine.driver_too_old(survey, release(target), (build.cuda, 0))
+        old = machine.driver_too_old(survey, cuda_release(target), (build.cuda, 0))
         futile = any(finding.severity is Severity.ERROR for finding in hopeless)
         yield replace(old, remedy="A newer driver alone would not help: see above.") if futile else old
     else:
@@ -91,7 +91,7 @@ def _code(target: Target, survey: Survey, gpu: Gpu, *, default: bool) -> Iterato
 def _subject(target: Target, path: Path) -> str:
     parsed = parse_library_name(path.name)
     if parsed is None:
-        return release(target)
+        return cuda_release(target)
     exact = target.cudnn.version if target.cudnn and parsed[0].startswith("cudnn") else None
     return f"{product_of(parsed[0])} {words.dotted(exact or parsed[1:])}"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ortdoctor import words
 from ortdoctor.binaries.names import parse_library_name, product_of
 from ortdoctor.diagnosis.static.packages import is_gutted
-from ortdoctor.diagnosis.static.wording import release, run_fix, sentence, where, who_asks
+from ortdoctor.diagnosis.static.wording import cuda_release, run_fix, sentence, where, who_asks
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.host.facts import System
 from ortdoctor.host.loader.process import Load, State
@@ -99,7 +99,7 @@ def _no_cuda(target: Target, loads: list[Load]) -> Finding:
     products = words.listing(_products(loads))
     if majors:
         installed = words.listing(map(str, majors))
-        summary = f"{release(target)} needs {needed}, but the installed libraries are for CUDA {installed}."
+        summary = f"{cuda_release(target)} needs {needed}, but the installed libraries are for CUDA {installed}."
         by_hand = f"install an ONNX Runtime built for CUDA {majors[-1]}, or add {needed} beside what is there."
     else:
         summary = f"{needed} libraries are not installed: {products}."
@@ -118,7 +118,7 @@ def _no_cudnn(target: Target, loads: list[Load]) -> Finding:
         return error(Cause.LIBRARY_MISSING, summary, *who_asks(loads), _searched(target), remedy=remedy)
     others = _other_majors(target, front)
     installed = words.listing(map(str, sorted({major for _, major in others.values()})))
-    summary = f"{release(target)} needs {needed}, but cuDNN {installed} is installed." if others else ""
+    summary = f"{cuda_release(target)} needs {needed}, but cuDNN {installed} is installed." if others else ""
     return error(
         Cause.LIBRARY_MISSING,
         sentence(summary or f"{needed} is not installed."),
@@ -148,6 +148,8 @@ def _absent(target: Target, load: Load) -> Finding:
         return error(Cause.LIBRARY_MISSING, f"The app has no {load.name}.", *shown, remedy=remedy)
     if "onnxruntime" in name:
         remedy = "Copy it from the same release of ONNX Runtime."
+        if "providers_cuda" in name and target.build:
+            asks = [f"{target.build.core} is a GPU build, and without it runs only on the CPU"]
         return error(Cause.LIBRARY_MISSING, f"{load.name} is missing from ONNX Runtime's folder.", *asks, remedy=remedy)
     cause = Cause.SYSTEM_RUNTIME if _LINUX_RUNTIME.fullmatch(name) else Cause.LIBRARY_MISSING
     linux = target.system is System.LINUX
@@ -180,7 +182,8 @@ def _preload_dlls_helps(target: Target, paths: list[Path]) -> bool:
     build = target.build
     if not (target.python and build and build.cuda and all("nvidia" in path.parts for path in paths)):
         return False
-    return build.cuda >= 12 and version_numbers(build.version or "") >= ((1, 21) if build.cuda == 12 else (1, 28))
+    first = (1, 21) if build.cuda == 12 else (1, 28)
+    return build.cuda >= 12 and version_numbers(target.cuda_provider_version or "") >= first
 
 
 def _tensorrt(target: Target) -> Iterator[Finding]:

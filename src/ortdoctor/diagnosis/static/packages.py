@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ortdoctor import words
 from ortdoctor.diagnosis.static.wording import installer_command, release, run_fix, sentence
-from ortdoctor.findings import Cause, Finding, error, warning
+from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.host.facts import System
 from ortdoctor.host.pythons import describe_abi
 from ortdoctor.host.target.distributions import required_name
@@ -39,6 +39,17 @@ def package_findings(target: Target) -> Iterator[Finding]:
     elif build and here and here[0].overwritten and build.package not in (None, here[0].distribution.name):
         summary = f"{build.package} has overwritten the files of {_named(here[0])}."
         yield error(Cause.PACKAGE_CONFLICT, summary, _damage(here[0]), remedy=_reinstall(target, here))
+    if target.namesake:
+        summary = "A file named onnxruntime.py comes first on Python's import path, and hides ONNX Runtime."
+        yield error(Cause.PACKAGE_CONFLICT, summary, f"Python imports {target.namesake}", remedy="Rename that file.")
+    if build and target.other_builds:
+        yield info(
+            Cause.NOT_CHECKED,
+            "This folder holds more than one ONNX Runtime, and only one was checked.",
+            f"checked: {build.folder}",
+            *(f"not checked: {folder}" for folder in target.other_builds),
+            remedy="If you run another, give its folder as the target.",
+        )
     if build:
         yield from _hidden(target, build, here)
         yield from _mixed_native_files(target, build)

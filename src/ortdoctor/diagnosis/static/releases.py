@@ -18,16 +18,16 @@ _CANNOT_FIND_WHEELS = {
 
 
 def release_findings(target: Target) -> Iterator[Finding]:
-    build = target.build
-    faults = _CANNOT_FIND_WHEELS.get(build.version or "") if build and target.python else None
-    if not build or not faults:
+    version = target.cuda_provider_version
+    faults = _CANNOT_FIND_WHEELS.get(version or "") if target.python else None
+    if not faults:
         return
     if not any(load.failed and is_cuda_library(load.name) for load in target.loads_of(Part.CUDA)):
         return
     at_import = [load.name for load in target.loads_of(Part.RUNTIME) if is_cuda_library(load.name)]
     yield warning(
         Cause.LIBRARY_MISSING,
-        f"The usual ways to supply CUDA are broken in onnxruntime-gpu {build.version}.",
+        f"The usual ways to supply CUDA are broken in onnxruntime-gpu {version}.",
         *faults,
         *(f"without {name} it cannot be imported at all, even for the CPU" for name in at_import),
         remedy=run_fix(target, "use 1.28.0 or later."),

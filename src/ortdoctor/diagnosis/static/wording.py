@@ -17,7 +17,15 @@ def run_fix(target: Target, by_hand: str = "") -> str:
 
 
 def release(target: Target) -> str:
-    version = target.build and target.build.version
+    return _named(target.build.version if target.build else None)
+
+
+def cuda_release(target: Target) -> str:
+    """The release whose CUDA provider this is, which is the one that needs CUDA."""
+    return _named(target.cuda_provider_version)
+
+
+def _named(version: str | None) -> str:
     return f"ONNX Runtime {version}" if version else "this ONNX Runtime"
 
 

@@ -155,9 +155,14 @@ class Process(ABC):
             return load
         if self.may_be_unseen(request):
             return replace(load, state=State.SYSTEM)
-        strays = ((path, "") for folder in self.spare if (path := self.disk.find(folder, request.name)))
-        stray = next(filter(None, (self._search(load, [candidate]).library for candidate in strays)), None)
-        return replace(load, state=State.ELSEWHERE, library=stray) if stray else load
+        damaged: list[Rejected] = []
+        for path in filter(None, (self.disk.find(folder, request.name) for folder in self.spare)):
+            stray = self._search(load, [(path, "")])
+            if stray.library:
+                return replace(load, state=State.ELSEWHERE, library=stray.library)
+            damaged += (copy for copy in stray.rejected if not copy.wrong_machine)
+        # A copy that is both out of sight and damaged is still not the same as none.
+        return replace(load, rejected=load.rejected or tuple(dict.fromkeys(damaged)))
 
     def _search(self, load: Load, candidates: Iterable[tuple[Path, str]]) -> Load:
         rejected: dict[Path, Rejected] = {}

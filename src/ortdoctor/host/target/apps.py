@@ -26,11 +26,14 @@ class App(NamedTuple):
     frozen: bool
     loads_by_name: str | None  # The name under which the program asks the loader for ORT, unless it gives a path.
     folders: tuple[Path, ...]
+    other_builds: tuple[Path, ...] = ()  # As when a project has been built for both Debug and Release.
 
 
 def find_app(disk: Disk, top: Path, chosen: Path | None = None) -> App | None:
     """`chosen` is the program or the ORT library that the user named, if any. None if there is no sign of ORT."""
     folders = tuple(disk.walk(top, _DEPTH, _MOST_FOLDERS))
+    if top.name == "bin":  # The layout of `cmake --install`.
+        folders += tuple(filter(os.path.isdir, (top.parent / "lib", top.parent / "lib64")))
     files = [
         folder / name
         for folder in folders
@@ -58,7 +61,15 @@ def find_app(disk: Disk, top: Path, chosen: Path | None = None) -> App | None:
     if not linked and (best is None or (program and program.managed and not _is_modern_dotnet(disk, program))):
         linked = "onnxruntime.dll" if system is System.WINDOWS else "libonnxruntime.so"
     frozen = best is not None and any(EXTENSION.fullmatch(name) for name in disk.names(best.parent))
-    return App(system, home, program, best and best.parent, frozen, None if frozen else linked, folders)
+    others = _other_builds(disk, best, files, program) if best and best != chosen and not linked else ()
+    return App(system, home, program, best and best.parent, frozen, None if frozen else linked, folders, others)
+
+
+def _other_builds(disk: Disk, best: Path, files: list[Path], program: Library | None) -> tuple[Path, ...]:
+    """Those that fit the program as well as `best` does, but for their providers."""
+    fit = _fit(disk, best, program)[:-1]
+    rivals = (path.parent for path in files if _fit(disk, path, program)[:-1] == fit)
+    return disk.distinct([best.parent, *rivals])[1:]
 
 
 def _programs(disk: Disk, folder: Path) -> list[Library]:

@@ -45,10 +45,17 @@ def read_build(disk: Disk, folder: Path, *, for_python: bool, python: Interprete
     extensions = {_abi(disk, folder / name): folder / name for name in names if EXTENSION.fullmatch(name)}
     abi = python.abi if python and python.abi in extensions else next(iter(extensions), None)
     core_path = extensions.get(abi) if for_python else c_library
-    core, provider = disk.sound_library(core_path), disk.sound_library(providers.get("cuda"))
+    core = disk.sound_library(core_path)
 
     declared = disk.text(folder / "build_and_package_info.py") + disk.text(folder / "version_info.py")
     package = assigned(declared, "package_name")
+    directml = core is not None and "directml.dll" in map(str.lower, core.imports + core.delay_imports)
+    if core and "cuda" not in providers and not directml and _expects_cuda_provider(core, package, for_python):
+        windows = core.format is Format.PE
+        providers["cuda"] = folder / (
+            "onnxruntime_providers_cuda.dll" if windows else "libonnxruntime_providers_cuda.so"
+        )
+    provider = disk.sound_library(providers.get("cuda"))
     version = assigned(disk.text(folder.parent / "__init__.py"), "__version__") if for_python else _version(core)
     linked = [*(provider.imports + provider.delay_imports if provider else ()), *preloaded_names(disk, folder)]
     majors = dict(filter(None, map(parse_library_name, linked)))
@@ -60,7 +67,7 @@ def read_build(disk: Disk, folder: Path, *, for_python: bool, python: Interprete
 
     if "cuda" in providers:
         purpose = CUDA_PROVIDER
-    elif core and "directml.dll" in map(str.lower, core.imports + core.delay_imports):
+    elif directml:
         purpose = DIRECTML_PROVIDER
     else:
         purpose = WEBGPU_PROVIDER if package == "onnxruntime-webgpu" else CPU_PROVIDER
@@ -82,6 +89,15 @@ def read_build(disk: Disk, folder: Path, *, for_python: bool, python: Interprete
         numpy1_only=for_python and _numpy1_only(core),
         core_lacks_cuda=bool(provider) and (declared_cpu if for_python else _lacks_cuda(core, provider)),
     )
+
+
+def _expects_cuda_provider(core: Library, package: str | None, for_python: bool) -> bool:
+    """A GPU build that was copied or frozen without its provider is broken, and must not pass for a CPU build."""
+    if not for_python:
+        return bool(exports(core, "OrtSessionOptionsAppendExecutionProvider_CUDA"))
+    if package:
+        return package == "onnxruntime-gpu"
+    return search_constants(core, rb"CUDA-ExecutionProvider\.html#requirements") is not None
 
 
 def _lacks_cuda(core: Library | None, provider: Library | None) -> bool:
@@ -150,7 +166,8 @@ def _late_loads(
     named = search_constants(provider, rb"cudnn64_(\d+)\.dll") if windows else None
     sibling = disk.sound_library(tensorrt)
     known = dict(filter(None, map(parse_library_name, sibling.imports if sibling else ()))).get("cudnn")
-    if not named and version_numbers(version or "") < _FIRST_WITH_LATE_LOADS and version:
+    # The version may be that of a CPU package which has overwritten this one, so the providers are asked first.
+    if not named and not known and version and version_numbers(version) < _FIRST_WITH_LATE_LOADS:
         return {}  # A minimal build, made without cuDNN.
     cudnn = int(named[1]) if named else known or _NEWEST_CUDNN
     if windows:

@@ -88,7 +88,7 @@ class OrtBuild:
     version: str | None
     core: Path | None  # The Python extension or the C library; None if it is gone.
     c_library: Path | None
-    cuda_provider: Path | None
+    cuda_provider: Path | None  # Where it should be, if a GPU build has lost it.
     tensorrt_provider: Path | None
     provider: str  # ORT's name for the one that this build is for.
     package: str | None = None  # The distribution that the files say they belong to.
@@ -148,6 +148,17 @@ class Target:
     gpu_code: tuple[tuple[Path, GpuCode], ...] = ()
     nearby: tuple[Path, ...] = ()  # Every NVIDIA library in a searched or a spare folder, of any version.
     unreadable: tuple[tuple[Path, str], ...] = ()
+    other_builds: tuple[Path, ...] = ()  # Folders in an app's that hold another ORT for the same system.
+    namesake: Path | None = None  # An `onnxruntime.py` that Python imports in place of the package.
+
+    @property
+    def cuda_provider_version(self) -> str | None:
+        """The CUDA provider outlives a package that overwrites the rest, so its release may not be the build's."""
+        if self.build is None:
+            return None
+        site = self.build.folder.parent.parent
+        owners = [one for one in self.distributions if one.name == "onnxruntime-gpu" and one.folder.parent == site]
+        return owners[0].version if len(owners) == 1 else self.build.version
 
     def distribution(self, name: str) -> Distribution | None:
         return next((found for found in self.distributions if found.name == name), None)

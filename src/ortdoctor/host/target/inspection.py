@@ -73,6 +73,7 @@ def inspect_target(
 def _read_app(disk: Disk, target: Target, app: App) -> Target:
     if app.ort_folder is None:
         return target
+    target = replace(target, other_builds=app.other_builds)
     if app.frozen and app.ort_folder.name == "capi":
         return _with_packages(disk, replace(target, kind=Kind.FROZEN), [app.ort_folder.parent.parent])
     build = read_build(disk, app.ort_folder, for_python=app.frozen)
@@ -95,7 +96,17 @@ def _with_packages(disk: Disk, target: Target, sites: Sequence[Path]) -> Target:
     beside_qt = (disk.descend(site, f"{place}/msvcp140.dll") for site in sites for place in _QT_FOLDERS)
     runtimes = tuple(filter(None, map(disk.sound_library, beside_qt))) if target.system is System.WINDOWS else ()
     target = replace(target, distributions=distributions, ort_packages=packages, build=build)
+    target = replace(target, namesake=_namesake(disk, sites) if package else None)
     return replace(target, has_numpy=any(disk.find(site, "numpy") for site in sites), torch=torch, qt_runtimes=runtimes)
+
+
+def _namesake(disk: Disk, sites: Iterable[Path]) -> Path | None:
+    for site in sites:
+        if disk.descend(site, "onnxruntime/__init__.py"):
+            break
+        if module := disk.find(site, "onnxruntime.py"):
+            return module
+    return None
 
 
 def _package_folders(disk: Disk, sites: Iterable[Path]) -> Iterator[Path]:

@@ -17,6 +17,7 @@ from ortdoctor.host.loader.disk import Disk
 from ortdoctor.host.target.apps import App, find_app
 from ortdoctor.host.target.builds import C_LIBRARY, EXTENSION, PROVIDER
 from ortdoctor.host.target.interpreters import PYTHON_NAME, Installation, executable_in, read_installation
+from ortdoctor.host.target.pyenv import behind_shim
 
 _WHAT_TO_GIVE = "Give a virtual or conda environment, a Python interpreter, or the folder of an app."
 
@@ -51,7 +52,7 @@ def locate(path: Path, environment: Mapping[str, str]) -> tuple[Installation | A
     if folder == path:
         executable = _python_for(path)
     elif PYTHON_NAME.fullmatch(path.name):
-        executable = _real_python(path)
+        executable = _real_python(path, environment)
     else:
         executable = None
         _require_binary(path)
@@ -92,7 +93,7 @@ def _app_root(folder: Path) -> Path:
     return folder.parents[2] if inside_nuget else folder
 
 
-def _real_python(path: Path) -> Path:
+def _real_python(path: Path, environment: Mapping[str, str]) -> Path:
     try:
         if not os.path.isfile(path):
             return path
@@ -101,6 +102,8 @@ def _real_python(path: Path) -> Path:
     except OSError:
         return path
     if script:
+        if chosen := behind_shim(path, environment):
+            return chosen
         question = f'{path.name} -c "import sys; print(sys.executable)"'
         raise InputError(f"{path} is a script that starts another Python. Give the path that this prints: {question}")
     return path
