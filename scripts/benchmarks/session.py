@@ -1,8 +1,9 @@
 """Times `Session` beside a plain InferenceSession, and `import ortdoctor` with `activate()`.
 
-    python scripts/benchmarks/session.py
+    python scripts/benchmarks/session.py [--cpu-time]
 
 It uses the `cpu` pack of ORTDOCTOR_HOME, so run `ortdoctor setup` first. It takes about a minute.
+On a busy Linux computer, `--cpu-time` counts the processor time of caller and worker together, with one ORT thread.
 """
 
 import compileall
@@ -13,18 +14,20 @@ import time
 from pathlib import Path
 
 import numpy
+import psutil
 from onnx import TensorProto, helper, numpy_helper
 
 import ortdoctor
 
 IMAGE = (1, 3, 640, 640)
 TARGET_SECONDS = 0.010
-START = """
-import time
-began = time.perf_counter()
+CPU_TIME = "--cpu-time" in sys.argv
+START = f"""
+from time import {"process_time" if CPU_TIME else "perf_counter"} as clock
+began = clock()
 import ortdoctor
 ortdoctor.activate()
-print(time.perf_counter() - began)
+print(clock() - began)
 """
 
 
@@ -50,12 +53,17 @@ def convolutions(depth, outputs):
     return serialized(nodes, IMAGE, weights)
 
 
+def processor_clock():
+    clocks = [~child.pid << 3 | 2 for child in psutil.Process().children()]  # As clock_getcpuclockid gives them.
+    return lambda: time.thread_time() + sum(map(time.clock_gettime, clocks))
+
+
 def times(action, count):
-    found = []
+    found, clock = [], processor_clock() if CPU_TIME else time.perf_counter
     for _ in range(count):
-        began = time.perf_counter()
+        began = clock()
         action()
-        found.append(time.perf_counter() - began)
+        found.append(clock() - began)
     return found
 
 
@@ -69,20 +77,35 @@ def compare(sessions, feed, rounds, count):
     return [statistics.median(seconds) for seconds in found]
 
 
+def options_of(ort):
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1 if CPU_TIME else 0
+    return options
+
+
 def all_three(ort, model):
-    plain = ort.InferenceSession(model, providers=["CPUExecutionProvider"])
-    return plain, ortdoctor.Session(model, pack="cpu"), ortdoctor.Session(model, pack="cpu", isolate=False)
+    ours = [ortdoctor.Session(model, options_of(ort), isolate=isolate) for isolate in (True, False)]
+    return ort.InferenceSession(model, options_of(ort)), *ours
+
+
+def copy_seconds(session, feed):
+    """Between runs, as a program meets it. A copy that is repeated at once stays in the cache, and is far quicker."""
+    target, found = numpy.zeros(IMAGE, numpy.float32), []
+    for _ in range(100):
+        session.run(None, feed)
+        found += times(lambda: numpy.copyto(target, feed["x"]), 1)
+    return statistics.median(found)
 
 
 def large(ort, title, outputs):
     feed = {"x": numpy.random.default_rng(1).random(IMAGE, numpy.float32)}
     depth = 8
     for _ in range(4):
-        trial = ort.InferenceSession(convolutions(depth, outputs), providers=["CPUExecutionProvider"])
-        depth = max(1, round(depth * TARGET_SECONDS / compare([trial], feed, 1, 20)[0]))
-    plain, isolated, direct = compare(all_three(ort, convolutions(depth, outputs)), feed, 20, 25)
-    target = numpy.empty(IMAGE, numpy.float32)
-    copy = statistics.median(times(lambda: numpy.copyto(target, feed["x"]), 200))
+        trial = ort.InferenceSession(convolutions(depth, outputs), options_of(ort))
+        depth = max(1, round(depth * TARGET_SECONDS / min(times(lambda trial=trial: trial.run(None, feed), 30))))
+    sessions = all_three(ort, convolutions(depth, outputs))
+    plain, isolated, direct = compare(sessions, feed, 25, 12)
+    copy = copy_seconds(sessions[0], feed)
     print(
         f"{title}: plain {plain * 1e3:.2f} ms, Session {isolated * 1e3:.2f} ms, isolate=False {direct * 1e3:.2f} ms; "
         f"one copy of the input {copy * 1e3:.2f} ms; slower by {(isolated - copy) / plain - 1:.1%} besides (goal 5%)"
@@ -96,7 +119,8 @@ def tiny(ort):
         f"tiny call: plain {plain * 1e6:.1f} µs; Session adds {(isolated - plain) * 1e6:.1f} µs (goal 150), "
         f"and isolate=False {(direct - plain) * 1e6:.1f} µs"
     )
-    print(f"opening a Session: {min(times(lambda: ortdoctor.Session(model, pack='cpu').close(), 5)) * 1e3:.0f} ms")
+    if not CPU_TIME:
+        print(f"opening a Session: {min(times(lambda: ortdoctor.Session(model).close(), 5)) * 1e3:.0f} ms")
 
 
 def start():
