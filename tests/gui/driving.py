@@ -47,6 +47,7 @@ def click(window, name):
     button = until(lambda: find_button(window, name))
     pause(0)
     QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=QPointF(10, button.height() / 2).toPoint())
+    pause(0)
 
 
 def settle(window):
@@ -80,7 +81,7 @@ def drop(window, path=None, text=None):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(path))]) if path else data.setText(text)
     place, how = QPointF(400, 300), (Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0))
-    for event in (QDragEnterEvent(place.toPoint(), *how), QDropEvent(place, *how)):
+    for event in (QDragEnterEvent(place, *how), QDropEvent(place, *how)):
         QApplication.sendEvent(window.windowHandle(), event)
         assert event.isAccepted()
 

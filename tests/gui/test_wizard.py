@@ -42,7 +42,7 @@ def test_a_failure_names_its_cause_and_a_retry_passes_once_it_is_gone(wizard, cu
     window = wizard()
     click(window, "Next")
     click(window, "Test and use")
-    until(lambda: "TensorRT for RTX" in text(window))
+    until(lambda: find_button(window, "TensorRT for RTX"))
     click(window, "No, thanks")
     assert verdict(window).state is State.BAD and causes(window) == ["cudnn-failure"]
     assert find_button(window, "Continue on CPU") and window.report.details["pack"] == "cpu"

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton, QWidge
 from ortdoctor import folders
 from ortdoctor.gui import theme
 from ortdoctor.gui.jobs import Failure, Runner, import_when_idle
-from ortdoctor.gui.parts import Banner, Item, Text, column, fact_table, frame, heading, order_tabs, restyle, row
+from ortdoctor.gui.parts import Banner, heading, order_tabs, restyle
 from ortdoctor.gui.values import Advice, Offer, Outcome, Question, State, Verdict
 from ortdoctor.gui.wizard.page import Page, PageId
 from ortdoctor.gui.worker import tasks
@@ -184,15 +184,13 @@ class SetupWizard(QWizard):
 
     def _begin(self) -> None:
         self._runner.start(self._show_advice, tasks.advise, self._settings)
-        import_when_idle(self, "dialogs", "cards", "meters", "wizard.choices", "wizard.work")
+        import_when_idle(self, "dialogs", "cards", "meters", "wizard.contents", "wizard.choices", "wizard.work")
 
     def _show_advice(self, advice: Advice) -> None:
-        from ortdoctor.gui.cards import cards
+        from ortdoctor.gui.wizard.contents import found
 
         self._advice = advice
-        banner = Banner(advice.verdict, large=True, framed=False)
-        found = frame(fact_table(advice.facts), margin=18)
-        self._pages[PageId.COMPUTER].fill(banner, 4, found, cards(advice.findings, unfolded=1), 4, _ahead(), ready=True)
+        self._pages[PageId.COMPUTER].fill(*found(advice), ready=True)
         self._offer_next()
 
     def _show_choices(self, notice: str = "") -> None:
@@ -304,19 +302,11 @@ class SetupWizard(QWizard):
         self.report = self.report if findings else None
 
     def _conclude(self, outcome: Outcome) -> None:
-        from ortdoctor.gui.cards import cards
-        from ortdoctor.gui.meters import Stages
+        from ortdoctor.gui.wizard.contents import ending
 
         self.report, self._work = outcome.report, None
         self._turn_to(PageId.RESULT)
-        found = cards(outcome.findings, {"setup": self._survey}, unfolded=1)
-        items: list[Item] = [Banner(outcome.verdict, large=True), found]
-        if outcome.stage:
-            stages = Stages(gap=6)
-            stages.reach(outcome.stage, State.GOOD if outcome.succeeded else State.BAD)
-            items.append(stages)
-        items += [frame(fact_table(outcome.facts), margin=18)] if outcome.facts else []
-        self._pages[PageId.RESULT].fill(*items, ready=outcome.fallback is not None)
+        self._pages[PageId.RESULT].fill(*ending(outcome, {"setup": self._survey}), ready=outcome.fallback is not None)
         if outcome.succeeded:
             again = [(_CUSTOM[0], "Retry validation", self._survey)] if outcome.verdict.state is State.WARNING else []
             finish = Button.FinishButton, "Continue on CPU" if again else "Finish", None
@@ -360,19 +350,6 @@ class SetupWizard(QWizard):
             self._show_work(None)
 
         pick_pack_files(self, take)
-
-
-def _ahead() -> Item:
-    steps = (
-        "You see what we recommend, and how large it is, before anything is downloaded.",
-        "It goes into a folder of your own. It needs no administrator, and changes no driver or setting.",
-        "We run a test model on it, and call it ready only if the answers are right.",
-    )
-    lines = (
-        row(Text(f"{number}.", "muted", wrap=False), Text(text, "muted"), grow=1)
-        for number, text in enumerate(steps, 1)
-    )
-    return column(Text("What happens next", "strong"), *lines, gap=7)
 
 
 class OwnWizard(SetupWizard):

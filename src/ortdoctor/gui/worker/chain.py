@@ -34,7 +34,7 @@ _BY_CAUSE = {
 }
 _BY_STAGE = {ProofStage.SESSION: SESSION, ProofStage.RUN: RUN, ProofStage.COMPARE: RUN}
 _BY_LIBRARY = (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.CUDNN_FAILURE)
-# A name followed by a version is only what something was built for, as in "cuDNN 9 for CUDA 12".
+# Further into a sentence, "CUDA 12" only says what something was built for.
 _NAMES = {CUDNN: "cudnn", CUDA: r"^CUDA \d|CUDA runtime|cudart|cublas|cufft|curand|nvrtc|nvjitlink"}
 _FAULT_WORDS = {
     Cause.DRIVER_TOO_OLD: "Too old",

@@ -12,7 +12,7 @@ from typing import Any
 from ortdoctor import words
 from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.errors import FindingError
-from ortdoctor.findings import Severity
+from ortdoctor.findings import Cause, Severity
 from ortdoctor.gui.values import Fact, Library, Link, Overview, PackRow, ProofRow, State, Verdict
 from ortdoctor.gui.worker import chain
 from ortdoctor.gui.worker.line import Line
@@ -26,6 +26,14 @@ from ortdoctor.workflows.packs import list_packs
 from ortdoctor.workflows.plan import Planner
 from ortdoctor.workflows.situation import Options, Situation
 from ortdoctor.workflows.status import Status, status
+
+_OF_THE_MACHINE = (
+    Cause.DRIVER_MISSING,
+    Cause.DRIVER_TOO_OLD,
+    Cause.DRIVER_MISMATCH,
+    Cause.GPU_UNSUPPORTED,
+    Cause.SOFTWARE_ADAPTER,
+)
 
 
 def overview(line: Line) -> Overview:
@@ -116,7 +124,7 @@ def _chain(now: Status, situation: Situation) -> tuple[str, tuple[Link, ...]]:
     if failed and record:
         faults = list(record.findings[:1])
     elif spec.gpu == "none" or (record and record.software):
-        faults += [one for one in now.findings if one.severity is Severity.WARNING][:1]
+        faults += [one for one in now.findings if one.severity is Severity.WARNING and one.cause in _OF_THE_MACHINE][:1]
     holds = record is not None and not damaged and (failed or situation.current_proof(install.recipe))
     known = known._replace(
         provider=spec.provider,
