@@ -167,8 +167,8 @@ def test_a_failure_that_is_logged_and_raised_is_quoted_once():
 
 
 def test_a_message_that_two_phrases_know_gets_one_finding():
-    (finding,) = explain_text(node("MaxPool", "Invalid input shape. Only N can be zero. Got:{1,3,0,8}"))
-    assert "of shape {1,3,0,8}" in finding.summary
+    (finding,) = explain_text(node("Squeeze", "Dimension of input 0 must be 1 instead of 0. shape={0,4}"))
+    assert "of shape {0,4}" in finding.summary
 
 
 def test_a_zero_in_the_shape_that_is_asked_for_is_no_empty_tensor():

@@ -46,10 +46,11 @@ def findings(found: Scan, *, numbered: bool) -> list[Finding]:
 
 
 def _in_order(hits: list[Hit]) -> list[Hit]:
-    """By rank, then by where each cause first shows. Within a cause the rules' own order stays: clearest first."""
+    """By rank, then by where each cause first shows. Otherwise the rules' own order stays: clearest first."""
     first: dict[tuple[Rank, Cause], int] = {}
     for hit in sorted(hits, key=lambda hit: hit.line):
-        first.setdefault((hit.rule.rank, hit.rule.cause), hit.line)
+        # Hints are rival readings of one message, so where they stand says nothing.
+        first.setdefault((hit.rule.rank, hit.rule.cause), 0 if hit.rule.rank is Rank.HINT else hit.line)
     return sorted(hits, key=lambda hit: (hit.rule.rank, first[hit.rule.rank, hit.rule.cause]))
 
 
@@ -58,11 +59,12 @@ def _owner(candidate: _Failure, failures: list[_Failure]) -> _Failure | None:
     twins = [failure for failure in failures if failure.lead.rule is rule]
     for failure in twins:
         nothing_new = failure.summary == candidate.summary or hit.values.items() <= failure.lead.values.items()
+        nothing_new = nothing_new or (_same_lines(hit, failure.lead) and _agree(hit.values, failure.lead.values))
         if nothing_new or rule.rank is Rank.NOTE or len(twins) >= _MOST_PER_RULE:
             return failure
     for failure in failures:
         lead = failure.lead
-        if lead.rule is not rule and lead.line <= hit.last_line and hit.line <= lead.last_line:
+        if lead.rule is not rule and _same_lines(hit, lead):
             return failure
         if rule.rank >= Rank.CAUTION:
             continue
@@ -70,6 +72,14 @@ def _owner(candidate: _Failure, failures: list[_Failure]) -> _Failure | None:
         if close and (rule.rank >= Rank.SYMPTOM or (lead.rule.cause is rule.cause and lead.rule is not rule)):
             return failure
     return None
+
+
+def _same_lines(one: Hit, other: Hit) -> bool:
+    return one.line <= other.last_line and other.line <= one.last_line
+
+
+def _agree(values: Mapping[str, str], others: Mapping[str, str]) -> bool:
+    return all(others.get(name, value) == value for name, value in values.items())
 
 
 def _findings(failure: _Failure, numbered: bool) -> Iterator[Finding]:
@@ -101,7 +111,7 @@ def _without_repeats(hits: list[Hit]) -> Iterator[Hit]:
 
 
 def _repeats(hit: Hit, earlier: Hit) -> bool:
-    if earlier.line <= hit.last_line and hit.line <= earlier.last_line:
+    if _same_lines(hit, earlier):
         return True
     new, old = (_DIGITS.sub("0", one.message[:_COMPARED]) for one in (hit, earlier))
     return new in _DIGITS.sub("0", earlier.excerpt) or (hit.rule is earlier.rule and new.startswith(old))
