@@ -216,3 +216,10 @@ def test_the_active_pack_is_proven_and_left_as_it_is(cuda_home, simulate):
     assert error_causes(check()) == ["wrong-result"] and (cuda_home / "state.json").read_bytes() == state
     simulate(driver="590.44.01")
     assert "has changed since the last proof" in check(static=True).findings[0].summary
+
+
+def test_a_deleted_provider_is_one_fault_not_two(working, tmp_path):
+    working()
+    folder = environments.clone("g", tmp_path / "env")
+    next(folder.rglob("libonnxruntime_providers_cuda.so")).unlink()
+    assert error_causes(check(folder)) == ["package-conflict"]

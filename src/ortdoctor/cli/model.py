@@ -107,8 +107,9 @@ def _show_run(report: Report) -> None:
     _show_ports("Outputs", details["outputs"])
     if details["seconds"] is not None:
         line = f"One run takes {details['seconds'] * 1000:.3g} ms on {details['pack']} ({details['provider']})"
-        if details["speedup"]:
-            line += f" and {details['cpu_seconds'] * 1000:.3g} ms on the CPU: a speed-up of {details['speedup']:.3g}×"
+        if speedup := details["speedup"]:
+            line += f" and {details['cpu_seconds'] * 1000:.3g} ms on the CPU: a speed-up of {speedup:.3g}×"
+            line += ", so the CPU is faster" * (speedup < 1)
         say(line + ".")
     if details["nodes"] and not details["cpu_nodes"]:
         say(f"No node fell back to the CPU: {details['provider']} ran all {details['nodes']}.")

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.children import child_environment
+from ortdoctor.diagnosis.static.packages import is_gutted
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.host.facts import Survey
@@ -114,6 +115,8 @@ def proof_findings(target: Target, survey: Survey, proof: Proof, known: Sequence
 
     causes = {finding.cause for finding in known if finding.severity is Severity.ERROR}
     explained = {*causes, *_UNRECOGNISED} if causes else set()
+    if is_gutted(target):  # ORT reports one of its own deleted files as it would any other library.
+        explained.add(Cause.LIBRARY_MISSING)
     judged = judge(proof, survey, target.build.cuda if target.build else None)
     # Its usual remedies would be guesses beside a known fault, on which ORT or cuDNN often ends the process.
     first = "Mend the faults above first: they can cause this."

@@ -18,6 +18,7 @@ from ortdoctor.models.graphs import opsets
 from ortdoctor.models.proven import proven_pack
 from ortdoctor.models.reading import Model, read_model
 from ortdoctor.models.runner import Runner
+from ortdoctor.models.validity import validity_findings
 from ortdoctor.progress import Progress
 
 _ASKING_SECONDS = 120
@@ -50,10 +51,12 @@ def check_model(
         expanded = model
         findings.append(failure.finding)
     flow = follow(expanded, progress=progress)
+    names = NodeNames(model)
+    findings += validity_findings(flow, names)
     findings += contract.contract_findings(expanded, flow, expected)
     output = model.path.with_name(f"{model.path.stem}-repaired.onnx")
     remedy = "Run: " + words.command("ortdoctor", "model", "repair", model.path, "-o", output)
-    hazards = hazard_findings(flow, NodeNames(model), remedy)
+    hazards = hazard_findings(flow, names, remedy)
 
     progress.step("ask", "Asking the active pack what it can run")
     findings += _against_pack(expanded, flow, details, progress)
