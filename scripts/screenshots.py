@@ -148,7 +148,7 @@ def main_window(shoot, scratch):
     settle(window)
     click(window, "How we know")
     shoot(window, "log")
-    drop(window, HAZARDS["empty_yolov8_seg"].build()[0].save(scratch))
+    drop(window, HAZARDS["empty_yolov8_seg"].build()[0].save(scratch).rename(scratch / "segmenter.onnx"))
     settle(window)
     shoot(window, "model")
     click(window, "Repair")

@@ -70,3 +70,22 @@ def test_the_views_import_none_of_the_engine():
         "print(*{name.partition('.')[0] for name in sys.modules} & {'pydantic', 'httpx', 'onnx', 'numpy', 'psutil'})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_an_error_in_a_view_is_logged_and_shown_even_with_no_standard_streams(home):
+    code = """
+import os, sys
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+from ortdoctor.gui import main
+sys.stdin = sys.stdout = sys.stderr = None
+application = QApplication([])
+def count():
+    QTimer.singleShot(0, lambda: os._exit(sum(w.isVisible() for w in application.topLevelWidgets())))
+    1 / 0
+QTimer.singleShot(0, count)
+main()
+"""
+    with started("-c", code, QT_QPA_PLATFORM="offscreen") as process:
+        assert process.wait(60) == 2  # The wizard, and the dialog.
+    assert "ZeroDivisionError" in (home / "logs" / "window.log").read_text()

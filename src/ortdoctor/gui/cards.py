@@ -37,10 +37,11 @@ class FindingCard(QFrame):
         body = column(Text(finding.summary, "strong"), gap=5)
         if remedy:
             add(body, Text(remedy, "remedy"))
+        add(body, folds := column(gap=0))
         if finding.evidence:
-            add(body, Fold("How we know", lambda: Evidence([*finding.evidence, f"cause: {finding.cause.value}"])))
+            add(folds, Fold("How we know", lambda: Evidence([*finding.evidence, f"cause: {finding.cause.value}"])))
         if by_hand:
-            add(body, Fold("To do it by hand", lambda: Evidence([by_hand], "To do it by hand")))
+            add(folds, Fold("To do it by hand", lambda: Evidence([by_hand], "To do it by hand")))
         layout = row(column(Badge(state), None), body, gap=12, grow=1)
         if action:
             role = "primary" if action in _CURES and first else ""

@@ -61,6 +61,8 @@ class LibraryTree(QTreeWidget):
         self.setHeaderLabels(["Library", "Result", "Where"])
         self.setUniformRowHeights(True)
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.header().setStretchLastSection(False)  # A long path scrolls, and is never cut short.
+        self.setHorizontalScrollMode(self.ScrollMode.ScrollPerPixel)
         self._rows = self._add(self.invisibleRootItem(), libraries)
 
     def showEvent(self, event: QShowEvent) -> None:

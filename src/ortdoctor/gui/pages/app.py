@@ -8,9 +8,11 @@ from PySide6.QtWidgets import QCheckBox
 
 from ortdoctor.gui.cards import Actions
 from ortdoctor.gui.dialogs import pick_file, pick_folder
+from ortdoctor.gui.jobs import Failure
 from ortdoctor.gui.pages.examining import DropZone, ExaminingPage
 from ortdoctor.gui.parts import button, heading, row
 from ortdoctor.gui.worker import tasks
+from ortdoctor.progress import Step
 
 if TYPE_CHECKING:
     from ortdoctor.gui.window import MainWindow
@@ -35,12 +37,23 @@ class AppPage(ExaminingPage):
         about = "Find out why an app does not use the GPU. Checking changes nothing."
         self.lay_out(heading(self.title, about), self._zone, row(self._static, None), self.activity, self.results)
         self._again.hide()
+        self._touched = False
+        self.runner.progressed.connect(self._note_change)
+        self.runner.failed.connect(self._look_again)
+
+    def _note_change(self, event: object) -> None:
+        self._touched |= isinstance(event, Step) and event.name in ("change", "undo")
+
+    def _look_again(self, failure: Failure) -> None:
+        """Cancel may have come after the change was made, so what was shown before may no longer be true."""
+        if failure.cancelled and self._touched:
+            self.take(self._path)
 
     def take(self, path: str) -> None:
         if self.runner.careful:
             self.main.tell("Let the fix finish first.")
             return
-        self._path, self.result = path, None
+        self._path, self.result, self._touched = path, None, False
         self._zone.name(path)
         self._again.show()
         self.examine("Checking", tasks.check_app, path, self._static.isChecked())

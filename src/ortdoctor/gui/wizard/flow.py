@@ -71,7 +71,8 @@ class SetupWizard(QWizard):
         self.setWindowIcon(theme.icon())
         self.setWizardStyle(QWizard.WizardStyle.ClassicStyle)
         self.setOptions(QWizard.WizardOption.IndependentPages | QWizard.WizardOption.NoDefaultButton)
-        self.setContentsMargins(20, 10, 20, 8)
+        if inner := self.button(Button.CancelButton).parentWidget():  # QWizard lays everything out in this.
+            inner.setContentsMargins(20, 10, 20, 8)
         theme.dress(self, 780, 600)
         self._pages = [Page(step) for step in PageId]
         for page in self._pages:

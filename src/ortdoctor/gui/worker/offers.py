@@ -101,6 +101,8 @@ def _found(plan: Plan) -> Verdict:
         if not plan.archives:
             text = "The libraries that it needs are here already. We will test that they really work."
         return Verdict(State.GOOD, "We found a GPU to use", text)
+    if not plan.failures and plan.pack.gpu == "none" and any(one.gpus for one in plan.fits):
+        return Verdict(State.NOTE, "This app asks for the CPU", "Your GPU will not be used.")
     troubled = any(finding.severity is not Severity.INFO for finding in plan.findings)
     if plan.survey.real_gpus or has_nvidia(plan.survey):
         text = "Models can run on the processor (CPU) in the meantime."
