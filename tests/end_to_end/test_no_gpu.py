@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import pytest
 
 from ortdoctor.standalone.installed import python_abi
+from ortdoctor.workflows import launch
 from tests.support import real
 from tests.support.command import ortdoctor
 from tests.support.published import minilm
@@ -162,7 +164,10 @@ def test_a_native_program_gets_the_c_library(cpu_home):
         (["packs", "remove", "webgpu"], "not installed"),
         (["packs", "import", "absent.zip"], "absent.zip"),
         (["run", "--", "no-such-program"], "not found"),
-        (["run", "--", sys.executable, "-I", "app.py"], "-I"),
+        (["run", "--", sys.executable, "-X", "utf8", "-I", "app.py"], "-I"),
+        (["run", "--pack", "nope", "--", sys.executable], "no pack named"),
+        (["plan", "--python", "~nobody-here/" + "x" * 300], "no Python"),
+        (["setup", "--model", "x" * 300], "no model file"),
     ],
 )
 def test_bad_input_exits_2_with_its_reason(cpu_home, arguments, named):
@@ -174,3 +179,12 @@ def test_bad_input_exits_2_with_its_reason(cpu_home, arguments, named):
 def test_before_set_up_the_next_step_is_named(home, arguments):
     result = ortdoctor(*arguments)
     assert (result.status, "not-set-up" in result.out + result.err, home.exists()) == (1, True, False)
+
+
+def test_a_program_that_never_imports_the_runtime_sees_no_pack(cpu_home, tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    python = ("run", "--", tmp_path / "bin" / "python", "-c")
+    listing = "import importlib.metadata as m; print(*sorted(one.name for one in m.distributions()))"
+    assert ortdoctor(*python, listing, cwd=tmp_path).out == "\n"
+    assert ortdoctor(*python, f"import numpy, onnxruntime; {listing}", cwd=tmp_path).out == "numpy onnxruntime\n"
+    assert ortdoctor("packs", "remove", "cpu", env=launch.settings()).status == 0

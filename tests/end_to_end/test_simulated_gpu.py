@@ -11,30 +11,12 @@ import psutil
 import pytest
 
 from ortdoctor.binaries.names import parse_library_name
+from tests.simulator.faults import AT_CREATION, IN_A_RUN, SILENT
 from tests.support import real
 from tests.support.command import ortdoctor
 from tests.support.toys import Toys
 
-FAULTS = {
-    "driver-not-loaded": "driver-missing",
-    "driver-mismatch": "driver-mismatch",
-    "device-busy": "device-busy",
-    "oom-create": "out-of-memory",
-    "cublas-init": "cudnn-failure",
-    "cudnn-init": "cudnn-failure",
-    "hang-create": "hang",
-    "no-kernel-image": "gpu-unsupported",
-    "illegal-address": "illegal-memory-access",
-    "oom-run": "out-of-memory",
-    "cublas-exec": "cudnn-failure",
-    "cudnn-exec": "cudnn-failure",
-    "cudnn-no-engine": "cudnn-failure",
-    "abort": "process-crash",
-    "segfault": "process-crash",
-    "hang": "hang",
-    "wrong-numbers": "wrong-result",
-    "nan": "wrong-result",
-}
+FAULTS = AT_CREATION | IN_A_RUN | SILENT
 PROGRAM = """
 import json, sys, numpy, onnxruntime
 case = json.load(open(sys.argv[1].replace(".onnx", ".json")))["cases"][0]
@@ -260,3 +242,51 @@ def test_pytorch_keeps_its_own_cudnn(cuda_home, tmp_path, torch_first):
     check = f"; assert all({str(theirs)!r} in line for line in open('/proc/self/maps') if 'libcudnn' in line)\n"
     result = run_program(order + check, env={"PYTHONPATH": str(tmp_path)})
     assert (result.out, result.err) == ("CUDAExecutionProvider 0\n", "")
+
+
+@pytest.fixture
+def gpu_toys(cuda_home, serve, tmp_path):
+    """Adds a CUDA pack with a stand-in runtime, and gives the options that load it."""
+    toys = Toys(tmp_path)
+    (toys.catalogue / "cpu.toml").unlink()
+
+    def add(pack_id, **fields):
+        toys.add(pack_id, provider="CUDAExecutionProvider", gpu="nvidia", cuda=13, **fields)
+        serve(toys.files)
+        return "--yes", "--json", "--catalogue", toys.catalogue
+
+    return add
+
+
+def test_another_packs_failure_does_not_push_out_a_proven_one(gpu_toys):
+    options, crash = gpu_toys("new"), {"TOY_NEW_RUN": "os.abort()"}
+    assert ortdoctor("setup", "--pack", "new", *options, env=crash).json["pack"] == "cuda13"
+    assert ortdoctor("setup", *options, env=crash).json["pack"] == "cuda13"
+
+    assert ortdoctor("validate", "--json").json["pack"] == "new"
+    options = gpu_toys("new", members={"onnxruntime/__init__.py": "import os; os.abort()"})
+    for named, status in ((["--pack", "new"], 1), ([], 0)):
+        result = ortdoctor("setup", *named, *options)
+        assert (result.status, result.causes, result.json["pack"]) == (status, ["process-crash"], "new")
+
+
+def test_another_gpu_or_more_time_is_a_reason_to_try_again(gpu_toys, simulate):
+    simulate(gpus="First:8.9:8192;Second:8.9:8192")
+    options, hang = gpu_toys("new"), {"TOY_NEW_RUN": "__import__('time').sleep(600)"}
+    assert ortdoctor("packs", "use", "cpu").status == 0
+    assert ortdoctor("setup", "--gpu", 0, "--timeout", 2, *options, env=hang).json["pack"] == "cpu"
+    assert ortdoctor("setup", "--gpu", 1, "--timeout", 2, *options, env=hang).err.count("Proving the new") == 1
+    assert ortdoctor("setup", "--timeout", 2, *options).json["pack"] == "cpu"
+    assert ortdoctor("setup", "--timeout", 60, *options).json["gpu"] == "Second"
+
+
+def test_a_proof_from_another_machine_is_not_called_ready(cuda_home, simulate):
+    simulate(driver="590.44.01")
+    [numpy] = [wheel for wheel in real.wheels("cpu") if "numpy" in wheel.name]
+    result = ortdoctor("packs", "import", numpy)
+    assert ("not proven" in result.out, "GPU ready" in result.out) == (True, False)
+
+
+def test_a_program_that_asks_for_tensorrt_gets_cuda(cuda_home):
+    program = PROGRAM.replace('["CUDAExecutionProvider", "CPU', '["TensorrtExecutionProvider", "CPU')
+    assert ortdoctor("run", "--", sys.executable, "-c", program, real.PROBE).out == "CUDAExecutionProvider 0\n"

@@ -1,5 +1,6 @@
 """Libraries put beside native apps."""
 
+import struct
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -11,6 +12,7 @@ from ortdoctor.mending.rpath import search_own_folder
 from ortdoctor.workflows import fix as workflow
 from tests.mending.helpers import snapshot
 from tests.support import targets
+from tests.support.binaries import write_elf
 from tests.support.targets import NO_GPU, machine, write
 
 NATIVE = "runtimes/win-x64/native"
@@ -130,3 +132,12 @@ def test_a_compiled_library_still_runs_with_its_search_path_changed(flags, linux
     assert read_library(outer).rpath == ("$ORIGIN", *(["/opt/theirs"] if flags else []))
     with pytest.raises(BadBinary):
         search_own_folder(write(tmp_path / "other.dll"))
+
+
+@pytest.mark.parametrize("size", [2**40, 2**64 - 1])
+def test_a_library_whose_string_table_is_larger_than_itself_is_refused(tmp_path, size):
+    data = (path := write_elf(tmp_path / "a.so", ["b.so"])).read_bytes()
+    at = data.index(struct.pack("<Q", 10), read_library(path).section(".dynamic").offset) + 8  # DT_STRSZ
+    path.write_bytes(data[:at] + struct.pack("<Q", size) + data[at + 8 :])
+    with pytest.raises(BadBinary, match="damaged"):
+        search_own_folder(path)

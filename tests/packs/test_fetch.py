@@ -92,9 +92,9 @@ def test_the_next_run_finishes_what_a_dead_server_left(serve, wheel, ranges):
     server = serve([wheel[0]], ranges=ranges)
     server.interfere = on_files(lambda h: h.serve(cut_after=5000) if server.bytes_sent < 5000 else h.reply(503))
     assert "overloaded" in failure(wheel[1]).summary
-    server.interfere = None
+    revived = serve([wheel[0]], ranges=ranges)
     install(wheel[1])
-    assert (server.bytes_sent == wheel[1].size) == ranges
+    assert revived.bytes_sent == wheel[1].size - (server.bytes_sent if ranges else 0)
 
 
 def test_cancelling_keeps_what_has_arrived(serve, wheel):
@@ -103,9 +103,9 @@ def test_cancelling_keeps_what_has_arrived(serve, wheel):
     progress = Progress(lambda event: isinstance(event, Transfer) and event.done > 3 * SEGMENT and progress.cancel())
     with pytest.raises(Cancelled):
         install(wheel[1], progress=progress)
-    server.interfere = None
+    later = serve([wheel[0]])
     install(wheel[1])
-    assert server.bytes_sent == wheel[1].size
+    assert later.bytes_sent == wheel[1].size - server.bytes_sent
 
 
 @pytest.mark.parametrize("status", [429, 503])
@@ -143,7 +143,7 @@ def test_bytes_of_a_file_that_has_since_changed_are_fetched_again(serve, wheel, 
     server = serve([noise_wheel(tmp_path / "other", size=SIZE, seed=1)[0]])
     server.interfere = on_files(lambda handler: server.bytes_sent > SEGMENT and handler.reply(500))
     failure(wheel[1])
-    server.interfere, server.files = None, {wheel[0].name: wheel[0]}
+    serve([wheel[0]])
     install(wheel[1])
 
 

@@ -173,6 +173,17 @@ def test_an_upgrade_fetches_what_changed_and_can_be_rolled_back(world, toys):
     assert padding() == 5000
 
 
+def test_a_damaged_earlier_version_is_cleared_away(world, toys):
+    world.setup("a")
+    old = world.file("a")
+    toys.add("a", padding=7)
+    world.setup("a")
+    old.unlink()
+    assert not packs.verify().ok
+    assert world.setup("a").ok
+    assert (packs.verify().findings, old.parent.exists(), world.active) == ((), False, "a")
+
+
 def test_a_pack_in_use_is_not_removed(world):
     world.setup("a")
     command = [sys.executable, "-m", "ortdoctor", "run", "--", sys.executable, "-uc", "print(); input()"]

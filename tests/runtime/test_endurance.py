@@ -9,27 +9,8 @@ from pathlib import Path
 import ortdoctor
 from tests.runtime import models
 from tests.runtime.models import CPU, CUDA, ask, network
+from tests.simulator.faults import AT_CREATION, IN_A_RUN
 
-AT_CREATION = {
-    "driver-not-loaded": "driver-missing",
-    "driver-mismatch": "driver-mismatch",
-    "device-busy": "device-busy",
-    "oom-create": "out-of-memory",
-    "cublas-init": "cudnn-failure",
-    "cudnn-init": "cudnn-failure",
-    "hang-create": "hang",
-}
-IN_A_RUN = {
-    "no-kernel-image": "gpu-unsupported",
-    "illegal-address": "illegal-memory-access",
-    "oom-run": "out-of-memory",
-    "cublas-exec": "cudnn-failure",
-    "cudnn-exec": "cudnn-failure",
-    "cudnn-no-engine": "cudnn-failure",
-    "abort": "process-crash",
-    "segfault": "process-crash",
-    "hang": "hang",
-}
 FROM_OUTSIDE = {"kill": "process-crash", "suspend": "hang"}
 CAUSES = AT_CREATION | IN_A_RUN | FROM_OUTSIDE
 REQUESTS = 1000

@@ -51,6 +51,10 @@ def print_outcome(report: Report) -> None:
     if details["pack"] is None:
         say("No pack is active.", bold=True)
         return
+    if details["proof"] is None:
+        say(f"Active: the {details['pack']} pack, not proven on this computer as it is now.", bold=True)
+        say("Run: ortdoctor validate")
+        return
     what = f"the {details['pack']} pack, ONNX Runtime {details['proof']['ort_version']}"
     if not report.ok:
         say(f"Active: {what}.", bold=True)

@@ -16,13 +16,21 @@ from ortdoctor.host.pythons import describe_abi
 from ortdoctor.host.toolkits import LibraryFolder
 from ortdoctor.packs.store import Install
 from ortdoctor.packs.tree import Fault
+from ortdoctor.standalone.installed import CPU_PACK, python_abi
 
 _SHOWN = 5
 _PYTHON_IN_NAME = re.compile(r"(?:cpython-|\.cp|^python)(3\d+t?)[-.]", re.IGNORECASE)
 
 
+def setup_again(pack_id: str, abi: str) -> str:
+    """The remedy that mends a pack. Every set-up mends the CPU pack, and naming it would turn the GPU off."""
+    pack = "" if pack_id == CPU_PACK else f" --pack {pack_id}"
+    python = "" if abi == python_abi() else f" --python PATH, with the path of a {describe_abi(abi)}"
+    return f"Run: ortdoctor setup{pack}{python}"
+
+
 def _mend(install: Install) -> str:
-    return f"Run: ortdoctor setup --pack {install.id}"
+    return setup_again(install.id, install.recipe.abi)
 
 
 def damage_findings(
@@ -89,7 +97,7 @@ def _wrong_python(install: Install, module: Library, abi: str) -> Iterator[Findi
     built_for = next((f"cp{match[1]}" for match in named), install.recipe.abi)
     if built_for != abi:
         summary = f"The {install.id} pack is built for {describe_abi(built_for)}, not {describe_abi(abi)}."
-        yield error(Cause.PYTHON_ABI, summary, str(module.path), remedy=f"{_mend(install)} --python PYTHON")
+        yield error(Cause.PYTHON_ABI, summary, str(module.path), remedy="Tell the pack's author, or choose another.")
 
 
 def _unmet_imports(install: Install, binaries: list[Library], elsewhere: Sequence[LibraryFolder]) -> Iterator[Finding]:

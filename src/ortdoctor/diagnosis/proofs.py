@@ -60,7 +60,7 @@ def judge(proof: Proof, survey: Survey | None = None, cuda: int | None = None) -
 def _measured(finding: Finding, survey: Survey | None, cuda: int | None) -> Finding:
     if survey is None or cuda is None:
         return finding
-    if finding.cause is Cause.GPU_UNSUPPORTED:
+    if finding.cause is Cause.GPU_UNSUPPORTED and survey.cuda_gpus:
         gpus = (f"{gpu.name} has compute capability {words.dotted(gpu.capability or ())}" for gpu in survey.cuda_gpus)
         return replace(finding, evidence=(*finding.evidence, *gpus))
     # Without a working driver CUDA fails in many words, such as error 801 or 999.

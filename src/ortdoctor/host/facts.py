@@ -30,6 +30,7 @@ class Gpu:
     cuda_index: int | None = None  # ORT's device_id; None if CUDA does not show this GPU.
     software: bool = False  # The CPU posing as a GPU, as llvmpipe and WARP do.
     adapter: int | None = None  # Its number in Vulkan (Linux) or DXGI (Windows), which WebGPU and DirectML need.
+    adapter_driver: int | None = None  # That API's driver version, in the maker's own encoding.
 
     @property
     def key(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import sys
@@ -29,9 +30,9 @@ def ask_python(name: str | Path | None) -> Python:
     """Identify an interpreter given by its path, its name on PATH, or its environment's folder."""
     if name is None:
         return own_python()
-    path = Path(name).expanduser()
-    inside = [path / part for part in ("bin/python", "Scripts/python.exe", "python.exe")] if path.is_dir() else []
-    found = next((str(candidate) for candidate in inside if candidate.is_file()), None) or shutil.which(path)
+    path = Path(os.path.expanduser(name))
+    inside = [path / part for part in ("bin/python", "Scripts/python.exe", "python.exe")] if os.path.isdir(path) else []
+    found = next((str(candidate) for candidate in inside if os.path.isfile(candidate)), None) or shutil.which(path)
     if found is None:
         raise InputError(f"There is no Python at {name}.")
     try:

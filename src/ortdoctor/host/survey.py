@@ -103,7 +103,8 @@ def merge_gpus(nvidia: list[Gpu], adapters: list[dict[str, Any]], displays: list
                     break
         else:
             memory = adapter.get("memory") or None
-            gpus.append(Gpu(adapter["name"], vendor, memory, software=adapter["software"], adapter=number))
+            gpu = Gpu(adapter["name"], vendor, memory, software=adapter["software"], adapter=number)
+            gpus.append(replace(gpu, adapter_driver=adapter.get("driver")))
     for maker, model in unmatched:
         vendor = _VENDORS.get(maker, Vendor.OTHER)
         # Other makers' display devices are server consoles and virtual screens, which compute nothing.

@@ -38,6 +38,8 @@ def search_own_folder(path: Path) -> None:
     with open(path, "r+b") as file:
 
         def read(offset: int, size: int) -> bytes:
+            if offset + size > file.seek(0, 2):
+                raise BadBinary(path, "is damaged: its headers point past its end")
             file.seek(offset)
             return file.read(size)
 
@@ -57,6 +59,8 @@ def search_own_folder(path: Path) -> None:
         entries = [entry for entry in entries if entry[0] not in (_DT_STRTAB, _DT_STRSZ, _DT_RPATH, _DT_RUNPATH)]
         offset = -(-file.seek(0, 2) // _PAGE) * _PAGE
         address = -(-max(one.address + one.memory for one in loads) // _PAGE) * _PAGE
+        if address >= 2**63 or count == 0xFFFF:
+            raise BadBinary(path, "is damaged: it has no room for another segment")
         table_size, dynamic_size = (count + 1) * _SEGMENT.size, (len(entries) + 4) * _DYNAMIC.size
         entries += [(_DT_RPATH, len(strings)), (_DT_STRSZ, len(strings) + len(wanted) + 1)]
         entries += [(_DT_STRTAB, address + table_size + dynamic_size), (0, 0)]

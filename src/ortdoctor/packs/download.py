@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ _BATCH = 256 * 1024
 _PAUSES_AT_FIRST = (0.25, 0.5, 1.0, 2.0)
 _PAUSES_LATER = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
 _LONGEST_RETRY_AFTER = 120.0
+_LONGEST_SILENCE = 40.0
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19}|\*)", re.ASCII)
 
 
@@ -81,20 +83,23 @@ class Downloader:
                 self._on_failure(failure)
 
     def _persist(self, download: Download, segment: int) -> None:
-        failures, seen = 0, self._arrived()
+        # A stall is cut short at first, since resuming is cheap. A slow mirror then gets all of pip's timeout.
+        longest = self._index.client.timeout.read or network.STALL_SECONDS
+        failures, seen, since = 0, self._arrived(), time.monotonic()
         while download.partial.gap(segment) and not self._stopped.is_set():
             try:
-                self._fetch(download, segment)
+                self._fetch(download, segment, longest if failures else min(longest, network.STALL_SECONDS))
             except Hiccup as hiccup:
                 download.partial.pieced = True
                 arrived = self._arrived()
-                failures, seen = (0 if arrived > seen else failures + 1), arrived
+                failures, since = (0, time.monotonic()) if arrived > seen else (failures + 1, since)
+                seen, silent = arrived, hiccup.retry_after is None and time.monotonic() - since > _LONGEST_SILENCE
                 pauses = _PAUSES_LATER if arrived > self._at_start else _PAUSES_AT_FIRST
-                if failures >= len(pauses) or (hiccup.retry_after or 0) > _LONGEST_RETRY_AFTER:
+                if failures >= len(pauses) or silent or (hiccup.retry_after or 0) > _LONGEST_RETRY_AFTER:
                     raise hiccup.final from None
                 self._stopped.wait(max(pauses[failures], hiccup.retry_after or 0))
 
-    def _fetch(self, download: Download, segment: int) -> None:
+    def _fetch(self, download: Download, segment: int, timeout: float) -> None:
         archive, gap = download.archive, download.partial.gap(segment)
         location = self._index.locate(archive)
         if path := location.local_path:
@@ -104,7 +109,8 @@ class Downloader:
         if len(gap) < archive.size:
             headers["Range"] = f"bytes={gap.start}-{gap.stop - 1}"
         try:
-            with self._index.client.stream("GET", location.url, headers=headers, auth=location.auth) as response:
+            client = self._index.client
+            with client.stream("GET", location.url, headers=headers, auth=location.auth, timeout=timeout) as response:
                 span = _span_of(response, archive, gap, location)
                 with self._changed:
                     download.shared = response.status_code == 206

@@ -21,7 +21,7 @@ from ortdoctor.packs.pip_settings import PipSettings
 from ortdoctor.redact import redact_url
 from ortdoctor.version import __version__
 
-_STALL_SECONDS = 20.0
+STALL_SECONDS = 15.0
 TRY_AGAIN = "Check the connection and try again. What has arrived is kept."
 SIGN_IN = "Open a browser and sign in to the network, then try again."
 
@@ -103,8 +103,7 @@ def make_client(settings: PipSettings) -> httpx.Client:
             verify=context,
             proxy=proxy,
             follow_redirects=True,  # httpx drops credentials when a redirect leaves their origin.
-            # A stalled transfer is resumed, so there is no gain in waiting as long as pip may be told to.
-            timeout=min(settings.timeout or _STALL_SECONDS, 3 * _STALL_SECONDS),
+            timeout=settings.timeout or STALL_SECONDS,
             headers={"User-Agent": f"ortdoctor/{__version__}"},
         )
     except (ValueError, ImportError, httpx.InvalidURL) as failure:

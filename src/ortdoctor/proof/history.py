@@ -36,6 +36,7 @@ class Record(BaseModel):
     findings: tuple[Finding, ...] = ()
     fingerprint: str = ""  # Empty where the result says nothing about the next attempt.
     seconds: float = 0.0
+    timeout: float = 0.0
     ort_version: str | None = None
     driver: str | None = None
     gpus: tuple[GpuResult, ...] = ()
@@ -53,7 +54,9 @@ def fingerprint(folder: str, survey: Survey | None, libraries: Iterable[str]) ->
     facts: list[object] = [folder]
     if survey:
         facts += [survey.driver.state.value, survey.driver.version, survey.driver.cuda, survey.visible_devices]
-        facts += [(gpu.key, gpu.name, gpu.capability, gpu.cuda_index, gpu.adapter) for gpu in survey.gpus]
+        facts += [
+            (gpu.key, gpu.name, gpu.capability, gpu.cuda_index, gpu.adapter, gpu.adapter_driver) for gpu in survey.gpus
+        ]
     for path in libraries:
         if folder not in path:  # The pack's own files have their manifest, and may move with the store.
             try:

@@ -15,7 +15,9 @@ from .channel import Channel
 _VULKAN_CPU_DEVICE = 4
 _DXGI_SOFTWARE_FLAG, _MICROSOFT = 2, 0x1414
 _IDXGI_FACTORY1 = uuid.UUID("770aae78-f26f-4dba-a829-253c83d1b387")
-_ENUM_ADAPTERS1, _GET_DESC1 = 12, 10  # Slots in the COM tables of IDXGIFactory1 and IDXGIAdapter1.
+_IDXGI_DEVICE = uuid.UUID("54ec77fa-1377-44e6-8c32-88fd5f44c84c")
+# Slots in the COM tables of IDXGIFactory1 and IDXGIAdapter1.
+_ENUM_ADAPTERS1, _CHECK_INTERFACE_SUPPORT, _GET_DESC1 = 12, 9, 10
 _PRESENT_OF_ANY_CLASS, _HARDWARE_IDS = 0x6, 1
 _DISPLAY_CONTROLLER = re.compile(r"VEN_([0-9A-F]{4})&DEV_([0-9A-F]{4})&CC_03", re.IGNORECASE)
 
@@ -34,9 +36,10 @@ def ask_vulkan() -> list[dict[str, Any]]:
     for device in devices[: count.value]:
         properties = ctypes.create_string_buffer(1024)
         vulkan.vkGetPhysicalDeviceProperties(c_void_p(device), properties)
-        _, _, vendor, model, kind, name = struct.unpack_from("5I256s", properties.raw)
+        _, driver, vendor, model, kind, name = struct.unpack_from("5I256s", properties.raw)
         name = name.partition(b"\0")[0].decode("utf-8", "replace")
-        adapters.append({"name": name, "vendor": vendor, "model": model, "software": kind == _VULKAN_CPU_DEVICE})
+        software = kind == _VULKAN_CPU_DEVICE
+        adapters.append({"name": name, "vendor": vendor, "model": model, "software": software, "driver": driver})
     return adapters
 
 
@@ -61,6 +64,11 @@ def ask_dxgi() -> list[dict[str, Any]]:
         software = bool(flags & _DXGI_SOFTWARE_FLAG) or vendor == _MICROSOFT
         name = name.decode("utf-16-le", "replace").partition("\0")[0]
         adapters.append({"name": name, "vendor": vendor, "model": model, "software": software, "memory": memory})
+        driver = ctypes.c_int64()
+        _call(
+            adapter, _CHECK_INTERFACE_SUPPORT, _IDXGI_DEVICE.bytes_le, byref(driver)
+        )  # DXGI's way to tell its version.
+        adapters[-1]["driver"] = driver.value
     return adapters
 
 

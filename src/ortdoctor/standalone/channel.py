@@ -29,6 +29,9 @@ class Channel:
 
             ctypes.windll.kernel32.SetStdHandle(_STANDARD_OUTPUT, ctypes.c_void_p(msvcrt.get_osfhandle(1)))
 
+    def fileno(self) -> int:
+        return self._pipe.fileno()
+
     def send(self, event: str, **fields: Any) -> None:
         self._pipe.write(("\n" + MARK + json.dumps({"event": event, **fields}) + "\n").encode("ascii"))
         self._pipe.flush()

@@ -32,6 +32,9 @@ class PackFinder:
     def __init__(self, pack: InstalledPack) -> None:
         self.pack = pack
 
+    def before_import(self) -> None:
+        pass
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
         if name != "onnxruntime":
             return None
@@ -42,6 +45,7 @@ class PackFinder:
 
         def exec_module(module: Any) -> None:
             try:
+                self.before_import()
                 loader.load_libraries(self.pack)
             except OSError as failure:
                 reason = f"The {self.pack.id} pack's libraries could not be loaded ({failure}). Run: ortdoctor setup"
@@ -68,9 +72,22 @@ class _Excuse:
             self.text = ""
 
 
-def install(pack: InstalledPack) -> None:
-    loader.enter(pack)
-    sys.meta_path.insert(0, PackFinder(pack))
+class _LateFinder(PackFinder):
+    """Keeps the pack off `sys.path` until it is wanted, or pip would take its packages for the environment's own."""
+
+    def before_import(self) -> None:
+        if self.pack.site not in sys.path:
+            loader.enter(self.pack)
+
+
+class _SpareNumpy:
+    """Last in `sys.meta_path`, for a program that imports NumPy before ORT and has none."""
+
+    def __init__(self, pack: InstalledPack) -> None:
+        self.pack = pack
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        return PathFinder.find_spec(name, [self.pack.spare]) if name == "numpy" else None
 
 
 def install_from_environment() -> None:
@@ -83,7 +100,8 @@ def install_from_environment() -> None:
     except UnreadableStore as failure:
         pack, excuse = None, f"this program keeps its own onnxruntime, because {failure}"
     if pack:
-        install(pack)
+        sys.meta_path.insert(0, _LateFinder(pack))
+        sys.meta_path.append(_SpareNumpy(pack))
     else:
         sys.meta_path.insert(0, _Excuse(excuse))
 
@@ -105,7 +123,8 @@ def _warn_of_torch(pack: InstalledPack) -> None:
 def _steer_sessions(ort: Any, pack: InstalledPack) -> None:
     """A program that asks for a GPU gets the pack's provider on the chosen device. One that does not is left alone."""
     create, built_in = ort.InferenceSession.__init__, ort.get_available_providers()
-    offered = built_in if pack.provider in built_in else [pack.provider, *built_in]
+    # The CUDA build lists TensorRT too, which no pack holds.
+    offered = [pack.provider, *(name for name in built_in if not name.startswith(_GPU_PROVIDERS))]
 
     def __init__(
         self: Any, path_or_bytes: Any, sess_options: Any = None, providers: Any = None, provider_options: Any = None,

@@ -85,6 +85,10 @@ def _any_python(pack_id: str | None) -> InstalledPack:
     pack = _find(own_python().abi, pack_id)
     pack = pack or next(filter(None, (_find(abi, pack_id) for abi in proven_abis(str(folders.home())))), None)
     if pack is None:
+        if pack_id:
+            from ortdoctor.workflows.situation import Options, Situation  # Too slow to import for every launch.
+
+            Situation(Options()).spec(pack_id)  # Raises for a name that is no pack's.
         summary = f"The {pack_id} pack is not installed and proven." if pack_id else "No pack is active."
         raise FindingError(
             error(Cause.NOT_SET_UP, summary, remedy="Run: ortdoctor setup" + (f" --pack {pack_id}" if pack_id else ""))
@@ -105,9 +109,10 @@ def _python_behind(program: str, arguments: Sequence[str]) -> Python | None:
             return None
         program, arguments = line[0], line[1:]
     python = ask_python(Path(program))
-    flags = []
+    flags: list[str] = []
     for argument in arguments:
-        if not argument.startswith("-") or argument in ("-c", "-m", "-"):
+        is_value = flags[-1:] in (["-X"], ["-W"])
+        if not is_value and (not argument.startswith("-") or argument in ("-c", "-m", "-")):
             break
         flags.append(argument)
     if not python.reads_environment or any(map(_DEAF_FLAGS.match, flags)):

@@ -80,7 +80,7 @@ def export_pack(
 
 def _require_new_file(target: Path) -> None:
     """An earlier bundle may be replaced, and nothing else."""
-    if not target.absolute().parent.is_dir():
+    if not os.path.isdir(target.absolute().parent):
         raise InputError(f"There is no folder {target.parent} to write {target.name} in.")
     try:
         replaceable = not os.path.lexists(target) or (
@@ -107,7 +107,7 @@ def import_files(paths: Sequence[Path], options: Options, progress: Progress | N
 def _expand(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
         try:
-            inside = sorted(path.iterdir()) if path.is_dir() else None
+            inside = sorted(path.iterdir()) if os.path.isdir(path) else None
         except OSError as failure:
             raise InputError(f"{path} cannot be read: {failure.strerror}.") from failure
         if inside is not None:
@@ -116,7 +116,7 @@ def _expand(paths: Sequence[Path]) -> Iterator[Path]:
             ):
                 raise InputError(f"The folder {path} has no wheel, zip or tar archive.")
             yield from archives
-        elif path.is_file():
+        elif os.path.isfile(path):
             yield path
         else:
             raise InputError(f"There is no file at {path}.")
@@ -225,7 +225,9 @@ class _Import:
         """Whether an earlier import brought the pack's ONNX Runtime, and left it waiting for more."""
         situation = self._situation
         runtime = (one for one in pack.archives if one.part is Part.RUNTIME and situation.python.abi in one.pythons)
-        return not situation.installs_of(pack.id) and any(map(situation.store.archives.manifest, runtime))
+        cpu = () if pack.id == CPU_PACK else situation.catalogue.get(CPU_PACK).archives
+        own = (archive for archive in runtime if archive not in cpu)
+        return not situation.installs_of(pack.id) and any(map(situation.store.archives.manifest, own))
 
     def _activate(self) -> list[Finding]:
         situation, plans = self._situation, self._plans()

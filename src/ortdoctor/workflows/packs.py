@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ortdoctor import files
-from ortdoctor.diagnosis.pack_files import damage_findings
+from ortdoctor.diagnosis.pack_files import damage_findings, setup_again
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Finding, Report, error
 from ortdoctor.host.survey import this_system
@@ -15,6 +15,7 @@ from ortdoctor.packs.spec import PackSpec
 from ortdoctor.packs.store import Install
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import CPU_PACK, PACK_FILE
+from ortdoctor.workflows.discarding import discard
 from ortdoctor.workflows.situation import Options, Situation
 
 
@@ -74,11 +75,9 @@ def verify(options: Options | None = None, progress: Progress | None = None) -> 
         if install := store.read_install(name):
             findings += damage_findings(install, store.faults(install, deep=True))
         else:
-            summary, remedy = f"The description of the {_pack_of(name)} pack is damaged or missing.", "ortdoctor setup"
-            evidence = str(store.packs / name / PACK_FILE)
-            findings.append(
-                error(Cause.STORE_DAMAGED, summary, evidence, remedy=f"Run: {remedy} --pack {_pack_of(name)}")
-            )
+            summary = f"The description of the {_pack_of(name)} pack is damaged or missing."
+            remedy = setup_again(_pack_of(name), name.rpartition("-")[0].rpartition("-")[2])
+            findings.append(error(Cause.STORE_DAMAGED, summary, str(store.packs / name / PACK_FILE), remedy=remedy))
     if wanted and not checked:
         raise InputError(f"The {situation.catalogue.get(wanted).id} pack is not installed.")
     return Report(tuple(findings), {"verified": checked})
@@ -94,27 +93,21 @@ def remove(pack_id: str, options: Options | None = None, progress: Progress | No
     store = situation.store
     spec = situation.catalogue.get(pack_id) if pack_id in situation.catalogue else None
     partials = [partial_path(store.downloads, archive) for archive in spec.archives] if spec else []
-    loose = [store.archives.folder_of(archive) for archive in spec.archives] if spec else []
-    shared = {store.archives.folder_of(archive) for one in store.installs() for archive in one.recipe.archives}
-    if not (_folders_of(situation, pack_id) or any(path.exists() for path in {*partials, *loose} - shared)):
+    loose = spec.archives if spec else ()
+    shared = {archive.sha256 for one in store.installs() for archive in one.recipe.archives}
+    own = [store.archives.folder_of(archive) for archive in loose if archive.sha256 not in shared]
+    if not (_folders_of(situation, pack_id) or any(path.exists() for path in (*partials, *own))):
         raise InputError(f"The {situation.catalogue.get(pack_id).id} pack is not installed.")
     with situation.changing():
-        doomed = _folders_of(situation, pack_id)
         if pack_id == CPU_PACK and (others := {one.id for one in store.installs()} - {CPU_PACK}):
             raise InputError(f"The cpu pack is what the others fall back to. Remove {min(others)} first.")
-        for folder in doomed:
-            store.require_unused(folder)
-        store.size_of(*store.installs())  # Refuses a manifest from a newer release, before anything goes.
         before = _size(store.home)
-        loose += [
-            store.archives.folder_of(a) for one in store.installs() if one.id == pack_id for a in one.recipe.archives
-        ]
-        _forget(situation, pack_id, doomed)
-        for folder in doomed:
-            store.archives.discard(folder)
-        kept = {store.archives.folder_of(archive) for one in store.installs() for archive in one.recipe.archives}
-        for folder in set(loose) - kept:
-            store.archives.discard(folder)
+        for state in situation.state.pythons.values():
+            if state.chosen == pack_id:
+                state.chosen, state.named = None, False
+        named = (one for state in situation.state.pythons.values() for one in (*state.proven.values(), *state.previous))
+        lost = {store.packs / proven.folder for proven in named if proven.pack == pack_id}
+        discard(situation, [*{*_folders_of(situation, pack_id), *lost}], loose)
         for path in partials:
             path.unlink(missing_ok=True)
         freed = max(0, before - _size(store.home))
@@ -123,19 +116,6 @@ def remove(pack_id: str, options: Options | None = None, progress: Progress | No
 
 def _folders_of(situation: Situation, pack_id: str) -> list[Path]:
     return [folder for folder in situation.store.folders() if _pack_of(folder.name) == pack_id]
-
-
-def _forget(situation: Situation, pack_id: str, folders: list[Path]) -> None:
-    """The state goes first, so that it never names a folder that is gone."""
-    for state in situation.state.pythons.values():
-        if pack_id in state.proven:
-            state.withdraw(state.proven[pack_id].folder, CPU_PACK)
-        state.previous = [proven for proven in state.previous if proven.pack != pack_id]
-        if state.chosen == pack_id:
-            state.chosen, state.named = state.active, False
-    situation.save()
-    for folder in folders:
-        situation.history.forget(folder.name)
 
 
 def _size(folder: Path) -> int:

@@ -20,6 +20,7 @@ from ortdoctor.progress import Progress
 from ortdoctor.proof.history import Record
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.workflows.described import describe
+from ortdoctor.workflows.proving import held_proof
 from ortdoctor.workflows.situation import Options, Situation
 
 _ARCHIVES_AT_ONCE = 3  # Two being unpacked and one being flushed still have their downloads beside them.
@@ -109,7 +110,7 @@ class Planner:
             raise FindingError(candidates[0].obstacle)
         recipe, failures = self._choose([one.pack for one in candidates], tried, declined)
         cpu = self._pinned(cpu_fit.pack)
-        recipe = recipe or cpu
+        recipe = recipe or self._incumbent(declined) or cpu
         archives = self._missing(recipe, cpu)
         findings = [finding for record in failures for finding in record.findings]
         if named:
@@ -138,7 +139,7 @@ class Planner:
         failures: list[Record] = []
         lessons: list[tuple[PackSpec, Cause]] = []
         for pack in packs:
-            if not could_cure(pack, lessons):
+            if not could_cure(pack, lessons) and pack.id != self._situation.mine.active:
                 continue
             failure = None
             for recipe in self._variants(pack):
@@ -159,7 +160,23 @@ class Planner:
             record = situation.history.latest(recipe.name)
             return None if record is None or record.passed else record
         record = None if self._fresh or situation.options.pack else situation.current_proof(recipe)
-        return None if record is None or record.passed or record.findings[0].cause.passing else record
+        if record is None or record.passed or record.findings[0].cause.passing:
+            return None
+        more_time = record.findings[0].cause is Cause.HANG and situation.options.timeout > record.timeout
+        untried = {gpu.key for gpu in situation.fit(recipe.spec).gpus} - {gpu.key for gpu in record.gpus}
+        return None if more_time or (record.gpus and untried) else record
+
+    def _incumbent(self, declined: Collection[str]) -> Recipe | None:
+        """The active GPU pack, if its proof still holds. Another pack's failure is no reason to give it up."""
+        situation = self._situation
+        active = None if self._fresh else situation.mine.current
+        install = situation.store.read_install(active.folder) if active and active.folder not in declined else None
+        if install is None or install.recipe.spec.gpu == "none" or not held_proof(situation, install):
+            return None
+        return install.recipe
+
+    def pinned(self, pack_id: str) -> Recipe:
+        return self._pinned(self._situation.spec(pack_id))
 
     def _pinned(self, pack: PackSpec) -> Recipe:
         system, abi = self._situation.survey.system, self._situation.python.abi

@@ -41,6 +41,7 @@ def prove_install(situation: Situation, install: Install) -> Record:
         provider=recipe.spec.provider,
         passed=False,
         stage=ProofStage.FILES,
+        timeout=situation.options.timeout,
     )
     elsewhere = situation.library_folders
     if damage := damage_findings(install, situation.store.faults(install), elsewhere):
@@ -58,7 +59,7 @@ def prove_install(situation: Situation, install: Install) -> Record:
 
 
 def _devices(situation: Situation, install: Install) -> list[tuple[Gpu | None, int | None]]:
-    """Each GPU to prove, with ORT's number for it. WebGPU picks its own."""
+    """Each GPU to prove, with ORT's number for it. WebGPU picks its own, so among several none is named."""
     spec = install.recipe.spec
     gpus = () if spec.gpu == "none" else situation.fit(spec).gpus
     if spec.gpu == "nvidia":
@@ -66,7 +67,8 @@ def _devices(situation: Situation, install: Install) -> list[tuple[Gpu | None, i
         return [(gpu, gpu.cuda_index) for gpu in gpus or forced] or [(None, None)]
     if spec.provider == DIRECTML_PROVIDER and gpus:
         return [(gpu, gpu.adapter) for gpu in sorted(gpus, key=lambda gpu: -(gpu.memory or 0))]
-    return [(gpus[0] if len(gpus) == 1 else None, None)]
+    adapters = [gpu for gpu in situation.survey.real_gpus if gpu.adapter is not None] if gpus else []
+    return [(adapters[0] if len(adapters) == 1 else None, None)]
 
 
 def _run_probe(situation: Situation, install: Install, record: Record) -> None:
@@ -171,7 +173,8 @@ def proven_of(situation: Situation, record: Record, choose: GpuChooser | None = 
     """What the state keeps of a proof that passed. Where several GPUs did, `choose` is asked, once."""
     passed = [gpu for gpu in record.gpus if gpu.passed]
     device = None
-    if passed and len(situation.survey.real_gpus) > 1:
+    steerable = bool(passed) and (record.provider == DIRECTML_PROVIDER or situation.spec(record.pack).gpu == "nvidia")
+    if steerable and len(situation.survey.real_gpus) > 1:
         wanted = situation.gpu
         if wanted is None and choose and len(passed) > 1:
             wanted = situation.mine.gpu = passed[choose([gpu.name for gpu in passed])].key
@@ -187,11 +190,12 @@ def gpu_name(proven: Proven, record: Record) -> str | None:
 
 
 def outcome_details(situation: Situation) -> dict[str, Any]:
-    """What `setup`, `validate` and `packs use` add to their findings: the active pack, and how it was proven."""
+    """What `setup`, `validate` and `packs use` add to their findings: the active pack, and its proof if that holds."""
     proven = situation.mine.current
-    record = situation.history.latest(proven.folder) if proven else None
-    if proven is None or record is None:
-        return {"pack": None, "provider": None, "gpu": None, "proof": None}
+    install = situation.store.read_install(proven.folder) if proven else None
+    record = situation.current_proof(install.recipe) if install else None
+    if proven is None or record is None or not record.passed:
+        return {"pack": proven and proven.pack, "provider": None, "gpu": None, "proof": None}
     shown = {"time", "seconds", "ort_version", "driver", "deviation", "software", "libraries"}
     proof = record.model_dump(mode="json", include=shown)
     proof["gpus"] = [{"name": gpu.name, "passed": gpu.passed} for gpu in record.gpus]

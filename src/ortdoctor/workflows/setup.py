@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from ortdoctor import files, words
 from ortdoctor.errors import Cancelled, FindingError
@@ -13,6 +15,7 @@ from ortdoctor.progress import Progress
 from ortdoctor.proof.history import Record
 from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
 from ortdoctor.workflows import proving
+from ortdoctor.workflows.discarding import damaged_leftovers, discard
 from ortdoctor.workflows.plan import Plan, Planner, soften
 from ortdoctor.workflows.situation import Options, Situation
 
@@ -37,7 +40,8 @@ def conclude(situation: Situation, findings: list[Finding]) -> Report:
     """Add the user's own model to a proof that passed, and hold the result to --require-gpu."""
     details, proven = proving.outcome_details(situation), situation.mine.current
     failed = any(finding.severity is Severity.ERROR for finding in findings)
-    if situation.options.require_gpu and not failed and (not proven or proven.pack == CPU_PACK or proven.software):
+    on_gpu = proven and proven.pack != CPU_PACK and not proven.software and details["provider"]
+    if situation.options.require_gpu and not failed and not on_gpu:
         reason = next(iter(findings), error(Cause.GPU_UNSUPPORTED, "The cpu pack does not use a GPU."))
         findings = [replace(reason, severity=Severity.ERROR), *findings[1:]]
     if situation.options.model and proven and not failed:
@@ -86,12 +90,15 @@ class _Setup:
         situation, mine = self._situation, self._situation.mine
         installs = [situation.store.read_install(name) for name in dict.fromkeys([plan.recipe.name, plan.cpu.name])]
         records = [install and proving.held_proof(situation, install) for install in installs]
-        if plan.archives or not all(records) or not records[0]:
+        if plan.archives or not all(records) or not records[0] or self._leftovers(plan):
             return None
         before = mine.model_copy(deep=True)
         self._choose(plan)
         unchanged = mine == before and mine.current == proving.proven_of(situation, records[0])
         return records[0] if unchanged and all(record and record.pack in mine.proven for record in records) else None
+
+    def _leftovers(self, plan: Plan) -> list[Path]:
+        return damaged_leftovers(self._situation, {plan.pack.id, CPU_PACK, *(one.pack for one in plan.failures)})
 
     def _agree(self, plan: Plan) -> bool:
         if self._agreed.issuperset(plan.archives):
@@ -149,7 +156,11 @@ class _Setup:
 
     def _finish(self, plan: Plan, record: Record, cpu: Record) -> list[Finding]:
         situation, mine = self._situation, self._situation.mine
-        named_failed = bool(situation.options.pack and plan.failures and record.pack != situation.options.pack)
+        # Unless its pinned libraries have passed where borrowed ones failed.
+        cured = bool(plan.failures) and plan.recipe.name == self._planner.pinned(plan.pack.id).name
+        named_failed = bool(situation.options.pack and plan.failures) and not (
+            cured and record.pack == situation.options.pack
+        )
         if record.passed and not (named_failed and mine.current):
             situation.progress.step("activate", f"Activating the {record.pack} pack")
             mine.activate(proving.proven_of(situation, record, self._choose_gpu))
@@ -158,6 +169,9 @@ class _Setup:
             if stale and stale != mine.current and not stale.software:
                 mine.withdraw(stale.folder, CPU_PACK)
         situation.save()
+        if leftovers := self._leftovers(plan):
+            with suppress(FindingError):  # One that is in use goes at a later set-up.
+                discard(situation, leftovers)
         spare = [] if cpu is record else [soften(finding) for finding in cpu.findings]
         if named_failed:
             return [*plan.failures[-1].findings, *self._setbacks, *record.findings]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ class Options:
     def __post_init__(self) -> None:
         if not (math.isfinite(self.timeout) and self.timeout > 0):
             raise InputError(f"The timeout must be a positive number of seconds, not {self.timeout}.")
-        if self.model is not None and not self.model.is_file():
+        if self.model is not None and not os.path.isfile(self.model):
             raise InputError(f"There is no model file at {self.model}.")
 
 

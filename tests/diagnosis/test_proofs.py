@@ -1,0 +1,20 @@
+import pytest
+
+from ortdoctor.diagnosis.proofs import judge
+from ortdoctor.findings import Cause
+from ortdoctor.proof.results import Ending, Proof, ProofStage
+from tests.support.targets import NO_GPU, machine
+
+
+@pytest.mark.parametrize(
+    ("text", "survey", "cause"),
+    [
+        ("CUDA failure 35: CUDA driver version is insufficient", NO_GPU, Cause.DRIVER_MISSING),
+        ("CUDA failure 35: CUDA driver version is insufficient", machine(cuda=(12, 2)), Cause.DRIVER_TOO_OLD),
+        ("CUDA failure 801: (null) ; expr=cudaSetDevice(0);", NO_GPU, Cause.DRIVER_MISSING),
+        ("CUDA failure 209: no kernel image is available", machine((3, 5)), Cause.GPU_UNSUPPORTED),
+    ],
+)
+def test_the_survey_decides_what_the_text_cannot(text, survey, cause):
+    proof = Proof("CUDAExecutionProvider", ProofStage.SESSION, Ending.RAISED, 1.0, error=text)
+    assert [finding.cause for finding in judge(proof, survey, 13)] == [cause]
