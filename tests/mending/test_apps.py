@@ -137,7 +137,7 @@ def test_a_compiled_library_still_runs_with_its_search_path_changed(flags, linux
 @pytest.mark.parametrize("size", [2**40, 2**64 - 1])
 def test_a_library_whose_string_table_is_larger_than_itself_is_refused(tmp_path, size):
     data = (path := write_elf(tmp_path / "a.so", ["b.so"])).read_bytes()
-    at = data.index(struct.pack("<Q", 10), read_library(path).section(".dynamic").offset) + 8  # DT_STRSZ
+    at = data.rindex(struct.pack("<Q", 10)) + 8  # DT_STRSZ
     path.write_bytes(data[:at] + struct.pack("<Q", size) + data[at + 8 :])
     with pytest.raises(BadBinary, match="damaged"):
         search_own_folder(path)
