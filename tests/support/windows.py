@@ -171,9 +171,6 @@ class Windows:
         assert arguments[0] == "run" or "Traceback (most recent" not in result.err, result.err
         return result
 
-    def copy_of_cpu_home(self, target):
-        return copy_of_home("cpu", target)
-
 
 def wheels(*pack_ids):
     return real.wheels(*pack_ids, system="windows", abi=ABI)

@@ -2,6 +2,7 @@
 
 import shutil
 
+from tests.support.screen import wait_for
 from tests.support.targets import windows_app
 from tests.support.windows import wheels
 
@@ -11,7 +12,7 @@ LOG = (
 )
 
 
-def test_from_download_to_another_computer_for_a_user_called_in_three_scripts(windows, serve, tmp_path):
+def test_setup_for_a_user_named_in_three_scripts_and_import_into_a_very_deep_folder(windows, serve, tmp_path):
     user = tmp_path / "Zoë Юля 山田 (work)"
     (user / "Temp").mkdir(parents=True)
     code = """
@@ -32,32 +33,45 @@ def test_from_download_to_another_computer_for_a_user_called_in_three_scripts(wi
     assert result.json["proof"]["libraries"][0].startswith(windows.path(user / "ortdoctor" / "packs"))
     assert "Zoë \\u042e" in ortdoctor("packs", "export", "cpu", user / "cpu.zip", "--yes").out
 
-    shutil.rmtree(user / "ortdoctor")
     server.requests.clear()
-    assert ortdoctor("packs", "import", user / "cpu.zip", "--json").json["provider"] == "CPUExecutionProvider"
+    deep = tmp_path.joinpath(*["a folder with a rather long name, as synchronised ones have"] * 5)
+    result = windows.ortdoctor("packs", "import", user / "cpu.zip", "--json", env={"ORTDOCTOR_HOME": deep})
+    assert (result.status, result.json["pack"]) == (0, "cpu"), result
+    assert (deep / "state.json").exists()
+    assert max(map(len, result.json["proof"]["libraries"])) < 260
     assert server.requests == []
 
 
-def test_a_folder_deeper_than_windows_allows(windows, serve, tmp_path):
-    serve(wheels("cpu"))
-    home = tmp_path.joinpath(*["a folder with a rather long name, as synchronised ones have"] * 5)
-    result = windows.ortdoctor("setup", "--yes", "--json", "--pack", "cpu", env={"ORTDOCTOR_HOME": home})
-    assert (result.status, result.json["pack"]) == (0, "cpu"), result
-    assert (home / "state.json").exists()
-    assert max(map(len, result.json["proof"]["libraries"])) < 260
+def test_a_killed_setup_resumes_and_directml_without_a_device_falls_back(windows_cpu, serve):
+    [wheel] = [path for path in wheels("directml") if "directml" in path.name]
+    server = serve([wheel], rate=2e6)
+    setup = ("setup", "--yes", "--json", "--pack", "directml")
+    with windows_cpu.start(windows_cpu.python_exe, "-m", "ortdoctor", *setup) as first:
+        wait_for(lambda: server.bytes_sent > 8e6, "part of the download")
+        first.kill()
+    again = serve([wheel])
+    result = windows_cpu.ortdoctor(*setup)
+    assert (result.status, result.causes[0], result.json["pack"]) == (1, "driver-missing", "cpu")
+    assert 0 < again.bytes_sent < wheel.stat().st_size
 
 
-def test_where_there_are_no_short_names_a_path_that_is_too_long_is_named(windows, serve, tmp_path):
-    serve(wheels("cpu"))
+def test_where_there_are_no_short_names_a_path_that_is_too_long_is_named(windows_cpu, home, tmp_path):
+    # Wine does not hold programs to the limit, so the failures are given.
     code = """
-        from ortdoctor import cli, folders
-        folders._short_name = lambda path: path
-        cli.main()
+        import json, pathlib, sys
+        from ortdoctor import files
+        from ortdoctor.diagnosis.windows_proofs import windows_cause
+        from ortdoctor.packs.store import Store
+        from ortdoctor.proof.results import Ending, Proof, ProofStage
+        store = Store(pathlib.Path(sys.argv[1]))
+        proof = Proof("CPUExecutionProvider", ProofStage.IMPORT, Ending.RAISED, 1.0)
+        not_found = OSError(0, "The system cannot find the path specified", str(store.packs / ("x" * 50)), 3)
+        findings = windows_cause(store.installs()[0], sys.executable, proof), files.file_finding(not_found, store.home)
+        print(json.dumps([bool(finding and "too long" in finding.summary) for finding in findings]))
     """
-    home = tmp_path.joinpath(*["long" * 20] * 4)
-    result = windows.python(code, "setup", "--yes", "--json", "--pack", "cpu", env={"ORTDOCTOR_HOME": home})
-    assert (result.status, result.causes) == (1, ["file-access"]), result
-    assert "too long" in result.json["findings"][0]["summary"]
+    assert windows_cpu.answer(code, home) == [False, False]
+    deep = shutil.move(home, tmp_path / ("x" * (200 - len(str(tmp_path)))))
+    assert windows_cpu.answer(code, deep) == [True, True]
 
 
 def test_check_follows_this_windows_search_path(windows, tmp_path):
