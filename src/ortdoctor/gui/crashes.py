@@ -13,7 +13,7 @@ from ortdoctor import folders
 from ortdoctor.version import __version__
 
 _LARGEST_LOG = 1_000_000
-_DIALOG = "unexpected-error"
+_open: list[QMessageBox] = []  # With no active window the dialog has no parent to keep it alive.
 
 
 def record(details: str) -> Path | None:
@@ -36,11 +36,12 @@ def record(details: str) -> Path | None:
 
 def show(details: str) -> None:
     path = record(details)
-    if any(one.objectName() == _DIALOG and one.isVisible() for one in QApplication.topLevelWidgets()):
+    if _open:
         return  # An error in painting would otherwise open dialogs without end.
     where = f"The details were saved in {path}" if path else "The details could not be saved, but are below."
     box = QMessageBox(QApplication.activeWindow())
-    box.setObjectName(_DIALOG)
+    _open.append(box)
+    box.destroyed.connect(_open.clear)
     box.setWindowTitle("ortdoctor: unexpected error")
     box.setIcon(QMessageBox.Icon.Warning)
     box.setTextFormat(Qt.TextFormat.PlainText)

@@ -88,7 +88,7 @@ def restyle(widget: QWidget, name: str, value: str) -> None:
     """A style sheet reads a property only when the widget is polished."""
     if widget.property(name) != value:
         widget.setProperty(name, value)
-        widget.setStyleSheet(f"/* {value} */")  # Asking its QStyle instead has PySide spend 20 ms on that class.
+        widget.setStyleSheet(f"/* {name}={value} */")  # Asking its QStyle instead has PySide spend 20 ms on that class.
 
 
 def add(layout: QBoxLayout, *items: Item) -> None:

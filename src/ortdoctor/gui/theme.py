@@ -60,6 +60,8 @@ QPushButton[role=primary]:focus {{ border-color: {text}; }}
 QPushButton:disabled, QPushButton[role=primary]:disabled {{
     background: transparent; border-color: {line}; color: {edge};
 }}
+QPushButton[edge=left] {{ margin-left: 20px; }}
+QPushButton[edge=right] {{ margin-right: 20px; }}
 QPushButton[role=link] {{
     background: transparent; border: 2px solid transparent; color: {accent}; padding: 2px 0; text-align: left;
 }}

@@ -71,8 +71,6 @@ class SetupWizard(QWizard):
         self.setWindowIcon(theme.icon())
         self.setWizardStyle(QWizard.WizardStyle.ClassicStyle)
         self.setOptions(QWizard.WizardOption.IndependentPages | QWizard.WizardOption.NoDefaultButton)
-        if inner := self.button(Button.CancelButton).parentWidget():  # QWizard lays everything out in this.
-            inner.setContentsMargins(20, 10, 20, 8)
         theme.dress(self, 780, 600)
         self._pages = [Page(step) for step in PageId]
         for page in self._pages:
@@ -157,6 +155,7 @@ class SetupWizard(QWizard):
             shown = self.button(which)
             shown.setAccessibleName(text)
             shown.raise_()  # Which puts it last among its siblings, and so in the order of Tab.
+            restyle(shown, "edge", {0: "left", len(buttons) - 1: "right"}.get(buttons.index((which, text, action)), ""))
             restyle(shown, "role", "primary" if which == primary else "")
             if action:
                 self._actions[which] = action

@@ -44,8 +44,8 @@ class Page(QWizardPage):
                 rule.setProperty("role", "rule")
                 steps.addWidget(rule, 1)
             add(steps, Text(f"{number + 1}  {name}", "tag" if number == self._step else "small", wrap=False))
-        steps.setContentsMargins(0, 0, 0, 0)
-        self._body.setContentsMargins(0, 12, 0, 4)
+        steps.setContentsMargins(20, 10, 20, 0)
+        self._body.setContentsMargins(20, 12, 20, 4)
         self.setLayout(column(steps, scrolled(column(self._body, None))))
         self._built = True
 
