@@ -10,6 +10,7 @@ import ssl
 import subprocess
 import sys
 import tarfile
+import time
 import zipfile
 from contextlib import ExitStack
 
@@ -54,14 +55,17 @@ def click_through_the_wizard(desktop, home):
     """Three clicks on the main button, each once it is lit on a new page. Returns the store's last proof."""
     wizard, before = desktop.wait_for_window(WIZARD), None
 
-    def new_page_with_a_lit_button():
+    def lit_button_on_a_new_page():
         picture = desktop.picture(wizard)
-        red, _, blue = picture[-38:-16, -70:-20].mean(axis=(0, 1))
-        return [picture] if blue - red > 60 and (before is None or (picture[:100] != before[:100]).any()) else None
+        rows, columns = (picture[-60:, -150:, 2] - picture[-60:, -150:, 0] > 100).nonzero()
+        if len(rows) > 1000 and (before is None or (picture[:100] != before[:100]).any()):
+            return picture, picture.shape[1] - 150 + int(columns.mean()), picture.shape[0] - 60 + int(rows.mean())
+        return None
 
     for button in ("Next", "Install", "Finish"):
-        [before] = wait_for(new_page_with_a_lit_button, button)
-        desktop.click(wizard, before.shape[1] - 45, before.shape[0] - 27)
+        before, x, y = wait_for(lit_button_on_a_new_page, button)
+        time.sleep(1)  # Sooner, it would be the second half of a double-click.
+        desktop.click(wizard, x, y)
     wait_for(lambda: desktop.windows("^ortdoctor") and not desktop.windows(WIZARD), "the main window")
     assert json.loads((home / "state.json").read_bytes())["pythons"]["cp312"]["active"] == "cpu"
     proof = json.loads((home / "proofs.json").read_bytes())["proofs"][-1]
