@@ -17,7 +17,7 @@ from isal import igzip, igzip_lib, isal_zlib
 
 from ortdoctor.packs.sources import Source, SourceReader
 
-CHUNK = 256 * 1024  # Small enough to stay in the processor's cache between inflating, hashing and writing.
+CHUNK = 512 * 1024  # Small enough to stay in the processor's cache between inflating, hashing and writing.
 MOST_MEMBERS = 50_000
 _LONGEST_LINK = 4096
 _LARGEST_DIRECTORY = 16 * 2**20

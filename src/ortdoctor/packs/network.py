@@ -26,7 +26,7 @@ TRY_AGAIN = "Check the connection and try again. What has arrived is kept."
 SIGN_IN = "Open a browser and sign in to the network, then try again."
 
 # httpx has no setting for this, and at its 64 kB a download costs more than twice the processor time.
-httpcore.HTTP11Connection.READ_NUM_BYTES = 2**20
+httpcore.HTTP11Connection.READ_NUM_BYTES = 2**19
 
 
 class Hiccup(Exception):

@@ -99,7 +99,8 @@ def _answer(model: _Model, answers: _Answers, start: int, end: int) -> bool:
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
-    requests, pipe, ring = _take_input(), channel.fileno(), None
+    requests, pipe = _take_input(), channel.fileno()
+    ring: Any = None
     if sys.platform == "win32":
         from .windows_event import Event
 
