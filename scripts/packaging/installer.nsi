@@ -101,7 +101,7 @@ Section "ortdoctor, with a Start menu entry"
   WriteRegDWORD HKCU "${KEY}" NoRepair 1
 SectionEnd
 
-Section "The ortdoctor command, on your PATH" OnPath
+Section /o "The ortdoctor command, on your PATH" OnPath
   !insertmacro UserPath add
 SectionEnd
 
@@ -109,9 +109,9 @@ Function .onInit
   ${IfNot} ${AtLeastWin10}
     !insertmacro Refuse "ortdoctor needs Windows 10 or later."
   ${EndIf}
-  !insertmacro HasOption /NOPATH
+  !insertmacro HasOption /ADDTOPATH
   ${IfNot} ${Errors}
-    !insertmacro UnselectSection ${OnPath}
+    !insertmacro SelectSection ${OnPath}
   ${EndIf}
 FunctionEnd
 

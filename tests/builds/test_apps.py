@@ -212,6 +212,8 @@ def test_windows_installer_wizard_and_uninstaller(built, user, desktop, serve):
 
     assert machine.run(installer, "/S").status == 0
     assert registry(machine, UNINSTALL_KEY, "InstallLocation") == machine.path(app)
+    assert registry(machine, r"HKCU\Environment", "Path") == long_path
+    assert machine.run(installer, "/S", "/ADDTOPATH").status == 0
     assert registry(machine, r"HKCU\Environment", "Path") == f"{long_path};{machine.path(app)}"
 
     serve(windows.wheels("cpu"))

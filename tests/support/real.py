@@ -122,11 +122,11 @@ def copy_of_home(pack_id, target):
                 result = ortdoctor("setup", "--yes", "--isolated", "--pack", pack_id, env=settings)
             assert result.status == 0, result
             _refreshed.add(pack_id)
-        shutil.copytree(home, target, copy_function=_link, dirs_exist_ok=True)
+        shutil.copytree(home, target, copy_function=link, dirs_exist_ok=True)
     return Path(target)
 
 
-def _link(source, target):
+def link(source, target):
     """Replace a linked file, never write into it. The store's own small files are copies."""
     try:
         if os.path.basename(source) in ("lock", "pack.json", "state.json", "proofs.json", "manifest.json"):

@@ -86,7 +86,7 @@ def _copy_prefix(source, target):
     """System files are linked: replace one, never write into it. Links to the user's own folders are left out."""
 
     def copy(original, made):
-        (real._link if original.endswith((".dll", ".exe")) else shutil.copy2)(original, made)
+        (real.link if original.endswith((".dll", ".exe")) else shutil.copy2)(original, made)
 
     def left_out(parent, names):
         inside = Path(parent).parent.name == "users"
@@ -211,7 +211,7 @@ def copy_of_home(pack_id, target):
     """Fill `target` with a store that holds the real Windows pack. The `cpu` pack is proven and active in it."""
     require_tools()
     with FileLock(real.CACHE / f"windows-{pack_id}.lock"):
-        shutil.copytree(set_up(pack_id)[0], target, copy_function=real._link, dirs_exist_ok=True)
+        shutil.copytree(set_up(pack_id)[0], target, copy_function=real.link, dirs_exist_ok=True)
     return target
 
 

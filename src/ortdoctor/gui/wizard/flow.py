@@ -71,6 +71,9 @@ class SetupWizard(QWizard):
         self.setWindowIcon(theme.icon())
         self.setWizardStyle(QWizard.WizardStyle.ClassicStyle)
         self.setOptions(QWizard.WizardOption.IndependentPages | QWizard.WizardOption.NoDefaultButton)
+        # On Windows, QWizard makes the Aero style's back arrow whatever its style is. Its own buttons lie deeper.
+        for arrow in self.findChildren(QAbstractButton, options=QtCore.Qt.FindChildOption.FindDirectChildrenOnly):
+            arrow.hide()
         theme.dress(self, 780, 600)
         self._pages = [Page(step) for step in PageId]
         for page in self._pages:
