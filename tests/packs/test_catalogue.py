@@ -87,7 +87,7 @@ def test_any_edit_gives_a_pack_or_a_finding(tmp_path_factory, start, length, tex
 def test_pips_settings_stack_as_they_do_for_pip(tmp_path):
     path = tmp_path / "pip.ini"
     text = "[global]\nindex-url = http://a/%20\nproxy=http://p\nextra_index_url =\n  http://b\n  http://c\ntimeout=3\n"
-    path.write_text(text + "[install]\nproxy = http://q\n", encoding="utf-8-sig", newline="\r\n")
+    path.write_text(text + '[install]\nproxy = "http://q"  # ours\n', encoding="utf-8-sig", newline="\r\n")
     found = read_pip_settings({"PIP_CONFIG_FILE": str(path)})
     assert (found.index_url, found.proxy, found.timeout) == ("http://a/%20", "http://q", 3)
     assert found.extra_index_urls == ("http://b", "http://c")

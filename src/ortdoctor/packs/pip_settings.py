@@ -31,7 +31,7 @@ def read_pip_settings(environment: Mapping[str, str] = os.environ) -> PipSetting
     """As `pip install` sees them: its files from the weakest on, [global] under [install], then PIP_* variables."""
     sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
     for path in _files(environment):
-        parser = configparser.RawConfigParser(strict=False)
+        parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
         try:
             parser.read_string(read_text(path, 2**20))
         except OSError:
@@ -58,7 +58,9 @@ def read_pip_settings(environment: Mapping[str, str] = os.environ) -> PipSetting
 
 
 def _normalised(values: Mapping[str, str]) -> dict[str, str]:
-    named = {name.lower().replace("_", "-").removeprefix("--"): value.strip() for name, value in values.items()}
+    named = {
+        name.lower().replace("_", "-").removeprefix("--"): value.strip("\"' \t\n") for name, value in values.items()
+    }
     return {_ALIASES.get(name, name): value for name, value in named.items() if value}
 
 
