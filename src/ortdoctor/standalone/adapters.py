@@ -6,16 +6,18 @@ import ctypes
 import re
 import struct
 import sys
-import uuid
 from ctypes import POINTER, byref, c_uint, c_void_p
-from typing import Any
 
 from .channel import Channel
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _VULKAN_CPU_DEVICE = 4
 _DXGI_SOFTWARE_FLAG, _MICROSOFT = 2, 0x1414
-_IDXGI_FACTORY1 = uuid.UUID("770aae78-f26f-4dba-a829-253c83d1b387")
-_IDXGI_DEVICE = uuid.UUID("54ec77fa-1377-44e6-8c32-88fd5f44c84c")
+_IDXGI_FACTORY1 = struct.pack("<IHH", 0x770AAE78, 0xF26F, 0x4DBA) + bytes.fromhex("a829253c83d1b387")
+_IDXGI_DEVICE = struct.pack("<IHH", 0x54EC77FA, 0x1377, 0x44E6) + bytes.fromhex("8c3288fd5f44c84c")
 # Slots in the COM tables of IDXGIFactory1 and IDXGIAdapter1.
 _ENUM_ADAPTERS1, _CHECK_INTERFACE_SUPPORT, _GET_DESC1 = 12, 9, 10
 _PRESENT_OF_ANY_CLASS, _HARDWARE_IDS = 0x6, 1
@@ -53,7 +55,7 @@ def ask_dxgi() -> list[dict[str, Any]]:
     factory, adapter = c_void_p(), c_void_p()
     adapters: list[dict[str, Any]] = []
     try:
-        if ctypes.CDLL("dxgi.dll").CreateDXGIFactory1(_IDXGI_FACTORY1.bytes_le, byref(factory)):
+        if ctypes.CDLL("dxgi.dll").CreateDXGIFactory1(_IDXGI_FACTORY1, byref(factory)):
             return []
     except OSError:
         return []
@@ -65,9 +67,7 @@ def ask_dxgi() -> list[dict[str, Any]]:
         name = name.decode("utf-16-le", "replace").partition("\0")[0]
         adapters.append({"name": name, "vendor": vendor, "model": model, "software": software, "memory": memory})
         driver = ctypes.c_int64()
-        _call(
-            adapter, _CHECK_INTERFACE_SUPPORT, _IDXGI_DEVICE.bytes_le, byref(driver)
-        )  # DXGI's way to tell its version.
+        _call(adapter, _CHECK_INTERFACE_SUPPORT, _IDXGI_DEVICE, byref(driver))  # DXGI's way to tell its version.
         adapters[-1]["driver"] = driver.value
     return adapters
 

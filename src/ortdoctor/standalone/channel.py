@@ -7,8 +7,10 @@ import importlib
 import json
 import os
 import sys
-import traceback
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 MARK = "\x1eortdoctor:"
 _PR_SET_PDEATHSIG, _SIGKILL = 1, 9
@@ -63,7 +65,7 @@ def serve(name: str) -> None:
     try:
         importlib.import_module("." + name, __package__).main(message["request"], channel)
     except BaseException:  # noqa: BLE001 - the process boundary
-        traceback.print_exc()
+        sys.excepthook(*sys.exc_info())
         status = 1
     sys.stdout.flush()
     sys.stderr.flush()

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-import uuid
 from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
-from typing import Any
 
 from .channel import Channel
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 
@@ -32,6 +34,10 @@ def _open(linux: str, windows: str) -> ctypes.CDLL:
 def _text(function: Any, *arguments: Any) -> str | None:
     buffer = ctypes.create_string_buffer(256)
     return None if function(*arguments, buffer, len(buffer)) else buffer.value.decode("utf-8", "replace")
+
+
+def _as_nvml_writes_it(digits: str) -> str:
+    return "-".join(["GPU", digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]])
 
 
 def ask_nvml() -> dict[str, Any]:
@@ -84,7 +90,7 @@ def ask_cuda() -> dict[str, Any]:
         gpus.append(
             {
                 "name": name.value.decode("utf-8", "replace"),
-                "uuid": f"GPU-{uuid.UUID(bytes=identity.raw)}" if known else None,
+                "uuid": _as_nvml_writes_it(identity.raw.hex()) if known else None,
                 "capability": [major.value, minor.value],
                 "memory": memory.value or None,
             }
