@@ -7,6 +7,7 @@ No pack is used, so the figures are those of reading and analysing the file. Eac
 
 import gc
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -60,6 +61,12 @@ def seconds(path):
     return time.process_time() - start
 
 
+def command_seconds(path):
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "ortdoctor", "model", "check", path], capture_output=True)
+    return time.perf_counter() - start
+
+
 def external_data(folder):
     g = Graph("large")
     g.output("y", g.op("MatMul", g.input("x", [1, 1 << 26]), "w"), [1, 32])
@@ -84,6 +91,8 @@ def main():
             paths = [build(folder, block, nodes_within, nodes) for nodes in (10_000, 100_000)]
             small, large = (min(seconds(path) for _ in range(2)) for path in paths)
             print(f"{block.__name__:17} 10,000 nodes {small:.2f} s, 100,000 nodes {large:.2f} s: {large / small:.1f}×")
+            small, large = map(command_seconds, paths)
+            print(f"{'  the command':17} 10,000 nodes {small:.2f} s, 100,000 nodes {large:.2f} s: {large / small:.1f}×")
         external_data(folder)
 
 
