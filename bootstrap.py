@@ -38,12 +38,22 @@ def install(lock: str) -> None:
     stamp.write_text(wanted)
 
 
+def without_qt() -> "list[str]":
+    """pytest-qt stops every test where Qt lacks a system library, as it does on a bare server."""
+    failure = subprocess.run([PYTHON, "-c", "import PySide6.QtWidgets"], capture_output=True, text=True)
+    if failure.returncode == 0 or os.environ.get("ORTDOCTOR_TESTS_STRICT"):
+        return []
+    print("The window's tests are left out, because Qt cannot load:", *failure.stderr.splitlines()[-1:])
+    return ["-p", "no:pytest-qt", "--ignore", "tests/gui"]
+
+
 def main(arguments: "list[str]") -> int:
     if sys.version_info < (3, 11):  # noqa: UP036 - this is what tells an older Python's user
         sys.exit("ortdoctor needs Python 3.11 or later. It can serve older ones: see `setup --python`.")
     if arguments[:1] == ["test"]:
         install("dev")
-        return subprocess.call([PYTHON, "-m", "pytest", "-n", "2", "--dist", "loadfile", *arguments[1:]], cwd=ROOT)
+        options = ["-n", "2", "--dist", "loadfile", *without_qt()]
+        return subprocess.call([PYTHON, "-m", "pytest", *options, *arguments[1:]], cwd=ROOT)
     if arguments == ["lint"]:
         install("dev")
         checks = ["ruff check", "ruff format --check", "mypy", "mypy --platform win32"]

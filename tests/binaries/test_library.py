@@ -51,7 +51,7 @@ def test_real_files_read_as_binutils_reads_them():
 
     path = environments.unpacked("onnxruntime-gpu==1.16.0", "x86_64-pc-windows-msvc") / "onnxruntime/capi"
     path /= "onnxruntime_providers_cuda.dll"
-    printed = subprocess.run(["x86_64-w64-mingw32-objdump", "-p", path], capture_output=True, text=True).stdout
+    printed = subprocess.run(["objdump", "-p", path], capture_output=True, text=True).stdout
     assert list(read_library(path).imports) == re.findall(r"DLL Name: (\S+)", printed)
     assert list(find_exports(read_library(path), r"\w+")) == ["GetProvider"]
 

@@ -8,6 +8,7 @@ from ortdoctor.host.loader.disk import Disk
 from ortdoctor.host.loader.windows import WindowsFolders, WindowsProcess
 from tests.support import wine
 from tests.support.binaries import X64, X86, write_pe
+from tests.support.windows import require_tools
 
 # Reads cases from a file: PATH, the current folder, then lines that load a library ("FLAGS NAME") or ask where one
 # is ("?NAME"). An empty line ends a case. Each case has names of its own, so one process serves them all.
@@ -75,6 +76,7 @@ def predict(folders, steps, names):
 
 
 def test_generated_layouts_load_as_predicted(tmp_path):
+    require_tools()
     windows, program = wine.prefix() / "drive_c" / "windows", tmp_path / "app"
     run, made, cases, script = uuid.uuid4().hex[:6], [], [], []
     try:
