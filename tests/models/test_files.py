@@ -171,3 +171,11 @@ def test_shapes_that_are_stored_externally_are_still_followed(tmp_path):
     model = HAZARDS["empty_reshape_wildcard"].build()[0].model()
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
     assert "flatten_rows" in check_model(tmp_path / "m.onnx").findings[0].summary
+
+
+def test_an_attribute_that_has_lost_its_type_does_not_stop_the_check(tmp_path):
+    g = Graph("untyped")
+    crops = g.op("RoiAlign", g.input("x", [1, 1, 8, 8]), [[0.0, 0.0, 4.0, 4.0]], [0], output_height=2)
+    g.output("y", g.op("ConvTranspose", crops, [[[[1.0]]]]), [1, 1, None, 1])
+    g.nodes[0].attribute[0].ClearField("type")
+    assert check_model(g.save(tmp_path, check=False)).details["outputs"][0]["name"] == "y"

@@ -146,7 +146,7 @@ class Step:
 
     def attribute(self, name: str, default: Any = None) -> Any:
         for attribute in self.node.attribute:
-            if attribute.name == name:
+            if attribute.name == name and attribute.type:  # A damaged one has no type, and so no value.
                 return helper.get_attribute_value(attribute)
         return default
 
