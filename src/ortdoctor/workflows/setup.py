@@ -156,11 +156,9 @@ class _Setup:
 
     def _finish(self, plan: Plan, record: Record, cpu: Record) -> list[Finding]:
         situation, mine = self._situation, self._situation.mine
-        # Unless its pinned libraries have passed where borrowed ones failed.
-        cured = bool(plan.failures) and plan.recipe.name == self._planner.pinned(plan.pack.id).name
-        named_failed = bool(situation.options.pack and plan.failures) and not (
-            cured and record.pack == situation.options.pack
-        )
+        named = situation.options.pack
+        # A named pack has not failed if its pinned libraries took over from borrowed ones.
+        named_failed = named and plan.failures and plan.recipe.name != self._planner.pinned(named).name
         if record.passed and not (named_failed and mine.current):
             situation.progress.step("activate", f"Activating the {record.pack} pack")
             mine.activate(proving.proven_of(situation, record, self._choose_gpu))
