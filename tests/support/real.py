@@ -114,7 +114,8 @@ _refreshed = set()
 def copy_of_home(pack_id, target):
     """Fill `target` with a store in which the pack is active. A CUDA pack is proven on the default simulated GPU."""
     cuda = Catalogue().get(pack_id).cuda
-    with _locked(f"homes/{pack_id}-{python_abi()}") as home:
+    pins = hashlib.sha256("".join(archive.sha256 for archive in archives(pack_id)).encode()).hexdigest()[:8]
+    with _locked(f"homes/{pack_id}-{python_abi()}-{pins}") as home:
         if pack_id not in _refreshed:  # Set-up itself brings a store from an earlier run up to date.
             with Server(wheels(pack_id, "cpu")) as server:
                 settings = _CLEAN | NO_VULKAN | (simulator(pack_id).environment() if cuda else {})
