@@ -10,12 +10,12 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ortdoctor import words
+from ortdoctor import folders, words
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Finding, error
 
@@ -23,6 +23,8 @@ _ACCESS_DENIED = 5
 _HELD = (32, 33)  # Windows' sharing violation and lock violation.
 _LOCK_PATIENCE = 10.0
 LONGEST_WINDOWS_PATH = 259
+# On Windows 0o700 cuts off inheritance and admits the owner, who in an administrator's terminal is not the user.
+_PRIVATE = 0o777 if sys.platform == "win32" else 0o700
 
 Result = TypeVar("Result")
 
@@ -107,12 +109,21 @@ def make_folder(folder: Path) -> None:
 
 def make_private_folder(folder: Path) -> None:
     make_folder(folder.parent)
-    folder.mkdir(0o700, exist_ok=True)
+    folder.mkdir(_PRIVATE, exist_ok=True)
     if sys.platform != "win32":
         status = folder.stat()
         # A sticky folder, such as /tmp, is shared on purpose and protects each user's own entries.
         if status.st_mode & 0o022 and not status.st_mode & stat.S_ISVTX and status.st_uid == os.geteuid():
             folder.chmod(stat.S_IMODE(status.st_mode) & ~0o022)
+
+
+def make_staging_folder(parent: Path, prefix: str = "") -> Path:
+    """A new folder with a name of its own. Unlike one from `tempfile`, on Windows it inherits its parent's access."""
+    while True:
+        folder = parent / f"{prefix}{os.urandom(4).hex()}"
+        with suppress(FileExistsError):
+            folder.mkdir(_PRIVATE)
+            return folder
 
 
 def rename(source: Path, target: Path) -> None:
@@ -196,11 +207,28 @@ def file_finding(failure: OSError, folder: Path) -> Finding:
         remedy = "Close the programs that use it, or wait for the virus scanner, and try again."
         return error(Cause.IN_USE, "Another program has locked a file.", evidence, remedy=remedy)
     if failure.errno in (errno.ENOENT, errno.EINVAL) and is_too_long(failure.filename2 or failure.filename):
-        return too_long(failure.filename2 or failure.filename)
+        return too_long(failure.filename2 or failure.filename, ours=_is_ours(folder))
+    if failure.errno == errno.EXDEV:
+        summary = f"A file cannot be moved within {folder}, since parts of it are on different file systems."
+        evidence = f"{failure.filename} to {failure.filename2}: {failure.strerror}" if failure.filename2 else evidence
+        return error(Cause.FILE_ACCESS, summary, evidence, remedy=f"{_elsewhere(folder)} with no mount or link in it.")
+    if failure.errno in (errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS):
+        lacks = "cannot lock files" if failure.errno == errno.ENOLCK else "lacks something needed, such as file locks"
+        summary = f"The file system that holds {folder} {lacks}."
+        return error(Cause.FILE_ACCESS, summary, evidence, remedy=f"{_elsewhere(folder)} on a local disk.")
     if failure.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         remedy = "Make the folder writable for your user, and close any program that is using it."
         return error(Cause.FILE_ACCESS, f"{folder} is read-only or not yours to change.", evidence, remedy=remedy)
     return error(Cause.FILE_ACCESS, f"{folder} cannot be used.", evidence, remedy="Check that path and its disk.")
+
+
+def _is_ours(folder: Path) -> bool:
+    """Whether ORTDOCTOR_HOME decides where this folder is."""
+    return Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(folders.home()))
+
+
+def _elsewhere(folder: Path) -> str:
+    return "Set ORTDOCTOR_HOME to a folder" if _is_ours(folder) else "Use a folder"
 
 
 def is_too_long(path: object) -> bool:
@@ -209,8 +237,11 @@ def is_too_long(path: object) -> bool:
     return sys.platform == "win32" and len(text) > LONGEST_WINDOWS_PATH - 12 and not text.startswith("\\\\?\\")
 
 
-def too_long(path: object) -> Finding:
+def too_long(path: object, *, ours: bool = True) -> Finding:
     evidence = f"{path} has {len(str(path))} characters"
+    if not ours:
+        remedy = "Use a folder with a shorter path, or turn on long paths in Windows."
+        return error(Cause.FILE_ACCESS, "A path is too long for Windows.", evidence, remedy=remedy)
     remedy = "Set ORTDOCTOR_HOME to a folder with a short path, such as C:\\ortdoctor, and run: ortdoctor setup"
     return error(Cause.FILE_ACCESS, "The path of ortdoctor's folder is too long for Windows.", evidence, remedy=remedy)
 
@@ -228,5 +259,7 @@ def require_space(folder: Path, needed: int) -> None:
     existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     if (free := shutil.disk_usage(existing).free) < needed:
         summary = f"There is not enough free space: {words.size(needed)} is needed, and {words.size(free)} is free."
-        remedy = "Free some space, or set ORTDOCTOR_HOME to a folder on another disk."
+        remedy = "Free some space on that disk."
+        if _is_ours(folder):
+            remedy = "Free some space, or set ORTDOCTOR_HOME to a folder on another disk."
         raise FindingError(error(Cause.DISK_FULL, summary, f"on the disk that holds {folder}", remedy=remedy))

@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import click
 
 from ortdoctor.proof.prover import DEFAULT_TIMEOUT
 
+
+class _UserPath(click.ParamType):
+    """A path in which `~` is the home folder, since no shell expands `--option=~/name` and cmd.exe expands none."""
+
+    name = "path"
+
+    def convert(self, value: str | Path, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        return Path(value if os.path.lexists(value) else os.path.expanduser(value))
+
+
+USER_PATH = _UserPath()
+
 python = click.option("--python", metavar="PATH", help="Serve this Python or virtual environment, not ortdoctor's own.")
 gpu = click.option("--gpu", metavar="N", help="Use this GPU, by its number in `ortdoctor plan`, its name or its UUID.")
 isolated = click.option("--isolated", is_flag=True, help="Never borrow this computer's own CUDA or cuDNN.")
 yes = click.option("--yes", "-y", is_flag=True, help="Download without asking, and accept the licences that are shown.")
 index_url = click.option("--index-url", metavar="URL", help="The package index. Default: the one that pip uses.")
-model = click.option("--model", type=Path, metavar="FILE", help="Add this model to the proof.")
+model = click.option("--model", type=USER_PATH, metavar="FILE", help="Add this model to the proof.")
 timeout = click.option(
     "--timeout",
     type=float,
@@ -23,5 +36,5 @@ timeout = click.option(
     help="Seconds allowed for a proof.",
 )
 catalogues = click.option(
-    "--catalogue", "catalogues", type=Path, multiple=True, metavar="DIR", help="Add the pack files in this folder."
+    "--catalogue", "catalogues", type=USER_PATH, multiple=True, metavar="DIR", help="Add the pack files in this folder."
 )

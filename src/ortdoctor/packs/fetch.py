@@ -37,14 +37,18 @@ def fetch(
     progress: Progress,
     *,
     keep: bool = False,
+    prefix: Path | None = None,
 ) -> None:
-    """Partial files stay in `folder`, for a later call to resume, until they have been consumed, or with `keep`."""
+    """Partial files stay in `folder`, for a later call to resume, until they have been consumed, or with `keep`.
+
+    `prefix` is the Python environment whose pip configuration counts.
+    """
     # Largest first, so that the lanes finish together.
     remaining = sorted({archive.sha256: archive for archive in archives}.values(), key=lambda archive: -archive.size)
     forgiven: set[Archive] = set()
     # Having freed a block this large, glibc reuses our buffers and does not map each anew: 90% fewer page faults.
     bytes(2**23)
-    with closing(Index(index_url)) as index:
+    with closing(Index(index_url, prefix=prefix)) as index:
         while remaining:
             attempt = _Attempt(consume, progress, keep)
             try:
@@ -60,7 +64,7 @@ def fetch(
 
 @contextmanager
 def fetched(
-    archives: Sequence[Archive], folder: Path, index_url: str | None, progress: Progress
+    archives: Sequence[Archive], folder: Path, index_url: str | None, progress: Progress, *, prefix: Path | None = None
 ) -> Iterator[dict[str, Source]]:
     """The verified archives themselves, by file name. They are deleted once the block has succeeded."""
 
@@ -68,7 +72,7 @@ def fetched(
         verify(archive, source.sha256())
         return lambda: None
 
-    fetch(archives, folder, index_url, check, progress, keep=True)
+    fetch(archives, folder, index_url, check, progress, keep=True, prefix=prefix)
     yield {archive.filename: whole_source(folder, archive, progress.check) for archive in archives}
     for archive in archives:
         partial_path(folder, archive).unlink(missing_ok=True)

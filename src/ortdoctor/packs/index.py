@@ -6,6 +6,7 @@ import json
 import threading
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 from packaging.utils import canonicalize_name
@@ -36,8 +37,8 @@ class Link:
 class Index:
     """`index_url`, else pip's, else the default; then pip's extra indexes for what that lacks. Safe from threads."""
 
-    def __init__(self, index_url: str | None = None) -> None:
-        settings = read_pip_settings()
+    def __init__(self, index_url: str | None = None, *, prefix: Path | None = None) -> None:
+        settings = read_pip_settings(prefix=prefix)
         addresses = (index_url or settings.index_url or PYPI_SIMPLE_ENDPOINT, *settings.extra_index_urls)
         self._indexes = [Location.parse(address) for address in addresses]
         self._pages: dict[tuple[Location, str], list[Link]] = {}

@@ -27,10 +27,13 @@ class PipSettings:
     timeout: float | None = None
 
 
-def read_pip_settings(environment: Mapping[str, str] = os.environ) -> PipSettings:
-    """As `pip install` sees them: its files from the weakest on, [global] under [install], then PIP_* variables."""
+def read_pip_settings(environment: Mapping[str, str] = os.environ, *, prefix: Path | None = None) -> PipSettings:
+    """As `pip install` sees them: its files from the weakest on, [global] under [install], then PIP_* variables.
+
+    `prefix` is the Python environment whose own file counts; by default, the one that we run in.
+    """
     sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
-    for path in _files(environment):
+    for path in _files(environment, prefix or Path(sys.prefix)):
         parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
         try:
             parser.read_string(read_text(path, 2**20))
@@ -64,7 +67,7 @@ def _normalised(values: Mapping[str, str]) -> dict[str, str]:
     return {_ALIASES.get(name, name): value for name, value in named.items() if value}
 
 
-def _files(environment: Mapping[str, str]) -> list[Path]:
+def _files(environment: Mapping[str, str], prefix: Path) -> list[Path]:
     named = environment.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return []
@@ -73,4 +76,4 @@ def _files(environment: Mapping[str, str]) -> list[Path]:
     folders = [*shared, *([] if sys.platform == "win32" else ["/etc"])]
     if not (named and os.path.exists(named)):
         folders += [os.path.expanduser(f"~/{legacy}"), platformdirs.user_config_dir("pip", False, roaming=True)]
-    return [Path(folder, name) for folder in (*folders, sys.prefix)] + ([Path(named)] if named else [])
+    return [Path(folder, name) for folder in (*folders, str(prefix))] + ([Path(named)] if named else [])
