@@ -19,6 +19,8 @@ from weakref import WeakKeyDictionary
 
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.channel import MARK
+from ortdoctor.standalone.mounted_driver import off_path_folder
+from ortdoctor.trace import log
 
 if sys.platform == "win32":
     from ortdoctor import windows_job
@@ -34,6 +36,7 @@ HOOK_FOLDER = STANDALONE / "hook"
 FROZEN_HELPER_FLAG = "--ortdoctor-helper"
 NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0
 _OUTPUT_KEPT = 256 * 1024
+_OUTPUT_TRACED = 8000
 _QT_FOLDERS = ("pyside6", "shiboken6")
 
 HelperEvent = dict[str, Any]
@@ -52,12 +55,14 @@ class HelperRun:
 
 
 def child_environment() -> dict[str, str]:
-    """The user's environment, without what this process added to it, and with ORT's telemetry off."""
+    """The user's environment, without what this process added. ORT's telemetry is off, and the driver in reach."""
     environment = dict(os.environ)
     # Importing PySide6 puts its folder, with its own MSVC runtime, first on PATH.
     _drop_entries(environment, "PATH", lambda entry: os.path.basename(entry.rstrip("\\/")).lower() in _QT_FOLDERS)
     _drop_entries(environment, "PYTHONPATH", lambda entry: entry == str(HOOK_FOLDER))
     environment["ORT_DISABLE_TELEMETRY"] = "1"
+    if driver := off_path_folder():
+        environment["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [environment.get("LD_LIBRARY_PATH"), driver]))
     return environment
 
 
@@ -134,6 +139,7 @@ def run_helper(
 ) -> HelperRun:
     """Run `main(request, channel)` of `standalone/<name>.py` to its end. Raises OSError if `python` cannot start."""
     progress = progress or Progress()
+    log.debug("helper %s starts under %s with %.2000s", name, python or sys.executable, request)
     process = start(helper_command(name, python, isolated), environment or child_environment(), cwd)
     assert process.stdin and process.stdout and process.stderr
     arrived: queue.SimpleQueue[HelperEvent | None] = queue.SimpleQueue()
@@ -159,6 +165,7 @@ def run_helper(
                     closed = True
                 else:
                     events.append(event)
+                    log.debug("helper %s says %.600s", name, event)
                     if on_event:
                         on_event(event)
             except (queue.Empty, subprocess.TimeoutExpired):
@@ -169,7 +176,11 @@ def run_helper(
     finally:
         end_tree(process)
     readers[1].join(2)
-    return HelperRun(tuple(events), decode_output(bytes(output)), status)
+    run = HelperRun(tuple(events), decode_output(bytes(output)), status)
+    log.debug(
+        "helper %s ended with status %s, and printed: %s", name, status, run.output[-_OUTPUT_TRACED:] or "nothing"
+    )
+    return run
 
 
 def _read_events(pipe: IO[bytes], arrived: queue.SimpleQueue[HelperEvent | None]) -> None:

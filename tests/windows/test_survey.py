@@ -51,6 +51,12 @@ def test_a_gpu_is_found_before_its_driver_is_installed_and_then_through_it(own_w
     older_place.mkdir(parents=True)
     shutil.copy(wine.build_program(source, own_windows.system32 / "nvcuda.dll", "-shared"), older_place / "nvml.dll")
     found = own_windows.answer(SURVEY)
-    assert found["driver"] == {"state": "working", "version": "581.29", "cuda": [13, 0], "evidence": []}
+    assert found["driver"] == {
+        "state": "working",
+        "version": "581.29",
+        "cuda": [13, 0],
+        "evidence": [],
+        "off_path": None,
+    }
     [gpu] = found["gpus"]
     assert (gpu["name"], gpu["capability"], gpu["memory"]) == ("NVIDIA GeForce RTX 4070", [8, 9], 12 << 30)

@@ -23,7 +23,8 @@ def platform_finding(survey: Survey) -> Finding | None:
 
 def has_nvidia(survey: Survey) -> bool:
     """Whether anything suggests an NVIDIA GPU: the GPU itself, or its driver."""
-    return survey.driver.state is not DriverState.ABSENT or any(gpu.vendor is Vendor.NVIDIA for gpu in survey.gpus)
+    installed = survey.driver.state not in (DriverState.ABSENT, DriverState.UNKNOWN)
+    return installed or any(gpu.vendor is Vendor.NVIDIA for gpu in survey.gpus)
 
 
 def driver_finding(survey: Survey) -> Finding | None:
@@ -31,8 +32,13 @@ def driver_finding(survey: Survey) -> Finding | None:
     state = survey.driver.state
     if state is DriverState.WORKING:
         return None
-    cause = {DriverState.MISMATCH: Cause.DRIVER_MISMATCH}.get(state, Cause.DRIVER_MISSING)
-    summary, remedy = _absent(survey) if state is DriverState.ABSENT else _FAULTS[state]
+    cause = _CAUSES.get(state, Cause.DRIVER_MISSING)
+    if state is DriverState.ABSENT:
+        summary, remedy = _absent(survey)
+    elif state is DriverState.NO_CUDA_LIBRARY:
+        summary, remedy = "NVIDIA's driver is running, but its CUDA library is missing.", _get_cuda_library(survey)
+    else:
+        summary, remedy = _FAULTS[state]
     if survey.wsl and state in (DriverState.NOT_LOADED, DriverState.MISMATCH, DriverState.FAILED):
         remedy = f"Update {_ON_WINDOWS}; remove any that is installed there, then run `wsl --shutdown`."
     elif survey.system is System.WINDOWS and state in (DriverState.NOT_LOADED, DriverState.FAILED):
@@ -41,6 +47,24 @@ def driver_finding(survey: Survey) -> Finding | None:
     return error(cause, summary, *survey.driver.evidence, *seen, remedy=remedy)
 
 
+def off_path_finding(survey: Survey) -> Finding | None:
+    """ortdoctor shows its own helpers a mounted driver. A program that is started without it finds none."""
+    folder = survey.driver.off_path
+    if folder is None:
+        return None
+    return error(
+        Cause.DRIVER_MISSING,
+        "NVIDIA's driver is in a folder where programs do not look for it.",
+        f"{folder} is neither on LD_LIBRARY_PATH nor in the loader's cache",
+        remedy=f"Add {folder} to LD_LIBRARY_PATH before the program starts.",
+    )
+
+
+_CAUSES = {
+    DriverState.MISMATCH: Cause.DRIVER_MISMATCH,
+    DriverState.NO_FABRIC: Cause.DRIVER_MISMATCH,
+    DriverState.UNKNOWN: Cause.NOT_CHECKED,
+}
 _FAULTS = {
     DriverState.NOT_LOADED: (
         "NVIDIA's driver is installed, but it is not running or finds no GPU.",
@@ -62,11 +86,36 @@ _FAULTS = {
         "Your user is not allowed to use the NVIDIA GPU.",
         "Ask for access to /dev/nvidia*, usually through the `video` group, and log in again.",
     ),
+    DriverState.NO_FABRIC: (
+        "NVIDIA's driver is waiting for the fabric manager, which GPUs joined by NVSwitch need.",
+        "On the host, install nvidia-fabricmanager of exactly the driver's version, and start that service.",
+    ),
+    DriverState.NO_MIG_INSTANCE: (
+        "The GPU is in MIG mode, and has no instance that CUDA could use.",
+        "As root, create one with `nvidia-smi mig -cgi 0 -C`, or turn MIG off with `nvidia-smi -mig 0`.",
+    ),
+    DriverState.UNKNOWN: (
+        "ortdoctor's own helper failed, so nothing is known of NVIDIA's driver.",
+        "Let ortdoctor start other processes, if a virus scanner or a limit stops them. Otherwise report this as a bug.",
+    ),
     DriverState.FAILED: (
         "NVIDIA's driver is installed, but fails to start.",
         "Restart the computer; after a suspend, reloading nvidia_uvm is enough. If it stays, reinstall the driver.",
     ),
 }
+
+
+def _get_cuda_library(survey: Survey) -> str:
+    if survey.container:
+        return "Start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility: `compute` brings that library."
+    if survey.wsl:
+        return f"Update {_ON_WINDOWS}, then run `wsl --shutdown`."
+    if survey.system is System.WINDOWS:
+        return "Install NVIDIA's driver again, which restores nvcuda.dll."
+    return (
+        "Install the package that holds libcuda.so.1, in the driver's version: libcuda1 on Debian, "
+        "libnvidia-compute on Ubuntu, nvidia-driver-cuda-libs on Red Hat, xorg-x11-drv-nvidia-cuda-libs on Fedora."
+    )
 
 
 def _absent(survey: Survey) -> tuple[str, str]:

@@ -31,6 +31,7 @@ class Gpu:
     software: bool = False  # The CPU posing as a GPU, as llvmpipe and WARP do.
     adapter: int | None = None  # Its number in Vulkan (Linux) or DXGI (Windows), which WebGPU and DirectML need.
     adapter_driver: int | None = None  # That API's driver version, in the maker's own encoding.
+    adapter_identity: str | None = None  # What names it in that API whatever the order is.
 
     @property
     def key(self) -> str:
@@ -46,7 +47,11 @@ class DriverState(StrEnum):
     STUB = "stub"  # The Toolkit's link-time stand-in was loaded in place of the driver.
     HIDDEN = "hidden"  # CUDA_VISIBLE_DEVICES hides every GPU.
     NO_PERMISSION = "no-permission"
+    NO_CUDA_LIBRARY = "no-cuda-library"  # NVML works, but the driver's CUDA library is not there.
+    NO_FABRIC = "no-fabric"  # Boards joined by NVSwitch wait for the fabric manager.
+    NO_MIG_INSTANCE = "no-mig-instance"  # MIG is on, and nothing has been carved out.
     FAILED = "failed"  # Any other error, a crash or a hang.
+    UNKNOWN = "unknown"  # Our own helper failed, which says nothing of the driver.
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Driver:
     version: str | None = None
     cuda: tuple[int, int] | None = None
     evidence: tuple[str, ...] = ()
+    off_path: str | None = None  # Its folder, if a program that ortdoctor did not start would not find it.
 
 
 @dataclass(frozen=True)

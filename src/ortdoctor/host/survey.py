@@ -12,6 +12,8 @@ from typing import Any
 from ortdoctor.children import HelperRun, run_helper
 from ortdoctor.host.facts import Driver, DriverState, Gpu, Survey, System, Vendor
 from ortdoctor.progress import Progress
+from ortdoctor.standalone.adapters import identities
+from ortdoctor.standalone.mounted_driver import off_path_folder
 
 _TIMEOUT = 30.0
 _SYSTEMS = {"win-amd64": System.WINDOWS, "linux-x86_64": System.LINUX}
@@ -20,6 +22,7 @@ _MAKERS = {Vendor.NVIDIA: "NVIDIA", Vendor.AMD: "AMD", Vendor.INTEL: "Intel"}
 _CUDA_STATES = {
     34: DriverState.STUB,
     100: DriverState.NOT_LOADED,
+    802: DriverState.NO_FABRIC,
     803: DriverState.MISMATCH,
     804: DriverState.MISMATCH,
 }
@@ -44,7 +47,7 @@ def survey(progress: Progress | None = None) -> Survey:
         system=this_system(),
         platform=sysconfig.get_platform(),
         gpus=merge_gpus(_nvidia_gpus(nvidia), adapters, displays),
-        driver=read_driver(nvidia, visible),
+        driver=replace(read_driver(nvidia, visible), off_path=off_path_folder()),
         glibc=_glibc(),
         wsl=sys.platform == "linux" and "microsoft" in os.uname().release.lower(),
         container=_in_container(),
@@ -57,9 +60,15 @@ def read_driver(run: HelperRun, visible_devices: str | None) -> Driver:
     version = nvml.get("version")
     if cuda is None:
         ending = "did not answer in time" if run.status is None else f"ended the helper with status {run.status}"
-        return Driver(DriverState.FAILED, version, None, (f"NVIDIA's driver {ending}", *run.output.splitlines()[-2:]))
+        last_lines = run.output.splitlines()[-2:]
+        if run.last("asking-driver") and not run.last("driver-returned"):
+            return Driver(DriverState.FAILED, version, None, (f"NVIDIA's driver {ending}", *last_lines))
+        return Driver(DriverState.UNKNOWN, version, None, (f"the helper's status was {run.status}", *last_lines))
+    if "broken" in cuda:
+        return Driver(DriverState.FAILED, version, None, (cuda["broken"],))
     if "absent" in cuda:
-        return Driver(DriverState.ABSENT, version, None, (f"the driver's CUDA library: {cuda['absent']}",))
+        state = DriverState.NO_CUDA_LIBRARY if nvml.get("gpus") else DriverState.ABSENT
+        return Driver(state, version, None, (f"the driver's CUDA library: {cuda['absent']}",))
     newest = (cuda["version"] // 1000, cuda["version"] % 1000 // 10) if cuda["version"] else None
     if cuda["gpus"]:
         return Driver(DriverState.WORKING, version, newest)
@@ -69,7 +78,12 @@ def read_driver(run: HelperRun, visible_devices: str | None) -> Driver:
     state = _CUDA_STATES.get(cuda["status"] or 100, DriverState.FAILED)
     if state is not DriverState.STUB:
         state = _NVML_STATES.get(nvml.get("status", 0), state)
-    if visible_devices is not None and nvml.get("gpus") and cuda["status"] in (0, 100, 101):
+    shown_to_nvml_alone = nvml.get("gpus", []) if cuda["status"] in (0, 100, 101) else []
+    # With MIG on, a variable that is set may name an instance that is gone, or hide those that there are.
+    if shown_to_nvml_alone and visible_devices is None and all(gpu["mig"] for gpu in shown_to_nvml_alone):
+        state = DriverState.NO_MIG_INSTANCE
+        evidence.append("NVML says that MIG mode is on")
+    elif shown_to_nvml_alone and visible_devices is not None:
         state = DriverState.HIDDEN
         evidence.append(f"CUDA_VISIBLE_DEVICES={visible_devices!r}")
     return Driver(state, version, newest, tuple(evidence))
@@ -91,7 +105,7 @@ def _nvidia_gpus(run: HelperRun) -> list[Gpu]:
 def merge_gpus(nvidia: list[Gpu], adapters: list[dict[str, Any]], displays: list[tuple[int, int]]) -> tuple[Gpu, ...]:
     """One entry for each GPU that NVIDIA's driver, the graphics API or the PCI bus knows of."""
     gpus, unmatched = list(nvidia), list(displays)
-    for number, adapter in enumerate(adapters):
+    for number, (adapter, identity) in enumerate(zip(adapters, identities(adapters), strict=True)):
         vendor = _VENDORS.get(adapter["vendor"], Vendor.OTHER)
         if (adapter["vendor"], adapter["model"]) in unmatched:
             unmatched.remove((adapter["vendor"], adapter["model"]))
@@ -99,12 +113,12 @@ def merge_gpus(nvidia: list[Gpu], adapters: list[dict[str, Any]], displays: list
             # The two APIs may differ by a prefix: "NVIDIA GeForce GT 710" and "GeForce GT 710".
             for index, gpu in enumerate(gpus[: len(nvidia)]):
                 if gpu.adapter is None and (gpu.name in adapter["name"] or adapter["name"] in gpu.name):
-                    gpus[index] = replace(gpu, adapter=number)
+                    gpus[index] = replace(gpu, adapter=number, adapter_identity=identity)
                     break
         else:
             memory = adapter.get("memory") or None
             gpu = Gpu(adapter["name"], vendor, memory, software=adapter["software"], adapter=number)
-            gpus.append(replace(gpu, adapter_driver=adapter.get("driver")))
+            gpus.append(replace(gpu, adapter_driver=adapter.get("driver"), adapter_identity=identity))
     for maker, model in unmatched:
         vendor = _VENDORS.get(maker, Vendor.OTHER)
         # Other makers' display devices are server consoles and virtual screens, which compute nothing.

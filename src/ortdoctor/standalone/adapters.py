@@ -72,6 +72,12 @@ def ask_dxgi() -> list[dict[str, Any]]:
     return adapters
 
 
+def identities(adapters: list[dict[str, Any]]) -> list[str]:
+    """A lasting name for each. DXGI's order follows the primary display and each program's GPU preference."""
+    kinds = ["{vendor:04x}:{model:04x}:{name}".format(**adapter) for adapter in adapters]
+    return [f"adapter:{kind}:{kinds[:number].count(kind)}" for number, kind in enumerate(kinds)]
+
+
 def ask_device_manager() -> list[list[int]]:
     """Vendor and model of each display controller. DXGI does not tell them for a GPU that has no driver."""
     setup = ctypes.CDLL("setupapi.dll")

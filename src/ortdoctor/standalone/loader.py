@@ -32,10 +32,15 @@ def enter(pack: InstalledPack) -> None:
 
 def load_libraries(pack: InstalledPack) -> None:
     """Load CUDA and cuDNN before ORT looks for them. ORT 1.27 cannot be imported without, nor find them itself."""
-    if not pack.libraries:
+    if not pack.libraries and not pack.cuda:
         return
-    from . import native, pytorch
+    from . import mounted_driver, native, pytorch
 
+    for path in mounted_driver.off_path_libraries():
+        try:  # noqa: SIM105 - contextlib is slow to import
+            native.load_libraries([path])
+        except OSError:
+            pass  # CUDA then says what it lacks, if it needs that file at all.
     libraries, torch = pack.libraries, pytorch.torch_folder()
     if torch and pytorch.torch_cuda(torch):
         libraries = pytorch.prefer_torch(libraries, torch)
@@ -63,20 +68,28 @@ def plugin_devices(ort: Any, provider: str) -> list[Any]:
     return [device for device in ort.get_ep_devices() if device.ep_name == provider]
 
 
-def device_index(pack: InstalledPack) -> int:
-    """ORT's `device_id` for the pack's GPU. CUDA's numbers change with CUDA_VISIBLE_DEVICES, so it stores a UUID."""
-    if not pack.gpu or pack.gpu.isdigit():
-        return int(pack.gpu or 0)
-    from .nvidia import ask_cuda
+def device_index(pack: InstalledPack) -> int | None:
+    """ORT's `device_id` for the pack's GPU in this process. None, which leaves it to ORT, if none is stored or here."""
+    if not pack.gpu:
+        return None
+    if pack.gpu.isdigit():  # As release 0.1.0 stored a DirectML adapter.
+        return int(pack.gpu)
+    if pack.provider == DIRECTML_PROVIDER:
+        from .adapters import ask_dxgi, identities
 
-    return next((index for index, gpu in enumerate(ask_cuda().get("gpus", [])) if gpu["uuid"] == pack.gpu), 0)
+        present = identities(ask_dxgi())
+    else:
+        from .nvidia import ask_cuda
+
+        present = [gpu["uuid"] for gpu in ask_cuda().get("gpus", [])]
+    return present.index(pack.gpu) if pack.gpu in present else None
 
 
 def attach_plugin(
     ort: Any, pack: InstalledPack, options: Any, provider_options: dict[str, Any], device: int | None = None
 ) -> None:
     devices = plugin_devices(ort, pack.provider)
-    index = device_index(pack) if device is None else device
+    index = (device_index(pack) or 0) if device is None else device
     if not 0 <= index < len(devices):
         raise ProviderUnavailable(f"{pack.provider} has no device {index}: it offers {len(devices)}")
     options.add_provider_for_devices([devices[index]], {key: str(value) for key, value in provider_options.items()})
@@ -105,7 +118,7 @@ def open_session(
         if provider not in ort.get_available_providers():
             raise ProviderUnavailable(f"{provider} is not in this build, which has {ort.get_available_providers()}")
         index = device_index(pack) if pack and device is None else device
-        if index:
+        if index is not None:  # Without it DirectML takes the fastest adapter, which need not be the first.
             settings.setdefault("device_id", index)
         if provider == DIRECTML_PROVIDER:
             options.enable_mem_pattern = False  # DirectML supports neither this nor parallel execution.

@@ -31,7 +31,10 @@ def loaded_libraries() -> list[str]:
                 paths.append(name.value)
         return paths
     else:  # noqa: RET505 - mypy follows only this form of platform check
-        with open("/proc/self/maps", "rb") as maps:
-            rows = [line.rstrip(b"\n").split(None, 5) for line in maps]
+        try:
+            with open("/proc/self/maps", "rb") as maps:
+                rows = [line.rstrip(b"\n").split(None, 5) for line in maps]
+        except OSError:  # A chroot may have no /proc, and only Linux has one at all.
+            return []
         mapped = (os.fsdecode(row[5]) for row in rows if len(row) == 6 and b"x" in row[1])
         return [path for path in dict.fromkeys(mapped) if ".so" in os.path.basename(path)]

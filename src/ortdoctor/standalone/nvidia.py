@@ -8,6 +8,7 @@ import sys
 from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
 
 from .channel import Channel
+from .mounted_driver import off_path_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def _open(linux: str, windows: str) -> ctypes.CDLL:
         older = os.path.join(os.environ.get("PROGRAMW6432", "C:\\Program Files"), "NVIDIA Corporation", "NVSMI")
         places = [os.path.join(system, windows), os.path.join(older, windows)]
     else:
-        places = [linux, os.path.join("/usr/lib/wsl/lib", linux)]
+        places = [linux, os.path.join(off_path_folder() or os.devnull, linux)]
     try:
         return ctypes.CDLL(places[0])
     except OSError:
@@ -38,6 +39,12 @@ def _text(function: Any, *arguments: Any) -> str | None:
 
 def _as_nvml_writes_it(digits: str) -> str:
     return "-".join(["GPU", digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]])
+
+
+def _is_partitioned(nvml: ctypes.CDLL, handle: c_void_p) -> bool:
+    """Whether MIG is on. Older drivers lack the function, and most GPUs answer that they do not support it."""
+    ask, current, pending = getattr(nvml, "nvmlDeviceGetMigMode", None), c_int(), c_int()
+    return ask is not None and not ask(handle, byref(current), byref(pending)) and current.value == 1
 
 
 def ask_nvml() -> dict[str, Any]:
@@ -63,6 +70,7 @@ def ask_nvml() -> dict[str, Any]:
                 "uuid": _text(nvml.nvmlDeviceGetUUID, handle),
                 "capability": None if unknown else [major.value, minor.value],
                 "memory": memory[0] or None,
+                "mig": _is_partitioned(nvml, handle),
             }
         )
     return {"status": 0, "version": _text(nvml.nvmlSystemGetDriverVersion), "gpus": gpus}
@@ -101,8 +109,15 @@ def ask_cuda() -> dict[str, Any]:
 def main(request: dict[str, Any], channel: Channel) -> None:
     from .native import loaded_libraries
 
-    channel.send("nvml", **ask_nvml())
-    answer = ask_cuda()
+    # Between these two events only the driver can end the helper. Anywhere else, the fault is ours.
+    channel.send("asking-driver")
+    try:
+        channel.send("nvml", **ask_nvml())
+        answer = ask_cuda()
+    except AttributeError as failure:  # The library lacks a function that every driver has.
+        answer = {"broken": str(failure)}
+    finally:
+        channel.send("driver-returned")
     names = ("libcuda.so", "nvcuda.dll")
     path = next((path for path in loaded_libraries() if os.path.basename(path).lower().startswith(names)), None)
     channel.send("cuda", path=path, **answer)
