@@ -4,7 +4,7 @@
 
 The input is a pack file's `[requires]` table, and any archive that it gives by `url`. Wheels with GPU code are
 downloaded one at a time, about 3 GB for a CUDA pack, and what was read is cached. Of the others only the
-directory is read.
+directory is read. A pack is refused if its cuDNN names a part that the pack lacks.
 """
 
 from __future__ import annotations
@@ -29,6 +29,7 @@ from packaging.version import Version
 from ortdoctor import folders
 from ortdoctor.binaries.fatbin import read_gpu_code
 from ortdoctor.binaries.names import parse_library_name
+from ortdoctor.host.target.cudnn import is_front, named_parts
 from ortdoctor.packs.index import Index, Link
 from ortdoctor.packs.members import read_members
 from ortdoctor.packs.network import Location
@@ -41,6 +42,7 @@ PLATFORMS = {"windows": re.compile("win_amd64"), "linux": re.compile(r"manylinux
 OLD_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 # The libraries whose ordinary modules every model needs. cuFFT and cuBLASLt keep their code elsewhere.
 DECIDES_GPUS = re.compile(r"(lib)?(onnxruntime_providers_cuda\.|cublas(64_\d+)?\.|cudnn_ops(_infer)?(64_\d+)?\.)")
+NAMES_PARTS = re.compile(r"(lib)?cudnn(_graph)?(64_\d+)?\.")
 HAS_GPU_CODE = re.compile(r"onnxruntime_gpu|cublas|cudnn")
 HEADER = "# `[builds]` and `[[archives]]` are written by scripts/relock.py, from `[requires]`.\n"
 
@@ -89,13 +91,23 @@ class Relocker:
             source = Source.of_file(path, lambda: None)
             for member in read_members(source, filename, 2**36):
                 name = PurePosixPath(member.name).name
-                if member.target is None and DECIDES_GPUS.match(name) and re.search(r"\.(dll|so)", name):
-                    with (library := Path(scratch, "library")).open("wb") as out:
+                is_library = member.target is None and re.search(r"\.(dll|so)", name)
+                if is_library and (DECIDES_GPUS.match(name) or NAMES_PARTS.match(name)):
+                    with Path(scratch, name).open("wb") as out:
                         members.append((member.name, sum(map(out.write, member.chunks))))
-                    code[name] = read_gpu_code(library).to_text()
+                    if DECIDES_GPUS.match(name):
+                        code[name] = read_gpu_code(Path(scratch, name)).to_text()
                 else:
                     members.append((member.name, sum(map(len, member.chunks))))
-            return {"size": source.size, "sha256": source.sha256(), "members": members, "gpu_code": code}
+            fronts = [file for file in Path(scratch).iterdir() if is_front(file.name)]
+            named = sorted({f"cudnn_{part}" for front in fronts for part in named_parts(front)})
+            return {
+                "size": source.size,
+                "sha256": source.sha256(),
+                "members": members,
+                "gpu_code": code,
+                "named": named,
+            }
 
     def _open_directory(self, link: Link) -> dict[str, Any]:
         remote = RemoteFile(self._index, link.location)
@@ -104,7 +116,9 @@ class Relocker:
 
     def inspect(self, link: Link, whole: bool) -> dict[str, Any]:
         if whole or not link.sha256:
-            facts = self._remembered(f"whole-{link.filename}", lambda: self._open_whole(link.location, link.filename))
+            facts = self._remembered(
+                f"contents-{link.filename}", lambda: self._open_whole(link.location, link.filename)
+            )
         else:
             facts = self._remembered(f"directory-{link.filename}", lambda: self._open_directory(link))
         if link.sha256 not in (None, facts["sha256"]):
@@ -133,7 +147,7 @@ class Relocker:
         if not pythons:
             print(f"  nothing for {system}")
             return [], {}
-        archives, code = [], {}
+        archives, code, named = [], {}, set()
         for part, requirement, wheels in offers:
             fitting = [(abi, link) for abi, link in wheels.items() if abi in pythons or not abi]
             for number, (abi, link) in enumerate(fitting):
@@ -144,13 +158,16 @@ class Relocker:
                 older = {"ort_version": version} if abi and part == "runtime" and version != pack["ort_version"] else {}
                 archives.append(_entry({"part": part, "system": system, **source, **older}, facts))
                 code |= facts["gpu_code"]
+                named.update(facts.get("named", ()))
         for given in pack.get("archives", []):
             if "url" in given and given["system"] == system:
                 location = Location.parse(given["url"])
-                named = given | {"filename": given.get("filename") or PurePosixPath(location.url.path).name}
-                facts = self._open_whole(location, named["filename"])
-                archives.append(_entry(named, facts))
+                start = given | {"filename": given.get("filename") or PurePosixPath(location.url.path).name}
+                facts = self._open_whole(location, start["filename"])
+                archives.append(_entry(start, facts))
                 code |= facts["gpu_code"]
+                named.update(facts["named"])
+        _require_parts(named, archives, system)
         return archives, code
 
     def relock(self, path: Path) -> None:
@@ -168,6 +185,13 @@ class Relocker:
         PackSpec.model_validate(pack | {"builds": builds, "archives": archives})
         text = tomli_w.dumps(pack | ({"builds": builds} if builds else {})) + "".join(map(_as_toml, archives))
         path.write_text(HEADER + text, encoding="utf-8")
+
+
+def _require_parts(named: set[str], archives: list[dict[str, Any]], system: str) -> None:
+    """The loader would take such a part from any other cuDNN on the machine, and cuDNN rejects the mixture."""
+    held = {kind[0] for one in archives for name in one.get("libraries", ()) if (kind := parse_library_name(name))}
+    if lacking := sorted(named - held):
+        raise SystemExit(f"The cuDNN for {system} asks for {', '.join(lacking)}, which it lacks. Pin another release.")
 
 
 def _entry(start: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:

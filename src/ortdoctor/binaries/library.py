@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ortdoctor.binaries.elf import read_elf
 from ortdoctor.binaries.model import BadBinary, Format, Library, Reader, reading
 from ortdoctor.binaries.pe import read_pe
 
-__all__ = ["BadBinary", "Format", "Library", "read_library", "search_sections"]
+__all__ = ["BadBinary", "Format", "Library", "find_in_sections", "read_library", "search_sections"]
 
 _LOOKALIKES = (
     (b"version https://git-lfs", "is a Git LFS pointer, not the file that it stands for"),
@@ -39,12 +39,15 @@ def read_headers(reader: Reader) -> Library:
     raise reader.bad(reason or ("is not a Windows or Linux library" if start else "is empty"))
 
 
-def search_sections(library: Library, names: Iterable[str], pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
-    """The first match of a short pattern in the named sections. Start it with a literal, which is much the fastest."""
+def find_in_sections(library: Library, names: Iterable[str], pattern: re.Pattern[bytes]) -> Iterator[re.Match[bytes]]:
+    """Each match of a short pattern in the named sections. Start it with a literal, which is much the fastest."""
     with reading(library.path) as reader:
         for section in filter(None, map(library.section, names)):
             end = min(section.offset + section.size, reader.size)
             for offset in range(section.offset, end, _CHUNK):
-                if match := pattern.search(reader.peek(offset, min(_CHUNK + _OVERLAP, end - offset))):
-                    return match
-    return None
+                matches = pattern.finditer(reader.peek(offset, min(_CHUNK + _OVERLAP, end - offset)))
+                yield from (match for match in matches if match.start() < _CHUNK)
+
+
+def search_sections(library: Library, names: Iterable[str], pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+    return next(find_in_sections(library, names, pattern), None)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
-from ortdoctor.binaries.library import Format, Library
+from ortdoctor.binaries.library import BadBinary, Format, Library, find_in_sections
 from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.host.loader.disk import Disk
 from ortdoctor.host.loader.process import Load, Process
-from ortdoctor.host.target.builds import exports, search_constants
+from ortdoctor.host.target.builds import CONSTANTS, exports, search_constants
 from ortdoctor.host.target.facts import Cudnn, Version, version_numbers
 
 # Those that every convolution needs, in the order of loading. Any others in the front's folder serve rarer operators.
@@ -19,6 +20,7 @@ _NEEDED = {
     9: ("graph", "ops", "cnn", "engines_precompiled", "engines_runtime_compiled", "heuristic"),
 }
 _FOR_RNNS = {8: "adv_infer", 9: "adv"}
+_PART_NAME = re.compile(rb"cudnn_([a-z_]{1,64}?)(?:64_\d+\.dll|\.so)")
 
 
 def is_front(name: str) -> bool:
@@ -35,6 +37,23 @@ def _siblings(disk: Disk, folder: Path, major: int) -> dict[str, Path]:
         if "cudnn_" in name.lower() and (parsed := parse_library_name(name)) and parsed[1] == major:
             found.setdefault(parsed[0].removeprefix("cudnn_"), folder / name)
     return found
+
+
+def named_parts(front: Path) -> tuple[str, ...]:
+    """The sub-libraries that a cuDNN opens by name, such as "graph" and "engines_tensor_ir", be they there or not.
+
+    They are read from its front and from the graph library beside that. A file that cannot be read names none.
+    """
+    disk = Disk(fold_case=front.suffix.lower() == ".dll")
+    major = (parse_library_name(front.name) or ("", 0))[1]
+    askers = (front, _siblings(disk, front.parent, major).get("graph"))
+    return tuple(dict.fromkeys(name for path in askers for name in _names_in(disk.sound_library(path))))
+
+
+def _names_in(library: Library | None) -> list[str]:
+    with suppress(BadBinary, OSError):
+        return [match[1].decode() for match in find_in_sections(library, CONSTANTS, _PART_NAME)] if library else []
+    return []
 
 
 def load_parts(process: Process, front: Library, major: int, part: str) -> None:
