@@ -1,8 +1,9 @@
 """Runs ortdoctor from a checkout, first installing it and its pinned dependencies into .venv if need be.
 
-python bootstrap.py setup      any ortdoctor command
-python bootstrap.py test       the tests; further arguments go to pytest
-python bootstrap.py lint       ruff and mypy
+python bootstrap.py setup         any ortdoctor command
+python bootstrap.py test          the quick tests; further arguments go to pytest, which runs all that they name
+python bootstrap.py test --all    every test
+python bootstrap.py lint          ruff and mypy
 """
 
 import hashlib
@@ -29,10 +30,12 @@ def install(lock: str) -> None:
     try:
         if not any(VENV.glob("*.installed")):
             venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-        pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
+        pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", "--no-compile"]
         subprocess.run([*pip, "--require-hashes", "-r", str(requirements)], check=True, stdout=sys.stderr)
         subprocess.run([*pip, "--no-build-isolation", "--editable", str(ROOT)], check=True, stdout=sys.stderr)
-        subprocess.run([PYTHON, "-m", "compileall", "-q", str(ROOT / "src")], check=True, stdout=sys.stderr)
+        # On every core, where pip would use one. As with pip, a file that does not compile is passed over.
+        libraries = VENV / ("Lib" if os.name == "nt" else "lib")
+        subprocess.run([PYTHON, "-m", "compileall", "-qq", "-j0", str(libraries), str(ROOT / "src")])
     except (OSError, subprocess.CalledProcessError) as failure:
         sys.exit(f"That failed: {failure}\nIt needs the network, and on Debian or Ubuntu the python3-venv package.")
     stamp.write_text(wanted)
@@ -44,16 +47,18 @@ def without_qt() -> "list[str]":
     if failure.returncode == 0 or os.environ.get("ORTDOCTOR_TESTS_STRICT"):
         return []
     print("The window's tests are left out, because Qt cannot load:", *failure.stderr.splitlines()[-1:])
-    return ["-p", "no:pytest-qt", "--ignore", "tests/gui"]
+    return ["-p", "no:pytest-qt", "--ignore=tests/gui"]
 
 
 def main(arguments: "list[str]") -> int:
     if sys.version_info < (3, 11):  # noqa: UP036 - this is what tells an older Python's user
         sys.exit("ortdoctor needs Python 3.11 or later. It can serve older ones: see `setup --python`.")
     if arguments[:1] == ["test"]:
-        install("dev")
-        options = ["-n", "2", "--dist", "loadfile", *without_qt()]
-        return subprocess.call([PYTHON, "-m", "pytest", *options, *arguments[1:]], cwd=ROOT)
+        install("test")
+        tier = [] if "--all" in arguments else ["--quick"]
+        options = [*tier, "-n", "2", "--dist", "loadfile", *without_qt()]
+        options += [argument for argument in arguments[1:] if argument != "--all"]
+        return subprocess.call([PYTHON, "-m", "pytest", *options], cwd=ROOT)
     if arguments == ["lint"]:
         install("dev")
         checks = ["ruff check", "ruff format --check", "mypy", "mypy --platform win32"]

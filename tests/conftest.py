@@ -1,13 +1,12 @@
-"""Fixtures for every test. Each test has an empty ORTDOCTOR_HOME of its own, and sees no Vulkan device."""
+"""Fixtures for every test. Each test has an empty ORTDOCTOR_HOME of its own, and sees none of this computer's GPUs."""
 
-import ctypes.util
 import os
 import sys
 
 import pytest
 from hypothesis import settings
 
-from tests.support import real
+from tests.support import own_gpus, real, tiers
 from tests.support.server import Server
 from tests.support.toys import Toys
 
@@ -16,7 +15,6 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-HAS_NVIDIA_DRIVER = bool(ctypes.util.find_library("nvcuda" if sys.platform == "win32" else "cuda"))
 LAVAPIPE = real.CACHE / "lavapipe" / "share" / "vulkan" / "icd.d" / "lvp_icd.x86_64.json"
 
 
@@ -24,7 +22,8 @@ LAVAPIPE = real.CACHE / "lavapipe" / "share" / "vulkan" / "icd.d" / "lvp_icd.x86
 def pytest_runtest_makereport(item, call):
     """With ORTDOCTOR_TESTS_STRICT set, as in CI, only a test that needs a real GPU may skip."""
     report = yield
-    if report.skipped and os.environ.get("ORTDOCTOR_TESTS_STRICT") and not item.get_closest_marker("gpu"):
+    may_skip = item.get_closest_marker("gpu") or tiers.is_left_out(report)
+    if report.skipped and os.environ.get("ORTDOCTOR_TESTS_STRICT") and not may_skip:
         report.outcome, report.longrepr = "failed", f"This test may not skip here: {report.longrepr}"
     return report
 
@@ -38,7 +37,7 @@ def _set(monkeypatch, variables):
 def home(tmp_path_factory, monkeypatch):
     """ORTDOCTOR_HOME. It does not exist yet."""
     folder = tmp_path_factory.mktemp("home") / "ortdoctor"
-    _set(monkeypatch, {"ORTDOCTOR_HOME": str(folder), **real.NO_VULKAN})
+    monkeypatch.setenv("ORTDOCTOR_HOME", str(folder))
     return folder
 
 
@@ -48,10 +47,12 @@ def linux():
         pytest.skip("needs Linux")
 
 
-@pytest.fixture
-def no_driver():
-    if HAS_NVIDIA_DRIVER:
-        pytest.skip("needs a computer without NVIDIA's driver")
+@pytest.fixture(autouse=True)
+def no_driver(request, monkeypatch):
+    """Only a test marked `gpu` sees this computer's own driver and adapters."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        _set(monkeypatch, own_gpus.hidden())
 
 
 @pytest.fixture
@@ -105,5 +106,5 @@ def software_vulkan(linux, monkeypatch):
 
 
 @pytest.fixture
-def toys(linux, no_driver, tmp_path):
+def toys(linux, tmp_path):
     return Toys(tmp_path / "toys")

@@ -57,18 +57,33 @@ jobs:
     defaults:
       run:
         shell: bash
-    env:
-      ORTDOCTOR_HOME: D:\Zoë Юля\ortdoctor
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      - name: Keep the store under a name that is not ASCII
+        run: printf 'ORTDOCTOR_HOME=%s\\Zoë Юля\\ortdoctor\n' "$RUNNER_TEMP" >> "$GITHUB_ENV"
       - name: With no GPU, set-up ends on a proven CPU pack
         run: |
           python bootstrap.py setup --yes --json | jq -e '.pack == "cpu"'
           python bootstrap.py packs verify
           python bootstrap.py run -- python -c "import onnxruntime; assert 'packs' in onnxruntime.__file__"
+      - name: The store that this elevated set-up made is the user's without elevation too
+        shell: pwsh
+        run: |
+          $user = [Security.Principal.WindowsIdentity]::GetCurrent().User
+          $modify = [Security.AccessControl.FileSystemRights]::Modify
+          $inside = @(Get-ChildItem -LiteralPath $env:ORTDOCTOR_HOME -Recurse -Depth 2)
+          if ($inside.Name -notcontains "pack.json") { throw "The store holds no pack." }
+          foreach ($item in @(Get-Item -LiteralPath $env:ORTDOCTOR_HOME) + $inside) {
+            $list = Get-Acl -LiteralPath $item.FullName
+            $own = $list.GetAccessRules($true, $true, [Security.Principal.SecurityIdentifier]) | Where-Object {
+              $_.IdentityReference -eq $user -and $_.AccessControlType -eq "Allow" -and
+                $_.FileSystemRights.HasFlag($modify)
+            }
+            if (-not $own) { throw "The access list of $($item.FullName) does not name the user: $($list.Sddl)" }
+          }
       - name: The CUDA pack installs and loads, and the missing driver is named
         run: |
           python bootstrap.py setup --yes --json --pack cuda13 > cuda.json || test $? = 1
@@ -124,6 +139,4 @@ jobs:
           IMAGE: ${{ matrix.image }}
         run: |
           tar -xzf ./*.tar.gz
-          docker run --rm -v "$PWD/ortdoctor:/app:ro" "$IMAGE" sh -ec '
-            if command -v apt-get; then apt-get update -qq && apt-get install -y -qq ca-certificates; fi
-            /app/ortdoctor setup --yes --pack cpu'
+          docker run --rm -v "$PWD/ortdoctor:/app:ro" "$IMAGE" /app/ortdoctor setup --yes --pack cpu

@@ -13,6 +13,8 @@ from pathlib import Path
 from filelock import FileLock
 from uv import find_uv_bin
 
+from tests.support import tiers
+
 CACHE = Path.home() / ".cache" / "ortdoctor-tests" / "environments"
 
 GPU, CPU, NUMPY = "onnxruntime-gpu==1.27.0", "onnxruntime==1.27.0", "numpy==2.4.6"
@@ -53,6 +55,8 @@ def environment(name):
 
 def cached(name, *steps):
     """A cached Python 3.11 environment made by these `uv pip` steps. An unfinished or outdated one is rebuilt."""
+    if steps or sys.version_info[:2] != (3, 11):
+        tiers.not_quick("it needs a real environment")
     folder, stamp, recipe = CACHE / name, CACHE / f"{name}.recipe", "\n".join(steps)
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(CACHE / f"{name}.lock"):
@@ -69,6 +73,7 @@ def cached(name, *steps):
 
 def unpacked(requirement, platform="x86_64-manylinux_2_28", python="3.11"):
     """The cached contents of one wheel, for any system: `platform` is uv's name, such as x86_64-pc-windows-msvc."""
+    tiers.not_quick("it needs a real wheel")
     folder = CACHE / f"{requirement.replace('==', '-')}-{platform}-{python}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
@@ -110,4 +115,5 @@ def uv_pip(folder, *arguments):
 
 def uv(*arguments):
     command = [find_uv_bin(), "--quiet", *map(str, arguments)]
-    subprocess.run(command, check=True, env={**os.environ, "UV_LINK_MODE": "hardlink"})
+    offline = {"UV_OFFLINE": "1"} if tiers.quick else {}
+    subprocess.run(command, check=True, env={**os.environ, "UV_LINK_MODE": "hardlink", **offline})

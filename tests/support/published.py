@@ -8,10 +8,12 @@ import httpx
 import truststore
 from filelock import FileLock
 
+from tests.support import tiers
 from tests.support.real import CACHE
 
 
 def _fetch(repository, path, name, sha256):
+    tiers.not_quick("it needs a published model")
     target = CACHE / "models" / name
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{target}.lock"):

@@ -22,12 +22,13 @@ from ortdoctor.packs.spec import Part
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import python_abi
 from tests.simulator import build
+from tests.support import own_gpus, tiers
 from tests.support.command import ortdoctor
 from tests.support.server import Server
 
 CACHE = Path.home() / ".cache" / "ortdoctor-tests"
 PROBE = folders.shipped("assets") / "probe.onnx"
-NO_VULKAN = {"VK_ICD_FILENAMES": "/nonexistent", "VK_DRIVER_FILES": "/nonexistent"}
+NO_VULKAN = own_gpus.NO_VULKAN
 # Taken before any test points it at a loopback server.
 _REAL_INDEX = os.environ.get("PIP_INDEX_URL")
 _CLEAN = {"LD_PRELOAD": "", "LD_LIBRARY_PATH": "", "GPUSIM_FAULT": "", "GPUSIM_GPUS": "", "GPUSIM_DRIVER": ""}
@@ -50,6 +51,8 @@ def archives(*pack_ids, system=None, abi=None):
 
 def download(wanted):
     """The paths of these archives, fetched from the real index if the cache lacks them."""
+    if not {archive.filename for archive in wanted} <= {archive.filename for archive in archives("cpu")}:
+        tiers.not_quick("it needs real wheels beyond the CPU pack's")
     with _locked("wheels") as folder:
         folder.mkdir(exist_ok=True)
         if missing := [archive for archive in wanted if not (folder / archive.filename).exists()]:
@@ -99,6 +102,7 @@ def simulator(pack_id="cuda13"):
 
 
 def _simulator(key, package):
+    tiers.not_quick("it needs the simulator")
     sources = b"".join(path.read_bytes() for path in [Path(build.__file__), *sorted(build.SOURCES.iterdir())])
     with _locked(f"simulators/{key}-{hashlib.sha256(sources).hexdigest()[:8]}") as folder:
         if not (folder / "built").exists():
@@ -118,7 +122,7 @@ def copy_of_home(pack_id, target):
     with _locked(f"homes/{pack_id}-{python_abi()}-{pins}") as home:
         if pack_id not in _refreshed:  # Set-up itself brings a store from an earlier run up to date.
             with Server(wheels(pack_id, "cpu")) as server:
-                settings = _CLEAN | NO_VULKAN | (simulator(pack_id).environment() if cuda else {})
+                settings = _CLEAN | own_gpus.hidden() | (simulator(pack_id).environment() if cuda else {})
                 settings |= {"ORTDOCTOR_HOME": str(home), "PIP_INDEX_URL": server.url}
                 result = ortdoctor("setup", "--yes", "--isolated", "--pack", pack_id, env=settings)
             assert result.status == 0, result
@@ -140,6 +144,7 @@ def link(source, target):
 
 def conda_python(version):
     """An interpreter of another version than the one that runs the tests."""
+    tiers.not_quick("it needs another Python")
     with _locked(f"python{version}") as folder:
         if not (folder / "bin" / "python").exists():
             if not shutil.which("micromamba"):

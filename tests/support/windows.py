@@ -24,7 +24,7 @@ import pytest
 from filelock import FileLock
 
 from scripts import bundling
-from tests.support import real, wine
+from tests.support import real, tiers, wine
 from tests.support.command import Result
 from tests.support.server import Server
 
@@ -40,6 +40,7 @@ _NOT_INHERITED = ("PYTHON", "PIP_CERT", "SSL_CERT", "REQUESTS_CA", "LD_", "GPUSI
 
 
 def require_tools(*more):
+    tiers.not_quick("it needs Wine")
     if sys.platform != "linux" or (missing := [tool for tool in (*TOOLS, *more) if not shutil.which(tool)]):
         pytest.skip(f"needs Linux with {', '.join(missing if sys.platform == 'linux' else TOOLS)}")
 

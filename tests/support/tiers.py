@@ -1,0 +1,86 @@
+"""The quick tier, which `python bootstrap.py test` runs. This is a pytest plugin.
+
+A test is quick unless it is marked `slow`, lies in a slow folder, takes a slow fixture, or asks while it runs for a
+large download or a program that a bare computer lacks. It is left out at that point, whatever the cache holds.
+"""
+
+import os
+import sys
+
+import pytest
+
+from tests.support.server import Server
+
+SLOW_FOLDERS = {"builds", "windows"}
+SLOW_FIXTURES = {"simulate", "software_vulkan", "windows", "own_windows", "windows_cpu"}
+SYSTEM_PROGRAMS = {"cc", "gcc", "g++", "nm", "objdump", "readelf", "git", "micromamba", "wine", "Xvfb"}
+_LEFT_OUT = "left for --all"
+
+quick = False
+
+
+def not_quick(reason):
+    """Call this before anything large is fetched. In the quick tier it ends the test, which counts as left out."""
+    if quick:
+        pytest.skip(f"{_LEFT_OUT}: {reason}", allow_module_level=True)
+
+
+def is_left_out(report):
+    return report.skipped and _LEFT_OUT in str(report.longrepr)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Run the quick tier, unless files or markers are named.")
+
+
+def pytest_configure(config):
+    global quick
+    quick = config.option.quick and not (config.option.file_or_dir or config.option.markexpr)
+    if quick:
+        sys.addaudithook(_notice_system_programs)
+
+
+def _notice_system_programs(event, details):
+    if event == "subprocess.Popen" and (program := os.path.basename(os.fsdecode(details[0]))) in SYSTEM_PROGRAMS:
+        not_quick(f"it runs {program}")
+
+
+def _is_slow(item):
+    marked = item.get_closest_marker("slow") or item.get_closest_marker("gpu")
+    folders = item.path.relative_to(item.config.rootpath).parts
+    return marked or SLOW_FOLDERS.intersection(folders) or SLOW_FIXTURES.intersection(item.fixturenames)
+
+
+def pytest_collection_modifyitems(config, items):
+    if quick:
+        config.hook.pytest_deselected(items=[item for item in items if _is_slow(item)])
+        items[:] = [item for item in items if not _is_slow(item)]
+
+
+def pytest_report_teststatus(report):
+    return (_LEFT_OUT, "", "LEFT OUT") if is_left_out(report) else None
+
+
+def pytest_terminal_summary(terminalreporter):
+    if quick:
+        terminalreporter.line("These were the quick tests. `python bootstrap.py test --all` runs every test.")
+
+
+@pytest.fixture(scope="session")
+def _empty_index():
+    with Server([]) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def _no_real_index(request, monkeypatch):
+    """A quick test that serves no index of its own gets an empty one, and fails if it asks that for anything."""
+    if not quick:
+        yield
+        return
+    index = request.getfixturevalue("_empty_index")
+    index.requests = []
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    yield
+    asked = [one.path for one in index.requests]
+    assert not asked, "This test would download from the real index. Use `serve`, or mark it slow."
