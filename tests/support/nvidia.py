@@ -1,0 +1,46 @@
+"""NVIDIA's real libraries outside any pack: two cuDNN releases that must not meet, and calls that need no GPU."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+from ortdoctor.packs.spec import Archive
+from tests.support import real
+
+# A script, for any Python. Its first lines say how to call it.
+CALLS = Path(__file__).with_name("nvidia_calls.py")
+
+
+def _cudnn(filename, size, sha256, unpacked):
+    project = filename.partition("-")[0].replace("_", "-")
+    return Archive(
+        part="cudnn", system="linux", project=project, filename=filename, size=size, sha256=sha256, unpacked=unpacked
+    )
+
+
+# It asks for `cudnn_engines_tensor_ir`, and does not have it. PyTorch 2.12 and 2.13 pin it.
+CUDNN_9_20 = _cudnn(
+    "nvidia_cudnn_cu13-9.20.0.48-py3-none-manylinux_2_27_x86_64.whl",
+    366173588,
+    "0c45dd8eeb50b603f07995b1b300c62ffe6a1980482b82b3bcf94a4ca9d49304",
+    493819932,
+)
+CUDNN_9_29_FOR_CUDA_12 = _cudnn(
+    "nvidia_cudnn_cu12-9.29.0.40-py3-none-manylinux_2_27_x86_64.whl",
+    722408951,
+    "d9b9184290e7f9997bcd7ccaef4e992f7f736e0717755bbd6002afac611e97aa",
+    1200000000,
+)
+
+
+def libraries(archive):
+    """A folder with that wheel's libraries, kept between runs. Link to its files, and never write there."""
+    with real._locked(f"libraries/{archive.filename.removesuffix('.whl')}") as folder:
+        if not folder.exists():
+            (incoming := folder.with_name(f"{folder.name}.new")).mkdir(exist_ok=True)
+            with zipfile.ZipFile(real.download([archive])[0]) as wheel:
+                for name in (name for name in wheel.namelist() if ".so" in name or name.endswith(".dll")):
+                    with wheel.open(name) as member, (incoming / Path(name).name).open("wb") as file:
+                        shutil.copyfileobj(member, file, 2**20)
+            incoming.rename(folder)
+    return folder
