@@ -109,6 +109,12 @@ def make_folder(folder: Path) -> None:
 
 def make_private_folder(folder: Path) -> None:
     make_folder(folder.parent)
+    if sys.platform == "win32" and _is_ours(folder) and not _is_within(folder, os.path.expanduser("~")):
+        from ortdoctor.windows_access import make_own_folder
+
+        with suppress(FileExistsError):  # Only in the user's profile is what it would inherit private.
+            if not folder.is_dir():
+                make_own_folder(folder)
     folder.mkdir(_PRIVATE, exist_ok=True)
     if sys.platform != "win32":
         status = folder.stat()
@@ -217,14 +223,60 @@ def file_finding(failure: OSError, folder: Path) -> Finding:
         summary = f"The file system that holds {folder} {lacks}."
         return error(Cause.FILE_ACCESS, summary, evidence, remedy=f"{_elsewhere(folder)} on a local disk.")
     if failure.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        if failure.errno != errno.EROFS and _is_ours(folder) and (foreign := _foreign_store(failure, evidence)):
+            return foreign
         remedy = "Make the folder writable for your user, and close any program that is using it."
+        if _is_ours(folder):
+            remedy = "Make the folder writable for your user, or set ORTDOCTOR_HOME to a folder of your own."
         return error(Cause.FILE_ACCESS, f"{folder} is read-only or not yours to change.", evidence, remedy=remedy)
     return error(Cause.FILE_ACCESS, f"{folder} cannot be used.", evidence, remedy="Check that path and its disk.")
 
 
+def _foreign_store(failure: OSError, evidence: str) -> Finding | None:
+    """If access to ortdoctor's folder was refused because it is somebody else's, the finding that says so."""
+    home = folders.home()
+    refused = Path(failure.filename) if isinstance(failure.filename, str | Path) else home
+    path = next((path for path in (refused, *refused.parents) if os.path.exists(path)), home)
+    remedy = "Set ORTDOCTOR_HOME to a folder of your own, and run: ortdoctor setup"
+    if sys.platform == "win32":
+        from ortdoctor.windows_access import user_sid
+
+        if not _is_within(path, str(home)) or _can_list(path if os.path.isdir(path) else path.parent):
+            return None
+        summary = f"{home} was made by another user, or in an administrator's terminal, and you cannot read it."
+        command = f'icacls "{home}" /grant "*{user_sid()}:(OI)(CI)F" /T'
+        remedy += f"\nIf it was you who made it, run this in an administrator's terminal instead: {command}"
+    else:
+        if not os.path.exists(path) or (owner := path.stat().st_uid) == os.geteuid():
+            return None
+        if _is_within(path, str(home)) or not _can_list(path):
+            summary = f"ortdoctor's folder {home} belongs to another user."
+            evidence += f"; {path} is owned by user {owner}, and you are user {os.geteuid()}"
+        elif os.path.expanduser("~") in ("~", "/"):
+            summary = "You have no home folder in which ortdoctor could keep its files."
+        else:
+            return None
+    return error(Cause.FILE_ACCESS, summary, evidence, remedy=remedy)
+
+
+def _can_list(folder: Path) -> bool:
+    try:
+        os.scandir(folder).close()
+    except PermissionError:
+        return False
+    except OSError:
+        pass
+    return True
+
+
 def _is_ours(folder: Path) -> bool:
     """Whether ORTDOCTOR_HOME decides where this folder is."""
-    return Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(folders.home()))
+    return _is_within(folder, folders.full_name())
+
+
+def _is_within(path: Path, folder: str) -> bool:
+    inner, outer = (long_path(Path(os.path.realpath(one))) for one in (path, folder))
+    return inner.is_relative_to(outer)
 
 
 def _elsewhere(folder: Path) -> str:

@@ -23,7 +23,7 @@ def home() -> Path:
 
 def home_name() -> str:
     """`home()` as a string."""
-    name = _full_name()
+    name = full_name()
     return _short_name(name) if len(name) > _LONGEST_ON_WINDOWS else name
 
 
@@ -45,20 +45,36 @@ def _short_name(folder: str) -> str:
     return folder
 
 
-def _full_name() -> str:
-    """In the usual cases it is worked out here, as platformdirs would."""
+def full_name() -> str:
+    """`home_name()`, never shortened. In the usual cases it is worked out here, as platformdirs would."""
     if override := os.environ.get("ORTDOCTOR_HOME"):
-        return os.path.abspath(os.path.expanduser(override))
+        return _as_others_see_it(os.path.abspath(os.path.expanduser(override)))
     base = ""
     if sys.platform == "win32":
         base = os.environ.get("LOCALAPPDATA", "")
+        # What a Store Python adds to the application data is hidden from every other program, so it keeps out.
+        beside = os.path.join(os.path.expanduser("~"), f".{_NAME}")
+        if os.path.isdir(beside) or (_is_store_python() and not os.path.isdir(os.path.join(base, _NAME))):
+            return beside
     elif sys.platform == "linux":
-        base = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+        base = os.environ.get("XDG_DATA_HOME", "")
+        if not os.path.isabs(base):
+            # A user with no home folder is given the root, as Docker does. Reading finds nothing there.
+            base = os.path.expanduser("~/.local/share").removeprefix("~")
     if os.path.isabs(base):
-        return os.path.normpath(os.path.join(base, _NAME))
+        return _as_others_see_it(os.path.normpath(os.path.join(base, _NAME)))
     import platformdirs
 
     return platformdirs.user_data_dir(_NAME, appauthor=False)
+
+
+def _is_store_python() -> bool:
+    """Whether this Python, or the one that its virtual environment was made from, is from the Microsoft Store."""
+    return sys.platform == "win32" and "windowsapps" in sys.base_prefix.lower().split(os.sep)
+
+
+def _as_others_see_it(folder: str) -> str:
+    return os.path.realpath(folder) if _is_store_python() else folder
 
 
 def shipped(name: str) -> Path:
