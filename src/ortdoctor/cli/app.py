@@ -5,13 +5,12 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
-import io
 import os
-import sys
 
 import click
 
 from ortdoctor.cli.output import plain, print_json, print_report, wants_json
+from ortdoctor.cli.streams import guarded_streams
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.findings import JSON_SCHEMA, Report
 from ortdoctor.version import __version__
@@ -48,6 +47,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         try:
+            _require_current_folder(ctx)
             return super().invoke(ctx)
         except FindingError as failure:
             report = Report((failure.finding,))
@@ -61,6 +61,15 @@ class _Commands(click.Group):
         except (Cancelled, KeyboardInterrupt, click.Abort) as failure:
             _stop(ctx, str(failure) or "Cancelled.", _INTERRUPTED)
         return None
+
+
+def _require_current_folder(ctx: click.Context) -> None:
+    """Relative paths and every helper process depend on it."""
+    try:
+        os.getcwd()
+    except OSError as failure:
+        ctx.meta["json"] = "--json" in ctx.args
+        raise InputError("The current folder no longer exists. Change to another, and try again.") from failure
 
 
 def _stop(ctx: click.Context, message: str, status: int) -> None:
@@ -83,7 +92,5 @@ def main() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     gc.set_threshold(50_000)  # Most of a short command is imports, which leave nothing to collect.
     atexit.register(gc.freeze)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # A Windows pipe is cp1252, and paths are not.
-    ortdoctor(prog_name="ortdoctor", windows_expand_args=False)
+    with guarded_streams():
+        ortdoctor(prog_name="ortdoctor", windows_expand_args=False)
