@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from ortdoctor.errors import Cancelled
+from ortdoctor.trace import log
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Progress:
         self._cancelled = threading.Event()
 
     def emit(self, event: Event) -> None:
+        if isinstance(event, Step):
+            log.debug("step %s: %s", event.name, event.text)
+        elif isinstance(event, Stage):
+            log.debug("stage %s of %s: %s", event.name, event.subject, event.text)
         if self._listener:
             self._listener(event)
 

@@ -1,21 +1,142 @@
-"""The debug log. Code writes to `log`; it reaches the user's folder while a workflow is `recording`."""
+"""The debug log. Code writes to `log`; it reaches the user's folder while a workflow is `recording`.
+
+A record at the level of a warning marks a failure, which `latest` keeps in view however much has followed.
+"""
 
 from __future__ import annotations
 
 import logging
+import os
+import platform
+import re
+import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ortdoctor import files, folders
+from ortdoctor.errors import Cancelled, FindingError, InputError
+from ortdoctor.redact import redact
+from ortdoctor.version import __version__
+
+_HEADER = "ortdoctor debug log, format 1\n"
+_FOLDER, _CURRENT, _OLDER = "logs", "debug.log", "debug.old.log"
+LARGEST_FILE = 2**20
+_LONGEST_RECORD = 8000
+_MOST_HELD = 500
+_PATIENCE = 1.0
+# In characters. Together they leave room for the rest of a report in a bug tracker's 65,536.
+_QUOTED_END, _QUOTED_FAILURE = 16_000, 20_000
+_FAILURE = re.compile(r"\S+ \d+ (?:WARNING|ERROR|CRITICAL) ")
 
 log = logging.getLogger("ortdoctor.trace")
 log.propagate = False  # An app's own handlers would get it unredacted.
 log.setLevel(logging.DEBUG)
 
 
+class _Recorder(logging.Handler):
+    """Holds each record until it can be written: the user's folder may not exist yet, or be busy."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._recordings = 0
+        self._held: deque[str] = deque(maxlen=_MOST_HELD)
+        self._patience = _PATIENCE
+
+    def count(self, change: int) -> None:
+        assert self.lock
+        with self.lock:
+            self._recordings += change
+            if not self._recordings:
+                self._held.clear()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._recordings:
+            with suppress(Exception):  # No fault of the log's may break the work.
+                self._held.append(_entry(record, self.format(record)))
+                if (home := folders.home()).is_dir():
+                    # After a failure it does not wait, or a process that is stopped with the lock would slow us all.
+                    patience, self._patience = self._patience, 0
+                    _append(home / _FOLDER, "".join(self._held), patience)
+                    self._held.clear()
+                    self._patience = _PATIENCE
+
+
+_recorder = _Recorder()
+log.addHandler(_recorder)
+
+
+def _entry(record: logging.LogRecord, message: str) -> str:
+    message = redact(message)  # Before it is cut, lest half a secret stay.
+    if len(message) > _LONGEST_RECORD:
+        message = f"{message[: _LONGEST_RECORD // 2]}\n[...]\n{message[-_LONGEST_RECORD // 2 :]}"
+    moment = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(record.created))}.{int(record.msecs):03}Z"
+    return f"{moment} {os.getpid()} {record.levelname} " + "\n    ".join(message.splitlines()) + "\n"
+
+
+def _append(folder: Path, text: str, patience: float) -> None:
+    """The file is open only under the lock, since Windows neither appends atomically nor renames an open file."""
+    import filelock
+
+    path, data = folder / _CURRENT, text.encode(errors="backslashreplace")[-LARGEST_FILE // 2 :]
+    files.make_private_folder(folder)
+    with filelock.FileLock(folder / "debug.lock", mode=0o600).acquire(patience, poll_interval=0.005):
+        if path.exists() and (not path.is_file() or path.stat().st_size + len(data) > LARGEST_FILE):
+            os.replace(path, folder / _OLDER)
+        with path.open("ab") as file:
+            file.write(data if file.tell() else _HEADER.encode() + data)
+
+
 @contextmanager
 def recording(title: str) -> Iterator[None]:
-    """Mark the beginning and the end of one piece of work. It may be nested."""
-    log.debug("%s began", title)
+    """Mark the beginning and the end of one piece of work. It may be nested, and covers every thread."""
+    _recorder.count(+1)
     try:
+        log.debug("%s began (ortdoctor %s, Python %s)", title, __version__, platform.python_version())
         yield
-    finally:
+    except (Cancelled, KeyboardInterrupt):
+        log.debug("%s was cancelled", title)
+        raise
+    except FindingError as failure:
+        found = failure.finding
+        log.debug("%s stopped: [%s] %s", title, found.cause.value, "\n".join((found.summary, *found.evidence)))
+        raise
+    except InputError as failure:
+        log.debug("%s stopped: %s", title, failure)
+        raise
+    except Exception:
+        log.exception("%s failed", title)
+        raise
+    else:
         log.debug("%s ended", title)
+    finally:
+        _recorder.count(-1)
+
+
+def latest() -> list[str]:
+    """The last lines of the log, and before them, if it is further back, the last failure with what led to it."""
+    entries = re.findall(r"^\d.*\n(?:    .*\n)*", _read(_OLDER) + _read(_CURRENT), re.MULTILINE)
+    start = _start_of_last(entries, _QUOTED_END)
+    failure = max((index for index, entry in enumerate(entries) if _FAILURE.match(entry)), default=-1)
+    lead = _start_of_last(entries[: failure + 1], _QUOTED_FAILURE)
+    if failure < 0 or failure + 1 >= start:
+        return "".join(entries[start if failure < 0 else min(lead, start) :]).splitlines()
+    return "".join([*entries[lead : failure + 1], "[...]\n", *entries[start:]]).splitlines()
+
+
+def _start_of_last(entries: list[str], characters: int) -> int:
+    """From where on the entries hold no more than so many characters."""
+    start = len(entries)
+    while start and (characters := characters - len(entries[start - 1])) >= 0:
+        start -= 1
+    return start
+
+
+def _read(name: str) -> str:
+    from ortdoctor.text_files import read_text
+
+    try:
+        return read_text(folders.home() / _FOLDER / name, 2 * LARGEST_FILE)
+    except (OSError, ValueError):
+        return ""

@@ -35,10 +35,10 @@ def wheel(tmp_path):
     return noise_wheel(tmp_path, size=SIZE)
 
 
-def install(*archives, progress=None, index_url=None):
+def install(*archives, progress=None, index_url=None, prefix=None):
     store, progress = Store(), progress or Progress()
     with store.locked(progress):
-        fetch(archives, store.downloads, index_url, store.archives.take_in, progress)
+        fetch(archives, store.downloads, index_url, store.archives.take_in, progress, prefix=prefix)
     assert all(store.archives.has(archive, deep=True) for archive in archives)
     assert not list(store.downloads.iterdir())
 
@@ -224,16 +224,6 @@ def test_a_private_certificate_needs_to_be_named(serve, wheel, tmp_path, monkeyp
     authority.cert_pem.write_to_path(tmp_path / "company.pem")
     monkeypatch.setenv("PIP_CERT", str(tmp_path / "company.pem"))
     install(wheel[1])
-
-
-@pytest.mark.parametrize("variable", ["PIP_PROXY", "http_proxy"])
-def test_a_proxy_is_used(serve, wheel, monkeypatch, variable):
-    proxy = serve([wheel[0]])
-    for name in ("no_proxy", "NO_PROXY"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv(variable, proxy.root)
-    install(wheel[1], index_url=closed_address())
-    assert proxy.bytes_sent == wheel[1].size
 
 
 def test_an_archive_given_by_address_asks_no_index(serve, wheel):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 import socket
 import threading
 import time
@@ -43,6 +44,16 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(self.record)
         if not (self.server.interfere and self.server.interfere(self)):
             self.serve()
+
+    def do_CONNECT(self):
+        """As a proxy: a tunnel to another server on loopback."""
+        self.server.requests.append(Request(self.path, dict(self.headers)))
+        self.close_connection = True
+        with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as far:
+            self.reply(200, Content_Length=None)
+            other_end = {far: self.connection, self.connection: far}
+            while data := (ready := select.select(list(other_end), [], [])[0][0]).recv(65536):
+                other_end[ready].sendall(data)
 
     def serve(self, **changes):
         name = self.record.path.strip("/").rpartition("/")[2]

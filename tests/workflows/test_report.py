@@ -17,13 +17,28 @@ def test_names_and_credentials_are_removed(tmp_path, form):
         "HOME": str(home),
         "USER": "mkowalska",
         "LD_LIBRARY_PATH": "/home/jdoe/cuda:/opt/mkowalska/lib",
-        "PIP_INDEX_URL": "https://deploy:hunter2@packages.invalid/simple?token=s3cret",
+        "PIP_INDEX_URL": "https://deploy:hunter2@packages.invalid/T0KEN/simple?token=s3cret",
         "https_proxy": "staff:letmein@proxy.invalid:3128",
+        "HTTP_PROXY": "CORP\\me:Pa ss#1@proxy.invalid:8080",
+        "UV_DEFAULT_INDEX": "https://uv.invalid/T0KEN/",
+        "CUDNN_PATH": "/mnt/c/Users/Ann Leeward",
         "CUDA_SECRET_KEY": "unrelated-value",
     }
     result = ortdoctor("report", *form, folder, env=settings)
     assert result.status == 1
-    for secret in ("mkowalska", "jdoe", "deploy", "hunter2", "s3cret", "letmein", "unrelated-value"):
+    for secret in (
+        "mkowalska",
+        "jdoe",
+        "deploy",
+        "hunter2",
+        "s3cret",
+        "letmein",
+        "unrelated-value",
+        "T0KEN",
+        "CORP",
+        "ss#1",
+        "Leeward",
+    ):
         assert secret not in result.out + result.err
     text = json.loads(result.out)["markdown"] if form else result.out
     wanted = ("Target: ~/env", "onnxruntime-gpu==1.27.0", "[library-missing]", "libcudnn.so.9: not found", "### Proof")

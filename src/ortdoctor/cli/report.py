@@ -18,7 +18,8 @@ from ortdoctor.workflows import report as workflow
 def report(target: str | None, static: bool, timeout: float) -> None:
     """Write a report to paste into a bug tracker.
 
-    It is the result of `ortdoctor check TARGET` as Markdown, without user names, home folders or credentials.
+    It is the result of `ortdoctor check TARGET` and the end of the debug log, as Markdown. It has no user names,
+    home folders or credentials, and of an index or proxy only the scheme and host.
     """
     result = workflow.report(target, static=static, timeout=timeout)
     finish(result, lambda: say(result.details["markdown"], nl=False))

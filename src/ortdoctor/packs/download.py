@@ -17,6 +17,7 @@ from ortdoctor.packs.index import Index
 from ortdoctor.packs.network import Hiccup, Location
 from ortdoctor.packs.partial import PartialFile
 from ortdoctor.packs.spec import Archive
+from ortdoctor.trace import log
 
 CONNECTIONS = 12
 _BATCH = 256 * 1024
@@ -95,9 +96,13 @@ class Downloader:
                 failures, since = (0, time.monotonic()) if arrived > seen else (failures + 1, since)
                 seen, silent = arrived, hiccup.retry_after is None and time.monotonic() - since > _LONGEST_SILENCE
                 pauses = _PAUSES_LATER if arrived > self._at_start else _PAUSES_AT_FIRST
+                name, reason = download.archive.filename, "; ".join(hiccup.final.finding.evidence)
+                log.debug("%s, segment %d, failed (%d times with no gain): %s", name, segment, failures, reason)
                 if failures >= len(pauses) or silent or (hiccup.retry_after or 0) > _LONGEST_RETRY_AFTER:
                     raise hiccup.final from None
-                self._stopped.wait(max(pauses[failures], hiccup.retry_after or 0))
+                pause = max(pauses[failures], hiccup.retry_after or 0)
+                log.debug("%s, segment %d, is retried in %.2f s", name, segment, pause)
+                self._stopped.wait(pause)
 
     def _fetch(self, download: Download, segment: int, timeout: float) -> None:
         archive, gap = download.archive, download.partial.gap(segment)
@@ -111,6 +116,7 @@ class Downloader:
         try:
             client = self._index.client
             with client.stream("GET", location.url, headers=headers, auth=location.auth, timeout=timeout) as response:
+                log.debug("%s, %s: %s", archive.filename, headers.get("Range", "whole"), network.describe(response))
                 span = _span_of(response, archive, gap, location)
                 with self._changed:
                     download.shared = response.status_code == 206

@@ -18,6 +18,7 @@ from ortdoctor.packs.partial import PartialFile, partial_path, whole_source
 from ortdoctor.packs.sources import Source
 from ortdoctor.packs.spec import Archive
 from ortdoctor.progress import Progress, Transfer
+from ortdoctor.trace import log, recording
 
 # Reads the archive and raises WrongHash if it is not the pinned one. What it returns finishes the job, and runs
 # beside the next archive's turn.
@@ -46,14 +47,13 @@ def fetch(
     # Largest first, so that the lanes finish together.
     remaining = sorted({archive.sha256: archive for archive in archives}.values(), key=lambda archive: -archive.size)
     forgiven: set[Archive] = set()
-    # Having freed a block this large, glibc reuses our buffers and does not map each anew: 90% fewer page faults.
-    bytes(2**23)
-    with closing(Index(index_url, prefix=prefix)) as index:
+    with recording("download"), closing(Index(index_url, prefix=prefix)) as index:
         while remaining:
             attempt = _Attempt(consume, progress, keep)
             try:
                 attempt.run(remaining, folder, index)
             except WrongHash as wrong:
+                log.debug("%s has a wrong hash: %s", wrong.archive.filename, "; ".join(wrong.finding.evidence))
                 partial = attempt.partials[wrong.archive]
                 partial.delete()
                 if not partial.pieced or wrong.archive in forgiven:
@@ -94,6 +94,8 @@ class _Attempt:
             lanes = stack.enter_context(ThreadPoolExecutor(LANES, "ortdoctor-unpack"))
             for archive in archives:
                 self.partials[archive] = stack.enter_context(closing(PartialFile(folder, archive)))
+                here = self.partials[archive].arrived
+                log.debug("%s is wanted: %d bytes, of which %d are here", archive.filename, archive.size, here)
             downloads = [Download(archive, partial) for archive, partial in self.partials.items()]
             stack.callback(Downloader(downloads, index, self._news.put).stop)
             stack.callback(self._stopped.set)
@@ -123,6 +125,7 @@ class _Attempt:
 
     def _finish(self, archive: Archive, finish: Callable[[], None]) -> None:
         finish()
+        log.debug("%s is verified: sha256 %s", archive.filename, archive.sha256)
         if not self._keep:
             self.partials[archive].delete()
         self.finished.add(archive)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import threading
 from collections import defaultdict
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from ortdoctor.packs import network
 from ortdoctor.packs.network import Hiccup, Location
 from ortdoctor.packs.pip_settings import read_pip_settings
 from ortdoctor.packs.spec import Archive
+from ortdoctor.packs.uv_settings import read_uv_indexes
+from ortdoctor.trace import log
 
 _LARGEST_PAGE = 32 * 2**20
 
@@ -31,17 +34,32 @@ class Link:
 
     @property
     def location(self) -> Location:
-        return Location.parse(self.url, self.index)
+        try:
+            return Location.parse(self.url, self.index)
+        except InputError as failure:
+            raise network.failed(f"The index has a broken link to {self.filename}.", str(failure)) from failure
 
 
 class Index:
-    """`index_url`, else pip's, else the default; then pip's extra indexes for what that lacks. Safe from threads."""
+    """`index_url`, else pip's, else uv's, else the default; then pip's extra indexes for what that lacks.
+
+    Where pip is told to use no index, its `find-links` take their place. Safe from threads.
+    """
 
     def __init__(self, index_url: str | None = None, *, prefix: Path | None = None) -> None:
+        """`prefix` is the Python environment whose configuration counts."""
         settings = read_pip_settings(prefix=prefix)
-        addresses = (index_url or settings.index_url or PYPI_SIMPLE_ENDPOINT, *settings.extra_index_urls)
+        self._flat = settings.no_index and not index_url
+        if self._flat:
+            addresses = [place for place in settings.find_links if "://" in place or os.path.isdir(place)]
+        else:
+            named = index_url or settings.index_url
+            addresses = [named] if named else read_uv_indexes(PYPI_SIMPLE_ENDPOINT, prefix=prefix)
+            addresses += () if settings.no_index else settings.extra_index_urls
         self._indexes = [Location.parse(address) for address in addresses]
+        log.debug("%s: %s", "find-links" if self._flat else "indexes", " ".join(map(repr, self._indexes)))
         self._pages: dict[tuple[Location, str], list[Link]] = {}
+        self._located: dict[Archive, Location] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self.client = network.make_client(settings)
 
@@ -52,28 +70,47 @@ class Index:
         """Raises Hiccup or FindingError."""
         if archive.project is None:
             return Location.parse(archive.url or "")
+        if archive not in self._located:  # Or each segment would wait again for an index that does not answer.
+            self._located[archive] = self._search(archive.project, archive.filename)
+        return self._located[archive]
+
+    def _search(self, project: str, filename: str) -> Location:
         failures: list[Exception] = []
         for index in self._indexes:
             try:
-                for link in self.links(archive.project, index):
-                    if link.filename == archive.filename:
+                for link in self._links_in(index, project):
+                    if link.filename == filename:
                         return link.location
             except (Hiccup, FindingError) as failure:
                 failures.append(failure)
-            except InputError as failure:
-                failures.append(network.failed(f"The index has a broken link to {archive.filename}.", str(failure)))
-        remedy = "Ask for it to be added to your mirror, or name another index with --index-url."
+        if failures:
+            raise failures[0]
         looked = (f"looked in {index!r}" for index in self._indexes)
-        raise (
-            failures[0] if failures else network.failed(f"The index lacks {archive.filename}.", *looked, remedy=remedy)
-        )
+        if self._flat:
+            summary = f"pip is set to use no index (no-index), and its find-links lack {filename}."
+            remedy = "Name an index with --index-url, or bring the pack with: ortdoctor packs import FILE"
+            raise network.failed(summary, *looked, remedy=remedy)
+        remedy = "Ask for it to be added to your mirror, or name another index with --index-url."
+        raise network.failed(f"The index lacks {filename}.", *looked, remedy=remedy)
 
-    def links(self, project: str, index: Location | None = None) -> list[Link]:
-        key = (index or self._indexes[0], canonicalize_name(project))
-        with self._locks[key[1]]:
-            if key not in self._pages:
-                self._pages[key] = self._read_page(*key)
-            return self._pages[key]
+    def links(self, project: str) -> list[Link]:
+        """The project's files in the first index that has any."""
+        return next(filter(None, (self._links_in(index, project) for index in self._indexes)), [])
+
+    def _links_in(self, index: Location, project: str) -> list[Link]:
+        name = canonicalize_name(project)
+        with self._locks[name]:
+            if (index, name) not in self._pages:
+                self._pages[index, name] = self._read_flat(index, name) if self._flat else self._read_page(index, name)
+            return self._pages[index, name]
+
+    def _read_flat(self, place: Location, project: str) -> list[Link]:
+        """One folder or page that lists the files of every project."""
+        if folder := place.local_path:
+            found = [Link(path.name, path.as_uri(), None, False, place) for path in sorted(folder.glob("*.whl"))]
+        else:
+            found = self._ask(place, place, project)
+        return [link for link in found if canonicalize_name(link.filename.partition("-")[0]) == project]
 
     def _read_page(self, index: Location, project: str) -> list[Link]:
         page = Location(index.url.copy_with(path=f"{index.url.path.rstrip('/')}/{project}/"), index.auth)
@@ -82,10 +119,14 @@ class Index:
                 return _parse(project, (folder / "index.html").read_bytes(), "text/html", str(page.url), index)
             except OSError:
                 return []
+        return self._ask(page, index, project)
+
+    def _ask(self, page: Location, index: Location, project: str) -> list[Link]:
         what = f"the package index's page on {project}"
         try:
             headers = {"Accept": ACCEPT_JSON_PREFERRED}
             with self.client.stream("GET", page.url, headers=headers, auth=page.auth) as response:
+                log.debug("page on %s: %s", project, network.describe(response))
                 if response.status_code == 404:
                     return []
                 network.check_status(response, page, what)
@@ -112,6 +153,6 @@ def _parse(project: str, body: bytes, kind: str, address: str, index: Location) 
             page = ProjectPage.from_html(project, body.decode(errors="replace"), address)
     except (ValueError, RecursionError, UnsupportedRepoVersionError) as failure:
         summary = f"The package index's page on {project} cannot be read."
-        raise network.failed(summary, f"{address}: {str(failure)[:200]}") from failure
+        raise network.failed(summary, f"{index!r}: {type(failure).__name__}") from None
     packages = (package for package in page.packages if package.package_type)
     return [Link(one.filename, one.url, one.digests.get("sha256"), one.is_yanked, index) for one in packages]

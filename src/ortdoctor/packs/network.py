@@ -11,22 +11,23 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 from urllib.request import url2pathname
 
-import httpcore
+import certifi
 import httpx
 import truststore
 
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, error
 from ortdoctor.packs.pip_settings import PipSettings
-from ortdoctor.redact import redact_url
+from ortdoctor.packs.proxies import Routes, has_proxy_script, proxy_of
+from ortdoctor.redact import redact_url, safe_address
+from ortdoctor.trace import log
 from ortdoctor.version import __version__
 
 STALL_SECONDS = 15.0
 TRY_AGAIN = "Check the connection and try again. What has arrived is kept."
 SIGN_IN = "Open a browser and sign in to the network, then try again."
-
-# httpx has no setting for this, and at its 64 kB a download costs more than twice the processor time.
-httpcore.HTTP11Connection.READ_NUM_BYTES = 2**19
+_CHECK_PROXY = "Check HTTPS_PROXY or pip's proxy setting, and its password."
+_LOGGED_HEADERS = ("Content-Range", "Content-Length", "Retry-After")
 
 
 class Hiccup(Exception):
@@ -51,8 +52,7 @@ class Location:
         except httpx.InvalidURL:
             url = httpx.URL()
         if url.scheme != "file" and (url.scheme not in ("http", "https") or not url.host):
-            shown = redact_url(text) if "://" in text else redact_url(f"://{text}").removeprefix("://")
-            raise InputError(f"{shown!r} is not an http, https or file address.")
+            raise InputError(f"{safe_address(text)!r} is not a valid http, https or file address, nor a folder.")
         if url.userinfo:
             return cls(url.copy_with(username=None, password=None), (url.username, url.password))
         if referrer and (url.scheme, url.netloc) == (referrer.url.scheme, referrer.url.netloc):
@@ -67,7 +67,7 @@ class Location:
         return Path(url2pathname(share + self.url.raw_path.decode()))
 
     def __repr__(self) -> str:
-        return redact_url(str(self.url))
+        return safe_address(str(self.url))
 
 
 def _netrc_login(host: str) -> tuple[str, str] | None:
@@ -80,9 +80,12 @@ def _netrc_login(host: str) -> tuple[str, str] | None:
 
 
 def _certificates(settings: PipSettings) -> ssl.SSLContext:
-    """Trusts the system's certificates, as pip does, and any bundle that pip or the environment names."""
+    """Trusts the system's certificates and certifi's, as pip does, and any bundle that pip or the environment names."""
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    bundle = settings.cert or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
+    context.load_verify_locations(certifi.where())
+    named = (os.environ.get(name) for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"))
+    bundle = settings.cert or next(filter(None, named), None)
+    log.debug("certificates: the system's, certifi's and %s", bundle or "no others")
     try:
         if bundle:
             is_folder = os.path.isdir(bundle)
@@ -96,18 +99,25 @@ def _certificates(settings: PipSettings) -> ssl.SSLContext:
 
 
 def make_client(settings: PipSettings) -> httpx.Client:
-    context = _certificates(settings)
-    proxy = settings.proxy and (settings.proxy if "://" in settings.proxy else f"http://{settings.proxy}")
-    try:
-        return httpx.Client(
-            verify=context,
-            proxy=proxy,
-            follow_redirects=True,  # httpx drops credentials when a redirect leaves their origin.
-            timeout=settings.timeout or STALL_SECONDS,
-            headers={"User-Agent": f"ortdoctor/{__version__}"},
-        )
-    except (ValueError, ImportError, httpx.InvalidURL) as failure:
-        raise InputError("The proxy setting cannot be used. Give an http:// or https:// proxy.") from failure
+    return httpx.Client(
+        transport=Routes(_certificates(settings), settings.proxy),
+        trust_env=False,
+        follow_redirects=True,  # httpx drops credentials when a redirect leaves their origin.
+        timeout=settings.timeout or STALL_SECONDS,
+        headers={"User-Agent": f"ortdoctor/{__version__}"},
+    )
+
+
+def describe(response: httpx.Response) -> str:
+    """For the debug log."""
+    told = (f"{name} {response.headers[name]}" for name in _LOGGED_HEADERS if name in response.headers)
+    return ", ".join((f"HTTP {response.status_code} from {Location(response.url)!r}", *told))
+
+
+def _route(where: Location, request: httpx.Request) -> str:
+    """Where a request was meant to go, where it was sent on to, and by which proxy."""
+    first, last, proxy = repr(where), repr(Location(request.url)), proxy_of(request)
+    return first + (f" to {last}" if last != first else "") + (f" through the proxy {proxy}" if proxy else "")
 
 
 def failed(summary: str, *evidence: str, remedy: str = TRY_AGAIN) -> FindingError:
@@ -115,7 +125,7 @@ def failed(summary: str, *evidence: str, remedy: str = TRY_AGAIN) -> FindingErro
 
 
 def transport_failure(failure: httpx.HTTPError, where: Location, what: str) -> Exception:
-    evidence = f"{where!r}: {str(failure) or type(failure).__name__}"
+    evidence = f"{_route(where, failure.request)}: {str(failure) or type(failure).__name__}"
     if "certificate" in str(failure).lower():
         remedy = (
             "If your network inspects HTTPS, add its certificate to the system's store or name it in PIP_CERT. "
@@ -123,12 +133,16 @@ def transport_failure(failure: httpx.HTTPError, where: Location, what: str) -> E
         )
         return failed(f"The certificate of the server for {what} is not trusted.", evidence, remedy=remedy)
     if isinstance(failure, httpx.ProxyError):
-        remedy = "Check HTTPS_PROXY or pip's proxy setting, and its password."
-        return failed(f"The proxy refused the request for {what}.", evidence, remedy=remedy)
+        return failed(f"The proxy refused the request for {what}.", evidence, remedy=_CHECK_PROXY)
     if isinstance(failure, httpx.TooManyRedirects | httpx.UnsupportedProtocol | httpx.DecodingError):
         return failed(f"The server gave no usable answer for {what}.", evidence)
     if isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout):
         remedy = "Check the connection and any proxy. With no network, use: ortdoctor packs import FILE"
+        if not proxy_of(failure.request) and has_proxy_script():
+            remedy = (
+                "Windows picks its proxy with a setup script (PAC), which neither pip nor ortdoctor reads. "
+                "Set HTTPS_PROXY to the proxy that the script names, or ask your administrator for it."
+            )
         return Hiccup(failed(f"The server for {what} cannot be reached.", evidence, remedy=remedy))
     verb = "stalled" if isinstance(failure, httpx.TimeoutException) else "was cut off"
     return Hiccup(failed(f"The download of {what} {verb}.", evidence))
@@ -138,11 +152,20 @@ def check_status(response: httpx.Response, where: Location, what: str) -> None:
     status = response.status_code
     if response.is_success:
         return
-    evidence = f"{where!r}: HTTP {status} {response.reason_phrase}"
+    evidence = f"{_route(where, response.request)}: HTTP {status} {response.reason_phrase}"
     if status == 511:
         raise failed("The network wants you to sign in.", evidence, remedy=SIGN_IN)
-    if status in (401, 403, 407):
-        remedy = "Put a valid user name and password in the index or proxy address, or in your .netrc file."
+    if status == 407:
+        raise failed(f"The proxy refused the request for {what}: it needs credentials.", evidence, remedy=_CHECK_PROXY)
+    if status == 403 and "WWW-Authenticate" not in response.headers:
+        remedy = "Name another index with --index-url, or try again later: some mirrors limit large downloads."
+        if "Authorization" in response.request.headers:
+            remedy = (
+                "Check that the credentials for this index are valid and allow it, or name another with --index-url."
+            )
+        raise failed(f"The server refused to give {what}.", evidence, remedy=remedy)
+    if status in (401, 403):
+        remedy = "Put a valid user name and password in the index's address, or in your .netrc file."
         raise failed(f"Access to {what} was refused: it needs credentials.", evidence, remedy=remedy)
     if status in (408, 429) or status >= 500:
         final = failed(f"The server for {what} is overloaded or failing.", evidence, remedy="Try again later.")

@@ -6,6 +6,7 @@ import configparser
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,8 @@ class PipSettings:
     cert: str | None = None
     client_cert: str | None = None
     timeout: float | None = None
+    no_index: bool = False
+    find_links: tuple[str, ...] = ()
 
 
 def read_pip_settings(environment: Mapping[str, str] = os.environ, *, prefix: Path | None = None) -> PipSettings:
@@ -39,9 +42,9 @@ def read_pip_settings(environment: Mapping[str, str] = os.environ, *, prefix: Pa
             parser.read_string(read_text(path, 2**20))
         except OSError:
             continue
-        except (configparser.Error, ValueError) as failure:
+        except (configparser.Error, ValueError):
             # The parser's own message quotes the line, which may hold a password.
-            raise InputError(f"pip's configuration file {path} is not a valid INI file.") from failure
+            raise InputError(f"pip's configuration file {path} is not a valid INI file.") from None
         for name, values in sections.items():
             values |= _normalised(dict(parser.items(name))) if parser.has_section(name) else {}
     variables = {name[4:]: value for name, value in environment.items() if name.startswith("PIP_")}
@@ -50,14 +53,22 @@ def read_pip_settings(environment: Mapping[str, str] = os.environ, *, prefix: Pa
         timeout = float(found["timeout"]) if "timeout" in found else None
     except ValueError as failure:
         raise InputError(f"pip's timeout setting is not a number: {found['timeout']!r}.") from failure
+    if timeout is not None and not 0 <= timeout < 1e9:
+        raise InputError(f"pip's timeout setting is not a usable number of seconds: {found['timeout']!r}.")
     return PipSettings(
         found.get("index-url"),
         tuple(found.get("extra-index-url", "").split()),
         found.get("proxy"),
-        found.get("cert"),
-        found.get("client-cert"),
+        os.path.expanduser(found.get("cert", "")) or None,
+        os.path.expanduser(found.get("client-cert", "")) or None,
         timeout,
+        is_on(found.get("no-index", "")),
+        tuple(os.path.expanduser(place) for place in found.get("find-links", "").split()),
     )
+
+
+def is_on(value: str) -> bool:
+    return value.lower() in ("1", "y", "yes", "t", "true", "on")
 
 
 def _normalised(values: Mapping[str, str]) -> dict[str, str]:
@@ -75,5 +86,7 @@ def _files(environment: Mapping[str, str], prefix: Path) -> list[Path]:
     shared = platformdirs.site_config_dir("pip", appauthor=False, multipath=True).split(os.pathsep)
     folders = [*shared, *([] if sys.platform == "win32" else ["/etc"])]
     if not (named and os.path.exists(named)):
-        folders += [os.path.expanduser(f"~/{legacy}"), platformdirs.user_config_dir("pip", False, roaming=True)]
+        folders.append(os.path.expanduser(f"~/{legacy}"))
+        with suppress(RuntimeError):  # The user has no home folder.
+            folders.append(platformdirs.user_config_dir("pip", False, roaming=True))
     return [Path(folder, name) for folder in (*folders, str(prefix))] + ([Path(named)] if named else [])

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import ctypes
 import errno
 import io
 import os
 import posixpath
 import re
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import xxhash
 
@@ -23,7 +21,6 @@ from ortdoctor.packs.sources import Source
 
 # Every unpacked file gets this time, so that any later write to it shows without reading it.
 STAMP = 1_700_000_000
-_WRITE_BACK_EVERY = 16 * 2**20
 _FORBIDDEN = re.compile(
     r'[\x00-\x1f<>:"|?*\ud800-\udfff]|[. ]$|^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)',
     re.IGNORECASE,
@@ -32,8 +29,6 @@ _FORBIDDEN = re.compile(
 _UNUSED = re.compile(r"\.(h|hpp|cuh|inl|a|lib|pyi)$|^numpy/(.*/)?tests/|nvblas|cufftw|nvrtc.*\.alt[.0-9]")
 _WHEEL_DATA = re.compile(r"[^/]+\.data/(purelib/|platlib/)?")
 _MOST_HOPS = 8
-
-_sync_file_range = getattr(ctypes.CDLL(None), "sync_file_range", None) if sys.platform == "linux" else None
 
 
 class FileRecord(NamedTuple):
@@ -109,26 +104,15 @@ def _link_target(name: str, member: Member) -> str | None:
 
 def _write(path: Path, chunks: Iterator[bytes], executable: bool) -> FileRecord:
     files.make_folder(path.parent)
-    digest, size, unsent = xxhash.xxh3_128(), 0, 0
+    digest, size = xxhash.xxh3_128(), 0
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
     with io.BufferedWriter(io.FileIO(os.open(path, flags, 0o755 if executable else 0o644), "w")) as file:
         for chunk in chunks:
             digest.update(chunk)
             file.write(chunk)
-            size, unsent = size + len(chunk), unsent + len(chunk)
-            if unsent >= _WRITE_BACK_EVERY:
-                unsent = 0
-                _start_write_back(file)
-        _start_write_back(file)
+            size += len(chunk)
     os.utime(path, (STAMP, STAMP))
     return FileRecord(size, digest.hexdigest())
-
-
-def _start_write_back(file: IO[bytes]) -> None:
-    """Let the disk work while we inflate, so that little is left to wait for when the files are flushed."""
-    if _sync_file_range:
-        file.flush()
-        _sync_file_range(file.fileno(), ctypes.c_int64(0), ctypes.c_int64(0), 2)  # SYNC_FILE_RANGE_WRITE
 
 
 def link_or_copy(source: Path, target: Path) -> None:

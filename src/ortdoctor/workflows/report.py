@@ -8,18 +8,19 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from ortdoctor import trace
 from ortdoctor.children import child_environment
 from ortdoctor.findings import Finding, Report
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import DEFAULT_TIMEOUT
-from ortdoctor.redact import redact
+from ortdoctor.redact import ADDRESS_SETTING, redact, safe_setting
 from ortdoctor.version import __version__
 from ortdoctor.workflows.check import check
 from ortdoctor.workflows.check_details import describe, describe_libraries, verdict
 
 # Only these are shown: an environment is full of secrets that no pattern would recognise.
 _SETTINGS = re.compile(
-    r"(LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|CONDA_PREFIX|ORTDOCTOR_HOME|PIP_(EXTRA_)?INDEX_URL|HTTPS?_PROXY"
+    r"(LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|CONDA_PREFIX|ORTDOCTOR_HOME|PIP_NO_INDEX"
     r"|CUDA_(PATH\w*|HOME|VISIBLE_DEVICES|DEVICE_ORDER|MODULE_LOADING)|CUDNN_PATH|NVIDIA_(VISIBLE_DEVICES|DRIVER_CAPABILITIES))",
     re.IGNORECASE,
 )
@@ -42,7 +43,7 @@ def report(
 def shareable(checked: Report) -> Report:
     """As `report`, from the result of a check that has been made already."""
     findings = tuple(Finding.from_json(_redacted(finding.to_json())) for finding in checked.findings)
-    details = _redacted({**checked.details, "settings": _settings(child_environment())})
+    details = _redacted({**checked.details, "settings": _settings(child_environment()), "trace": trace.latest()})
     return Report(findings, {**details, "markdown": "\n".join(_markdown(Report(findings, details))) + "\n"})
 
 
@@ -57,13 +58,12 @@ def _redacted(value: Any) -> Any:
 
 def _settings(environment: Mapping[str, str]) -> dict[str, str]:
     settings = {name: environment[name] for name in sorted(environment) if _SETTINGS.fullmatch(name)}
+    settings |= {
+        name: safe_setting(environment[name]) for name in sorted(environment) if ADDRESS_SETTING.fullmatch(name)
+    }
     if entries := [entry for entry in environment.get("PATH", "").split(os.pathsep) if _ON_PATH.search(entry)]:
         settings["PATH (in part)"] = os.pathsep.join(entries)
-    # A proxy is often written without a scheme, which is how credentials in an address are recognised.
-    return {
-        name: f"http://{value}" if name.upper().endswith("_PROXY") and value and "://" not in value else value
-        for name, value in settings.items()
-    }
+    return settings
 
 
 def _block(title: str, lines: Iterable[str]) -> Iterator[str]:
@@ -98,3 +98,4 @@ def _markdown(result: Report) -> Iterator[str]:
     yield from _block("Packages", (f"{package['name']}=={package['version']}" for package in packages))
     yield from _block("Libraries", describe_libraries(details["libraries"], everything=False))
     yield from _block("Settings", (f"{name}={value}" for name, value in details["settings"].items()))
+    yield from _block("Debug log", details["trace"])
