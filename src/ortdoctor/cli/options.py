@@ -10,16 +10,13 @@ import click
 from ortdoctor.proof.prover import DEFAULT_TIMEOUT
 
 
-class _UserPath(click.ParamType):
-    """A path in which `~` is the home folder, since no shell expands `--option=~/name` and cmd.exe expands none."""
-
-    name = "path"
-
-    def convert(self, value: str | Path, param: click.Parameter | None, ctx: click.Context | None) -> Path:
-        return Path(value if os.path.lexists(value) else os.path.expanduser(value))
+def _user_path(value: str | Path) -> Path:
+    """`~` is the home folder, since no shell expands it in `--option=~/name` and cmd.exe expands it nowhere."""
+    return Path(value if os.path.lexists(value) else os.path.expanduser(value))
 
 
-USER_PATH = _UserPath()
+USER_PATH = click.types.FuncParamType(_user_path)
+USER_PATH.name = "path"
 
 python = click.option("--python", metavar="PATH", help="Serve this Python or virtual environment, not ortdoctor's own.")
 gpu = click.option("--gpu", metavar="N", help="Use this GPU, by its number in `ortdoctor plan`, its name or its UUID.")
