@@ -2,43 +2,92 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ortdoctor.models.contract import shape_text
 from ortdoctor.models.reading import Array
+from ortdoctor.models.scales import scales
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """A model's floats: how many bits they have, and the share of a value's scale that their rounding may cost."""
+
+    precision: int
+    tolerance: float
+
+
+# GPUs round float32 to TF32 by default, which costs about 3e-4 in one matrix product.
+SINGLE = Rounding(24, 1e-2)
+HALF = Rounding(11, 5e-2)
+BRAIN_FLOAT = Rounding(8, 5e-2)
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`relative` is `largest` over the largest reference value. Both are None if there is a `fault` to name instead."""
+    """`relative` is the worst error as a share of its value's scale, and is infinite where no rounding explains it."""
 
     largest: float | None
-    relative: float | None
-    fault: str = ""
+    relative: float
+    text: str
     not_finite: bool = False
 
     def within(self, tolerance: float) -> bool:
-        return self.relative is not None and self.relative <= tolerance
+        return self.relative <= tolerance
 
     def __str__(self) -> str:
-        return self.fault or f"differs by up to {self.largest:.3g}, {self.relative:.2g} of its largest value"
+        return self.text
 
 
-def difference(result: Array | None, reference: Array | None) -> Difference:
+def difference(result: Array | None, reference: Array | None, rounding: Rounding = SINGLE) -> Difference:
     if result is None or reference is None:
-        return Difference(None, None, "is missing on one side")
+        return Difference(None, math.inf, "is missing on one side")
     if result.shape != reference.shape:
-        return Difference(None, None, f"is {shape_text(result.shape)} in place of {shape_text(reference.shape)}")
+        return Difference(None, math.inf, f"is {shape_text(result.shape)} in place of {shape_text(reference.shape)}")
     if np.array_equal(result, reference):
-        return Difference(0.0, 0.0)
-    if reference.dtype.kind not in "biuf":
-        return Difference(None, None, "holds other text")
-    got, wanted = result.astype(np.float64), reference.astype(np.float64)
+        return Difference(0.0, 0.0, "is the same")
+    if reference.dtype.kind == "f":
+        return _between_floats(result, reference, rounding)
+    unequal = np.asarray(result != reference)
+    if reference.dtype.kind not in "biu":
+        return Difference(None, math.inf, f"holds other text{_place(unequal)}")
+    errors = np.maximum(np.abs(result.astype(np.float64) - reference.astype(np.float64)), unequal)
+    return _other_whole_numbers(result, reference, errors, unequal)
+
+
+def _between_floats(result: Array, reference: Array, rounding: Rounding) -> Difference:
+    got, wanted = np.array(result, np.float64, ndmin=1), np.array(reference, np.float64, ndmin=1)
     finite = np.isfinite(got) & np.isfinite(wanted)
-    if not np.array_equal(got[~finite], wanted[~finite], equal_nan=True):
-        return Difference(None, None, "has NaN or infinite values in other places", not_finite=True)
-    largest = float(np.abs(got[finite] - wanted[finite]).max(initial=0))
-    # A result that should be all but zero has no scale of its own.
-    return Difference(largest, largest / max(float(np.abs(wanted[finite]).max(initial=0)), 1e-3))
+    stray = ~finite & (got != wanted) & ~(np.isnan(got) & np.isnan(wanted))
+    if stray.any():
+        text = f"has NaN or infinite values in other places: it {_worst(result, reference, stray)}"
+        return Difference(None, math.inf, text, not_finite=True)
+    got[~finite] = wanted[~finite] = 0
+    errors = np.abs(got - wanted)
+    measure = scales(got, wanted, rounding.precision)
+    if (unequal := measure.whole & (np.rint(got) != wanted)).any():
+        return _other_whole_numbers(result, reference, errors, unequal)
+    shares = np.where(measure.whole, errors / np.maximum(measure.size, np.abs(wanted)), errors / measure.size)
+    scale = np.broadcast_to(measure.size, shares.shape).flat[shares.argmax()]
+    text = f"{_worst(result, reference, shares)}, among values of up to {scale:.3g}"
+    return Difference(float(errors.max()), float(shares.max()), text)
+
+
+def _other_whole_numbers(result: Array, reference: Array, errors: Array, unequal: Array) -> Difference:
+    count = f"{np.count_nonzero(unequal)} of its whole numbers"
+    text = f"differs in {count}: it {_worst(result, reference, errors * unequal)}"
+    return Difference(float(errors.max()), math.inf, text)
+
+
+def _worst(result: Array, reference: Array, badness: Array) -> str:
+    got, wanted = (array.flat[badness.argmax()].item() for array in (result, reference))
+    values = f"{got:.6g} in place of {wanted:.6g}" if isinstance(wanted, float) else f"{got} in place of {wanted}"
+    return f"has {values}{_place(badness.reshape(reference.shape))}"
+
+
+def _place(badness: Array) -> str:
+    index = [int(position) for position in np.unravel_index(badness.argmax(), badness.shape)]
+    return f" at {index}" if index else ""

@@ -92,6 +92,16 @@ def reads(node: NodeProto) -> list[str]:
     return names
 
 
+def nodes_behind(model: ModelProto, outputs: Iterable[str]) -> list[NodeProto]:
+    """The nodes that these outputs depend on, with those of every function. The graph is in running order."""
+    needed, nodes = set(outputs), [node for function in model.functions for node in function.node]
+    for node in reversed(model.graph.node):
+        if not needed.isdisjoint(node.output):
+            needed.update(reads(node))
+            nodes.append(node)
+    return list(nodes_within(nodes))
+
+
 def describe(node: NodeProto) -> str:
     if node.name:
         return f"{node.op_type} '{node.name}'"

@@ -13,18 +13,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from onnx import TensorProto
-
 from ortdoctor import words
 from ortdoctor.errors import FindingError, InputError
-from ortdoctor.findings import Cause, Finding, Report, Severity, error, info, warning
+from ortdoctor.findings import Cause, Finding, Report, error, info, warning
 from ortdoctor.host.pythons import ask_python
-from ortdoctor.models.differences import difference
+from ortdoctor.models.comparison import compare
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.feeds import Inputs, given_feed, made_up_feeds
-from ortdoctor.models.flow.selections import SELECTORS
-from ortdoctor.models.graphs import all_nodes, all_tensors, random_nodes
 from ortdoctor.models.proven import proven_pack
 from ortdoctor.models.reading import Model, read_model
 from ortdoctor.models.runner import Feed, Runner, save_arrays, take_arrays
@@ -33,10 +29,6 @@ from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack
 
 DEFAULT_TIMEOUT = 300.0
 _TIMING_SECONDS = 0.5
-# Of the largest value of each output. GPUs round to TF32 by default, which costs about 3e-4 in one matrix product.
-_TOLERANCE, _HALF_TOLERANCE = 1e-2, 5e-2
-# After these, a difference in the last digit can pick another row or cross a step.
-_DECISIONS = {*SELECTORS, "ArgMax", "ArgMin", "TopK", "Round", "QuantizeLinear", "DynamicQuantizeLinear"}
 
 
 @dataclass
@@ -170,28 +162,10 @@ def _compared(
         summary = f"The model runs on {pack.id} and not on the CPU, so its numbers could not be compared."
         return [warning(Cause.NOT_CHECKED, summary, *(finding.summary for finding in cpu.findings))]
     details["speedup"] = cpu.seconds / gpu.seconds
-    gaps = {name: difference(gpu.outputs.get(name), cpu.outputs.get(name)) for name in gpu.outputs | cpu.outputs}
+    gaps, findings = compare(model, gpu.outputs, cpu.outputs, pack.id)
     for entry in details["outputs"]:
         entry["largest_difference"] = gaps[entry["name"]].largest
-    types = {tensor.data_type for tensor in all_tensors(model.proto)}
-    types |= {value.type.tensor_type.elem_type for value in model.proto.graph.input}
-    tolerance = _TOLERANCE if types.isdisjoint((TensorProto.FLOAT16, TensorProto.BFLOAT16)) else _HALF_TOLERANCE
-    wrong = {name: gap for name, gap in gaps.items() if not gap.within(tolerance)}
-    if not wrong:
-        return []
-    evidence = [f"'{name}' {gap}" for name, gap in list(wrong.items())[:8]]
-    broken = any(gap.not_finite for gap in wrong.values())
-    if not broken and (random := random_nodes(model.proto)):
-        summary = "The model draws random numbers, so its results cannot be compared."
-        return [warning(Cause.NOT_CHECKED, summary, f"it uses {few(sorted({node.op_type for node in random}))}")]
-    evidence.append(f"up to {tolerance:g} of an output's largest value counts as rounding")
-    severity = Severity.ERROR
-    if not broken and (decisions := sorted(_DECISIONS & {node.op_type for node in all_nodes(model.proto)})):
-        severity = Severity.WARNING
-        evidence.append(f"the model uses {few(decisions)}, where rounding alone can tip a close decision")
-    summary = f"The model gives other results on {pack.id} than on the CPU."
-    remedy = "Try it with real --inputs. If `ortdoctor validate` passes, the pack is sound and this model is at issue."
-    return [Finding(Cause.WRONG_RESULT, severity, summary, tuple(evidence), remedy)]
+    return findings
 
 
 def _placed(gpu: _Outcome, pack: InstalledPack, details: dict[str, Any]) -> list[Finding]:

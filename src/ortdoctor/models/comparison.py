@@ -1,0 +1,64 @@
+"""Whether a model's results on a pack are those of the CPU, but for rounding."""
+
+from __future__ import annotations
+
+from onnx import TensorProto
+
+from ortdoctor.findings import Cause, Finding, Severity, warning
+from ortdoctor.models.differences import BRAIN_FLOAT, HALF, SINGLE, Difference, Rounding, difference
+from ortdoctor.models.empty_tensors import few
+from ortdoctor.models.flow.selections import SELECTORS
+from ortdoctor.models.graphs import all_nodes, all_tensors, nodes_behind, random_nodes
+from ortdoctor.models.reading import Model
+from ortdoctor.models.runner import Feed
+
+# After these, a difference in the last digit can pick another row or cross a step.
+_DECISIONS = {*SELECTORS, "ArgMax", "ArgMin", "TopK", "Round", "QuantizeLinear", "DynamicQuantizeLinear"}
+_MOST_SHOWN = 8
+
+
+def compare(model: Model, results: Feed, references: Feed, pack: str) -> tuple[dict[str, Difference], list[Finding]]:
+    """The difference of each output, and a finding if rounding does not explain them all."""
+    rounding = _rounding(model)
+    gaps = {name: difference(results.get(name), references.get(name), rounding) for name in results | references}
+    wrong = [name for name, gap in gaps.items() if not gap.within(rounding.tolerance)]
+    if not wrong:
+        return gaps, []
+    broken = any(gaps[name].not_finite for name in wrong)
+    if not broken and (random := random_nodes(model.proto)):
+        summary = "The model draws random numbers, so its results cannot be compared."
+        return gaps, [warning(Cause.NOT_CHECKED, summary, f"it uses {few(sorted({node.op_type for node in random}))}")]
+
+    wrong.sort(key=lambda name: gaps[name].relative, reverse=True)
+    evidence = [f"'{name}' {gaps[name]}" for name in wrong[:_MOST_SHOWN]]
+    evidence.append(
+        f"up to {rounding.tolerance:.0%} of a value's scale counts as rounding; whole numbers must be equal"
+    )
+    decisions = [_decisions(model, name, gaps[name], references) for name in wrong]
+    severity = Severity.WARNING if all(decisions) and not broken else Severity.ERROR
+    if severity is Severity.WARNING:
+        used = few(sorted(set[str]().union(*decisions)))
+        evidence.append(f"the model uses {used}, where rounding alone can tip a close decision")
+    summary = f"The model gives other results on {pack} than on the CPU."
+    remedy = "Try it with real --inputs. If `ortdoctor validate` passes, the pack is sound and this model is at issue."
+    return gaps, [Finding(Cause.WRONG_RESULT, severity, summary, tuple(evidence), remedy)]
+
+
+def _rounding(model: Model) -> Rounding:
+    graph = model.proto.graph
+    types = {tensor.data_type for tensor in all_tensors(model.proto)}
+    types |= {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+    casts = (node for node in all_nodes(model.proto) if node.op_type == "Cast")
+    types |= {attribute.i for node in casts for attribute in node.attribute if attribute.name == "to"}
+    if TensorProto.BFLOAT16 in types:
+        return BRAIN_FLOAT
+    return HALF if TensorProto.FLOAT16 in types else SINGLE
+
+
+def _decisions(model: Model, name: str, gap: Difference, references: Feed) -> set[str]:
+    """The operators on the way to this output that can turn rounding into a step."""
+    declared = (value.name for value in model.proto.graph.output)
+    outputs = [output for output in declared if name == output or name.startswith(f"{output}[")]  # Or an item of one.
+    operators = {node.op_type for node in nodes_behind(model.proto, outputs)}
+    one_shade_off = gap.largest == 1 and references[name].dtype == "uint8"
+    return operators & (_DECISIONS | {"Cast"} if one_shade_off else _DECISIONS)
