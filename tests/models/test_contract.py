@@ -3,7 +3,7 @@ import pytest
 
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause, Severity
-from ortdoctor.models.contract import parse_expectations
+from ortdoctor.models.expectations import Assumed, parse_expectations
 from ortdoctor.workflows.model_check import check_model
 from tests.models.builder import Graph
 from tests.models.zoo import Case, yolo_dynamic, yolo_static_928
@@ -77,10 +77,51 @@ def test_weights_listed_as_inputs_are_not_inputs(tmp_path):
 
 @pytest.mark.parametrize("text", ["a=b=1x84", "a=b = 1×84", "a=b=1,84", "a=b=(1, 84)", "a=b=[1X84]"])
 def test_shapes_as_people_write_them(text):
-    assert parse_expectations([text]) == {"a=b": (1, 84)}
+    assert parse_expectations([text]) == {"a=b": Assumed((1, 84))}
 
 
-@pytest.mark.parametrize("text", ["output0", "=1x2", "output0=", "output0=1x", "output0=-1x84", "nameless=1x2"])
+@pytest.mark.parametrize(
+    ("text", "shape", "dtype"),
+    [
+        *((text, (1, 6, 8), "") for text in ("{1,6,8}", "torch.Size([1, 6, 8])", "(1, 6, 8)", "1 6 8", "[1 6 8]")),
+        *((text, (1, 6, 8), "") for text in ("1*6*8", "1 x 6 x 8", "TensorShape([1, 6, 8])", "{ 1L, 6L, 8L }")),
+        *((text, (1, 6, 8), "float32") for text in ("float32[1,6,8]", "tensor: float32[1,6,8]", "f32[1,6,8]")),
+        *((text, (None, 6, 8), "") for text in ("-1x6x8", "?x6x8", "(None, 6, 8)", "['batch', 6, 8]", "Nx6x8")),
+        ("batch×6×max_length", (None, 6, None), ""),
+        ("1x3xHxW", (1, 3, None, None), ""),
+        ("-1x-1", (None, None), ""),
+        ("tensor(int64)[batch_size,sequence_length]", (None, None), "int64"),
+        ("(8,)", (8,), ""),
+        ("[]", (), ""),
+    ],
+)
+def test_shapes_as_tools_print_them(text, shape, dtype):
+    assert parse_expectations([f"y={text}"]) == {"y": Assumed(shape, dtype)}
+
+
+def test_a_free_size_fits_any_and_the_rest_is_still_compared(static, dynamic):
+    assert check_model(static, expect=["output1=float32[-1,8,?]"]).ok
+    assert "1×8×17661, not 1×84×8400" in check_model(static, expect=["output1=-1x84x8400"]).findings[0].summary
+    assert "is float32, not float16" in check_model(static, expect=["output1=half[1,8,17661]"]).findings[0].summary
+    assert (
+        "×84×17661," in check_model(dynamic, expect=["images=-1x3x928x928", "output0=-1x84x8400"]).findings[0].summary
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "output0",
+        "=1x2",
+        "output0=",
+        "output0=1x",
+        "output0=-2x84",
+        "output0=big",
+        "output0=[1][84]",
+        "output0=1.5x2",
+        "nameless=1x2",
+    ],
+)
 def test_a_bad_expectation_is_bad_input(static, text):
     with pytest.raises(InputError, match=r"--expect takes|It has 'images', 'output0' and 'output1'"):
         check_model(static, expect=[text])

@@ -1,9 +1,17 @@
 """Telling a wrong result from rounding."""
 
 import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, numpy_helper
 
+from ortdoctor.models.comparison import compare
 from ortdoctor.models.differences import HALF, SINGLE, difference
+from ortdoctor.models.feeds import made_up_feeds
+from ortdoctor.models.reading import read_model
+from tests.models.builder import Graph
+from tests.models.oracle import run_in_ort
+from tests.support.published import minilm
 
 SEEDS = range(25)
 ROUNDINGS = [SINGLE, HALF]
@@ -60,7 +68,7 @@ def test_one_wrong_score_or_class_is_found_beside_boxes_and_rounding_is_not(rows
         rng, form = np.random.default_rng(seed), FORMS[seed % 3]
         result, reference = detections(rng, rows, columns, rounding)
         assert passes(form(result), form(reference), rounding), seed
-        for kind, step in (("s", 0.1), ("c", 1), ("b", 100)):
+        for kind, step in (("s", 0.1), ("c", 1), ("c", 0.5), ("b", 100)):
             if kind in columns:
                 wrong = result.copy()
                 wrong[rng.integers(rows), columns.rindex(kind)] += step
@@ -135,3 +143,26 @@ def test_odd_values_and_shapes():
     assert passes(np.zeros((0, 6)), np.zeros((0, 6))) and not passes(np.zeros((1, 6)), np.zeros((0, 6)))
     assert passes(np.array(1.501), np.array(1.5)) and not passes(np.array(1.6), np.array(1.5))
     assert not passes(np.array(["cat"]), np.array(["dog"])) and not passes(None, odd)
+
+
+def test_only_a_decision_on_the_way_to_the_wrong_output_makes_it_a_warning(tmp_path):
+    g = Graph("two")
+    g.output("logits", g.op("Neg", g.input("x", [3])), [3])
+    g.output("best", g.op("ArgMax", "logits"), [1], TensorProto.INT64)
+    model, right = read_model(g.save(tmp_path)), {"logits": np.float32([0.1, 2.5, 2.5]), "best": np.array([1])}
+    for wrong, severity in [({"best": np.array([2])}, "warning"), ({"logits": np.float32([0.9, 2.5, 2.5])}, "error")]:
+        assert [finding.severity for finding in compare(model, right | wrong, right, "a pack")[1]] == [severity]
+
+
+def test_a_published_encoder_passes_with_its_weights_rounded(cpu_home):
+    model = onnx.load(minilm())
+    original = model.SerializeToString()
+    for weight in model.graph.initializer:
+        if weight.data_type == TensorProto.FLOAT and len(weight.dims) == 2:
+            weight.raw_data = tf32(numpy_helper.to_array(weight)).tobytes()
+    made_up = next(made_up_feeds(read_model(minilm())))
+    words = made_up | {"input_ids": np.random.default_rng(0).integers(1000, 30000, made_up["input_ids"].shape)}
+    rounded, exact = run_in_ort([(one, [made_up, words], True) for one in (model.SerializeToString(), original)])
+    for (result,), (reference,) in zip(rounded, exact, strict=True):
+        for part in (np.s_[:], np.s_[:, 0], np.s_[0, :2, :6]):
+            assert 0 < difference(result[part], reference[part]).relative < SINGLE.tolerance / 2

@@ -57,22 +57,22 @@ def test_a_fault_is_named_and_demotes_no_pack(fault, cause, cuda_home, simulate,
     assert (cuda_home / "state.json").read_bytes() == state
 
 
-def detector(folder):
-    """Boxes that the GPU only copies, and scores that it computes. `best` comes of a close decision; `y` does not."""
+def detector(folder, rows, scores):
+    """Boxes in pixels, then scores. The simulator's wrong number, in the middle of the output, is a score."""
     g = Graph("detector")
-    logits = g.op("MatMul", g.input("x", [1, 50, 32]), g.rng.uniform(-1, 1, (32, 80)))
-    g.output("y", g.join(g.rng.uniform(0, 640, (1, 50, 4)), g.op("Sigmoid", logits), axis=2), [1, 50, 84])
-    g.output("best", g.op("ArgMax", g.input("z", [1, 4]), axis=1), [1, 1], TensorProto.INT64)
+    weights = np.hstack([g.rng.uniform(0, 40, (32, 4)), g.rng.uniform(0, 1 / 32, (32, scores))])
+    g.output("y", g.op("MatMul", g.input("x", [1, rows, 32]), weights), [1, rows, 4 + scores])
     return g.save(folder)
 
 
-def test_wrong_scores_beside_boxes_are_an_error_that_says_where(cuda_home, simulate, tmp_path):
-    assert Cause.WRONG_RESULT not in [finding.cause for finding in run_model(detector(tmp_path)).findings]
+def test_a_wrong_score_beside_boxes_is_an_error_that_says_where(cuda_home, simulate, tmp_path):
+    path = detector(tmp_path, 51, 80)
+    report = run_model(path)
+    assert report.ok and report.details["outputs"][0]["largest_difference"] > 0.01
     simulate(fault="wrong-numbers")
-    report = run_model(detector(tmp_path))
+    report = run_model(path)
     assert not report.ok and report.findings[0].cause is Cause.WRONG_RESULT
-    place = re.search(r"'y' has \S+ in place of \S+ at \[0, \d+, (\d+)\]", "\n".join(report.findings[0].evidence))
-    assert int(place[1]) >= 4
+    assert re.match(r"'y' has \S+ in place of \S+ at \[0, 25, 42\]", report.findings[0].evidence[0])
 
 
 def test_a_hang_is_ended(cuda_home, simulate, tmp_path):

@@ -8,6 +8,7 @@ from ortdoctor.findings import Cause, Severity
 from ortdoctor.workflows.model_check import check_model
 from tests.models.builder import Graph
 from tests.models.oracle import run_in_ort
+from tests.support.command import ortdoctor
 from tests.support.published import minilm, piper_voice
 
 
@@ -49,6 +50,37 @@ def test_a_type_without_a_kernel_is_named(cpu_home, tmp_path):
     assert not loads(path, np.float64)
 
 
+def half_range(g):
+    one = g.const(1, np.float16)
+    return g.op("Range", one, g.input("x", [], TensorProto.FLOAT16), one), TensorProto.FLOAT16
+
+
+REFUSED = {
+    "a type that the operator forbids": half_range,
+    "an unknown attribute": lambda g: (g.op("Relu", g.input("x", [2]), slope=2), 1),
+    "a missing attribute": lambda g: (g.op("Concat", g.input("x", [2]), "x"), 1),
+    "too many inputs": lambda g: (g.op("Relu", g.input("x", [2]), "x"), 1),
+    "shapes that do not fit": lambda g: (g.op("MatMul", g.input("x", [2, 3]), np.ones((4, 5))), 1),
+    "a value that the kernel refuses": lambda g: (g.op("DepthToSpace", g.input("x", None), blocksize=2, mode="X"), 1),
+    "two nodes of one name": lambda g: (g.op("Relu", g.op("Neg", g.input("x", [2]), name="a"), name="emit_y"), 1),
+}
+
+
+@pytest.mark.parametrize("kind", REFUSED)
+def test_whatever_ort_refuses_to_load_is_a_fault(kind, cpu_home, tmp_path):
+    g = Graph("refused")
+    tensor, dtype = REFUSED[kind](g)
+    g.output("y", tensor, None, dtype)
+    report = check_model(g.save(tmp_path, check=False))
+    assert (report.ok, report.details["loads"]) == (False, False)
+    assert report.findings[0].cause is Cause.MODEL_UNSUPPORTED and report.findings[0].evidence
+
+
+def test_with_no_pack_it_does_not_say_that_the_model_is_sound(tmp_path):
+    shown = ortdoctor("model", "check", one_node(tmp_path, "Relu", slope=2)).out
+    assert "ONNX Runtime was not asked to load it" in shown and "No fault was found in the model" not in shown
+
+
 def test_what_ort_writes_out_or_widens_is_not_missing(cpu_home, tmp_path):
     assert check_model(one_node(tmp_path, "HardSwish")).findings == ()
     assert check_model(one_node(tmp_path, "Det", TensorProto.FLOAT16)).findings == ()
@@ -59,6 +91,7 @@ def test_operators_that_cuda_lacks_are_listed(cuda_home, tmp_path):
     assert report.ok and report.details["provider"] == "CUDAExecutionProvider"
     assert report.findings[0].evidence == ("Det on float",)
     assert check_model(one_node(tmp_path, "Relu")).findings == ()
+    assert "on CUDAExecutionProvider" in check_model(one_node(tmp_path, "Relu", slope=2)).findings[0].summary
 
 
 def test_a_pack_without_its_driver_is_no_fault_of_the_model(cuda_home, simulate, tmp_path):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import click
 
+from ortdoctor.cli.options import USER_PATH
 from ortdoctor.cli.output import finish, json_option, print_report, say
 from ortdoctor.findings import Report, Severity
 
@@ -19,7 +21,7 @@ def model() -> None:
 
 
 @model.command()
-@click.argument("file")
+@click.argument("file", type=USER_PATH)
 @click.option(
     "--expect",
     multiple=True,
@@ -27,10 +29,10 @@ def model() -> None:
     help="The shape that your program assumes for an input or an output. May be repeated.",
 )
 @json_option
-def check(file: str, expect: tuple[str, ...]) -> None:
+def check(file: Path, expect: tuple[str, ...]) -> None:
     """Show a model's contract, and find what will make it fail.
 
-    Finds broken files, operators that the active pack lacks, and tensors that can be empty and reach an operator
+    Finds broken files, whatever the active pack refuses to load, and tensors that can be empty and reach an operator
     that fails on them. The model is not run.
     """
     from ortdoctor.workflows.model_check import check_model
@@ -40,11 +42,11 @@ def check(file: str, expect: tuple[str, ...]) -> None:
 
 
 @model.command()
-@click.argument("file")
-@click.option("-o", "--output", required=True, metavar="OUT", help="Where to write the copy.")
-@click.option("--inputs", metavar="X.npz", help=f"{_INPUTS_HELP} They are tried besides made-up ones.")
+@click.argument("file", type=USER_PATH)
+@click.option("-o", "--output", type=USER_PATH, required=True, metavar="OUT", help="Where to write the copy.")
+@click.option("--inputs", type=USER_PATH, metavar="X.npz", help=f"{_INPUTS_HELP} They are tried besides made-up ones.")
 @json_option
-def repair(file: str, output: str, inputs: str | None) -> None:
+def repair(file: Path, output: Path, inputs: Path | None) -> None:
     """Write a copy that survives having no detections.
 
     The copy is verified on the CPU pack. The original is never changed.
@@ -55,13 +57,13 @@ def repair(file: str, output: str, inputs: str | None) -> None:
 
 
 @model.command()
-@click.argument("file")
-@click.option("--inputs", metavar="X.npz", help=f"{_INPUTS_HELP} Without them, inputs are made up.")
+@click.argument("file", type=USER_PATH)
+@click.option("--inputs", type=USER_PATH, metavar="X.npz", help=f"{_INPUTS_HELP} Without them, inputs are made up.")
 @click.option("--pack", metavar="ID", help="A proven pack to use in place of the active one.")
 @click.option("--python", metavar="PATH", help="The Python whose pack is to be used, if not ortdoctor's own.")
 @click.option("--timeout", type=float, metavar="S", help="Seconds allowed for each of the two runs. [default: 300]")
 @json_option
-def run(file: str, inputs: str | None, pack: str | None, python: str | None, timeout: float | None) -> None:
+def run(file: Path, inputs: Path | None, pack: str | None, python: str | None, timeout: float | None) -> None:
     """Run a model on the active pack and on the CPU.
 
     Compares the numbers and the speed, and lists the nodes that fell back to the CPU.
@@ -98,7 +100,12 @@ def _show_check(report: Report) -> None:
         say()
     print_report(report)
     if all(finding.severity is Severity.INFO for finding in report.findings):
-        say("\n" * bool(report.findings) + "No fault was found in the model.", fg="green")
+        if report.findings:
+            say()
+        if details["loads"]:
+            say("No fault was found in the model.", fg="green")
+        else:
+            say("No fault was found by reading the file, but ONNX Runtime was not asked to load it.")
 
 
 def _show_run(report: Report) -> None:

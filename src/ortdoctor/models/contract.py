@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +14,12 @@ from ortdoctor.diagnosis.detection_head import Head, heads_for_shape
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.models.empty_tensors import few
+from ortdoctor.models.expectations import Assumed
 from ortdoctor.models.flow.interpreter import Flow, follow
 from ortdoctor.models.graphs import weight_names
 from ortdoctor.models.reading import Model
 
 Dim = int | str | None
-Expectations = Mapping[str, Sequence[int]] | Iterable[str]
-_SHAPE = re.compile(r"[\[(]?\s*([0-9]{1,18}(?:\s*[x×*,]\s*[0-9]{1,18})*)\s*,?\s*[\])]?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Port:
     def to_json(self) -> dict[str, Any]:
         return {"name": self.name, "dtype": self.dtype, "shape": None if self.shape is None else list(self.shape)}
 
-    def accepts(self, shape: Sequence[int]) -> bool:
+    def accepts(self, shape: Sequence[Dim]) -> bool:
         return self.shape is None or _fits(self.shape, shape)
 
 
@@ -46,8 +44,10 @@ def shape_text(shape: Sequence[Dim] | None) -> str:
     return "×".join("?" if dim is None else str(dim) for dim in shape)
 
 
-def _fits(true: Sequence[Dim], assumed: Sequence[int]) -> bool:
-    return len(true) == len(assumed) and all(a == b for a, b in zip(true, assumed, strict=True) if isinstance(a, int))
+def _fits(true: Sequence[Dim], assumed: Sequence[Dim]) -> bool:
+    if len(true) != len(assumed):
+        return False
+    return all(a == b for a, b in zip(true, assumed, strict=True) if isinstance(a, int) and isinstance(b, int))
 
 
 def _type_name(kind: TypeProto) -> str:
@@ -83,20 +83,6 @@ def outputs(model: Model) -> list[Port]:
     return [_port(value) for value in model.proto.graph.output]
 
 
-def parse_expectations(expect: Expectations) -> dict[str, tuple[int, ...]]:
-    if isinstance(expect, Mapping):
-        return {name: tuple(shape) for name, shape in expect.items()}
-    shapes: dict[str, tuple[int, ...]] = {}
-    for text in [expect] if isinstance(expect, str) else expect:
-        name, _, sizes = text.rpartition("=")
-        if not name.strip() or not (match := _SHAPE.fullmatch(sizes.strip())):
-            raise InputError(f"--expect takes a name and its sizes, as in output0=1x84x8400, not '{text}'.")
-        shape = tuple(map(int, re.findall("[0-9]+", match[1])))
-        if shapes.setdefault(name.strip(), shape) != shape:
-            raise InputError(f"--expect gives two different shapes for '{name.strip()}'.")
-    return shapes
-
-
 def _true_shapes(model: Model, flow: Flow) -> dict[str, tuple[Dim, ...] | None]:
     """What the graph computes. ORT does not hold an output to its declared shape, so that only fills the gaps."""
     shapes = {}
@@ -109,7 +95,7 @@ def _true_shapes(model: Model, flow: Flow) -> dict[str, tuple[Dim, ...] | None]:
     return shapes
 
 
-def contract_findings(model: Model, flow: Flow, expected: Mapping[str, tuple[int, ...]]) -> list[Finding]:
+def contract_findings(model: Model, flow: Flow, expected: Mapping[str, Assumed]) -> list[Finding]:
     given, ports = inputs(model), {port.name: port for port in (*inputs(model), *outputs(model))}
     if strangers := [f"'{name}'" for name in expected if name not in ports]:
         known = few([f"'{name}'" for name in ports])
@@ -123,13 +109,17 @@ def contract_findings(model: Model, flow: Flow, expected: Mapping[str, tuple[int
                 summary = f"'{port.name}' is declared as {shape_text(port.shape)}, and computed as {shape_text(true)}."
                 remedy = "Export the model again: a program that sizes its buffer by the declaration gets it wrong."
                 findings.append(warning(Cause.SHAPE_MISMATCH, summary, remedy=remedy))
-    bound = {port.name: expected[port.name] for port in given if port.name in expected}
+    bound = {port.name: expected[port.name].shape for port in given if port.name in expected}
     if bound := {name: shape for name, shape in bound.items() if ports[name].accepts(shape)}:
         shapes = _true_shapes(model, follow(model, bound))
     pictures = [bound.get(port.name, port.shape or ()) for port in given]
     sides = {size for shape in pictures if len(shape) == 4 for size in shape[1:] if isinstance(size, int)}
     for name, assumed in expected.items():
-        findings += _compare(ports[name], shapes.get(name, ports[name].shape), assumed, sides, name in shapes)
+        findings += _compare(ports[name], shapes.get(name, ports[name].shape), assumed.shape, sides, name in shapes)
+        if assumed.dtype and ports[name].element and assumed.dtype != ports[name].dtype:
+            summary = f"'{name}' is {ports[name].dtype}, not {assumed.dtype}."
+            remedy = "Have the program use the model's type, or export the model with the type that it assumes."
+            findings.append(error(Cause.SHAPE_MISMATCH, summary, remedy=remedy))
     return findings
 
 
@@ -140,10 +130,19 @@ def _head(shape: Sequence[Dim], sides: set[int]) -> Head | None:
     return next((head for head in heads if {head.height, head.width} <= sides), heads[0] if heads else None)
 
 
+def _count(shape: Sequence[Dim]) -> int | None:
+    sizes = [size for size in shape if isinstance(size, int)]
+    return math.prod(sizes) if len(sizes) == len(shape) else None
+
+
+def _certain(true: Sequence[Dim], assumed: Sequence[Dim]) -> bool:
+    """Whether every size that the program assumes is fixed in the model."""
+    return all(isinstance(a, int) or b is None for a, b in zip(true, assumed, strict=True))
+
+
 def _need(port: Port, shape: Sequence[Dim]) -> str:
-    if not all(isinstance(size, int) for size in shape):
+    if (count := _count(shape)) is None:
         return shape_text(shape)
-    count = math.prod(size for size in shape if isinstance(size, int))
     text = f"{shape_text(shape)} is {count} values"
     if port.element not in range(TensorProto.FLOAT, TensorProto.BFLOAT16 + 1) or port.element == TensorProto.STRING:
         return text
@@ -151,16 +150,16 @@ def _need(port: Port, shape: Sequence[Dim]) -> str:
 
 
 def _compare(
-    port: Port, true: tuple[Dim, ...] | None, assumed: tuple[int, ...], sides: set[int], is_output: bool
+    port: Port, true: tuple[Dim, ...] | None, assumed: tuple[Dim, ...], sides: set[int], is_output: bool
 ) -> list[Finding]:
     if true is not None and len(true) != len(assumed):  # A program may leave out a batch of one, or add it.
         lead = len(true) - len(assumed)
         if is_output and lead > 0 and all(size == 1 or not isinstance(size, int) for size in true[:lead]):
             assumed = (1,) * lead + assumed
-        elif is_output and set(assumed[:-lead]) == {1} and lead < 0:
+        elif is_output and lead < 0 and set(assumed[:-lead]) <= {1, None}:
             assumed = assumed[-lead:]
     if true is None or _fits(true, assumed):
-        if not is_output or (true is not None and all(isinstance(size, int) for size in true)):
+        if not is_output or (true is not None and _certain(true, assumed)):
             return []
         summary = f"'{port.name}' is {shape_text(true)}, so it is {shape_text(assumed)} only for some inputs."
         head = _head(assumed, sides)
@@ -173,10 +172,10 @@ def _compare(
         true = tuple(
             a if isinstance(a, int) or index else b for index, (a, b) in enumerate(zip(true, assumed, strict=True))
         )
+        assumed = tuple(a if b is None else b for a, b in zip(true, assumed, strict=True))
     evidence = [f"true: {_need(port, true)}", f"assumed: {_need(port, assumed)}"]
-    sizes = [size for size in true if isinstance(size, int)]
-    if len(sizes) == len(true):
-        has, wants = math.prod(sizes), math.prod(assumed)
+    has, wants = _count(true), _count(assumed)
+    if has is not None and wants is not None:
         if has == wants:
             evidence.append("the sizes agree and the layout does not, so the program gets wrong numbers and no error")
         else:

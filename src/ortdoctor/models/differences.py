@@ -24,6 +24,7 @@ class Rounding:
 SINGLE = Rounding(24, 1e-2)
 HALF = Rounding(11, 5e-2)
 BRAIN_FLOAT = Rounding(8, 5e-2)
+_LEAST_STEP = 0.25  # A whole number that is off by this much has not merely been rounded.
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _between_floats(result: Array, reference: Array, rounding: Rounding) -> Diff
     got[~finite] = wanted[~finite] = 0
     errors = np.abs(got - wanted)
     measure = scales(got, wanted, rounding.precision)
-    if (unequal := measure.whole & (np.rint(got) != wanted)).any():
+    if (unequal := measure.whole & (errors > _LEAST_STEP)).any():
         return _other_whole_numbers(result, reference, errors, unequal)
     shares = np.where(measure.whole, errors / np.maximum(measure.size, np.abs(wanted)), errors / measure.size)
     scale = np.broadcast_to(measure.size, shares.shape).flat[shares.argmax()]

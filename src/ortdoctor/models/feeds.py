@@ -61,6 +61,8 @@ def _numpy_type(port: Port) -> np.dtype[Any]:
 
 def _load(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not os.path.isfile(path):
+        if os.path.exists(path):
+            raise InputError(f"{path} is not an ordinary file, so the inputs cannot be taken from it. {_SAVE_THEM}")
         raise InputError(f"There is no file {path} to take the inputs from.")
     try:
         with open(path, "rb") as file:
@@ -70,7 +72,9 @@ def _load(path: str | os.PathLike[str]) -> dict[str, Any]:
             return {name: stored[name] for name in stored.files}
     except OSError as failure:
         raise InputError(f"{path} cannot be read: {failure.strerror or failure}.") from failure
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as failure:
+    except MemoryError as failure:
+        raise InputError(f"The arrays in {path} need more memory than there is, or it is damaged.") from failure
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as failure:
         raise InputError(f"{path} is not a whole .npz file of plain arrays. {_SAVE_THEM}") from failure
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,6 +55,10 @@ def read_model(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{path} {fault}. Name an .onnx file.")
     try:
         proto = _parse(path)
+    except MemoryError:
+        size = path.stat().st_size
+        need = f"the file holds {words.size(size)}, and reading it takes about {words.size(2 * size)}"
+        raise FindingError(_no_memory(f"There is not enough memory to read {path.name}.", need)) from None
     except OSError as failure:
         raise InputError(f"{path} cannot be read: {failure.strerror or failure}.") from failure
     if not proto.HasField("graph"):
@@ -85,10 +91,28 @@ def _parse(path: Path) -> ModelProto:
     try:
         proto.ParseFromString(content)
     except DecodeError as failure:
+        if "alloc failed" in str(failure):  # Protobuf's way to say that memory ran out.
+            raise MemoryError from failure
         if content.endswith(bytes(64)):
             raise FindingError(damage.truncated(path.name, "it ends in zero bytes that were never written")) from None
         raise FindingError(_damaged(path, "its bytes do not parse as an ONNX model")) from failure
     return proto
+
+
+@contextmanager
+def naming_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise FindingError(_no_memory("There is not enough memory to work on this model.")) from None
+
+
+def _no_memory(summary: str, *evidence: str) -> Finding:
+    remedy = (
+        "Close other programs, or raise the limit on this process's memory. "
+        "A model that is saved with external data needs far less."
+    )
+    return error(Cause.OUT_OF_MEMORY, summary, *evidence, remedy=remedy)
 
 
 def _damaged(path: Path, evidence: str) -> Finding:

@@ -107,17 +107,19 @@ def _score_scale(channels: _Channels, scores: Array) -> float:
 
 
 def _whole_by_design(channels: _Channels, result: Array, reference: Array, precision: int) -> Array:
-    """The channels that hold only whole numbers on both sides, though the floats had room for fractions."""
-    whole = channels.whole & (result == np.rint(result)).all(channels.others, keepdims=True)
-    if not whole.any():
-        return np.asarray(whole)
+    """The channels that hold whole numbers, on both sides, though the floats had room for fractions."""
+    if not channels.whole.any():
+        return channels.whole
+    agreeing = result == np.rint(result)
+    mostly = agreeing.mean(None if channels.whole.all() else channels.others, keepdims=True) >= 0.5
+    whole = channels.whole & mostly
     empty_bits = sum(_fraction_bits(values, precision) for values in (result, reference))
     sure = np.sum(empty_bits, channels.others, keepdims=True) >= _SURE_BITS + math.log2(whole.size)
     return np.asarray(whole & sure)
 
 
 def _fraction_bits(values: Array, precision: int) -> Array:
-    return np.where(values == 0, 0, np.maximum(precision - np.frexp(values)[1], 0))
+    return np.where((values == 0) | (values != np.rint(values)), 0, np.maximum(precision - np.frexp(values)[1], 0))
 
 
 def _by_kind(channels: _Channels) -> Array:

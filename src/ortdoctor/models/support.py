@@ -16,10 +16,11 @@ from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
 from ortdoctor import words
 from ortdoctor.children import HelperEvent
-from ortdoctor.findings import Cause, Finding, error, info, warning
+from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.flow.tensors import Step
 from ortdoctor.models.graphs import domain_of, opsets
+from ortdoctor.models.loading import ended_while_loading, loading
 from ortdoctor.models.reading import Model
 from ortdoctor.models.runner import Runner
 from ortdoctor.standalone.installed import InstalledPack
@@ -115,8 +116,8 @@ def without_pack(model: Model) -> list[Finding]:
     ]
 
 
-def with_pack(model: Model, used: list[Use], runner: Runner) -> tuple[list[Finding], dict[str, Any]]:
-    """The findings, and what the pack said of itself."""
+def with_pack(model: Model, used: list[Use], runner: Runner, *, load: bool) -> tuple[list[Finding], dict[str, Any]]:
+    """The findings, and what the pack said. `load` has it load the whole file too, which must be safe to give it."""
     versions, newest, offers, pack = _versions(model), _known_to_onnx(), {}, runner.pack
     for name, version in versions.items():
         tried = sorted({max(version, 1), *range(1, newest[name] + 3)}, reverse=True)
@@ -124,6 +125,7 @@ def with_pack(model: Model, used: list[Use], runner: Runner) -> tuple[list[Findi
     # From IR version 4 on, a weight need not be listed as an input.
     header = ModelProto(ir_version=max(model.proto.ir_version, 4), opset_import=model.proto.opset_import)
     request = {
+        "model": str(model.path) if load else None,
         "offers": offers,
         "simplest": _offer(_OPSET, 11),
         "operators": sorted({use.key for use in used}),
@@ -144,14 +146,17 @@ def with_pack(model: Model, used: list[Use], runner: Runner) -> tuple[list[Findi
         findings += _unknown_operators(used, said, pack)
         if kernels := run.last("kernels"):
             findings += _missing_kernels(used, kernels, pack)
-    if faults := runner.failure(run):
+    loads, refusals = loading(run, runner)
+    if not any(finding.severity is Severity.ERROR for finding in findings):  # Those tell more exactly why.
+        findings += refusals
+    if not ended_while_loading(run) and (faults := runner.failure(run)):
         summary = f"The pack {pack.id} could not be asked which {'operators' if said else 'models'} it runs."
         findings.append(warning(Cause.NOT_CHECKED, summary, faults[0].summary, remedy="Run: ortdoctor validate"))
     elif not request["ask_provider"]:
         summary = f"{pack.provider} has no fixed set of operators, so they were not checked against it."
         findings.append(info(Cause.NOT_CHECKED, summary, remedy="`ortdoctor model run` shows which nodes it takes."))
     limits = said["limits"] if said else {}
-    return findings, {"max_ir_version": limits.get(_IR), "max_opset": limits.get(_OPSET)}
+    return findings, {"max_ir_version": limits.get(_IR), "max_opset": limits.get(_OPSET), "loads": loads}
 
 
 def _unknown_operators(used: list[Use], said: HelperEvent, pack: InstalledPack) -> list[Finding]:

@@ -12,6 +12,7 @@ from typing import Any, Callable
 from . import loader
 from .channel import Channel
 from .installed import InstalledPack
+from .sessions import error_text
 
 FATAL_ONLY = 4
 _MOST_TIMED, _LEAST_PATIENCE = 200, 5.0
@@ -25,7 +26,7 @@ def report_outcome(work: Callable[[dict[str, Any], Channel], None], request: dic
     try:
         work(request, channel)
     except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
-        channel.send("failed", error=f"{type(failure).__name__}: {failure}")
+        channel.send("failed", error=error_text(failure))
     else:
         channel.send("finished")
 
@@ -56,7 +57,7 @@ def _run_all(request: dict[str, Any], channel: Channel) -> None:
             try:
                 outputs = _run(ort, session, feed, patience)
             except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
-                results.append({"error": f"{type(failure).__name__}: {failure}"})
+                results.append({"error": error_text(failure)})
                 continue
             names = [output.name for output in session.get_outputs()]
             results.append({"file": _save(numpy, os.path.join(folder, f"out{number}-{index}.npz"), names, outputs)})
@@ -97,7 +98,19 @@ def _open(ort: Any, pack: InstalledPack, job: dict[str, Any], profile: str) -> A
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     elif job.get("placement") or job.get("watch"):
         options.enable_profiling, options.profile_file_prefix = True, profile
-    return loader.open_session(ort, job["model"], job["provider"], pack, options)
+    return open_model(ort, job["model"], job["provider"], pack, options)
+
+
+def open_model(ort: Any, path: str, provider: str, pack: InstalledPack, options: Any) -> Any:
+    """ORT takes only a path that is UTF-8. Any other is read here, and its folder becomes the current one."""
+    try:
+        path.encode("utf-8")
+    except UnicodeEncodeError:
+        os.chdir(os.path.dirname(path))
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", ".")
+        with open(path, "rb") as file:
+            return loader.open_session(ort, file.read(), provider, pack, options)
+    return loader.open_session(ort, path, provider, pack, options)
 
 
 def _save(numpy: Any, path: str, names: list[str], outputs: list[Any]) -> str:

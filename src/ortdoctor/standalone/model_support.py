@@ -1,4 +1,4 @@
-"""Asks a pack's own ORT which IR versions and opsets it loads, and which nodes its provider takes."""
+"""Asks a pack's ORT which versions it knows, which nodes its provider takes, and whether it loads a model."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import Any
 from . import loader
 from .channel import Channel
 from .installed import CPU_PROVIDER, InstalledPack
-from .model_runs import FATAL_ONLY, report_outcome
+from .model_runs import FATAL_ONLY, open_model, report_outcome
+from .sessions import error_text
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
@@ -30,7 +31,7 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
         try:
             loader.open_session(ort, bytes.fromhex(model), provider, pack, options)
         except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
-            return repr(failure)
+            return error_text(failure)
         return ""
 
     # ORT has no call for its limits, so it is offered tiny models, newest first, until it takes one.
@@ -43,6 +44,12 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
     schemas = [[each.domain, each.name, each.since_version] for each in known if (each.domain, each.name) in wanted]
     channel.send("limits", version=ort.__version__, limits=limits, schemas=schemas)
 
+    def load(provider: str) -> None:
+        if request["model"]:
+            channel.send("stage", name="session")
+            channel.send("loaded", provider=provider, refusal=_load(ort, request["model"], provider, pack))
+
+    load(CPU_PROVIDER)
     channel.send("stage", name="provider")
     header, samples = request["header"], request["samples"]
     by_cpu = {index: refusal(header + sample) for index, sample in enumerate(samples) if sample}
@@ -62,3 +69,16 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
         loader.open_session(ort, bytes.fromhex(request["simplest"]), pack.provider, pack)
         runnable = [index for index, reason in by_cpu.items() if not reason]
         channel.send("kernels", nowhere=refused(no_cpu_kernel), on_cpu=refused(runnable))
+        load(pack.provider)
+
+
+def _load(ort: Any, path: str, provider: str, pack: InstalledPack) -> str:
+    """Why ORT will not load the model as a program would; empty if it will."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, FATAL_ONLY
+    options.add_session_config_entry("session.disable_prepacking", "1")  # It would read all the external weights.
+    try:
+        open_model(ort, path, provider, pack, options)
+    except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
+        return error_text(failure)
+    return ""

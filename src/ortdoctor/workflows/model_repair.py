@@ -18,7 +18,7 @@ from ortdoctor.models.feeds import Inputs, given_feed
 from ortdoctor.models.flow.interpreter import Flow, follow
 from ortdoctor.models.functions import NodeNames, inlined
 from ortdoctor.models.proven import proven_pack
-from ortdoctor.models.reading import Model, read_model
+from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
 from ortdoctor.models.repair.builder import Refused
 from ortdoctor.models.repair.rewrite import Rewrite, Trace, rewrite
 from ortdoctor.models.repair.staging import Staging
@@ -51,6 +51,7 @@ def repair_model(
     return Report(tuple(findings), details)
 
 
+@naming_lack_of_memory()
 def _repair(
     path: str | os.PathLike[str], output: Path, inputs: Inputs | None, progress: Progress, details: dict[str, Any]
 ) -> list[Finding]:

@@ -22,7 +22,7 @@ from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.feeds import Inputs, given_feed, made_up_feeds
 from ortdoctor.models.proven import proven_pack
-from ortdoctor.models.reading import Model, read_model
+from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
 from ortdoctor.models.runner import Feed, Runner, save_arrays, take_arrays
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack
@@ -63,6 +63,7 @@ def run_model(
     return run_on_pack(path, installed, inputs=inputs, python=executable, timeout=timeout, progress=progress)
 
 
+@naming_lack_of_memory()
 def run_on_pack(
     path: str | os.PathLike[str],
     pack: InstalledPack,

@@ -43,20 +43,26 @@ class Flow:
                 yield from self.steps(inner)
 
 
-def follow(model: Model, shapes: Mapping[str, Sequence[int]] | None = None, progress: Progress | None = None) -> Flow:
-    """`shapes` fixes the sizes of inputs. The caller is taken to pass no empty input."""
+def follow(
+    model: Model, shapes: Mapping[str, Sequence[int | None]] | None = None, progress: Progress | None = None
+) -> Flow:
+    """`shapes` fixes the sizes of inputs, but for those that are None. The caller is taken to pass no empty input."""
     interpreter = _Interpreter(model, progress or Progress())
     graph, named = model.proto.graph, dict[str, Amount]()
     weights = weight_names(graph)
     values = [value for value in graph.input if value.name not in weights]
     for value in values:
         for dim, size in zip(value.type.tensor_type.shape.dim, (shapes or {}).get(value.name, ()), strict=False):
-            named[dim.dim_param] = am.exactly(size)
+            if size is not None:
+                named[dim.dim_param] = am.exactly(size)
     inputs = {}
     for value in values:
         tensor = declared.from_type(value.type, lambda name: named.setdefault(name, Amount(1)) if name else Amount(1))
         if shapes and value.name in shapes:
-            tensor = Tensor(tensor.dtype, [am.exactly(size) for size in shapes[value.name]])
+            sizes = shapes[value.name]
+            free = tensor.dims if tensor.ranked else [Amount(1) for _ in sizes]
+            dims = [dim if size is None else am.exactly(size) for dim, size in zip(free, sizes, strict=True)]
+            tensor = Tensor(tensor.dtype, dims)
         if tensor.dtype in INTEGERS and (shape := tensor.fixed_shape()) in ((), (1,)):
             tensor.values = np.full(shape, Amount(0), object)  # Such as the most boxes to keep.
         inputs[value.name] = tensor
