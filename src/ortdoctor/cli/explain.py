@@ -9,7 +9,7 @@ import click
 from ortdoctor.cli.output import finish, json_option, print_report, say
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Report
-from ortdoctor.workflows.explain import explain_file, explain_stream
+from ortdoctor.workflows.explain import explain_file_or_message, explain_stream
 
 
 @click.command()
@@ -18,9 +18,10 @@ from ortdoctor.workflows.explain import explain_file, explain_stream
 def explain(file: str) -> None:
     """Name the cause in a log or an error message.
 
-    FILE is the log, or - for standard input. The exit status is 0 whenever the text could be read.
+    FILE is the log, the message itself in quotes, or - for standard input.
+    The exit status is 0 whenever the text could be read.
     """
-    report = _from_standard_input() if file == "-" else explain_file(file)
+    report = _from_standard_input() if file == "-" else explain_file_or_message(file)
     finish(report, lambda: _show(report), status=0)
 
 

@@ -42,7 +42,7 @@ def parse_expectations(expect: Expectations) -> dict[str, Assumed]:
 def _assumed(text: str) -> Assumed | None:
     bracketed = _BRACKETED.fullmatch(text)
     before, listed = (bracketed["before"], bracketed["sizes"]) if bracketed else ("", text)
-    if re.search(r"[0-9]\s*[\])}]", before):  # Sizes there would be lost.
+    if re.search(r"\b[0-9]+\s*[\])}]", before):  # Sizes there would be lost.
         return None
     listed = listed.strip()
     parts = listed.removesuffix(",").split(",") if "," in listed else _TIMES.sub(" x ", listed).split(" x ")

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
+import select
+import stat
+import sys
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
+from ortdoctor import words
 from ortdoctor.diagnosis.logs import text_chunks
 from ortdoctor.diagnosis.logs.cleaning import BLOCK, narrowed
 from ortdoctor.diagnosis.logs.ranking import findings
 from ortdoctor.diagnosis.logs.scanning import scan
 from ortdoctor.errors import InputError
-from ortdoctor.findings import Report
+from ortdoctor.findings import Cause, Report, warning
 from ortdoctor.progress import Progress
 
 _PICTURE = "a picture. Copy the message as text"
@@ -37,6 +42,9 @@ _NOT_LOGS = {
 _CONTROL = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 _MOST_CONTROL = 0.04
 _FEW_CONTROL = 20  # A short translated message in UTF-16 has some.
+STREAM_LIMIT = 128_000_000  # Bytes. An ordinary file ends, and is read whole; a pipe or a device may not.
+_WRITER_SECONDS = 5
+_LOG_NAME = re.compile(r"\.(?:log|txt|out|err|jsonl?|md|csv|gz|zip)(?:\.\d+)?$", re.IGNORECASE)
 
 
 def explain(text: str) -> Report:
@@ -46,9 +54,23 @@ def explain(text: str) -> Report:
     return _explain(text_chunks(text), "The log")
 
 
+def explain_file_or_message(argument: str) -> Report:
+    """What is no file is taken for a message, unless it looks like a file's name that was mistyped."""
+    path = argument if os.path.lexists(argument) else os.path.expanduser(argument)
+    if os.path.lexists(path):
+        return explain_file(path)
+    report = explain(argument)
+    prose = ": " in argument or "\n" in argument
+    like_a_path = _LOG_NAME.search(argument) or os.path.isdir(os.path.dirname(path))
+    several_words = len(argument.split()) > 1
+    if prose or (not like_a_path and (several_words or (report.findings and not os.path.dirname(path)))):
+        return report
+    return explain_file(path)
+
+
 def explain_file(path: str | os.PathLike[str], progress: Progress | None = None) -> Report:
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", opener=_open_promptly) as file:
             return explain_stream(file, progress, name=os.fspath(path))
     except OSError as failure:
         if os.path.isdir(path):
@@ -56,17 +78,48 @@ def explain_file(path: str | os.PathLike[str], progress: Progress | None = None)
         raise InputError(f"Cannot read {path}: {failure.strerror or failure}.") from failure
 
 
+def _open_promptly(path: str, flags: int) -> int:
+    """A named pipe to which nothing writes reads as empty after a moment. Opened as usual, it would wait for ever."""
+    if sys.platform != "win32" and stat.S_ISFIFO(os.stat(path).st_mode):
+        descriptor = os.open(path, flags | os.O_NONBLOCK)
+        select.select([descriptor], [], [], _WRITER_SECONDS)
+        os.set_blocking(descriptor, True)
+        return descriptor
+    return os.open(path, flags)
+
+
+def _is_file(stream: BinaryIO) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    except (OSError, AttributeError):
+        return False
+
+
 def explain_stream(stream: BinaryIO, progress: Progress | None = None, *, name: str = "The input") -> Report:
-    """Read a binary stream to its end. `name` is what errors call it."""
+    """Read a binary stream to its end, or to the limit. `name` is what errors call it."""
     progress = progress or Progress()
     progress.step("explain", "Reading the log")
+    limited, taken = not _is_file(stream), 0
+    first_part = f"first {words.size(STREAM_LIMIT)}"
 
     def chunks() -> Iterator[bytes]:
+        nonlocal taken
+        blank = True
         while chunk := stream.read(BLOCK):
             progress.check()
+            taken, blank = taken + len(chunk), blank and not chunk.strip(b"\0 \t\r\n")
             yield chunk
+            if limited and taken > STREAM_LIMIT:
+                if blank:
+                    raise InputError(f"{name} has no text in its {first_part}, the limit for a pipe or a device.")
+                return
 
-    return _explain(chunks(), name)
+    report = _explain(chunks(), name)
+    if not limited or taken <= STREAM_LIMIT:
+        return report
+    summary = f"Only the {first_part} were read, which is the limit for a pipe or a device."
+    cut = warning(Cause.NOT_CHECKED, summary, remedy="Save the log to a file, which is read whole, and explain that.")
+    return Report((*report.findings, cut), report.details)
 
 
 def _explain(chunks: Iterable[bytes], name: str) -> Report:

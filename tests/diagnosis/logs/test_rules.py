@@ -9,8 +9,16 @@ from ortdoctor.diagnosis.logs.rules import rulebook
 from ortdoctor.findings import Cause
 
 NAME = re.compile(r"\{([a-z_]+)\}")
-INFERRED = {"node", "needs", "minimum_driver", "size", "impossible_size", "head"}
+INFERRED = {"node", "needs", "minimum_driver", "size", "impossible_size", "head", "cuda_part", "many_copies"}
 RULES = rulebook().rules
+TRAITS = {"not_nvidia"}.union(*rulebook().traits.values())
+
+
+def variants(text):
+    if isinstance(text, str):
+        return [text]
+    assert list(text)[-1] == "other" and set(" ".join(list(text)[:-1]).split()) <= TRAITS, text
+    return [leaf for variant in text.values() for leaf in variants(variant)]
 
 
 def names(wordings):
@@ -45,11 +53,13 @@ def test_texts_use_only_values_that_can_be_known():
     for rule in RULES:
         always, sometimes = set.intersection(*names(rule.when)), anywhere.union(*names(rule.when))
         for reading in rule.readings:
-            assert " " in reading.remedy, f"{rule.name}: no shared remedy is called {reading.remedy}"
-            required = re.sub(r"\[[^\[\]]*\]", "", reading.summary + reading.remedy)
-            assert set(NAME.findall(required)) <= always, rule.name
-            assert not re.search(r"[\[\]]", required), rule.name
-            assert set(NAME.findall(reading.summary)) <= sometimes, rule.name
+            assert reading.not_for <= TRAITS, rule.name
+            for text in (*variants(reading.summary), *variants(reading.remedy)):
+                assert " " in text, f"{rule.name}: no shared remedy is called {text}"
+                required = re.sub(r"\[[^\[\]]*\]", "", text)
+                assert set(NAME.findall(required)) <= always, rule.name
+                assert not re.search(r"[\[\]]", required), rule.name
+            assert set(NAME.findall(" ".join(variants(reading.summary)))) <= sometimes, rule.name
 
 
 @pytest.mark.parametrize("background", [b"plain words ", b"0123456789abcdef "])

@@ -16,6 +16,8 @@ _CUFFT_TO_CUDA = {"10": "11", "11": "12", "12": "13"}  # cuFFT 10 also served CU
 _DEFAULT_BUILDS = (((1, 27), "13", "9"), ((1, 19), "12", "9"), ((1, 7), "11", "8"))
 _MINIMUM_DRIVERS = {"11": "452 (450 on Linux)", "12": "528 (525 on Linux)", "13": "580"}
 _IMPOSSIBLE_SIZE = 1 << 40
+_IN_NVIDIA_FOLDERS = ("cu", "nvrtc", "nvjitlink", "nccl")
+_MANY_COPIES = 50
 
 
 def infer(stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, str]:
@@ -27,6 +29,9 @@ def infer(stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, s
     elif name:
         known["node"] = f"the node '{name}'"
     known["needs"] = _needs(known.get("library", ""), known, versions)
+    library = known.get("library", "").lower().removeprefix("lib")
+    known["cuda_part"] = known["library"] if library.startswith(_IN_NVIDIA_FOLDERS) else ""
+    known["many_copies"] = known["copies_number"] if int(known.get("copies_number", 0)) >= _MANY_COPIES else ""
     cuda = (known.get("cuda_version") or versions.get("cuda", "")).partition(".")[0]
     known["minimum_driver"] = f"CUDA {cuda} needs driver {_MINIMUM_DRIVERS[cuda]}" if cuda in _MINIMUM_DRIVERS else ""
     if size := int(known.get("bytes_number", 0)):

@@ -49,12 +49,21 @@ _LIBRARIES = {
     "ort_library": "onnxruntime",
     "library": "cudart cublas cudnn cufft curand cusolver cusparse cupti nvrtc nvjitlink nvtoolsext nccl nvinfer "
     "nvonnxparser nvparsers myelin tensorrt zlibwapi libz. directml dxcompiler dxil dxcore vulkan miopen migraphx "
-    "amdhip hipblas rocblas rocm openvino",
+    "amdhip hipblas hipfft hiprand hiprtc hipsparse hsa-runtime rccl rocblas rocfft rocm roctx roctracer openvino "
+    "ze_loader qnn cdsprpc",
 }
 LIBRARY_STEMS = {f"{{{kind}}}": stems.encode().split() for kind, stems in _LIBRARIES.items()}
 _LONGEST_NAME = 256  # With a line break and its padding.
 _SO_VERSION = rb"(?:%b\.%b(?:1%b\d(?!\d)|\d{1,6})){0,4}" % (_WRAP, _WRAP, _WRAP)
 _EXTENSION = rb"\.%b(?:%b|%b|%b)" % (_WRAP, _wrapped("dll"), _wrapped("so") + _SO_VERSION, _wrapped("dylib"))
+_EXTENSION += rb"(?!(?<=so)[a-z])"  # As in ".sock".
+_ANY_STEM = b"|".join(re.escape(stem) for stems in LIBRARY_STEMS.values() for stem in stems)
+# A line that starts with a library's name does not go on with the last word of the line before.
+_NO_NEW_NAME = rb"(?!(?<![_.-])[ \t]{0,160}+\n[ \t]{0,80}+(?:lib)?(?:%b))" % _ANY_STEM
+_INSIDE_A_NAME = re.compile(rb"(?:[a-z0-9]\\?[_.-]?|providers )\Z")
+_NAME_GOES_ON = re.compile(rb"(?:_|providers)\Z")
+# What may touch a name: an escaped line break, a folder's backslash, or a path whose backslashes Markdown has eaten.
+_BEFORE_A_NAME = re.compile(rb"(?:\\[nrt]?|\b[a-z]:[^\s\\/][^\\/'\"]*)\Z")
 
 
 def _file_name(stems: str) -> bytes:
@@ -66,7 +75,7 @@ def _file_name(stems: str) -> bytes:
     # Every branch starts with a plain letter, which lets the search skip all other letters.
     bare = any_of(stem for stem in stems.split() if not stem.startswith("lib"))
     after_lib = any_of(stem.removeprefix("lib") for stem in stems.split())
-    rest = rb"(?:%b(?:\\?_|[a-z0-9.+-])){0,48}?" % _WRAP
+    rest = rb"(?:%b%b(?:\\?_|[a-z0-9.+-])){0,48}?" % (_NO_NEW_NAME, _WRAP)
     return rb"(?:%b|%b%b(?:%b))%b%b%b" % (bare, _wrapped("lib"), _WRAP, after_lib, rest, _WRAP, _EXTENSION)
 
 
@@ -117,11 +126,12 @@ class Phrase:
     def find(self, lower: bytes, start: int, end: int) -> Iterator[re.Match[bytes]]:
         """The matches in a span of lower-case text."""
         if self._tokens[0] not in LIBRARY_STEMS:
-            yield from self._pattern.finditer(lower, start, end)
+            yield from filter(_names_are_whole, self._pattern.finditer(lower, start, end))
             return
         # Trying every letter as the start of a name is slow, so look from the name's extension on, and then back.
         for tail in self._tail.finditer(lower, start, end):
-            if match := self._pattern.search(lower, _name_start(lower, start, tail.start()), tail.end()):
+            match = self._pattern.search(lower, _name_start(lower, start, tail.start()), tail.end())
+            if match and _names_are_whole(match):
                 yield match
             start = tail.end()
 
@@ -167,6 +177,21 @@ class Phrase:
 
     def _encode(self, text: str) -> bytes:
         return text.encode(self._encoding).replace(b"\0", b"")
+
+
+def _names_are_whole(match: re.Match[bytes]) -> bool:
+    """Whether no library in the match is only the end of a name, as in onnxruntime_providers_tensorrt.dll."""
+    for name in match.re.groupindex:
+        if name.endswith("library") and not match[name].startswith(b"lib"):
+            before = match.string[max(match.start(name) - _LONGEST_NAME, 0) : match.start(name)]
+            if b"\n" in before[len(before.rstrip()) :]:
+                if _NAME_GOES_ON.search(before.rstrip()):
+                    return False
+                continue
+            before = re.sub(rb"\s*\n\s*(?=\\?_\Z)", b"", before)
+            if _INSIDE_A_NAME.search(before) and not _BEFORE_A_NAME.search(before):
+                return False
+    return True
 
 
 def _name_start(text: bytes, earliest: int, extension: int) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from ortdoctor.diagnosis.logs.inferences import infer
-from ortdoctor.diagnosis.logs.rules import Rank
+from ortdoctor.diagnosis.logs.rules import Rank, Text, text_for
 from ortdoctor.diagnosis.logs.scanning import Hit, Scan
 from ortdoctor.findings import Cause, Finding, Severity, by_importance
 
@@ -37,7 +37,7 @@ def findings(found: Scan, *, numbered: bool) -> list[Finding]:
     failures: list[_Failure] = []
     for hit in _in_order(found.hits):
         known = infer(hit.values, found.versions)
-        candidate = _Failure(hit, known, _fill(hit.rule.readings[0].summary, known))
+        candidate = _Failure(hit, known, _fill(hit.rule.readings[0].summary, hit, known))
         if owner := _owner(candidate, failures):
             owner.others.append(hit)
         else:
@@ -95,9 +95,11 @@ def _findings(failure: _Failure, numbered: bool) -> Iterator[Finding]:
         evidence += (f"The log names {node}.",)
     first, *rivals = lead.rule.readings
     severity = _SEVERITIES.get(lead.rule.rank, Severity.ERROR)
-    yield Finding(first.cause, severity, failure.summary, evidence, _fill(first.remedy, failure.known))
+    yield Finding(first.cause, severity, failure.summary, evidence, _fill(first.remedy, lead, failure.known))
     for other in rivals:
-        summary, remedy = _fill(other.summary, failure.known), _fill(other.remedy, failure.known)
+        if other.not_for & lead.traits:
+            continue
+        summary, remedy = _fill(other.summary, lead, failure.known), _fill(other.remedy, lead, failure.known)
         yield Finding(other.cause, Severity.WARNING, f"Also possible: {summary}", evidence[:1], remedy)
 
 
@@ -117,10 +119,10 @@ def _repeats(hit: Hit, earlier: Hit) -> bool:
     return new in _DIGITS.sub("0", earlier.excerpt) or (hit.rule is earlier.rule and new.startswith(old))
 
 
-def _fill(template: str, known: Mapping[str, str]) -> str:
+def _fill(text: Text, hit: Hit, known: Mapping[str, str]) -> str:
     """Put the values in. Of `[this|that]` the first part whose values are all known is kept, if there is one."""
 
     def choose(match: re.Match[str]) -> str:
         return next((part for part in match[1].split("|") if all(map(known.get, _NAME.findall(part)))), "")
 
-    return _NAME.sub(lambda match: known[match[1]], _OPTIONAL.sub(choose, template))
+    return _NAME.sub(lambda match: known[match[1]], _OPTIONAL.sub(choose, text_for(text, hit.traits)))

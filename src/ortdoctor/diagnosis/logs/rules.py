@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
@@ -31,13 +31,24 @@ class Rank(IntEnum):
     NOTE = 6  # No failure, or none that can be named.
 
 
+# A text, or one for each maker or system. The first key that names a trait of the message counts, else "other".
+Text = str | Mapping[str, "Text"]
+
+
+def text_for(text: Text, traits: Set[str]) -> str:
+    while not isinstance(text, str):
+        text = next((variant for key, variant in text.items() if not traits.isdisjoint(key.split())), text["other"])
+    return text
+
+
 @dataclass(frozen=True)
 class Reading:
     """One possible cause of a message. The texts may hold `{name}`s, and `[parts]` that go if a name is unknown."""
 
     cause: Cause
-    summary: str
-    remedy: str
+    summary: Text
+    remedy: Text
+    not_for: frozenset[str] = frozenset()  # The makers and systems with which this cannot be the cause.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,27 +70,35 @@ class Rulebook:
     rules: tuple[Rule, ...]
     details: tuple[Phrase, ...]  # Values, such as a node's name, to take from around any message.
     versions: Mapping[str, tuple[Phrase, ...]]
+    traits: Mapping[str, Mapping[str, tuple[Phrase, ...]]]  # The words of each maker, and of each system.
     sieve: Sieve
 
 
 @cache
 def rulebook() -> Rulebook:
-    common = _read("common")
+    common, remedies = _read("common"), _read("remedies")
     tables = [item for file in _RULE_FILES for item in _read(file).items()]
-    rules = (*_exit_rules(common), *(_rule(name, table, common) for name, table in tables))
+    rules = (*_exit_rules(common, remedies), *(_rule(name, table, common, remedies) for name, table in tables))
     versions = {name: phrases(wordings) for name, wordings in common["versions"].items()}
     groups = [*(group for rule in rules for group in (rule.when, rule.near, rule.unless)), *versions.values()]
-    return Rulebook(rules, phrases(common["details"]), versions, Sieve(phrase for group in groups for phrase in group))
+    traits = {kind: {name: phrases(signs) for name, signs in common[kind].items()} for kind in ("makers", "systems")}
+    sieve = Sieve(phrase for group in groups for phrase in group)
+    return Rulebook(rules, phrases(common["details"]), versions, traits, sieve)
 
 
 def _read(name: str) -> dict[str, Any]:
     return tomllib.loads((_DATA / f"{name}.toml").read_text(encoding="utf-8"))
 
 
-def _rule(name: str, table: Mapping[str, Any], common: Mapping[str, Any]) -> Rule:
-    def reading(entry: Mapping[str, str]) -> Reading:
-        remedy = entry["remedy"]
-        return Reading(Cause(entry["cause"]), entry["summary"], common["remedies"].get(remedy, remedy))
+def _rule(name: str, table: Mapping[str, Any], common: Mapping[str, Any], remedies: Mapping[str, Text]) -> Rule:
+    def remedy(text: Text) -> Text:
+        if isinstance(text, str):
+            return remedy(remedies[text]) if text in remedies else text
+        return {key: remedy(variant) for key, variant in text.items()}
+
+    def reading(entry: Mapping[str, Any]) -> Reading:
+        not_for = frozenset(entry.get("not_for", "").split())
+        return Reading(Cause(entry["cause"]), entry["summary"], remedy(entry["remedy"]), not_for)
 
     def wordings(key: str) -> list[str]:
         return [wording for entry in table.get(key, ()) for wording in common["lists"].get(entry, [entry])]
@@ -93,7 +112,7 @@ def _rule(name: str, table: Mapping[str, Any], common: Mapping[str, Any]) -> Rul
     return Rule(name, rank, readings, phrases(when), phrases(wordings("near")), phrases(unless))
 
 
-def _exit_rules(common: Mapping[str, Any]) -> list[Rule]:
+def _exit_rules(common: Mapping[str, Any], remedies: Mapping[str, Text]) -> list[Rule]:
     """A rule for each status that `exits` knows, in every notation that shells and runtimes print."""
     exits = common["exits"]
     spellings: dict[int, list[str]] = {}
@@ -115,6 +134,9 @@ def _exit_rules(common: Mapping[str, Any]) -> list[Rule]:
     for status, wordings in spellings.items():
         found = exit_finding(status)
         rank = Rank.ENDING if found.cause is Cause.PROCESS_CRASH else Rank.LIKELY
-        reading = Reading(found.cause, found.summary + exits["place"], found.remedy)
+        remedy: Text = found.remedy
+        if status in exits["as_cudnn_does"]:
+            remedy = {"not_nvidia": remedies["step_by_step"], "other": found.remedy}
+        reading = Reading(found.cause, found.summary + exits["place"], remedy)
         rules.append(Rule(f"exit {status}", rank, (reading,), phrases(wordings), unless=unless))
     return rules

@@ -30,6 +30,7 @@ class Hit:
     excerpt: str
     message: str  # The end of the excerpt, from the words that the rule knows.
     values: dict[str, str]
+    traits: frozenset[str]  # The maker and the system that the message speaks of, where it shows them.
 
 
 @dataclass
@@ -118,7 +119,7 @@ def _hit(rule: Rule, match: re.Match[bytes], block: Block) -> Hit:
     before = block.text[start : match.start()].decode(errors="replace")
     message = block.text[match.start() : end].decode(errors="replace")
     first, last = map(block.line_at, match.span())
-    return Hit(rule, first, last, excerpt(before, message), plain(message), known)
+    return Hit(rule, first, last, excerpt(before, message), plain(message), known, _traits(match))
 
 
 def _details(match: re.Match[bytes], block: Block) -> dict[str, str]:
@@ -127,14 +128,31 @@ def _details(match: re.Match[bytes], block: Block) -> dict[str, str]:
     squeezed = squeeze(match.string[start:end])
     wordings = (phrase for phrase in rulebook().details if phrase.may_be_in(squeezed.__contains__))
     stated = [detail for phrase in wordings for detail in phrase.find(match.string, start, end)]
-
-    def distance(detail: re.Match[bytes]) -> tuple[int, int]:
-        if detail.start() <= match.start():
-            return match.string.count(b"\n", detail.end(), match.start()), match.start() - detail.end()
-        return match.string.count(b"\n", match.end(), detail.start()), detail.start() - match.end()
-
-    stated.sort(key=distance, reverse=True)
+    stated.sort(key=partial(_distance, match), reverse=True)
     return {name: value for detail in stated for name, value in values(detail, block.text).items()}
+
+
+def _distance(match: re.Match[bytes], other: re.Match[bytes]) -> tuple[int, int]:
+    """In lines and in bytes. Of two that lie within the match, the earlier is the nearer."""
+    if other.start() <= match.start():
+        return match.string.count(b"\n", other.end(), match.start()), match.start() - other.end()
+    return match.string.count(b"\n", match.end(), other.start()), other.start() - match.end()
+
+
+def _traits(match: re.Match[bytes]) -> frozenset[str]:
+    """The maker and the system whose words are nearest to a message."""
+    start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
+    holds, traits = squeeze(match.string[start:end]).__contains__, set[str]()
+    for kind, choices in rulebook().traits.items():
+        signs = ((name, phrase) for name, wordings in choices.items() for phrase in wordings if phrase.may_be_in(holds))
+        seen = [
+            (_distance(match, sign), name) for name, phrase in signs for sign in phrase.find(match.string, start, end)
+        ]
+        if seen:
+            traits.add(nearest := min(seen)[1])
+            if kind == "makers" and nearest != "nvidia":
+                traits.add("not_nvidia")
+    return frozenset(traits)
 
 
 def _libraries(match: re.Match[bytes], block: Block) -> dict[str, None]:
