@@ -112,9 +112,11 @@ def test_report_quotes_the_end_and_the_last_failure(home, tmp_path):
         for line in ("long ago", *["filler " * 500] * 10, "the cause"):
             log.debug(line)
         log.warning("the failure\nin two lines")
-        for line in (*["filler " * 500] * 10, "the end"):
+        for line in ("the verdict", *["filler " * 500] * 20, "the end"):
             log.debug(line)
     result = ortdoctor("report", "--static", "--json", windows_app(tmp_path / "app")).json
     for text in (result["markdown"].partition("### Debug log")[2], "\n".join(result["trace"])):
-        assert re.search(r"the cause\n.*the failure\n    in two lines\n\[...\]\n.*the end", text, re.DOTALL)
-        assert "long ago" not in text and len(text) < 40_000
+        assert re.search(
+            r"the cause\n.*the failure\n    in two lines\n.*the verdict\n.*\[...\]\n.*the end", text, re.DOTALL
+        )
+        assert "long ago" not in text and len(text) < 41_000

@@ -10,9 +10,11 @@ import os
 import platform
 import re
 import time
+from bisect import bisect
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 
 from ortdoctor import files, folders
@@ -26,8 +28,8 @@ LARGEST_FILE = 2**20
 _LONGEST_RECORD = 8000
 _MOST_HELD = 500
 _PATIENCE = 1.0
-# In characters. Together they leave room for the rest of a report in a bug tracker's 65,536.
-_QUOTED_END, _QUOTED_FAILURE = 16_000, 20_000
+# In characters. It leaves room for the rest of a report in a bug tracker's 65,536.
+_QUOTED, _BEFORE_FAILURE, _AFTER_FAILURE = 40_000, 20_000, 8000
 _FAILURE = re.compile(r"\S+ \d+ (?:WARNING|ERROR|CRITICAL) ")
 
 log = logging.getLogger("ortdoctor.trace")
@@ -115,22 +117,26 @@ def recording(title: str) -> Iterator[None]:
 
 
 def latest() -> list[str]:
-    """The last lines of the log, and before them, if it is further back, the last failure with what led to it."""
+    """The last lines of the log, and before them, if it is further back, the last failure with what surrounds it."""
     entries = re.findall(r"^\d.*\n(?:    .*\n)*", _read(_OLDER) + _read(_CURRENT), re.MULTILINE)
-    start = _start_of_last(entries, _QUOTED_END)
-    failure = max((index for index, entry in enumerate(entries) if _FAILURE.match(entry)), default=-1)
-    lead = _start_of_last(entries[: failure + 1], _QUOTED_FAILURE)
-    if failure < 0 or failure + 1 >= start:
-        return "".join(entries[start if failure < 0 else min(lead, start) :]).splitlines()
-    return "".join([*entries[lead : failure + 1], "[...]\n", *entries[start:]]).splitlines()
+    failures = [index for index, entry in enumerate(entries) if _FAILURE.match(entry)]
+    quoted = _last(entries, _QUOTED)
+    if failures:
+        lead, later = _last(entries[: failures[-1] + 1], _BEFORE_FAILURE), entries[failures[-1] + 1 :]
+        if len(lead) + len(later) > len(quoted):
+            sequel = _first(later, _AFTER_FAILURE)
+            end = _last(later[len(sequel) :], _QUOTED - _BEFORE_FAILURE - _AFTER_FAILURE)
+            quoted = [*lead, *sequel, "[...]\n", *end]
+    return "".join(quoted).splitlines()
 
 
-def _start_of_last(entries: list[str], characters: int) -> int:
-    """From where on the entries hold no more than so many characters."""
-    start = len(entries)
-    while start and (characters := characters - len(entries[start - 1])) >= 0:
-        start -= 1
-    return start
+def _first(entries: list[str], characters: int) -> list[str]:
+    """As many as fit in so many characters."""
+    return entries[: bisect(list(accumulate(map(len, entries))), characters)]
+
+
+def _last(entries: list[str], characters: int) -> list[str]:
+    return _first(entries[::-1], characters)[::-1]
 
 
 def _read(name: str) -> str:

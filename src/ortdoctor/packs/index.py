@@ -85,17 +85,22 @@ class Index:
                 failures.append(failure)
         if failures:
             raise failures[0]
+        raise self._lacking(filename)
+
+    def _lacking(self, name: str) -> FindingError:
         looked = (f"looked in {index!r}" for index in self._indexes)
         if self._flat:
-            summary = f"pip is set to use no index (no-index), and its find-links lack {filename}."
-            remedy = "Name an index with --index-url, or bring the pack with: ortdoctor packs import FILE"
-            raise network.failed(summary, *looked, remedy=remedy)
+            summary = f"pip is set to use no index (no-index), and its find-links lack {name}."
+            return network.failed(summary, *looked, remedy="Name an index with --index-url, or add it to find-links.")
         remedy = "Ask for it to be added to your mirror, or name another index with --index-url."
-        raise network.failed(f"The index lacks {filename}.", *looked, remedy=remedy)
+        return network.failed(f"The index lacks {name}.", *looked, remedy=remedy)
 
     def links(self, project: str) -> list[Link]:
-        """The project's files in the first index that has any."""
-        return next(filter(None, (self._links_in(index, project) for index in self._indexes)), [])
+        """The project's files in the first index that has any. Raises Hiccup or FindingError."""
+        found: list[Link] = next(filter(None, (self._links_in(index, project) for index in self._indexes)), [])
+        if self._flat and not found:
+            raise self._lacking(project)
+        return found
 
     def _links_in(self, index: Location, project: str) -> list[Link]:
         name = canonicalize_name(project)
