@@ -78,14 +78,15 @@ def test_a_mistyped_file_name_is_still_a_missing_file(name):
 
 def test_endless_input_ends_at_a_stated_limit(linux, monkeypatch):
     assert "no text in its first 128 MB" in run("/dev/zero").stderr
-    monkeypatch.setattr(explain, "STREAM_LIMIT", 1_000_000)
+    assert "no text in its first 5,000,000 lines" in run("-", text="\n" * 6_000_000).stderr
+    monkeypatch.setattr(explain, "_MOST_BYTES", 1_000_000)
     with subprocess.Popen(["yes", f"{LOG}{'frame ' * 1000}"], stdout=subprocess.PIPE) as endless:
         found = explain.explain_stream(endless.stdout).findings
     assert found[0].cause == "library-missing" and found[-1].summary.startswith("Only the first 1")
 
 
 def test_a_file_is_read_past_that_limit(monkeypatch, tmp_path):
-    monkeypatch.setattr(explain, "STREAM_LIMIT", 1000)
+    monkeypatch.setattr(explain, "_MOST_BYTES", 1000)
     (tmp_path / "app.log").write_text("frame done\n" * 200_000 + LOG)
     assert [finding.cause for finding in explain.explain_file(tmp_path / "app.log").findings] == ["library-missing"]
 

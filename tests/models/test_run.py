@@ -75,6 +75,11 @@ def test_a_wrong_score_beside_boxes_is_an_error_that_says_where(cuda_home, simul
     assert re.match(r"'y' has \S+ in place of \S+ at \[0, 25, 42\]", report.findings[0].evidence[0])
 
 
+def test_set_up_accepts_the_rounding_of_a_detector(cuda_home, tmp_path):
+    result = ortdoctor("setup", "--yes", "--model", detector(tmp_path, 300, 1), "--json")
+    assert result.status == 0 and result.json["model"]["outputs"][0]["largest_difference"] > 0.01
+
+
 def test_a_hang_is_ended(cuda_home, simulate, tmp_path):
     simulate(fault="hang")
     assert run_model(network(tmp_path), timeout=3).findings[0].cause is Cause.HANG

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+from ortdoctor.children import HelperRun
 from ortdoctor.findings import Cause, Severity
+from ortdoctor.models.loading import loading
+from ortdoctor.models.proven import proven_pack
+from ortdoctor.models.runner import Runner
 from ortdoctor.workflows.model_check import check_model
 from tests.models.builder import Graph
 from tests.models.oracle import run_in_ort
@@ -74,6 +78,19 @@ def test_whatever_ort_refuses_to_load_is_a_fault(kind, cpu_home, tmp_path):
     report = check_model(g.save(tmp_path, check=False))
     assert (report.ok, report.details["loads"]) == (False, False)
     assert report.findings[0].cause is Cause.MODEL_UNSUPPORTED and report.findings[0].evidence
+
+
+def test_a_load_that_fails_for_the_machines_sake_or_never_ends_is_no_fault_of_the_model(cpu_home):
+    runner, started = Runner(proven_pack(), 5), {"event": "stage", "name": "session"}
+    refused = {"event": "loaded", "provider": "CPUExecutionProvider", "refusal": "MemoryError: std::bad_alloc"}
+    for events, status, loads, severity in [
+        ([started, refused, {"event": "finished"}], 0, None, Severity.WARNING),
+        ([started], None, None, Severity.WARNING),
+        ([started], -9, None, Severity.WARNING),
+        ([started], -11, False, Severity.ERROR),
+    ]:
+        answer, (finding,) = loading(HelperRun(events=events, status=status, output=""), runner)
+        assert (answer, finding.severity) == (loads, severity), status
 
 
 def test_with_no_pack_it_does_not_say_that_the_model_is_sound(tmp_path):

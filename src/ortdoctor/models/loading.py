@@ -39,7 +39,8 @@ def loading(run: HelperRun, runner: Runner) -> tuple[bool | None, list[Finding]]
         return True, []
     if answer["provider"] == CPU_PROVIDER != pack.provider and "NOT_IMPLEMENTED" in refusal:
         return None, [_unknown(pack.id, f"the CPU lacks a kernel that {pack.provider} may have", excerpt("", refusal))]
-    said = next((finding for finding in explain_text(refusal) if finding.severity is Severity.ERROR), None)
+    causes = explain_text(f"onnxruntime:\n{refusal}")  # Some rules know a message only as ORT's.
+    said = next((finding for finding in causes if finding.severity is Severity.ERROR), None)
     if said and said.cause not in _OF_THE_MODEL:
         return None, [_unknown(pack.id, said.summary, *said.evidence)]
     summary = f"ONNX Runtime refuses to load the model, in the pack {pack.id} on {answer['provider']}."

@@ -42,7 +42,7 @@ _NOT_LOGS = {
 _CONTROL = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 _MOST_CONTROL = 0.04
 _FEW_CONTROL = 20  # A short translated message in UTF-16 has some.
-STREAM_LIMIT = 128_000_000  # Bytes. An ordinary file ends, and is read whole; a pipe or a device may not.
+_MOST_BYTES, _MOST_LINES = 128_000_000, 5_000_000  # For a pipe or a device, which may never end.
 _WRITER_SECONDS = 5
 _LOG_NAME = re.compile(r"\.(?:log|txt|out|err|jsonl?|md|csv|gz|zip)(?:\.\d+)?$", re.IGNORECASE)
 
@@ -99,27 +99,32 @@ def explain_stream(stream: BinaryIO, progress: Progress | None = None, *, name: 
     """Read a binary stream to its end, or to the limit. `name` is what errors call it."""
     progress = progress or Progress()
     progress.step("explain", "Reading the log")
-    limited, taken = not _is_file(stream), 0
-    first_part = f"first {words.size(STREAM_LIMIT)}"
+    limited, limit_met = not _is_file(stream), ""
 
     def chunks() -> Iterator[bytes]:
-        nonlocal taken
-        blank = True
-        while chunk := stream.read(BLOCK):
+        nonlocal limit_met
+        size, lines, blank = 0, 0, True
+        while not limit_met and (chunk := stream.read(BLOCK)):
             progress.check()
-            taken, blank = taken + len(chunk), blank and not chunk.strip(b"\0 \t\r\n")
             yield chunk
-            if limited and taken > STREAM_LIMIT:
-                if blank:
-                    raise InputError(f"{name} has no text in its {first_part}, the limit for a pipe or a device.")
-                return
+            size, lines = size + len(chunk), lines + chunk.count(b"\n")
+            blank = blank and not chunk.strip(b"\0 \t\r\n")
+            limit_met = _limit_met(size, lines) if limited else ""
+        if limit_met and blank:
+            raise InputError(f"{name} has no text in its first {limit_met}, the limit for a pipe or a device.")
 
     report = _explain(chunks(), name)
-    if not limited or taken <= STREAM_LIMIT:
+    if not limit_met:
         return report
-    summary = f"Only the {first_part} were read, which is the limit for a pipe or a device."
+    summary = f"Only the first {limit_met} were read, which is the limit for a pipe or a device."
     cut = warning(Cause.NOT_CHECKED, summary, remedy="Save the log to a file, which is read whole, and explain that.")
     return Report((*report.findings, cut), report.details)
+
+
+def _limit_met(size: int, lines: int) -> str:
+    if size > _MOST_BYTES:
+        return words.size(_MOST_BYTES)
+    return f"{_MOST_LINES:,} lines" if lines > _MOST_LINES else ""
 
 
 def _explain(chunks: Iterable[bytes], name: str) -> Report:

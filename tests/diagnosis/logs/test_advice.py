@@ -97,6 +97,7 @@ def unavailable(provider):
         (load_failure("rocm", "libonnxruntime_providers_rocm.so: undefined symbol: miopenX"), "one whole ROCm", NVIDIA),
         (load_failure("openvino", "libopenvino.so.2430" + NOT_THERE), "setupvars", f"{NVIDIA}|{WINDOWS}"),
         (error_126("openvino"), "setupvars.bat", f"{NVIDIA}|{LINUX}"),
+        (error_126("openvino").replace("app", "cuda-app"), "setupvars.bat", f"{NVIDIA}|{LINUX}"),
         (error_126("qnn"), "backend_path", f"{NVIDIA}|{LINUX}"),
         ("openvino.dll was not found", "OpenVINO", f"{NVIDIA}|{LINUX}"),
         ("Unable to load backend QnnHtp.dll", "backend_path", NVIDIA),

@@ -133,7 +133,7 @@ def _details(match: re.Match[bytes], block: Block) -> dict[str, str]:
 
 
 def _distance(match: re.Match[bytes], other: re.Match[bytes]) -> tuple[int, int]:
-    """In lines and in bytes. Of two that lie within the match, the earlier is the nearer."""
+    """In lines, and in bytes."""
     if other.start() <= match.start():
         return match.string.count(b"\n", other.end(), match.start()), match.start() - other.end()
     return match.string.count(b"\n", match.end(), other.start()), other.start() - match.end()
@@ -141,13 +141,16 @@ def _distance(match: re.Match[bytes], other: re.Match[bytes]) -> tuple[int, int]
 
 def _traits(match: re.Match[bytes]) -> frozenset[str]:
     """The maker and the system whose words are nearest to a message."""
+
+    def distance(sign: re.Match[bytes]) -> tuple[int, int]:
+        within = match.start() <= sign.start() < match.end()  # Then the last counts: a file's name, not its folder's.
+        return (-1, -sign.start()) if within else _distance(match, sign)
+
     start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
     holds, traits = squeeze(match.string[start:end]).__contains__, set[str]()
     for kind, choices in rulebook().traits.items():
         signs = ((name, phrase) for name, wordings in choices.items() for phrase in wordings if phrase.may_be_in(holds))
-        seen = [
-            (_distance(match, sign), name) for name, phrase in signs for sign in phrase.find(match.string, start, end)
-        ]
+        seen = [(distance(sign), name) for name, phrase in signs for sign in phrase.find(match.string, start, end)]
         if seen:
             traits.add(nearest := min(seen)[1])
             if kind == "makers" and nearest != "nvidia":
