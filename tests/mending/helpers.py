@@ -5,14 +5,21 @@ import json
 import os
 import stat
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import xxhash
 
 from ortdoctor.host.target.distributions import canonical_name
 from ortdoctor.packs.catalogue import Catalogue
+from tests.support import targets
 
 _digests = {}
+
+
+def machine(*capabilities, **others):
+    """A computer that a fix serves."""
+    return replace(targets.machine(*capabilities), **{"glibc": (2, 36), **others})
 
 
 def with_hashes(server):

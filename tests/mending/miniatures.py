@@ -111,7 +111,7 @@ def install(site, *pins, requires=(), **options):
     return site
 
 
-def wheel(folder, filename, size=0, requires=(), requires_python=""):
+def wheel(folder, filename, size=0, requires=(), requires_python="", more=()):
     name, version = filename.split("-")[:2]
     with tempfile.TemporaryDirectory() as scratch:
         needs = lay_out(Path(scratch), name.replace("_", "-"), version, windows="win_amd64" in filename)
@@ -123,6 +123,7 @@ def wheel(folder, filename, size=0, requires=(), requires_python=""):
     members[f"{info}/METADATA"] = "\n".join(lines + [f"Requires-Python: {requires_python}"] * bool(requires_python))
     members[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n"
     members[f"{info}/ballast"] = random.Random(0).randbytes(size)
+    members.update(more)
     rows = [f"{member},,{len(content)}\n" for member, content in members.items()]
     members[f"{info}/RECORD"] = "".join([*rows, f"{info}/RECORD,,\n"])
     return toys.write_zip(folder / filename, members, zipfile.ZIP_DEFLATED)

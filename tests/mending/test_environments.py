@@ -5,19 +5,15 @@ import os
 import shutil
 import subprocess
 import sys
-import time
-from contextlib import suppress
 
-import psutil
 import pytest
 
 from ortdoctor import words
 from ortdoctor.errors import Cancelled, FindingError
 from ortdoctor.findings import Cause, Severity
-from ortdoctor.mending import installers
 from ortdoctor.progress import Progress, Step
 from ortdoctor.workflows import fix as workflow
-from tests.mending.helpers import python, snapshot, versions
+from tests.mending.helpers import machine, python, snapshot, versions
 from tests.mending.miniatures import install, install_torch
 from tests.support import environments, targets
 from tests.support.command import ortdoctor
@@ -32,8 +28,8 @@ SESSION = "import onnxruntime; onnxruntime.InferenceSession()"
 
 @pytest.fixture
 def fix(miniatures, index, monkeypatch):
-    monkeypatch.setattr(workflow, "survey_machine", lambda progress: targets.machine())
-    monkeypatch.setattr("ortdoctor.workflows.check.survey_machine", lambda progress: targets.machine())
+    monkeypatch.setattr(workflow, "survey_machine", lambda progress: machine())
+    monkeypatch.setattr("ortdoctor.workflows.check.survey_machine", lambda progress: machine())
 
     def run(target, consent=lambda plan: True, progress=None):
         return workflow.fix(target, consent, progress, catalogues=[miniatures.catalogue])
@@ -118,15 +114,11 @@ def test_the_files_that_a_beaten_intruder_shares_stay(fix, venv, site, index):
     assert "onnxruntime" not in versions(site) and not index.requests
 
 
-@pytest.mark.parametrize("uv", ["found", "absent", "broken"])
-def test_the_new_releases_requirements_come_too_with_or_without_uv(uv, fix, venv, site, monkeypatch):
+def test_the_new_releases_requirements_come_too(fix, venv, site):
     install(site, *WRONG_MAJOR)
     install(site, "viewer==1.0", requires=["onnxruntime-gpu<1.21"])
-    if uv != "found":
-        monkeypatch.setattr(installers, "find_uv", lambda: shutil.which("false") if uv == "broken" else None)
     mended(fix, venv)
     assert versions(site).items() >= {"onnxruntime_gpu": "1.20.2", "sympy": "1.0", "mpmath": "1.3"}.items()
-    assert (site / "sympy-1.0.dist-info" / "INSTALLER").read_text().strip() == ("uv" if uv == "found" else "ortdoctor")
     environments.uv_pip(venv, "uninstall", "sympy")
     assert not (site / "sympy").exists()
 
@@ -183,29 +175,6 @@ def test_a_killed_fix_is_undone_or_finished(number, fix, venv, site, monkeypatch
     mended(fix, venv)
     workflow.undo(venv)
     assert snapshot(venv) == before
-
-
-def test_the_installer_ends_with_a_killed_fix(miniatures, index, simulate, venv, site, tmp_path):
-    install(site, *WRONG_MAJOR)
-    simulate()
-    before, slow = snapshot(venv), tmp_path / "uv"
-    slow.write_text(f"#!/bin/sh\necho $$ > {tmp_path}/new && mv {tmp_path}/new {tmp_path}/pid\nexec sleep 60\n")
-    slow.chmod(0o755)
-    command = [sys.executable, "-m", "ortdoctor", "fix", venv, "--yes", "--catalogue", miniatures.catalogue]
-    with subprocess.Popen(command, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}) as process:
-        while not (tmp_path / "pid").exists():
-            assert process.poll() is None
-            time.sleep(0.05)
-        installer = psutil.Process(int((tmp_path / "pid").read_text()))
-        process.kill()
-    with suppress(psutil.NoSuchProcess):
-        for _ in range(200):
-            if installer.status() == psutil.STATUS_ZOMBIE:
-                break
-            time.sleep(0.05)
-        else:
-            pytest.fail("the installer is still running")
-    assert ortdoctor("fix", venv, "--undo").status == 0 and snapshot(venv) == before
 
 
 def test_an_undo_spares_what_was_installed_since(fix, venv, site):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ortdoctor.workflows import fix as workflow
-from tests.mending.helpers import snapshot, versions, with_hashes
+from tests.mending.helpers import machine, snapshot, versions, with_hashes
 from tests.mending.miniatures import install, install_torch, wheel
 from tests.support import environments, targets
 
@@ -33,7 +33,7 @@ def run(windows, folder, code):
 
 
 def test_it_is_matched_to_pytorch_and_works_in_either_order_of_import(windows, portable, monkeypatch):
-    monkeypatch.setattr(workflow, "survey_machine", lambda progress: targets.machine())
+    monkeypatch.setattr(workflow, "survey_machine", lambda progress: machine())
     before = snapshot(portable)
     report = workflow.fix(portable, lambda plan: True)
     assert [one["filename"].split("-")[1] for one in report.details["archives"]] == ["1.25.1"]
@@ -66,7 +66,7 @@ def test_ortdoctor_on_windows_mends_it_and_proves_it_with_pytorch_first(windows,
 
 
 def test_packages_that_the_path_file_hides_are_uncovered_first(portable, monkeypatch):
-    monkeypatch.setattr(workflow, "survey_machine", lambda progress: targets.machine())
+    monkeypatch.setattr(workflow, "survey_machine", lambda progress: machine())
     (portable / "python_embeded" / "python312._pth").write_bytes(b"python312.zip\r\n.\r\n#import site\r\n")
     assert not workflow.fix(portable, lambda plan: True).details["archives"]
     assert (portable / "python_embeded" / "python312._pth").read_bytes().endswith(b"\r\nimport site\r\n")

@@ -128,7 +128,7 @@ def test_without_a_driver_the_packages_are_mended_and_no_cuda_is_downloaded(fold
     assert python(folder, APP, *probe_files().values()).stdout.endswith("1.27.0 CPUExecutionProvider\n")
 
 
-def test_pip_installs_where_pip_made_the_environment(folder, serve):
+def test_pip_knows_what_a_fix_installs_in_its_environment(folder, serve):
     subprocess.run([environments.python_of(environments.environment("h")), "-m", "venv", folder], check=True)
     site = environments.site_packages(folder)
     theirs = environments.site_packages(environments.environment("c"))
@@ -136,12 +136,12 @@ def test_pip_installs_where_pip_made_the_environment(folder, serve):
     python(folder, f"import compileall; compileall.compile_dir({str(site / 'onnxruntime/capi')!r}, quiet=1)")
     simulated = real.simulator("cuda12").environment()
     serve(wheels_for("c"))
-    before = snapshot(folder)
+    before, quiet = snapshot(folder), os.environ | simulated | {"PYTHONDONTWRITEBYTECODE": "1"}
 
     assert ortdoctor("fix", folder, "--yes", env={**simulated, "PIP_TARGET": os.devnull}).status == 0
-    assert (site / "onnxruntime_gpu-1.26.0.dist-info" / "INSTALLER").read_text() == "pip\n"
+    assert (site / "onnxruntime_gpu-1.26.0.dist-info" / "INSTALLER").read_text() == "ortdoctor\n"
     assert "onnxruntime-gpu==1.26.0\n" in python(folder, "import pip; pip.main(['freeze'])").stdout
-    assert str(folder / "bin" / "python") in (folder / "bin" / "onnxruntime_test").read_text()
+    assert "usage" in subprocess.check_output([folder / "bin" / "onnxruntime_test", "--help"], text=True, env=quiet)
     assert "1.26.0 CUDA" in python(folder, APP, *probe_files().values(), **simulated).stdout
     python(folder, f"import compileall; compileall.compile_dir({str(site / 'onnxruntime')!r}, quiet=1)")
     assert ortdoctor("fix", folder, "--undo").status == 0

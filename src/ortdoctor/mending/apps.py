@@ -12,15 +12,21 @@ from ortdoctor.binaries.library import read_library
 from ortdoctor.findings import Cause, Finding, info
 from ortdoctor.host.facts import System
 from ortdoctor.host.target.facts import Kind, Target
-from ortdoctor.mending.places import home_of
+from ortdoctor.mending.places import home_of, root_of
 from ortdoctor.mending.plan import Work
 from ortdoctor.mending.rpath import search_own_folder
 from ortdoctor.mending.staging import Stage
 from ortdoctor.mending.stock import need_of
+from ortdoctor.mending.undoing import displaced_note
+
+# What CMake, make or Ninja would take for syntax in a command.
+_CMAKE_SYNTAX = re.compile(r"""[\\"$;@\][\n\r]""")
+# What a shell would, or PyInstaller's option, which is split at a colon or a semicolon.
+_PLAIN_PATH = re.compile(r"(?:[A-Za-z]:)?[\w /\\.+-]+")
 
 
 def stage_app(target: Target, work: Work, stage: Stage) -> list[Finding]:
-    """Returns the advice on keeping the libraries."""
+    """Returns the advice on keeping the libraries, and a note of those that made way."""
     sources = [*work.libraries, *stage.libraries(work.unpacked)]
     stage.progress.step("install", "Copying the libraries")
     for folder in filter(os.path.isdir, work.beside):  # No part of another release may stay among the new ones.
@@ -37,7 +43,7 @@ def stage_app(target: Target, work: Work, stage: Stage) -> list[Finding]:
         search_own_folder(stage.copy(work.redirected, [work.redirected]))
     if not sources and not work.redirected:
         return []
-    return [_advice(target, work, sources)]
+    return [*displaced_note(root_of(target), sorted(stage.changes.removed)), _advice(target, work, sources)]
 
 
 def _advice(target: Target, work: Work, sources: Sequence[Path]) -> Finding:
@@ -45,7 +51,7 @@ def _advice(target: Target, work: Work, sources: Sequence[Path]) -> Finding:
     folders = [Path(os.path.relpath(folder, home)).as_posix() for folder in work.beside]
     managed = any(home.glob("*.runtimeconfig.json")) or any(home.glob("Microsoft.ML.OnnxRuntime.dll"))
     if target.kind is Kind.FROZEN:
-        lines = ["With PyInstaller, add:", *(f"  {words.command('--add-binary', f'{one}:.')}" for one in sources)]
+        lines = list(_pyinstaller(sources))
     elif managed or (target.program and target.program.managed):
         lines = list(_msbuild(sources, folders))
         lines += ["After a clean build, run this fix again. It will download nothing."] * bool(work.redirected)
@@ -57,9 +63,18 @@ def _advice(target: Target, work: Work, sources: Sequence[Path]) -> Finding:
     return info(Cause.HARMLESS, summary, terms, remedy="\n".join(lines))
 
 
+def _pyinstaller(sources: Sequence[Path]) -> Iterator[str]:
+    if all(_PLAIN_PATH.fullmatch(str(source)) for source in sources):
+        yield "With PyInstaller, add:"
+        yield from (f"  {words.command('--add-binary', f'{source}:.')}" for source in sources)
+    else:
+        yield "With PyInstaller, add to the list `binaries` in the .spec file:"
+        yield from (f"  ({str(source)!r}, '.')," for source in sources)
+
+
 def _msbuild(sources: Sequence[Path], folders: Sequence[str]) -> Iterator[str]:
     def escaped(text: object) -> str:
-        return re.sub(r"""[%$@;'?*"<>&]""", lambda match: f"%{ord(match[0]):02X}", str(text))
+        return re.sub(r"""[%$@;'?*"<>&\x00-\x1f]""", lambda match: f"%{ord(match[0]):02X}", str(text))
 
     yield "With MSBuild, add to the project file:"
     yield "  <ItemGroup>"
@@ -72,18 +87,35 @@ def _msbuild(sources: Sequence[Path], folders: Sequence[str]) -> Iterator[str]:
     yield "  </Target>"
 
 
-def _cmake(target: Target, sources: Sequence[Path], folders: Sequence[str]) -> Iterator[str]:
-    def escaped(text: str) -> str:
-        return re.sub(r'[\\"$;]', r"\\\g<0>", text)
+def _cmake_text(text: str) -> str:
+    """For a quoted argument."""
+    escaped = re.sub(r'[\\"$@\][]', r"\\\g<0>", text)
+    return escaped.replace("\n", r"\n").replace("\r", r"\r")
 
-    name = re.sub(r"[^\w.+-]", "_", target.program.path.name.removesuffix(".exe")) if target.program else "app"
+
+def _cmake(target: Target, sources: Sequence[Path], folders: Sequence[str]) -> Iterator[str]:
+    name = re.sub(r"[^A-Za-z0-9_.+-]", "_", target.program.path.name.removesuffix(".exe")) if target.program else "app"
+    paths, below = [source.as_posix() for source in sources], ["" if one == "." else f"/{one}" for one in folders]
+    after_build = f"  add_custom_command(TARGET {name} POST_BUILD COMMAND ${{CMAKE_COMMAND}}"
     yield f"With CMake, add to CMakeLists.txt, where {name} is the program's target:"
-    for folder in folders if sources else ():
-        yield f"  add_custom_command(TARGET {name} POST_BUILD COMMAND ${{CMAKE_COMMAND}} -E copy_if_different"
-        yield from (f'    "{escaped(source.as_posix())}"' for source in sources)
-        yield f'    "$<TARGET_FILE_DIR:{name}>{"" if folder == "." else "/" + escaped(folder)}" VERBATIM)'
+    if paths and any(map(_CMAKE_SYNTAX.search, (*paths, *below))):
+        # No escape gets `$(NAME)` past make, so these paths are kept out of the build's own commands.
+        script = f'"${{CMAKE_CURRENT_BINARY_DIR}}/{name}-nvidia.cmake"'
+        yield f"  file(WRITE {script} [=["
+        yield "    cmake_policy(VERSION 3.19)"
+        for folder in below:
+            yield '    execute_process(COMMAND "${CMAKE_COMMAND}" -E copy_if_different'
+            yield from (f'      "{_cmake_text(path)}"' for path in paths)
+            yield f'      "${{TO}}{_cmake_text(folder)}" COMMAND_ERROR_IS_FATAL ANY)'
+        yield "  ]=])"
+        yield f'{after_build} "-DTO=$<TARGET_FILE_DIR:{name}>" -P {script} VERBATIM)'
+    elif paths:
+        for folder in below:
+            yield f"{after_build} -E copy_if_different"
+            yield from (f'    "{path}"' for path in paths)
+            yield f'    "$<TARGET_FILE_DIR:{name}>{folder}" VERBATIM)'
     if target.system is System.LINUX:
         # A program's RPATH, unlike its RUNPATH, also serves the libraries that it loads.
-        origin = "$ORIGIN" + ("" if folders[0] == "." else f"/{escaped(folders[0])}")
+        origin = "$ORIGIN" + _cmake_text(below[0]).replace(r"\$", "$<1:$>")
         yield f'  set_property(TARGET {name} APPEND PROPERTY BUILD_RPATH "{origin}")'
         yield f'  target_link_options({name} PRIVATE "LINKER:--disable-new-dtags")'

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from email.parser import BytesHeaderParser
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
-from ortdoctor import files, words
+from ortdoctor import words
 from ortdoctor.findings import Cause, Finding, warning
 from ortdoctor.host.loader.disk import Disk
-from ortdoctor.host.target.distributions import canonical_name, read_distributions, recorded_files
+from ortdoctor.host.target.distributions import recorded_files
 from ortdoctor.host.target.facts import Distribution, Interpreter, Target, version_numbers
 from ortdoctor.mending import places
 from ortdoctor.mending.hook import PACKAGE, stage_hook
@@ -22,6 +24,7 @@ from ortdoctor.mending.plan import Work
 from ortdoctor.mending.shelf import Shelf, project_of, version_of
 from ortdoctor.mending.staging import Stage
 from ortdoctor.mending.stock import in_load_order, is_used
+from ortdoctor.mending.undoing import displaced_note
 from ortdoctor.packs.members import DAMAGE, BadArchive, open_zip
 from ortdoctor.packs.sources import Source
 from ortdoctor.packs.spec import Archive, Part
@@ -31,25 +34,17 @@ _UNREADABLE: tuple[type[Exception], ...] = (*DAMAGE, BadArchive, InvalidSpecifie
 
 
 def stage_environment(target: Target, python: Interpreter, work: Work, shelf: Shelf, stage: Stage) -> list[Finding]:
-    """Returns a warning for each requirement of the new wheels that had to be left unmet."""
+    """Returns a warning for each requirement of the new wheels that had to be left unmet, and for what made way."""
     site, root, changes = places.site_of(target, python), places.root_of(target), stage.changes
     assert site is not None
-    hooks, unmet = places.hook_folder(python, site), list[Finding]()
+    hooks, notes = places.hook_folder(python, site), list[Finding]()
     private = {hooks / PACKAGE / "libraries" / path.name: path for path in stage.libraries(work.unpacked)}
     if work.wheels:
         wheels = dict(stage.wheels(work.wheels))
-        unmet = list(_complete(target, wheels, shelf, stage))
-        staged, disk = stage_wheels(target, python, wheels, stage.new_path(), stage.progress), Disk(fold_case=False)
-        for distribution in read_distributions(disk, [staged]):
-            for name in recorded_files(disk, distribution):
-                place, source = (Path(os.path.normpath(folder / name)) for folder in (site, staged))
-                if (
-                    place.is_relative_to(root)
-                    and source.is_relative_to(stage.folder)
-                    and files.long_path(source).is_file()
-                ):
-                    changes.added[place] = source, distribution.name
-    changes.removed.update(path for path in _leaving(target, work, site) if path.is_relative_to(root))
+        notes += _complete(target, wheels, shelf, stage)
+        stage_wheels(target, python, wheels, shelf, stage)
+    changes.removed.update(path for path in _leaving(target, python, work, site) if path.is_relative_to(root))
+    notes += displaced_note(root, _unowned(target, {*changes.removed, *changes.added}))
     for place, source in private.items():
         stage.copy(source, [place])
     if work.hook:
@@ -61,7 +56,7 @@ def stage_environment(target: Target, python: Interpreter, work: Work, shelf: Sh
         text = python.path_file.read_bytes()
         ending = b"\r\n" if b"\r\n" in text else b"\n"
         stage.write(python.path_file, text + ending * (not text.endswith(b"\n")) + b"import site" + ending)
-    return unmet
+    return notes
 
 
 def _metadata(source: Source) -> tuple[list[str], SpecifierSet]:
@@ -82,8 +77,8 @@ def _complete(target: Target, wheels: dict[Archive, Source], shelf: Shelf, stage
     queue = [archive for archive in wheels if archive.part is Part.RUNTIME]
     for archive in queue:
         for requirement in requirements(target, _metadata(wheels[archive])[0]):
-            name, wanted = canonical_name(requirement.name), requirement.specifier
-            have = {one.name: one.version for one in target.distributions}
+            name, wanted = canonicalize_name(requirement.name), requirement.specifier
+            have: dict[str, str] = {one.name: one.version for one in target.distributions}
             have |= {project_of(one): version_of(one) for one in wheels}
             if name.startswith("nvidia-") or (name == "numpy" and target.has_numpy and name not in have):
                 continue
@@ -117,20 +112,38 @@ def _files_in(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names)
 
 
-def _leaving(target: Target, work: Work, site: Path) -> set[Path]:
+def _recorded(distributions: Iterable[Distribution]) -> set[Path]:
     disk = Disk(fold_case=False)
+    paths = (one.folder.parent / name for one in distributions for name in recorded_files(disk, one))
+    return {Path(os.path.normpath(path)) for path in paths}
 
-    def recorded(distributions: Iterable[Distribution]) -> set[Path]:
-        names = (name for one in distributions for name in recorded_files(disk, one))
-        return {Path(os.path.normpath(site / name)) for name in names}
 
-    leaving = recorded(work.removed) | {path for one in work.removed for path in _files_in(one.folder)}
+def _leaving(target: Target, python: Interpreter, work: Work, site: Path) -> set[Path]:
+    """A file that no package owns stays, unless the new packages could not work beside it."""
+    disk = Disk(fold_case=False)
+    # As long as its .dist-info has any file, a package counts as installed.
+    renewed = {(project_of(archive), version_of(archive)) for archive in work.wheels}
+    emptied = [one for one in work.removed if (one.name, one.version) not in renewed or not recorded_files(disk, one)]
+    leaving = _recorded(work.removed) | {path for one in emptied for path in _files_in(one.folder)}
     if any(archive.part is Part.RUNTIME for archive in work.wheels):
-        # What a half-finished uninstall has left is in no record, and a stale extension would be imported.
-        leaving.update(_files_in(site / "onnxruntime" / "capi"))
+        leaving.update(_importable_extensions(python, site))
     for one in work.removed:
         if disk.text(one.folder / "INSTALLER").strip() == "conda":
             leaving.update((places.root_of(target) / "conda-meta").glob(f"{one.name}-{one.version}-*.json"))
     staying = (one for one in target.distributions if one not in work.removed and one.folder.parent == site)
-    leaving -= recorded(one for one in staying if one.name.startswith(("onnxruntime", "ort-", "nvidia-")))
+    leaving -= _recorded(one for one in staying if one.name.startswith(("onnxruntime", "ort-", "nvidia-")))
     return {path for path in leaving if path.is_symlink() or not path.is_dir()}
+
+
+def _importable_extensions(python: Interpreter, site: Path) -> Iterator[Path]:
+    """What a half-finished uninstall has left is in no record, and could be imported in place of the new one."""
+    release = (python.abi or "").removeprefix("cp")
+    name = re.compile(rf"onnxruntime_pybind11_state(\.abi3|\.(cp|cpython-){release}m?-[\w-]+)?\.(so|pyd)")
+    return (path for path in (site / "onnxruntime" / "capi").glob("*") if name.fullmatch(path.name))
+
+
+def _unowned(target: Target, touched: set[Path]) -> list[Path]:
+    """Those of the files that are there, and are neither a package's nor an installer's."""
+    there = {path for path in touched if os.path.lexists(path) and path.parent.name != "conda-meta"}
+    there -= {one.folder / name for one in target.distributions for name in ("RECORD", "METADATA", "INSTALLER")}
+    return sorted(there - _recorded(target.distributions)) if there else []

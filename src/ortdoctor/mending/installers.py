@@ -1,128 +1,149 @@
-"""Has an environment's own installer lay verified wheels out in a staging folder. The environment is not touched."""
+"""Stages verified wheels with the `installer` library. The environment is not touched, and none of its code is run."""
 
 from __future__ import annotations
 
-import csv
+import configparser
 import io
-import math
 import os
 import re
-import shutil
-import sys
-from collections.abc import Iterator, Mapping
+import shlex
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import Any, BinaryIO, Literal
 
-from ortdoctor import children, files
+import installer
+from installer import utils
+from installer.destinations import WheelDestination
+from installer.exceptions import InstallerError
+from installer.records import Hash, RecordEntry
+from installer.scripts import Script
+from installer.sources import WheelContentElement, WheelFile
+
+from ortdoctor.host.facts import System
 from ortdoctor.host.target.facts import Interpreter, Target
-from ortdoctor.mending.shelf import project_of, version_of
+from ortdoctor.mending import places
+from ortdoctor.mending.shelf import Shelf, project_of
+from ortdoctor.mending.staging import Stage
 from ortdoctor.packs.archives import refused
-from ortdoctor.packs.members import BadArchive, read_members
+from ortdoctor.packs.members import DAMAGE, BadArchive, open_zip, read_members
 from ortdoctor.packs.sources import Source
 from ortdoctor.packs.spec import Archive
 from ortdoctor.packs.unpack import safe_name
-from ortdoctor.progress import Progress
+from ortdoctor.trace import log
 
-_DATA = re.compile(r"[^/]+\.data/(purelib/|platlib/)?")
+# The library reports a missing WHEEL file as a KeyError, and a malformed entry point by an assertion.
+_NO_WHEEL: tuple[type[Exception], ...] = (*DAMAGE, InstallerError, KeyError, AssertionError, configparser.Error)
+_PLAIN_SHEBANG = re.compile(r"[!-~]{1,120}")
 
 
 def stage_wheels(
-    target: Target, python: Interpreter, wheels: Mapping[Archive, Source], folder: Path, progress: Progress
-) -> Path:
-    """Install into the new `folder`, and return the site-packages in it.
-
-    Where the environment has no installer that can run here, as with a Windows folder seen from Linux, the wheels are
-    unpacked. That leaves out only their console scripts.
-    """
-    prefix, links = folder / "prefix", folder / "wheels"
-    for name, command in () if target.foreign else _installers(target, python, folder):
-        progress.step("install", f"Installing with {name}")
-        _write_out(wheels, links)
-        # By name, since a wheel given by its path would be recorded as coming from that path.
-        wanted = [f"{project_of(archive)}=={version_of(archive)}" for archive in wheels]
-        options = ["--no-deps", "--no-index", "--find-links", links.as_uri(), "--prefix", str(prefix), *wanted]
-        if _succeeds([*command, *options], folder, progress) and (record := _any_record(prefix)):
-            files.remove_tree(links)
-            return record.parent.parent
-        files.remove_tree(folder)
-    progress.step("install", "Unpacking the wheels")
+    target: Target, python: Interpreter, wheels: Mapping[Archive, Source], shelf: Shelf, stage: Stage
+) -> None:
+    stage.progress.step("install", "Unpacking the wheels")
     for archive, source in wheels.items():
+        log.debug("staging %s", archive.filename)
+        if not shelf.fits(archive.filename):
+            raise refused(archive.filename, BadArchive(f"it is not made for {python.executable}"))
+        destination = _Staged(target, python, project_of(archive), stage)
         try:
-            _unpack(archive, source, prefix)
+            with source.open() as reader, open_zip(reader) as zipped:
+                installer.install(_Wheel(zipped, archive, source), destination, {"INSTALLER": b"ortdoctor\n"})
         except BadArchive as reason:
             raise refused(archive.filename, reason) from reason
-    return prefix
+        except _NO_WHEEL as failure:
+            raise refused(archive.filename, BadArchive(f"it is not a valid wheel ({failure})")) from failure
 
 
-def _any_record(prefix: Path) -> Path | None:
-    return next(prefix.glob("**/*-packages/*.dist-info/RECORD"), None)
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
 
 
-def _installers(target: Target, python: Interpreter, folder: Path) -> Iterator[tuple[str, list[str]]]:
-    found = []
-    if target.distribution("pip"):
-        # Without --ignore-installed, pip would remove the old release from the environment itself.
-        quiet = ["--quiet", "--disable-pip-version-check", "--no-warn-script-location", "--no-cache-dir"]
-        install = ["--isolated", "install", "--ignore-installed", "--no-compile", "--no-user", *quiet]
-        found.append(("pip", [str(python.executable), "-B", "-m", "pip", *install]))
-    if (python.installer == "uv" or not found) and (uv := find_uv()):
-        # A cache of its own: the user's would keep gigabytes that are filed under a path which will be gone.
-        settings = ["--quiet", "--no-config", "--offline", "--cache-dir", str(folder / "cache")]
-        found.insert(0, ("uv", [uv, "pip", "install", *settings, "--python", str(python.executable)]))
-    yield from found
+class _Wheel(WheelFile):
+    """Its members are read as a pack's are: with their sizes bounded, and their names checked."""
+
+    def __init__(self, zipped: zipfile.ZipFile, archive: Archive, source: Source) -> None:
+        zipped.filename = archive.filename
+        super().__init__(zipped)
+        self._archive, self._source = archive, source
+
+    def get_contents(self) -> Iterator[WheelContentElement]:
+        with closing(read_members(self._source, self._archive.filename, self._archive.unpacked)) as members:
+            for member in members:
+                name = safe_name(member.name)
+                if name == self.data_dir:
+                    raise BadArchive(f"{name!r} is a file, where a wheel has a folder")
+                if member.target is None and "__pycache__" not in name.split("/"):
+                    yield (name, "", ""), io.BufferedReader(_Chunks(member.chunks)), member.executable
 
 
-def find_uv() -> str | None:
-    """On PATH, where its own installers put it, or beside this Python."""
-    usual = [os.path.expanduser(folder) for folder in ("~/.local/bin", "~/.cargo/bin")]
-    folders = [os.environ.get("PATH", ""), *usual, os.path.dirname(sys.executable)]
-    found = shutil.which("uv", path=os.pathsep.join(filter(None, folders)))
-    return found and os.path.abspath(found)
+class _Staged(WheelDestination):
+    """Each file becomes one of the stage's changes."""
 
+    def __init__(self, target: Target, python: Interpreter, project: str, stage: Stage) -> None:
+        self._target, self._python, self._project, self._stage = target, python, project, stage
+        self._folders = places.wheel_folders(target, python, project)
 
-def _write_out(wheels: Mapping[Archive, Source], folder: Path) -> None:
-    files.make_folder(folder)
-    for archive, source in wheels.items():
-        with source.open() as reader, open(folder / archive.filename, "wb") as file:
-            shutil.copyfileobj(reader, file, 2**20)
+    def write_script(self, name: str, module: str, attr: str, section: Literal["console", "gui"]) -> RecordEntry:
+        script = Script(safe_name(name), module, attr, section)
+        if self._target.system is System.WINDOWS:
+            filename, content = script.generate(self._launched_python(), "win-amd64")
+        else:
+            filename, content = script.generate("python", "posix")  # `write_file` completes its first line.
+        return self.write_file(utils.Scheme("scripts"), filename, io.BytesIO(content), is_executable=True)
 
+    def _launched_python(self) -> str:
+        """Relative to the launcher where it can be, since a portable folder is moved, or mended from Linux."""
+        executable = self._python.executable
+        if not executable.is_relative_to(places.root_of(self._target)):
+            return f'"{executable}"'
+        return "<launcher_dir>\\" + os.path.relpath(executable, self._folders["scripts"]).replace("/", "\\")
 
-def _succeeds(command: list[str], folder: Path, progress: Progress) -> bool:
-    # Settings such as UV_LINK_MODE=symlink or PIP_TARGET would send the files elsewhere.
-    settings = children.child_environment().items()
-    environment = {name: value for name, value in settings if not name.startswith(("UV_", "PIP_"))}
-    environment |= {"PIP_CONFIG_FILE": os.devnull} | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
-    request = {"command": command}
-    run = children.run_helper(
-        "installer", request, timeout=math.inf, environment=environment, cwd=folder, progress=progress
-    )
-    return run.status == 0
+    def _shebang(self) -> bytes:
+        executable = self._python.executable
+        if self._target.system is System.WINDOWS:
+            return b"#!" + os.fsencode(executable)
+        if _PLAIN_SHEBANG.fullmatch(str(executable)) and not self._target.foreign:
+            return b"#!" + os.fsencode(executable)
+        # The kernel takes no space and no long path. The shell runs the second line, which to Python is a string.
+        relative = shlex.quote(Path(os.path.relpath(executable, self._folders["scripts"])).as_posix())
+        start = f'"$(dirname -- "$(realpath -- "$0")")"/{relative} "$0" "$@"'
+        return os.fsencode(f"#!/bin/sh\n'''exec' {start}\n' '''")
 
+    def write_file(
+        self, scheme: utils.Scheme, path: str | os.PathLike[str], stream: BinaryIO, is_executable: bool
+    ) -> RecordEntry:
+        if scheme == "scripts":
+            content, is_executable = stream.read(), True
+            if content.startswith(b"#!python"):
+                content = self._shebang() + b"\n" + content.partition(b"\n")[2]
+            stream = io.BytesIO(content)
+        staged = self._stage.new_path()
+        with open(staged, "wb") as file:
+            digest, size = utils.copyfileobj_with_hashing(stream, file, "sha256")
+        if is_executable:
+            mode = staged.stat().st_mode
+            staged.chmod(mode | (mode & 0o444) >> 2)
+        self._stage.changes.added[self._folders[scheme] / path] = staged, self._project
+        return RecordEntry(os.fspath(path), Hash("sha256", digest), size)
 
-def _installed_name(member: str) -> str | None:
-    data = _DATA.match(member)
-    return member if data is None else member[data.end() :] if data[1] else None
+    def finalize_installation(
+        self, scheme: utils.Scheme, record_file_path: str, records: Iterable[tuple[utils.Scheme, RecordEntry]]
+    ) -> None:
+        def from_site(other: utils.Scheme) -> str | None:
+            relative = Path(os.path.relpath(self._folders[other], self._folders[scheme])).as_posix()
+            return None if relative == "." else f"{relative}/"
 
-
-def _unpack(archive: Archive, source: Source, site: Path) -> None:
-    record = None
-    with closing(read_members(source, archive.filename, archive.unpacked)) as members:
-        for member in members:
-            name = _installed_name(safe_name(member.name))
-            if name is None or member.target is not None:
-                continue
-            path = files.long_path(site / name)
-            files.make_folder(path.parent)
-            with open(path, "wb") as file:
-                file.writelines(member.chunks)
-            if member.executable:
-                path.chmod(0o755)
-            record = name if re.fullmatch(r"[^/]+\.dist-info/RECORD", name) else record
-    if record is None:
-        raise BadArchive("it has no RECORD, and so is no wheel")
-    rows = [row for row in csv.reader((site / record).read_text("utf-8", "replace").splitlines()) if row]
-    kept = [[name, *row[1:]] for row in rows if (name := _installed_name(row[0]))]
-    installer, text = record.replace("/RECORD", "/INSTALLER"), io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([*kept, [installer, "", ""]])
-    (site / installer).write_bytes(b"ortdoctor\n")
-    (site / record).write_bytes(text.getvalue().encode())
+        with utils.construct_record_file(records, from_site) as record:
+            self.write_file(scheme, record_file_path, record, is_executable=False)

@@ -7,8 +7,11 @@ and how far each has got is read from the disk, so that an undo can be interrupt
 
 from __future__ import annotations
 
+import errno
+import filecmp
 import os
 import re
+import shutil
 import stat
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -24,6 +27,7 @@ from ortdoctor import files
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, error
 from ortdoctor.progress import Progress
+from ortdoctor.trace import log
 
 FOLDER = ".ortdoctor-undo"
 _FILE, _VERSION = "journal.json", 1
@@ -113,11 +117,13 @@ class Journal:
         journal = cls(root, folder, _describe(root, changes, list(steps), dict(packages)))
         files.make_folder(folder)
         journal._write()
+        log.debug("journal %s lists %d files", folder, len(journal.record.entries))
         files.flush_folder(folder.parent)
         files.flush_folder(root)
         try:
             journal._apply(changes, progress)
-        except BaseException:
+        except BaseException as failure:
+            log.debug("taking the changes back after %r", failure)
             with suppress(OSError):  # The journal then stays, for an undo once the cause is gone.
                 journal.take_back()
             raise
@@ -134,6 +140,7 @@ class Journal:
             progress.check()
             if entry.old:
                 _move(self._place(entry.path), self.folder / str(number))
+        log.debug("set aside %d files", sum(entry.old for entry in record.entries))
         for name in sorted(record.emptied, reverse=True):
             with suppress(OSError):
                 self._place(name).rmdir()
@@ -142,9 +149,11 @@ class Journal:
             if entry.new:
                 self._place(entry.path).parent.mkdir(parents=True, exist_ok=True)
                 _move(files.long_path(changes.added[self.root / entry.path][0]), self._place(entry.path))
+        log.debug("put %d files in place", len(changes.added))
         self._flush()
         record.finished = True
         self._write()
+        log.debug("journal %s is finished", self.folder)
 
     def _flush(self) -> None:
         for folder in {self.folder, *(self._place(entry.path).parent for entry in self.record.entries)}:
@@ -162,22 +171,25 @@ class Journal:
         """The places that now hold a file which the fix did not put there, and which an undo would destroy."""
         return [
             entry
-            for entry, _ in self._pending()
+            for entry, saved in self._pending()
             if not entry.path.endswith(".pyc") and os.path.lexists(place := self._place(entry.path))
-            if not _matches(place, entry.new)
+            if not _matches(place, entry.new) and not (saved and not self.record.finished and _same(saved, place))
         ]
 
-    def take_back(self, keep: Collection[str] = ()) -> None:
-        """Restore every file. Those that were added for the distributions in `keep` stay."""
+    def take_back(self, keep: Collection[str] = (), leave: Collection[str] = ()) -> None:
+        """Restore every file, but for the paths in `leave`. Those that were added for the packages in `keep` stay."""
         record = self.record
+        log.debug("taking back %s, but for %d paths and the packages %s", self.folder, len(leave), sorted(keep))
         if record.finished:
             record.finished = False
             with suppress(OSError):  # A full disk must not prevent what frees it.
                 self._write()
         listed = {self._place(entry.path) for entry in record.entries}
+        for leftover in filter(os.path.lexists, set(map(_half_copied, listed))):
+            leftover.unlink()
         for entry, saved in reversed(list(self._pending())):
             place = self._place(entry.path)
-            if entry.package in keep and not saved:
+            if entry.path in leave or (entry.package in keep and not saved):
                 continue
             for compiled in set(_bytecode_of(place)) - listed:
                 compiled.unlink(missing_ok=True)
@@ -190,18 +202,49 @@ class Journal:
             with suppress(OSError):  # What the user has put there since stays.
                 self._place(name).rmdir()
         for name, mode in sorted(record.emptied.items()):
+            if name in leave:
+                continue
             self._place(name).mkdir(parents=True, exist_ok=True)
             if stat.S_IMODE(self._place(name).stat().st_mode) != mode:
                 self._place(name).chmod(mode)
         self._flush()
         (self.folder / _FILE).unlink()
         files.remove_tree(self.folder, must=False)
+        log.debug("journal %s is taken back", self.folder)
 
 
 def _move(source: Path, target: Path) -> None:
-    files.patiently(partial(os.replace, source, target))
-    if os.path.lexists(source):  # A rename between two links to one file does nothing.
-        source.unlink()
+    try:
+        files.patiently(partial(os.replace, source, target))
+    except OSError as failure:
+        if failure.errno != errno.EXDEV:
+            raise
+        _copy_whole(source, target)
+    if os.path.lexists(source):  # It was copied, or both were links to one file, between which a rename does nothing.
+        files.patiently(source.unlink)
+
+
+def _copy_whole(source: Path, target: Path) -> None:
+    """For a part of the target that is on another disk. The copy is safely there before the original is deleted."""
+    copy = _half_copied(target)
+    try:
+        shutil.copy2(source, copy, follow_symlinks=False)
+        if not copy.is_symlink():
+            files.patiently(partial(files.flush_file, copy))
+        files.rename(copy, target)
+    finally:
+        copy.unlink(missing_ok=True)
+
+
+def _half_copied(target: Path) -> Path:
+    return target.with_name(".ortdoctor-copy")
+
+
+def _same(saved: Path, place: Path) -> bool:
+    """A move between disks that was interrupted leaves the file at both ends."""
+    if saved.is_symlink() or place.is_symlink():
+        return saved.is_symlink() and place.is_symlink() and os.readlink(saved) == os.readlink(place)
+    return filecmp.cmp(saved, place, shallow=False)
 
 
 def _bytecode_of(source: Path) -> Iterator[Path]:

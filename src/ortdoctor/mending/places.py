@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.errors import InputError
+from ortdoctor.errors import FindingError, InputError
+from ortdoctor.findings import Cause, error
 from ortdoctor.host.facts import System
 from ortdoctor.host.target.facts import Interpreter, Kind, Target
 
@@ -17,8 +19,24 @@ def site_of(target: Target, python: Interpreter) -> Path | None:
     if beside and beside.is_relative_to(python.prefix):
         return beside
     if beside and beside.name == "site-packages" and target.kind is Kind.INTERPRETER and not python.path_file:
-        return python.site_packages if str(beside) in _python_path() else beside  # Installed with `pip --user`.
+        anothers = str(beside) in _python_path() or _in_an_environment(beside)
+        return python.site_packages if anothers else beside  # Installed with `pip --user`.
     return python.site_packages
+
+
+def _in_an_environment(site: Path) -> bool:
+    marks = (folder / name for folder in site.parents[1:3] for name in ("pyvenv.cfg", "conda-meta", "python.exe"))
+    return any(map(os.path.exists, marks))
+
+
+def wheel_folders(target: Target, python: Interpreter, project: str) -> dict[str, Path]:
+    """Where each kind of file in a wheel goes, under the names that wheels use."""
+    site, base, windows = site_of(target, python), root_of(target), target.system is System.WINDOWS
+    assert site is not None
+    if site.is_relative_to(base / "local"):  # The Python of Debian or Fedora.
+        base /= "local"
+    scripts, headers = base / ("Scripts" if windows else "bin"), base / ("Include" if windows else "include") / project
+    return {"purelib": site, "platlib": site, "scripts": scripts, "headers": headers, "data": base}
 
 
 def hook_folder(python: Interpreter, site: Path) -> Path:
@@ -64,6 +82,28 @@ def possible_roots(target: Target) -> list[Path]:
     python = target.python
     others = [_root_of_site(target, python, site) for site in python.sites] if python else []
     return list(dict.fromkeys([root_of(target), *(others if target.kind is Kind.INTERPRETER else ())]))
+
+
+def refuse_outside(target: Target, folders: Iterable[Path]) -> None:
+    """Raises FindingError if changing files in these folders would reach out of the target, as through a link.
+
+    An environment's site-packages is its own, on whichever disk it lies.
+    """
+    root, python = root_of(target), target.python
+    site = site_of(target, python) if python else None
+    own = [os.path.realpath(folder) for folder in (root, site, python and python.site_packages) if folder]
+    for folder in sorted(folders):
+        real = Path(os.path.realpath(folder))
+        if not (folder.is_relative_to(root) and any(map(real.is_relative_to, own))):
+            link = next((one for one in (folder, *folder.parents) if root in one.parents and one.is_symlink()), folder)
+            raise FindingError(
+                error(
+                    Cause.FILE_ACCESS,
+                    f"The fix would have to change {real}, which is outside {root}.",
+                    f"{link} leads there",
+                    remedy=f"Nothing was changed. Replace the link {link} with a copy of its folder, and try again.",
+                )
+            )
 
 
 def refuse_managed(target: Target) -> None:

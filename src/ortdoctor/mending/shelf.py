@@ -5,52 +5,33 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from packaging import tags
 from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Finding
-from ortdoctor.host.facts import Survey, System
-from ortdoctor.host.target.distributions import canonical_name
+from ortdoctor.host.facts import Survey
 from ortdoctor.host.target.facts import Target
 from ortdoctor.mending.pins import contains
+from ortdoctor.mending.platforms import accepted_tags
 from ortdoctor.packs.catalogue import Catalogue
+from ortdoctor.packs.sources import Source
 from ortdoctor.packs.spec import Archive, PackSpec, Part
 
 if TYPE_CHECKING:
     from ortdoctor.packs.index import Index, Link
 
-_OLD_NAMES = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
-_USUAL_GLIBC = 28
 # An index tells nothing of a wheel's contents. These are the usual growth, and one that no real wheel reaches.
 _GROWTH, _MOST_GROWTH = 2, 50
 
 
 def project_of(archive: Archive) -> str:
-    return canonical_name(archive.filename.split("-")[0])
+    return parse_wheel_filename(archive.filename)[0]
 
 
 def version_of(archive: Archive) -> str:
-    return archive.filename.split("-")[1]
-
-
-def _accepted_tags(target: Target, survey: Survey) -> set[tags.Tag]:
-    native = target.library(target.build.core) if target.build and not target.python else target.program
-    if native and native.machine != "x86-64":
-        return set()
-    platforms = ["win_amd64"]
-    if target.system is System.LINUX:
-        minors = range(5, (survey.glibc[1] if survey.glibc else _USUAL_GLIBC) + 1)
-        names = [*(f"manylinux_2_{minor}" for minor in minors), *filter(None, map(_OLD_NAMES.get, minors))]
-        platforms = [f"{name}_x86_64" for name in names]
-    python = target.python
-    if not (python and python.version and python.abi):
-        return {tags.Tag("py3", "none", platform) for platform in platforms}
-    abi = python.abi + "m" * (python.version < (3, 8))
-    pure = tags.compatible_tags(python.version, python.abi, platforms)
-    return {*tags.cpython_tags(python.version, [abi], platforms), *pure}
+    return str(parse_wheel_filename(archive.filename)[1])
 
 
 class Shelf:
@@ -59,7 +40,8 @@ class Shelf:
     def __init__(self, catalogue: Catalogue, target: Target, survey: Survey, index_url: str | None) -> None:
         self.packs, self.system = list(catalogue), target.system
         self.trouble: Finding | None = None
-        self._tags, self._index_url = _accepted_tags(target, survey), index_url
+        self._tags, self._index_url = accepted_tags(target, survey), index_url
+        self.prefix = target.python.prefix if target.python else None  # Where pip's configuration is read.
         self._index: Index | None = None
         self._sized: dict[str, Archive | None] = {}
 
@@ -74,12 +56,15 @@ class Shelf:
             return None
         return None if self._tags.isdisjoint(offered) else version
 
+    def fits(self, filename: str) -> bool:
+        return self._version_if_fitting(filename) is not None
+
     def pinned(self, project: str, versions: SpecifierSet) -> Iterator[tuple[PackSpec, Archive]]:
         """The catalogue's wheels of a project, from the best pack down. Needs no network."""
         for pack in self.packs:
             for archive in pack.archives:
-                named = archive.system is self.system and project_of(archive) == project
-                if named and self._version_if_fitting(archive.filename) and contains(versions, version_of(archive)):
+                fitting = archive.system is self.system and self.fits(archive.filename)
+                if fitting and project_of(archive) == project and contains(versions, version_of(archive)):
                     yield pack, archive
 
     def find(self, project: str, versions: SpecifierSet, part: Part) -> Archive | None:
@@ -87,18 +72,19 @@ class Shelf:
         return next(pinned, None) or next(self.published(project, versions, part), None)
 
     def published(self, project: str, versions: SpecifierSet, part: Part) -> Iterator[Archive]:
-        """The index's wheels, the newest first. One without a SHA-256 cannot be verified, and is left out."""
+        """The index's wheels, the newest first. One that must be downloaded and has no SHA-256 is left out."""
         from ortdoctor.packs.index import Index
         from ortdoctor.packs.network import Hiccup
 
         if self.trouble:
             return
-        self._index = self._index or Index(self._index_url)
+        self._index = self._index or Index(self._index_url, prefix=self.prefix)
         try:
             fitting = [
                 (version, link)
                 for link in self._index.links(project)
-                if link.sha256 and not link.yanked and (version := self._version_if_fitting(link.filename))
+                if not link.yanked and (version := self._version_if_fitting(link.filename))
+                if link.sha256 or link.location.local_path
                 if not version.is_prerelease and version in versions
             ]
             fitting.sort(key=lambda pair: (pair[0], not pair[1].filename.endswith("-any.whl")), reverse=True)
@@ -112,11 +98,12 @@ class Shelf:
             self.trouble = failure.finding
 
     def _describe(self, index: Index, link: Link, project: str, part: Part) -> Archive | None:
-        size = _size_of(index, link)
+        size, local = _size_of(index, link), link.location.local_path
+        digest = link.sha256 or (Source.of_file(local, lambda: None).sha256() if local and size else "")
         described = {"part": part, "system": self.system, "project": project, "filename": link.filename}
         sizes = {"size": size, "unpacked": size * _MOST_GROWTH, "kept": size * _GROWTH}
         try:
-            return Archive.model_validate({**described, **sizes, "sha256": (link.sha256 or "").lower()})
+            return Archive.model_validate({**described, **sizes, "sha256": digest.lower()})
         except ValueError:
             return None
 

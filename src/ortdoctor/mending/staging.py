@@ -26,10 +26,12 @@ def kept_libraries(store: Store) -> Archives:
 class Stage:
     """Used under the store's lock. Downloads are kept for another try unless `downloads` is left without an error."""
 
-    def __init__(self, folder: Path, store: Store, index_url: str | None, progress: Progress) -> None:
+    def __init__(
+        self, folder: Path, store: Store, index_url: str | None, prefix: Path | None, progress: Progress
+    ) -> None:
         self.folder, self.progress = folder, progress
         self.changes, self.downloads = Changes(), ExitStack()
-        self._store, self._index_url, self._count = store, index_url, 0
+        self._store, self._index_url, self._prefix, self._count = store, index_url, prefix, 0
 
     def new_path(self) -> Path:
         self._count += 1
@@ -63,7 +65,9 @@ class Stage:
         from ortdoctor.packs.fetch import fetched
 
         self._announce(archives)
-        sources = self.downloads.enter_context(fetched(archives, self._store.downloads, self._index_url, self.progress))
+        with files.naming_file_errors(self._store.home):
+            download = fetched(archives, self._store.downloads, self._index_url, self.progress, prefix=self._prefix)
+            sources = self.downloads.enter_context(download)
         return {archive: sources[archive.filename] for archive in archives}
 
     def libraries(self, archives: Sequence[Archive]) -> Iterator[Path]:
@@ -73,8 +77,9 @@ class Stage:
         kept = kept_libraries(self._store)
         if missing := [archive for archive in archives if not kept.has(archive)]:
             self._announce(missing)
-            files.make_private_folder(kept.folder)
-            fetch(missing, self._store.downloads, self._index_url, kept.take_in, self.progress)
+            with files.naming_file_errors(self._store.home):
+                files.make_private_folder(kept.folder)
+                fetch(missing, self._store.downloads, self._index_url, kept.take_in, self.progress, prefix=self._prefix)
         for archive in archives:
             for name in kept.manifest(archive) or ():
                 # An app may train, and a part of cuDNN that is left out ends the process when it is asked for.

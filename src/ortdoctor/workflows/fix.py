@@ -12,9 +12,10 @@ from typing import Any
 
 from ortdoctor import files, words
 from ortdoctor.binaries.library import BadBinary
+from ortdoctor.diagnosis.machine import platform_finding
 from ortdoctor.diagnosis.static.wording import run_fix
 from ortdoctor.errors import Cancelled, FindingError, InputError
-from ortdoctor.findings import Cause, Finding, Report, error, info, warning
+from ortdoctor.findings import Cause, Finding, Report, error, info
 from ortdoctor.host.facts import Survey
 from ortdoctor.host.survey import survey as survey_machine
 from ortdoctor.host.target.facts import Target
@@ -25,13 +26,16 @@ from ortdoctor.mending.environments import stage_environment
 from ortdoctor.mending.journal import Journal
 from ortdoctor.mending.plan import Plan
 from ortdoctor.mending.planning import make_plan
+from ortdoctor.mending.platforms import target_finding
 from ortdoctor.mending.shelf import Shelf
 from ortdoctor.mending.staging import Stage, kept_libraries
-from ortdoctor.mending.undoing import packages_to_keep
+from ortdoctor.mending.turns import Turn
+from ortdoctor.mending.undoing import what_to_spare
 from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import DEFAULT_TIMEOUT
+from ortdoctor.trace import log, recording
 from ortdoctor.workflows.check import check
 
 __all__ = ["Consent", "Plan", "can_undo", "dry_run", "fix", "plan", "undo"]
@@ -50,6 +54,8 @@ def plan(
 ) -> Plan:
     """What `fix` would do. Changes nothing, and runs none of the target's code. Raises InputError or FindingError."""
     with closing(_Mender(target, progress or Progress(), index_url, catalogues)) as mender:
+        if mender.interrupted():  # Or is it still at work?
+            mender.take_turn()
         return mender.plan()
 
 
@@ -75,18 +81,36 @@ def fix(
     if not (math.isfinite(timeout) and timeout > 0):
         raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
     progress = progress or Progress()
-    with closing(_Mender(target, progress, index_url, catalogues)) as mender:
+    with recording("fix"), closing(_Mender(target, progress, index_url, catalogues)) as mender:
+        mender.take_turn()
         advice, planned = None, mender.plan()
         while planned.steps and advice is None:
             mender.require_room(planned)
+            mender.turn.close()  # A question that nobody answers must not keep others waiting.
             if not consent(planned):
+                log.debug("the plan was declined")
                 raise Cancelled("Nothing more was changed." if mender.took_back else "Nothing was changed.")
-            if (advice := mender.carry_out(planned)) is None:
+            mender.take_turn()
+            agreed, planned = planned, mender.plan()
+            if planned.steps != agreed.steps:  # Another fix has had its turn meanwhile.
+                continue
+            if mender.interrupted():
+                mender.take_back()
                 planned = mender.plan()
-    after = check(target, timeout=timeout, progress=progress)
-    left = [_without_fix(finding, mender.target) for finding in after.findings]
-    details = {**after.details, **_details(planned, changed=advice is not None or mender.took_back)}
-    return Report((*left, *planned.notes, *(advice or ())), details)
+            else:
+                advice = mender.carry_out(planned)
+        after = check(target, timeout=timeout, progress=progress)
+        log.debug("proof: %s", after.details.get("proof"))
+        left = [_without_fix(finding, mender.target) for finding in after.findings]
+        details = {**after.details, **_details(planned, changed=advice is not None or mender.took_back)}
+        return _traced(Report((*left, *mender.notes, *planned.notes, *(advice or ())), details))
+
+
+def _traced(report: Report) -> Report:
+    log.debug("outcome: ok=%s, changed=%s", report.ok, report.details["changed"])
+    for finding in report.findings:
+        log.debug("%s %s: %s", finding.severity.value, finding.cause.value, finding.summary)
+    return report
 
 
 def can_undo(target: TargetPath) -> bool:
@@ -104,16 +128,34 @@ def undo(target: TargetPath, progress: Progress | None = None, *, dry: bool = Fa
     """
     progress = progress or Progress()
     facts = inspect_target(target, gpu_code=False)
-    roots = [root for root in places.possible_roots(facts) if os.path.lexists(root / journal.FOLDER)]
-    if dry or not roots:
+    if dry:
         return _undo(facts, progress, dry=True)
-    with Store().locked(progress), files.naming_file_errors(roots[0]):
-        try:
-            report = _undo(inspect_target(target, gpu_code=False), progress, dry=False)
-        finally:
-            for root in roots:
-                journal.sweep(root)
-    return report
+    with recording("fix"), closing(Turn(progress)) as turn:
+        log.debug("undo in %s", facts.path)
+        facts = _in_turn(turn, facts, gpu_code=False)
+        if not (roots := _journal_roots(facts)):
+            return _traced(_undo(facts, progress, dry=True))
+        turn.require()
+        with files.naming_file_errors(roots[0]):
+            try:
+                return _traced(_undo(facts, progress, dry=False))
+            finally:
+                for root in roots:
+                    journal.sweep(root)
+
+
+def _journal_roots(target: Target) -> list[Path]:
+    return [root for root in places.possible_roots(target) if os.path.lexists(root / journal.FOLDER)]
+
+
+def _in_turn(turn: Turn, target: Target, *, gpu_code: bool) -> Target:
+    """Wait for any other fix or undo, and return the target as that has left it."""
+    locked: set[Path] = set()
+    while not (roots := {places.root_of(target), *_journal_roots(target)}) <= locked:
+        locked |= roots
+        turn.take(locked)
+        target = inspect_target(target.path, gpu_code=gpu_code)
+    return target
 
 
 def _undo(target: Target, progress: Progress, *, dry: bool) -> Report:
@@ -121,16 +163,18 @@ def _undo(target: Target, progress: Progress, *, dry: bool) -> Report:
     if latest is None:
         nothing = info(Cause.HARMLESS, f"There is no fix to undo in {target.path}.")
         return Report((nothing,), {"steps": [], "changed": False, "can_undo": False})
-    keep = packages_to_keep(target, latest)
+    spared = what_to_spare(target, latest)
     if not dry:
+        _require_writable(latest.folder, "Undo the fix as the user who made it.")
         progress.step("undo", "Putting the earlier files back")
-        latest.take_back(keep)
-    kept = [
-        warning(Cause.PACKAGE_CONFLICT, f"{name} stays, because a package installed after the fix needs it.", reason)
-        for name, reason in keep.items()
-    ]
+        latest.take_back(spared.packages, spared.paths)
     details = {"steps": latest.record.steps, "changed": not dry, "can_undo": _latest(target) is not None}
-    return Report(tuple(kept), details)
+    return Report(tuple(spared.notes), details)
+
+
+def _require_writable(folder: Path, remedy: str) -> None:
+    if os.path.exists(folder) and not os.access(folder, os.W_OK):
+        raise FindingError(error(Cause.FILE_ACCESS, f"{folder} is not yours to change.", remedy=remedy))
 
 
 def _latest(target: Target) -> Journal | None:
@@ -154,24 +198,37 @@ def _without_fix(finding: Finding, target: Target) -> Finding:
 
 class _Mender:
     def __init__(self, path: TargetPath, progress: Progress, index_url: str | None, catalogues: Iterable[Path]) -> None:
-        self._path, self._progress, self._index_url, self._store = path, progress, index_url, Store()
-        self.took_back = False
+        self._progress, self._index_url, self._store = progress, index_url, Store()
+        self.turn, self.took_back, self.notes = Turn(progress), False, list[Finding]()
         progress.step("inspect", "Reading the target's files")
-        self.target = inspect_target(path)
-        places.refuse_managed(self.target)
+        self.target = target = inspect_target(path)
+        log.debug("target %s: %s for %s, %s", target.path, target.kind.value, target.system.value, target.python)
         progress.step("survey", "Looking at this computer")
         self._survey: Survey = survey_machine(progress)
-        self._shelf = Shelf(Catalogue(list(catalogues)), self.target, self._survey, index_url)
+        if unsupported := platform_finding(self._survey) or target_finding(target):
+            raise FindingError(unsupported)
+        places.refuse_managed(target)
+        self._shelf = Shelf(Catalogue(list(catalogues)), target, self._survey, index_url)
 
     def close(self) -> None:
+        self.turn.close()
         self._shelf.close()
 
-    def _interrupted(self) -> Journal | None:
+    def take_turn(self) -> None:
+        self.target = _in_turn(self.turn, self.target, gpu_code=True)
+
+    def interrupted(self) -> bool:
         latest = _latest(self.target)
-        return latest if latest and not latest.record.finished else None
+        return latest is not None and not latest.record.finished
 
     def plan(self) -> Plan:
-        if self._interrupted():
+        planned = self._plan()
+        log.debug("ONNX Runtime: %s", self.target.build)
+        log.debug("plan: %s; downloads: %s", planned.steps, [archive.filename for archive in planned.archives])
+        return planned
+
+    def _plan(self) -> Plan:
+        if self.interrupted():
             summary = "An earlier fix or undo was interrupted, and has left its changes half made."
             step = "Take back what the interrupted fix changed, and then plan anew."
             return Plan(self.target.path, (step,), findings=(error(Cause.PACKAGE_CONFLICT, summary),))
@@ -181,27 +238,33 @@ class _Mender:
     def require_room(self, planned: Plan) -> None:
         root = places.root_of(self.target)
         site = self.target.python and places.site_of(self.target, self.target.python)
-        for folder in filter(os.path.exists, filter(None, (root, site))):
-            if not os.access(folder, os.W_OK):
-                remedy = "Run the fix as the user who owns it, or use `ortdoctor setup` and `ortdoctor run`."
-                raise FindingError(error(Cause.FILE_ACCESS, f"{folder} is not yours to change.", remedy=remedy))
-        unpacked = sum(archive.disk_size for archive in planned.work.unpacked if archive in planned.archives)
-        files.require_space(self._store.home, planned.download_bytes + unpacked)
-        # The installer is given copies of the wheels, while the downloads are still there and perhaps on this disk.
-        files.require_space(root, planned.disk_bytes + 2 * sum(archive.size for archive in planned.work.wheels))
+        remedy = "Run the fix as the user who owns it, or use `ortdoctor setup` and `ortdoctor run`."
+        for folder in filter(None, (root, site, root / journal.FOLDER)):
+            _require_writable(folder, remedy)
+        self.turn.require()
+        work = planned.work
+        places.refuse_outside(self.target, [site / "onnxruntime"] if site and work.removed else work.beside)
+        unpacked = sum(archive.disk_size for archive in work.unpacked if archive in planned.archives)
+        stored = planned.download_bytes + unpacked
+        files.require_space(self._store.home, stored)
+        for folder in filter(None, (root, site)):
+            shared = _disk_of(folder) == _disk_of(self._store.home)
+            files.require_space(folder, planned.disk_bytes + (stored if shared else 0))
 
-    def carry_out(self, planned: Plan) -> list[Finding] | None:
-        """Advice for the user; or None, if the target is no longer as planned and has to be planned for again."""
+    def take_back(self) -> None:
+        self.turn.require()
+        with files.naming_file_errors(root := places.root_of(self.target)):
+            self.notes += _undo(self.target, self._progress, dry=False).findings
+            journal.sweep(root)
+        self.took_back = True
+        self.take_turn()
+
+    def carry_out(self, planned: Plan) -> list[Finding]:
+        """Returns advice for the user."""
+        self.turn.require()
         root = places.root_of(self.target)
         with self._store.locked(self._progress), files.naming_file_errors(root):
             try:
-                self.target = inspect_target(self._path)
-                if self.plan().steps != planned.steps:  # Another fix may have held the lock.
-                    return None
-                if self._interrupted():
-                    _undo(self.target, self._progress, dry=False)
-                    self.target, self.took_back = inspect_target(self._path), True
-                    return None
                 journal.sweep(root)
                 return self._change(planned, root)
             except BadBinary as failure:
@@ -211,13 +274,20 @@ class _Mender:
                 journal.sweep(root)
 
     def _change(self, planned: Plan, root: Path) -> list[Finding]:
-        target, stage = self.target, Stage(journal.staging_folder(root), self._store, self._index_url, self._progress)
-        with stage.downloads:
+        target = self.target
+        stage = Stage(journal.staging_folder(root), self._store, self._index_url, self._shelf.prefix, self._progress)
+        # Named here, or the downloader would take a failure in the target for one of its own.
+        with stage.downloads, files.naming_file_errors(root):
             if target.python:
                 advice = stage_environment(target, target.python, planned.work, self._shelf, stage)
             else:
                 advice = stage_app(target, planned.work, stage)
+            places.refuse_outside(target, {path.parent for path in (*stage.changes.removed, *stage.changes.added)})
             self._progress.step("change", f"Changing {words.command(root)}")
             packages = {one.name: one.version for one in target.distributions}
             Journal.carry_out(root, stage.changes, planned.steps, packages, self._progress)
         return advice
+
+
+def _disk_of(folder: Path) -> int:
+    return next(os.stat(path).st_dev for path in (folder, *folder.parents) if os.path.exists(path))
