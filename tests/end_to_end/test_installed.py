@@ -14,6 +14,11 @@ import pytest
 from tests.support import real
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = """
+import sys, numpy, onnxruntime
+[answer] = onnxruntime.InferenceSession(sys.argv[1]).run(None, {"x": numpy.ones((1, 3, 8, 8), "f")})
+print(onnxruntime.__file__, answer.shape, sep="\\n")
+"""
 
 
 def run(*command, cwd):
@@ -23,7 +28,7 @@ def run(*command, cwd):
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
-def test_the_main_job(linux, no_driver, serve, tmp_path, way):
+def test_the_main_job(linux, serve, tmp_path, way):
     source = tmp_path / "source"
     for name in ("src", "packs", "assets"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -48,7 +53,7 @@ def test_the_main_job(linux, no_driver, serve, tmp_path, way):
     assert run(python, "-c", "import ortdoctor; print(ortdoctor.__file__)", cwd=tmp_path).startswith(str(tmp_path))
     command = python.with_name("ortdoctor")
     assert json.loads(run(command, "setup", "--yes", "--json", cwd=tmp_path))["pack"] == "cpu"
-    program = "import onnxruntime; print(onnxruntime.__file__)"
-    assert run(command, "run", "--", python, "-c", program, cwd=tmp_path).startswith(os.environ["ORTDOCTOR_HOME"])
+    runtime, shape = run(command, "run", "--", python, "-c", PROGRAM, real.PROBE, cwd=tmp_path).splitlines()
+    assert runtime.startswith(os.environ["ORTDOCTOR_HOME"]) and shape == "(1, 16)"
     (tmp_path / "log.txt").write_text("CUDA failure 2: out of memory")
     assert "out-of-memory" in run(command, "explain", "log.txt", cwd=tmp_path)

@@ -1,7 +1,7 @@
 """The quick tier, which `python bootstrap.py test` runs. This is a pytest plugin.
 
-A test is quick unless it is marked `slow`, lies in a slow folder, takes a slow fixture, or asks while it runs for a
-large download or a program that a bare computer lacks. It is left out at that point, whatever the cache holds.
+A test is quick unless it is marked `slow`, is listed in tests/slow.txt or takes a slow fixture. One that asks for a
+large download, or starts a program that a bare computer lacks, is left out at that point, whatever the cache holds.
 """
 
 import os
@@ -11,9 +11,10 @@ import pytest
 
 from tests.support.server import Server
 
-SLOW_FOLDERS = {"builds", "windows"}
 SLOW_FIXTURES = {"simulate", "software_vulkan", "windows", "own_windows", "windows_cpu"}
-SYSTEM_PROGRAMS = {"cc", "gcc", "g++", "nm", "objdump", "readelf", "git", "micromamba", "wine", "Xvfb"}
+# Each case of a test that takes one of these starts processes, so only its first case is quick.
+COSTLY_FIXTURES = {"toys", "cpu_home", "cpu", "venv", "miniatures", "show"}
+SYSTEM_PROGRAMS = {"cc", "gcc", "g++", "nm", "objdump", "readelf", "git", "micromamba", "unshare", "wine", "Xvfb"}
 _LEFT_OUT = "left for --all"
 
 quick = False
@@ -45,16 +46,29 @@ def _notice_system_programs(event, details):
         not_quick(f"it runs {program}")
 
 
-def _is_slow(item):
+def _is_slow(item, listed):
     marked = item.get_closest_marker("slow") or item.get_closest_marker("gpu")
-    folders = item.path.relative_to(item.config.rootpath).parts
-    return marked or SLOW_FOLDERS.intersection(folders) or SLOW_FIXTURES.intersection(item.fixturenames)
+    names = {*item.path.relative_to(item.config.rootpath).parts, item.originalname}
+    return marked or listed & names or SLOW_FIXTURES.intersection(item.fixturenames)
 
 
+@pytest.hookimpl(trylast=True)  # After -k, so that a case which it names is the first.
 def pytest_collection_modifyitems(config, items):
-    if quick:
-        config.hook.pytest_deselected(items=[item for item in items if _is_slow(item)])
-        items[:] = [item for item in items if not _is_slow(item)]
+    if not quick:
+        return
+    lines = (config.rootpath / "tests" / "slow.txt").read_text().splitlines()
+    listed = {line for line in lines if not line.startswith("#")}
+    kept, left_out, begun = [], [], set()
+    for item in items:
+        test = item.path, item.originalname
+        repeated = test in begun and COSTLY_FIXTURES.intersection(item.fixturenames)
+        if repeated or _is_slow(item, listed):
+            left_out.append(item)
+        else:
+            kept.append(item)
+            begun.add(test)
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = kept
 
 
 def pytest_report_teststatus(report):
