@@ -123,6 +123,24 @@ def test_the_new_releases_requirements_come_too(fix, venv, site):
     assert not (site / "sympy").exists()
 
 
+@pytest.mark.parametrize("settings", ["index-url = {index}", "no-index = true\nfind-links = {wheels}"])
+def test_the_targets_own_pip_configuration_says_where_wheels_are(
+    settings, fix, venv, site, index, miniatures, serve, monkeypatch
+):
+    install(site, *WRONG_MAJOR)
+    install(site, "viewer==1.0", requires=["onnxruntime-gpu==1.22.0"])
+    other = serve()
+    (user := venv.parent / "pip").mkdir()
+    (user / "pip.conf").write_text(f"[global]\nindex-url = {other.url}")
+    (venv / "pip.conf").write_text("[global]\n" + settings.format(index=index.url, wheels=miniatures.wheels))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(user.parent))
+    for name in ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_CONFIG_FILE"):
+        monkeypatch.delenv(name, raising=False)
+    mended(fix, venv)
+    assert versions(site).items() >= {"onnxruntime_gpu": "1.22.0", "sympy": "1.0"}.items()
+    assert not other.requests and bool(index.requests) == ("no-index" not in settings)
+
+
 def test_conda_forgets_a_runtime_of_its_own_that_is_removed(fix, venv, site):
     install(site, "onnxruntime-gpu==1.26.0", "onnxruntime==1.26.0", "numpy==2.4.6", *CUDA12)
     (site / "onnxruntime-1.26.0.dist-info" / "INSTALLER").write_text("conda")

@@ -61,8 +61,17 @@ def test_a_linked_file_is_replaced_and_never_written_into(tmp_path):
     assert snapshot(root) == before and (root / "a/same.py").samefile(tmp_path / "cached")
 
 
+def replace_on_one_disk(source, target, replace=os.replace):
+    """As if the folder `b` or `d` were a mount."""
+    if len({bool({"b", "d"} & set(Path(path).parts[-3:])) for path in (source, target)}) > 1:
+        raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
+    replace(source, target)
+
+
+@pytest.mark.parametrize("replace", [os.replace, replace_on_one_disk])
 @pytest.mark.parametrize("interrupted", [change, undo])
-def test_a_kill_at_any_point_loses_nothing(interrupted, linux, tmp_path, monkeypatch):
+def test_a_kill_at_any_point_loses_nothing(interrupted, replace, linux, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "replace", replace)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # A kill loses nothing that has been written.
     root, point, finished = tmp_path / "root", 0, False
     while not finished:

@@ -22,7 +22,7 @@ from tests.mending.miniatures import install
 from tests.mending.test_environments import CUDA12, SESSION, WRONG_MAJOR, fix, kill_at_rename, mended  # noqa: F401
 from tests.support import environments, targets
 from tests.support.binaries import ARM64, X86, write_elf
-from tests.support.targets import whole_text
+from tests.support.targets import whole_text, write
 
 # ruff: noqa: F811
 SHADOWED = ["onnxruntime-gpu==1.26.0", "onnxruntime==1.26.0", "numpy==2.4.6", *CUDA12]
@@ -172,7 +172,7 @@ def other_disk(tmp_path):
         yield Path(folder)
 
 
-def test_site_packages_on_another_disk_is_mended_and_undone(fix, venv, site, other_disk, monkeypatch):
+def test_site_packages_on_another_disk_is_mended_and_undone(fix, venv, site, other_disk):
     install(site, *WRONG_MAJOR)
     site.symlink_to(shutil.move(site, other_disk))
     before = snapshot(venv), snapshot(other_disk)
@@ -190,6 +190,15 @@ def test_a_link_does_not_lead_the_fix_out_of_its_target(link, fix, venv, site, t
     (site / link).unlink()
     shutil.copytree(shared, site / link)
     mended(fix, venv)
+
+
+@pytest.mark.parametrize(("prefix", "own"), [("viewer-1.0", True), (".local", False)])
+def test_a_lib_folder_that_other_programs_share_is_not_changed(prefix, own, fix, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    program = write(tmp_path / prefix / "bin/viewer", "libonnxruntime.so.1", program=True, rpath="$ORIGIN/../lib")
+    write(tmp_path / prefix / "lib/libonnxruntime.so.1")
+    targets.write_providers(tmp_path / prefix / "lib", windows=False)
+    assert fix(program).details["changed"] == (tmp_path / prefix / "lib/libcudnn.so.9").exists() == own
 
 
 def test_another_environment_that_a_pth_file_names_is_not_changed(fix, tmp_path):

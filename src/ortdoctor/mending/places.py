@@ -63,9 +63,15 @@ def root_of(target: Target) -> Path:
     if target.build:
         own = target.build.folder.parent.parent if target.build.folder.name == "capi" else target.build.folder
         # Its ORT may come from the search path, and is then not ours to touch.
-        if any(map(own.is_relative_to, (_given(target), home.parent if home.name == "bin" else home))):
+        if any(map(own.is_relative_to, (_given(target), _installation_of(home)))):
             folders.append(own)
     return Path(os.path.commonpath(folders))
+
+
+def _installation_of(home: Path) -> Path:
+    """An app in `bin` owns the `lib` beside that, unless these are the folders that all programs share."""
+    shared = map(os.path.expanduser, ("/", "/usr", "/usr/local", "~", "~/.local"))
+    return home.parent if home.name == "bin" and home.parent not in map(Path, shared) else home
 
 
 def _given(target: Target) -> Path:
