@@ -56,6 +56,9 @@ LAYOUTS = [
     (600, "bbbbs" + "kks" * 17),
     (300, "bbbbsc" + "m" * 32),
     (1, "bbbb" + "s" * 81),
+    (1, "s" * 10 + "bbbb"),
+    (1, "bbbbscm"),
+    (3, "bbbbsc" + "m" * 32),
     *((rows, columns) for rows in (1, 2, 5, 300) for columns in ("bbbbsc", "csbbbb", "cbbbbcs")),
 ]
 FORMS = [lambda rows: rows, lambda rows: rows[None], lambda rows: rows.T[None]]

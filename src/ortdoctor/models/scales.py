@@ -18,7 +18,7 @@ _LEAST_SCALE = 1e-3
 _RESIDUE = 1e-5  # All that float32 leaves when terms of ordinary size cancel.
 _BOX, _LEAST_BOX = 4, 16.0  # A box's channels, and the size from which they are taken to be pixels.
 _GAP = 8.0  # Channels are of another kind if all the larger ones are this many times as large,
-_LEAST_VALUES = 8  # and they hold too many values to be small by chance.
+_LEAST_VALUES = 16  # and they hold too many values to be small by chance.
 _CANCELLED = 1e-3  # Of the largest value. Signed values below this may be the rounding of large terms.
 _SMALL_SCORES = 10.0  # A small score is the exponential of a large logit, whose error it has as a share of itself.
 _SURE_BITS = 12  # Whole numbers are not taken for chance if that is less likely than one in two to this power.
@@ -38,7 +38,7 @@ class _Channels:
 
     others: tuple[int, ...]
     largest: Array
-    signed: Array
+    lowest: Array
     whole: Array
     filled: Array
 
@@ -48,14 +48,23 @@ class _Channels:
         return cls(
             others,
             largest=np.abs(reference).max(others, keepdims=True),
-            signed=(reference < 0).any(others, keepdims=True),
+            lowest=reference.min(others, keepdims=True),
             whole=(reference == np.rint(reference)).all(others, keepdims=True),
             filled=(reference != 0).sum(others, keepdims=True),
         )
 
     @property
     def like_scores(self) -> Array:
-        return np.asarray((self.largest <= 1) & ~self.signed)
+        return np.asarray((self.largest <= 1) & (self.lowest >= 0))
+
+    @property
+    def positions(self) -> Array:
+        return np.arange(self.largest.size).reshape(self.largest.shape)
+
+    def like_a_box(self, start: int) -> bool:
+        """A box may reach a little past the picture's edge, but logits are as often below zero as above."""
+        largest, lowest = (values.ravel()[start : start + _BOX] for values in (self.largest, self.lowest))
+        return bool(largest.max() >= _LEAST_BOX and lowest.min() >= -largest.max() / 4)
 
 
 def scales(result: Array, reference: Array, precision: int) -> Scales:
@@ -67,10 +76,14 @@ def scales(result: Array, reference: Array, precision: int) -> Scales:
             size = np.where(scores, _score_scale(channels, scores), channels.largest[box].max())
             return Scales(size, ~box & ~scores)
     whole = np.zeros(reference.shape, bool)
+    score = np.zeros(reference.shape, bool)
     for channels in axes:
         whole |= _whole_by_design(channels, result, reference, precision)
+        if _starts_with_a_detection(channels):
+            score |= channels.positions == _BOX
+            whole |= channels.positions == _BOX + 1
     measured = np.where(whole, 0, reference)
-    size = np.asarray(_overall(measured))
+    size = np.where(score, 1.0, _overall(measured))
     for channels in _axes(measured) if whole.any() else axes:
         size = np.minimum(size, _by_kind(channels))
     return Scales(size, whole)
@@ -88,18 +101,26 @@ def _overall(values: Array) -> float:
 def _box(channels: _Channels) -> Array | None:
     """Which channels are a box in pixels, if the rest are its scores and class numbers. One row is enough to tell."""
     largest, scores, whole = channels.largest.ravel(), channels.like_scores.ravel(), channels.whole.ravel()
-    fitting = []
-    for start in range(min(_BOX, largest.size - _BOX + 1)):  # A batch number, a class and a score may come first.
+    last, fitting = largest.size - _BOX, []
+    for start in (start for start in (0, 1, 2, 3, last) if 0 <= start <= last):  # Scores and classes may come first.
         box = np.zeros(largest.size, bool)
         box[start : start + _BOX] = True
         numbers = ~box & ~scores
         described = scores[~box].any() and whole[numbers].all() and numbers.sum() <= 2
-        if described and largest[box].max() >= _LEAST_BOX:
+        if described and channels.like_a_box(start):
             fitting.append(box)
     if not fitting:
         return None
     clear = [box for box in fitting if not scores[box].any()]  # At the picture's edge, a side looks like a score.
     return max(clear, key=lambda box: largest[box].sum(), default=fitting[0]).reshape(channels.largest.shape)
+
+
+def _starts_with_a_detection(channels: _Channels) -> bool:
+    """Whether a box, a score and a class come first, as they do before an angle, key points or a mask's weights."""
+    scores, whole = channels.like_scores.ravel(), channels.whole.ravel()
+    if scores.size <= _BOX + 1 or not channels.like_a_box(0):
+        return False
+    return bool(scores[_BOX] and not whole[_BOX] and whole[_BOX + 1] and not scores[_BOX + 1])
 
 
 def _score_scale(channels: _Channels, scores: Array) -> float:
@@ -134,5 +155,5 @@ def _by_kind(channels: _Channels) -> Array:
     scores = channels.like_scores & apart
     if scores.any() and not apart.ravel()[:_BOX].any():  # A box, then scores among key points or a mask's weights.
         size[scores] = _score_scale(channels, scores)
-    size[channels.signed & (channels.largest < _CANCELLED * channels.largest.max())] = np.inf
+    size[(channels.lowest < 0) & (channels.largest < _CANCELLED * channels.largest.max())] = np.inf
     return np.asarray(size)
