@@ -22,6 +22,7 @@ def machine(*capabilities, cuda=(13, 0), driver="580.95.05", **others):
     gpus = tuple(
         Gpu(f"GPU {n}", Vendor.NVIDIA, 1 << 33, capability, cuda_index=n) for n, capability in enumerate(capabilities)
     )
+    others = {"glibc": (2, 36), **others}
     return Survey(System.LINUX, "linux-x86_64", gpus, Driver(DriverState.WORKING, driver, cuda), **others)
 
 
@@ -69,11 +70,15 @@ def write_cuda(folder, major=12, *, windows, code=WIDE):
 def write_cudnn(folder, version=(9, 10, 2), *, windows, cuda=12, code=WIDE, cnn_imports=()):
     beside = {} if windows else {"runpath": "$ORIGIN"}
     write(folder / library_name("cudnn", version[0], windows), text=b"cudnn_ops", **beside)
+    # As in the real ones, 9.20 names this part, and later releases also have it.
+    late = library_name("cudnn_engines_tensor_ir", 9, windows) if version >= (9, 20) else ""
+    if version >= (9, 21):
+        write(folder / late, **beside)
     for part in CUDNN_PARTS[version[0]]:
         write(
             folder / library_name(f"cudnn_{part}", version[0], windows),
             *(cnn_imports if part.startswith("cnn") else ()),
-            text=library_name("cublasLt", cuda, windows).encode(),
+            text=f"{library_name('cublasLt', cuda, windows)}\0{late * (part == 'graph')}".encode(),
             gpu_code=fatbin(code),
             exports={f"cudnn_{part}_version": struct.pack("3Bx", *reversed(version))},
             **beside,

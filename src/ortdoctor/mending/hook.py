@@ -11,7 +11,7 @@ from ortdoctor.host.target.facts import Target
 from ortdoctor.host.target.preloads import HOOK, LIST, LIST_VERSION
 from ortdoctor.mending.places import root_of
 from ortdoctor.mending.staging import Stage
-from ortdoctor.mending.stock import need_of
+from ortdoctor.mending.stock import need_of, torch_cudnn_is_spoiled
 
 PACKAGE = "_ortdoctor_preload"
 _MODULES = {"__init__.py": "preload.py", "native.py": "native.py", "pytorch.py": "pytorch.py"}
@@ -31,11 +31,14 @@ def stage_hook(target: Target, site: Path, package: Path, libraries: list[Path],
 
     for name, source in _MODULES.items():
         stage.write(site / PACKAGE / name, (STANDALONE / source).read_bytes())
+    spoiled = target.torch if torch_cudnn_is_spoiled(target) else None
     listed = {
         "version": LIST_VERSION,
         "libraries": list(map(portable, libraries)),
         "package": portable(package),
-        "before_torch": _torch_is_misled(target),
+        "before_torch": bool(spoiled) or _torch_is_misled(target),
+        # The text that identifies this PyTorch. One that is installed later keeps its own cuDNN.
+        "over_torch": spoiled and (spoiled.folder / "version.py").read_bytes().decode("latin-1"),
     }
     stage.write(site / LIST, json.dumps(listed, indent=1).encode())
     stage.write(site / HOOK, f"import {PACKAGE}; {PACKAGE}.install()\n".encode())

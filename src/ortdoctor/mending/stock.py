@@ -18,7 +18,7 @@ from ortdoctor.host.loader.process import State
 from ortdoctor.host.loader.windows import CURRENT_FOLDER
 from ortdoctor.host.target import cudnn
 from ortdoctor.host.target.builds import is_cuda_library, search_constants
-from ortdoctor.host.target.facts import Part, Target
+from ortdoctor.host.target.facts import Part, Target, Version
 
 # A product, such as "cublas" or "cudnn", and its own major version. Its files only work as a set.
 Need = tuple[str, int]
@@ -26,10 +26,6 @@ Need = tuple[str, int]
 _LOAD_ORDER = ("cudart", "nvjitlink", "nvrtc-builtins", "nvrtc", "cublaslt", "cublas", "cufft", "curand")
 _CUDNN_FIRST = ("cudnn_graph", "cudnn_ops", "cudnn_ops_infer")
 _UNUSED = re.compile(r"cufftw|cudart32|_train|nvrtc.*\.alt", re.IGNORECASE)
-_CUDNN_PARTS = {
-    8: {"ops_infer", "cnn_infer", "adv_infer"},
-    9: {"graph", "ops", "cnn", "adv", "engines_precompiled", "engines_runtime_compiled", "heuristic"},
-}
 _WITH_ORDINARY_CODE = ("cublas", "cudnn_ops", "cudnn_ops_infer")
 
 
@@ -49,6 +45,7 @@ class Copy:
     loaded: bool
     code: GpuCode
     cuda: int | None = None  # What a cuDNN was built for.
+    version: Version | None = None  # A cuDNN's.
 
     @property
     def folder(self) -> Path:
@@ -77,6 +74,15 @@ def in_load_order(paths: Iterable[Path]) -> list[Path]:
     return sorted(paths, key=rank)
 
 
+def torch_cudnn_is_spoiled(target: Target) -> bool:
+    """Whether PyTorch's cuDNN would load a part of another release, so that a later one has to stand in for it."""
+    torch = target.torch
+    if not (torch and torch.cudnn_folder):
+        return False
+    beside = (path for path in target.nearby if path.parent == torch.cudnn_folder)
+    return bool(cudnn.intruders(torch.cudnn, (*beside, *target.within_reach)))
+
+
 def take_stock(target: Target, root: Path) -> tuple[Copy, ...]:
     disk = Disk(fold_case=target.system is System.WINDOWS)
     seen = [load.library.path for load in target.loads if load.library and need_of(load.name)]
@@ -102,8 +108,11 @@ def _copies(disk: Disk, target: Target, root: Path, folder: Path) -> Iterator[Co
         except (BadBinary, OSError):
             continue
         built_for = cudnn.cuda_of(disk, folder, need[1]) if need[0] == "cudnn" else None
+        version = cudnn.version_in(disk, folder, need[1]) if need[0] == "cudnn" else None
+        if cudnn.intruders(version, (*paths.values(), *target.within_reach)):
+            continue  # No order of loading keeps the other release's part out.
         origin, loaded = _origin(target, root, folder), _is_loaded(target, need, folder)
-        yield Copy(need, tuple(paths.values()), origin, loaded, next(iter(codes), GpuCode()), built_for)
+        yield Copy(need, tuple(paths.values()), origin, loaded, next(iter(codes), GpuCode()), built_for, version)
 
 
 def _loadable(disk: Disk, target: Target, path: Path) -> Library | None:
@@ -129,7 +138,8 @@ def _is_whole(disk: Disk, target: Target, need: Need, libraries: dict[str, Libra
     zlib = any("zlibwapi.dll" in map(str.lower, library.imports) for library in libraries.values())
     found = [load for load in target.loads if load.name.lower() == "zlibwapi.dll" and not load.failed]
     has_zlib = bool(found or disk.find(libraries["cudnn"].path.parent, "zlibwapi.dll"))
-    return parts >= _CUDNN_PARTS.get(major, set()) and len(versions) < 2 and (has_zlib or not zlib)
+    wanted = cudnn.inference_parts(disk, libraries["cudnn"].path, major)
+    return parts.issuperset(wanted) and len(versions) < 2 and (has_zlib or not zlib)
 
 
 def _origin(target: Target, root: Path, folder: Path) -> Origin:

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
 
+from ortdoctor import words
 from ortdoctor.binaries.fatbin import GpuCode, Support
 from ortdoctor.host.facts import Capability
-from ortdoctor.host.target.facts import Target, version_numbers
+from ortdoctor.host.target.cudnn import open_to_intruders
+from ortdoctor.host.target.facts import Target, Version, version_numbers
 from ortdoctor.mending.pins import Pins, contains
 from ortdoctor.mending.runtimes import Runtime, exactly
 from ortdoctor.mending.shelf import Shelf, project_of, version_of
@@ -98,6 +100,7 @@ class Supplier:
         theirs = [copy for copy in copies if copy.origin is Origin.TORCH]
         fitting = [copy for copy in theirs or copies if self.hardware.runs(copy.code)]
         fitting = [copy for copy in fitting if theirs or copy.cuda in (None, cuda)]
+        fitting = [copy for copy in fitting if not copy.version or copy.version >= self._oldest_cudnn(need)]
         if cuda < _FIRST_WITHOUT_SUFFIX:  # cuRAND has one name under every CUDA.
             fitting = [copy for copy in fitting if "cu13" not in copy.folder.parts[-3:]]
         with_torch = bool(self.target.torch and self.target.torch.cuda)
@@ -107,6 +110,11 @@ class Supplier:
             return not (leave_be and copy.loaded), copy.origin, not (blas and copy.folder == blas.folder)
 
         return min(fitting, key=rank, default=None)
+
+    def _oldest_cudnn(self, need: Need) -> Version:
+        """PyTorch accepts a later minor release than its own, and refuses an earlier one."""
+        theirs = (self.target.torch and self.target.torch.cudnn) or ()
+        return theirs[:2] if theirs[:1] == need[1:] else need[1:]
 
     def _with_download(self, supplies: Supplies, need: Need, cuda: int) -> Supplies | None:
         if any(copy.need == need and copy.origin is Origin.TORCH for copy in self.stock):
@@ -123,6 +131,9 @@ class Supplier:
     def _archive(self, need: Need, project: str, allowed: SpecifierSet) -> Archive | None:
         product, major = need
         versions = allowed & f"=={major}.*"
+        if product == "cudnn":
+            versions &= f">={words.dotted(self._oldest_cudnn(need))}"
+            versions &= ",".join(f"!={words.dotted(one)}.*" for one in open_to_intruders(self.target.within_reach))
         for pack, archive in self.shelf.pinned(project, versions):
             codes = [code for name, code in pack.gpu_code(self.target.system).items() if need_of(name) == need]
             if all(map(self.hardware.runs, codes)):

@@ -61,7 +61,10 @@ def _load(package: list[str] | None) -> bool:
     paths = [os.path.normpath(os.path.join(_SITE, name)) for name in listed["libraries"]]
     torch = pytorch.torch_folder()
     if torch and pytorch.torch_cuda(torch):  # It may have been installed after the fix.
-        paths = pytorch.prefer_torch(paths, torch)
+        with open(os.path.join(torch, "version.py"), "rb") as file:
+            over_torch = file.read().decode("latin-1") == listed.get("over_torch")
+        kept = [path for path in paths if over_torch and "cudnn" in os.path.basename(path)]
+        paths = pytorch.prefer_torch([path for path in paths if path not in kept], torch) + kept
     native.load_libraries(_still_needed([path for path in paths if os.path.isfile(path)], native.loaded_libraries()))
     return True
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from ortdoctor import words
 from ortdoctor.binaries.names import parse_library_name
@@ -12,7 +13,7 @@ from ortdoctor.findings import Cause, Finding, Severity, error, warning
 from ortdoctor.host.loader.process import State
 from ortdoctor.host.loader.windows import SYSTEM_FOLDER
 from ortdoctor.host.target.builds import C_LIBRARY
-from ortdoctor.host.target.facts import Cudnn, OrtBuild, Part, Target, Torch
+from ortdoctor.host.target.facts import Cudnn, OrtBuild, Part, Target, Torch, Version
 from ortdoctor.standalone.loader import DIRECTML_PROVIDER
 
 
@@ -24,7 +25,8 @@ def conflict_findings(target: Target) -> Iterator[Finding]:
     if torch and torch.cuda and build.cuda:
         yield from _pytorch(target, build, torch)
     if cudnn:
-        yield from _mixed_cudnn(target, cudnn)
+        yield from [_intruded(target, cudnn)] if cudnn.intruders else ()
+        yield from _mixed_cudnn(target, cudnn._replace(parts=_own_parts(cudnn)))
         if not (torch and torch.cudnn_folder == cudnn.front.parent and torch.cuda_major == cudnn.cuda):
             yield from _cudnn_for_other_cuda(target, build, cudnn)
 
@@ -50,6 +52,27 @@ def _another_runtime(target: Target, build: OrtBuild) -> Iterator[Finding]:
             summary = "There is no DirectML.dll beside ONNX Runtime, so Windows' own is used, which is often too old."
             remedy = f"Copy the DirectML.dll that came with this ONNX Runtime to {build.folder}."
             yield warning(Cause.LIBRARY_CONFLICT, summary, f"{build.folder} has no DirectML.dll", remedy=remedy)
+
+
+def _own_parts(cudnn: Cudnn) -> tuple[tuple[Path, Version | None], ...]:
+    return tuple((path, version) for path, version in cudnn.parts if path not in cudnn.intruders)
+
+
+def _intruded(target: Target, cudnn: Cudnn) -> Finding:
+    name, stray = f"cuDNN {words.dotted(cudnn.version or ())}", cudnn.intruders[0]
+    version = dict(cudnn.parts).get(stray)
+    via = next(load.via for load in target.loads if load.library and load.library.path == stray)
+    if stray.parent == cudnn.front.parent:
+        by_hand = f"delete {stray}, which another cuDNN has left there."
+    else:
+        by_hand = f"take {stray.parent} off the search path, or use a later cuDNN, which has that part itself."
+    return error(
+        Cause.LIBRARY_CONFLICT,
+        f"{name} takes a part from another cuDNN, and that mixture can fail every convolution.",
+        f"{name} in {cudnn.front.parent} asks for {stray.name}, which that release does not have",
+        f"{stray}{f', of cuDNN {words.dotted(version)},' if version else ''} is found through {via}",
+        remedy=run_fix(target, by_hand),
+    )
 
 
 def _mixed_cudnn(target: Target, cudnn: Cudnn) -> Iterator[Finding]:
@@ -115,7 +138,7 @@ def _pytorch(target: Target, build: OrtBuild, torch: Torch) -> Iterator[Finding]
             summary = "An older cuDNN is loaded in place of PyTorch's own, and PyTorch refuses it."
             yield error(Cause.LIBRARY_CONFLICT, summary, theirs, found, remedy=remedy)
             break
-        if not first and other.version != torch.cudnn:
+        if not first and other.version != torch.cudnn and not (cudnn and cudnn.front == other.front):
             summary = "There are two cuDNN versions, and whichever of PyTorch and ONNX Runtime starts first decides."
             yield warning(Cause.LIBRARY_CONFLICT, summary, theirs, found, remedy=remedy)
     if target.only_through_torch and torch.cuda_major == build.cuda:

@@ -113,7 +113,7 @@ def _no_cudnn(target: Target, loads: list[Load]) -> Finding:
     needed = f"cuDNN {(parse_library_name(loads[0].name) or ('', ''))[1]}"
     suits = f" for CUDA {target.build.cuda}" if target.build and target.build.cuda else ""
     if not front:
-        summary = f"{needed} is incomplete, and ends the process when it first needs a part that is missing."
+        summary = f"{needed} is incomplete, and fails or ends the process when it first needs a part that is missing."
         remedy = run_fix(target, "copy every file of cuDNN, not just the first.")
         return error(Cause.LIBRARY_MISSING, summary, *who_asks(loads), _searched(target), remedy=remedy)
     others = _other_majors(target, front)

@@ -109,6 +109,10 @@ class Process(ABC):
         reachable = caller is None or caller.path in self._held
         return self._walk(Request(name, How.NAME, (caller,) if caller else (), optional, reachable=reachable), part)
 
+    def would_find(self, name: str, caller: Library) -> bool:
+        """For a library that the caller does without if there is none."""
+        return self._answer(Request(name, How.NAME, (caller,)), "").state is State.FOUND
+
     def _walk(self, first: Request, part: str) -> Load:
         # Breadth first, as glibc goes: the first library to ask for a name decides whose RUNPATH is searched.
         queue = deque([first])

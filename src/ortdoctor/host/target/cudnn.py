@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from ortdoctor.binaries.library import BadBinary, Format, Library, find_in_sections
 from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.host.loader.disk import Disk
-from ortdoctor.host.loader.process import Load, Process
+from ortdoctor.host.loader.process import Load, Process, State
 from ortdoctor.host.target.builds import CONSTANTS, exports, search_constants
 from ortdoctor.host.target.facts import Cudnn, Version, version_numbers
 
-# Those that every convolution needs, in the order of loading. Any others in the front's folder serve rarer operators.
+# Those that every convolution needs, in the order of loading. Of the others, engines are needed too.
 _NEEDED = {
     8: ("ops_infer", "cnn_infer"),
     9: ("graph", "ops", "cnn", "engines_precompiled", "engines_runtime_compiled", "heuristic"),
 }
 _FOR_RNNS = {8: "adv_infer", 9: "adv"}
+# What a release asks for by name and does not have. It does without, unless the loader finds another release's.
+_NEVER_SHIPPED: dict[Version, set[str]] = {(9, 20): {"engines_tensor_ir"}}
 _PART_NAME = re.compile(rb"cudnn_([a-z_]{1,64}?)(?:64_\d+\.dll|\.so)")
 
 
@@ -39,12 +42,12 @@ def _siblings(disk: Disk, folder: Path, major: int) -> dict[str, Path]:
     return found
 
 
-def named_parts(front: Path) -> tuple[str, ...]:
+def named_parts(front: Path, disk: Disk | None = None) -> tuple[str, ...]:
     """The sub-libraries that a cuDNN opens by name, such as "graph" and "engines_tensor_ir", be they there or not.
 
     They are read from its front and from the graph library beside that. A file that cannot be read names none.
     """
-    disk = Disk(fold_case=front.suffix.lower() == ".dll")
+    disk = disk or Disk(fold_case=front.suffix.lower() == ".dll")
     major = (parse_library_name(front.name) or ("", 0))[1]
     askers = (front, _siblings(disk, front.parent, major).get("graph"))
     return tuple(dict.fromkeys(name for path in askers for name in _names_in(disk.sound_library(path))))
@@ -56,18 +59,46 @@ def _names_in(library: Library | None) -> list[str]:
     return []
 
 
+def _never_shipped(version: Version | None) -> set[str]:
+    return _NEVER_SHIPPED.get((version or ())[:2], set())
+
+
+def _part_of(path: Path) -> str:
+    return (parse_library_name(path.name) or ("",))[0].removeprefix("cudnn_")
+
+
+def intruders(version: Version | None, paths: Iterable[Path]) -> tuple[Path, ...]:
+    """Those of the files that this release would load, although they can only be another's."""
+    return tuple(path for path in paths if _part_of(path) in _never_shipped(version))
+
+
+def open_to_intruders(paths: Iterable[Path]) -> list[Version]:
+    """The releases that would load one of these files in that way."""
+    parts = set(map(_part_of, paths))
+    return [release for release, lacking in _NEVER_SHIPPED.items() if lacking & parts]
+
+
+def inference_parts(disk: Disk, front: Path, major: int) -> tuple[str, ...]:
+    """The sub-libraries that a whole copy of this cuDNN has, but for those that serve only training."""
+    lacking = _never_shipped(version_in(disk, front.parent, major))
+    names = (*_NEEDED.get(major, ()), _FOR_RNNS.get(major), *named_parts(front, disk))
+    return tuple(name for name in dict.fromkeys(names) if name and name not in lacking and not name.endswith("_train"))
+
+
 def load_parts(process: Process, front: Library, major: int, part: str) -> None:
     present = _siblings(process.disk, front.path.parent, major)
     if not present and not search_constants(front, rb"cudnn_(?:ops|graph)"):
         return  # All in one file, as before cuDNN 8.
     needed = _NEEDED.get(major, tuple(present))
-    rarer = [name for name in (_FOR_RNNS.get(major), *present) if name and not name.endswith("_train")]
     graph = None
-    for name in dict.fromkeys((*needed, *rarer)):
+    for name in dict.fromkeys((*needed, *inference_parts(process.disk, front.path, major))):
         caller = graph if graph and name.startswith(("engines", "heuristic")) else front
         optional = name not in needed and not name.startswith("engines")
         load = process.open_name(_file_name(front, name, major), part, caller, optional=optional)
         graph = load.library if name == "graph" else graph
+    for name in _never_shipped(graph and version_of(graph)):
+        if graph and process.would_find(file_name := _file_name(front, name, major), graph):
+            process.open_name(file_name, part, graph)
 
 
 def _file_name(front: Library, part: str, major: int) -> str:
@@ -115,5 +146,8 @@ def read_cudnn(disk: Disk, loads: list[Load]) -> Cudnn | None:
         return None
     path, major = front.library.path, parsed[1]
     parts = {front.library.path: version_of(front.library) or version_in(disk, path.parent, major)}
-    parts |= {other: version_of(library) for other, library in libraries.items() if other != path}
-    return Cudnn(path, major, cuda_of(disk, path.parent, major), tuple(parts.items()))
+    for other, library in libraries.items():
+        apart = other.parent != path.parent
+        parts.setdefault(other, version_of(library) or (version_in(disk, other.parent, major) if apart else None))
+    found = [load.library.path for load in loads if load.library and load.state is State.FOUND]
+    return Cudnn(path, major, cuda_of(disk, path.parent, major), tuple(parts.items()), intruders(parts[path], found))

@@ -109,6 +109,7 @@ class Cudnn(NamedTuple):
     major: int
     cuda: int | None
     parts: tuple[tuple[Path, Version | None], ...]  # The front and its sub-libraries, each with its version if known.
+    intruders: tuple[Path, ...] = ()  # Parts that it loads although its release has none, and so are another's.
 
     @property
     def version(self) -> Version | None:
@@ -147,6 +148,7 @@ class Target:
     qt_runtimes: tuple[Library, ...] = ()  # Copies of msvcp140.dll that importing Qt would load.
     gpu_code: tuple[tuple[Path, GpuCode], ...] = ()
     nearby: tuple[Path, ...] = ()  # Every NVIDIA library in a searched or a spare folder, of any version.
+    within_reach: tuple[Path, ...] = ()  # Those in a searched folder, or loaded.
     unreadable: tuple[tuple[Path, str], ...] = ()
     other_builds: tuple[Path, ...] = ()  # Folders in an app's that hold another ORT for the same system.
     namesake: Path | None = None  # An `onnxruntime.py` that Python imports in place of the package.

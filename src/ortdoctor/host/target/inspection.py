@@ -17,7 +17,7 @@ from ortdoctor.host.loader.disk import Disk
 from ortdoctor.host.loader.process import State
 from ortdoctor.host.target import cudnn
 from ortdoctor.host.target.apps import App
-from ortdoctor.host.target.builds import read_build
+from ortdoctor.host.target.builds import is_cuda_library, read_build
 from ortdoctor.host.target.distributions import read_distributions, read_ort_packages
 from ortdoctor.host.target.facts import Kind, Part, Target
 from ortdoctor.host.target.interpreters import Installation
@@ -134,8 +134,13 @@ def _with_loads(startup: Startup) -> Target:
     alone = startup.play(with_torch=False).loads if with_torch else []
     found = {load.name for load in loads if load.state is State.FOUND}
     through_torch = (load.name for load in alone if load.failed and not load.optional and load.name in found)
+    held = (load.library.path for load in loads if load.library and load.state is State.FOUND)
     return replace(
         target,
+        within_reach=(
+            *_nvidia_libraries(disk, process.searched()),
+            *(one for one in held if is_cuda_library(one.name)),
+        ),
         loads=tuple(process.loads),
         only_through_torch=tuple(dict.fromkeys(through_torch)),
         cudnn=cudnn.read_cudnn(disk, loads),

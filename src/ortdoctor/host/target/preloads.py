@@ -3,7 +3,7 @@
 A start-up hook cannot be understood by reading its code, so it comes with a list. In site-packages, `HOOK` is the
 `.pth` file that installs the hook and `LIST` is a stored JSON file whose `libraries` are the files that it opens, in
 order, relative to site-packages or absolute. It opens them when ONNX Runtime is imported, and with `before_torch` when
-PyTorch is, if that comes first.
+PyTorch is, if that comes first. With `over_torch`, its cuDNN stands in for PyTorch's own.
 """
 
 from __future__ import annotations
