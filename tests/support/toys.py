@@ -17,9 +17,14 @@ RUNTIME = """
 import os
 __version__ = "1.27.0"
 def disable_telemetry_events(): pass
+def register_execution_provider_library(*_): pass
+def get_ep_devices():
+    return [type("Device", (), {"ep_name": name}) for name in os.environ.get(f"TOY_{NAME}_DEVICES", PROVIDER).split()]
+exec(os.environ.get(f"TOY_{NAME}_IMPORT", ""))
 def get_available_providers(): return [PROVIDER, "CPUExecutionProvider"]
 class SessionOptions:
     def add_session_config_entry(self, *_): pass
+    def add_provider_for_devices(self, *_): pass
 class Output(list):
     def ravel(self): return self
     def tolist(self): return list(self)
@@ -68,7 +73,7 @@ def elf(folder, **options):
 
 
 class Toys:
-    """A catalogue folder, and the wheels that it pins. TOY_<ID>_CREATE and _RUN hold code for the runtime to run."""
+    """A catalogue folder, and the wheels that it pins. TOY_<ID>_IMPORT, _CREATE and _RUN hold code for it to run."""
 
     def __init__(self, folder):
         self.catalogue, self.wheels = Path(folder, "catalogue"), Path(folder, "wheels")

@@ -25,7 +25,7 @@ def test_a_missing_runtime_is_named_and_setup_works_once_it_is_there(windows_cpu
     [finding] = result.json["findings"]
     assert "msvcp140.dll" in finding["evidence"][0]
     assert "vc_redist.x64.exe" in finding["remedy"]
-    assert windows_cpu.ortdoctor("setup", "--json", "--pack", "cpu").json["pack"] == "cpu"
+    assert windows_cpu.ortdoctor("setup", "--json").json["pack"] == "cpu"
 
 
 def test_an_old_runtime_is_named_and_not_the_crash_that_it_causes(own_windows, windows_cpu):

@@ -12,7 +12,7 @@ from ortdoctor import words
 from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
 from ortdoctor.cli.output import confirm, finish, json_option, print_report, say
-from ortdoctor.cli.summaries import print_outcome
+from ortdoctor.cli.summaries import print_accepted, print_outcome
 from ortdoctor.host.facts import System
 from ortdoctor.host.pythons import describe_abi
 from ortdoctor.workflows import offline, validate
@@ -98,13 +98,20 @@ def remove(pack_id: str, **settings: Any) -> None:
 
 @packs.command()
 @click.argument("pack", metavar="[ID]", required=False)
+@options.python
 @json_option
 def verify(**settings: Any) -> None:
     """Read every installed file, and report any that has changed."""
     with showing_progress() as progress:
         report = store.verify(Options(**settings), progress)
     verdict = "Every file is as it was installed." if report.details["verified"] else "No pack is installed."
-    finish(report, lambda: say(verdict) if report.ok else print_report(report))
+
+    def show() -> None:
+        print_report(report)
+        if report.ok:
+            say(verdict)
+
+    finish(report, show)
 
 
 @packs.command()
@@ -126,6 +133,7 @@ def export(file: Path, system: str | None, python_version: str | None, yes: bool
             say(f"Licence: {licence.name}, {licence.url}", err=True)
         if export.licences:
             confirm("Accept the licences and download?", yes=yes)
+            print_accepted(export.licences if yes else ())
         return True
 
     with showing_progress() as progress:

@@ -10,7 +10,7 @@ import click
 from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
 from ortdoctor.cli.output import can_ask, confirm, finish, json_option, print_finding, say
-from ortdoctor.cli.summaries import print_outcome, print_plan, print_survey
+from ortdoctor.cli.summaries import print_accepted, print_outcome, print_plan, print_survey
 from ortdoctor.findings import Report
 from ortdoctor.workflows import setup as setup_workflow
 from ortdoctor.workflows import validate as validate_workflow
@@ -31,6 +31,7 @@ def run_setup(settings: Options, yes: bool) -> Report:
         if second_choice and not yes:
             return can_ask() and click.confirm(question, default=True, err=True)
         confirm(question, yes=yes)
+        print_accepted(plan.licences if yes else ())
         return True
 
     with showing_progress() as progress:

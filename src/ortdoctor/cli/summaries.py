@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import click
 
 from ortdoctor import words
 from ortdoctor.cli.output import plain, print_report, say
 from ortdoctor.findings import Report
 from ortdoctor.host.facts import Survey
+from ortdoctor.packs.spec import Licence
 from ortdoctor.standalone.installed import CPU_PROVIDER
 from ortdoctor.workflows.plan import Plan
 
@@ -40,6 +43,11 @@ def print_plan(plan: Plan, *, err: bool = False) -> None:
     for licence in plan.licences:
         _row("Licence", licence.name, err)
         _row("", licence.url, err)
+
+
+def print_accepted(licences: Sequence[Licence]) -> None:
+    if licences:
+        say(f"With --yes you have accepted: {words.listing(licence.name for licence in licences)}.", err=True)
 
 
 def print_outcome(report: Report) -> None:

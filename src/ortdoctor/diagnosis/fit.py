@@ -40,6 +40,8 @@ def fit(pack: PackSpec, survey: Survey, abi: str, only: str | None = None) -> Fi
         return Fit(pack, adapters, None if adapters else _no_adapter(pack, survey))
     if obstacle := driver_finding(survey):
         return Fit(pack, obstacle=obstacle)
+    if pack.plugin and survey.wsl:
+        return Fit(pack, obstacle=_unseen_in_wsl(pack))
     obstacles = {gpu: gpu_obstacle(pack, gpu, survey) for gpu in wanted if gpu.cuda_index is not None}
     if served := tuple(gpu for gpu, obstacle in obstacles.items() if obstacle is None):
         return Fit(pack, served)
@@ -69,6 +71,12 @@ def _no_adapter(pack: PackSpec, survey: Survey) -> Finding:
     seen = [f"{gpu.name} is {'only software' if gpu.software else f'not offered by {api}'}" for gpu in survey.gpus]
     remedy = f"Install the GPU's driver, with {api} support."
     return error(Cause.DRIVER_MISSING, f"No GPU has a {api} driver, which {pack.title} needs.", *seen, remedy=remedy)
+
+
+def _unseen_in_wsl(pack: PackSpec) -> Finding:
+    evidence = "an NVIDIA plugin provider offers only GPUs that ONNX Runtime finds on the PCI bus, and WSL shows none"
+    summary = f"{pack.title} cannot see a GPU under WSL."
+    return error(Cause.GPU_UNSUPPORTED, summary, evidence, remedy="Let `ortdoctor setup` choose a pack.")
 
 
 def gpu_obstacle(pack: PackSpec, gpu: Gpu, survey: Survey) -> Finding | None:
@@ -107,7 +115,7 @@ def could_cure(candidate: PackSpec, failures: Sequence[tuple[PackSpec, Cause]]) 
 
 
 def _could_cure(candidate: PackSpec, failed: PackSpec, cause: Cause) -> bool:
-    if cause.passing or cause is Cause.SYSTEM_RUNTIME:
+    if cause.passing or cause in FAILS_EVERY_PACK:
         return False
     if candidate.gpu != "nvidia":
         return True  # It reaches the GPU by another road.
@@ -118,9 +126,11 @@ def _could_cure(candidate: PackSpec, failed: PackSpec, cause: Cause) -> bool:
     return cause in _THE_PACKS_OWN_FAULT
 
 
+FAILS_EVERY_PACK = (Cause.SYSTEM_RUNTIME, Cause.FILE_ACCESS)
 _THE_PACKS_OWN_FAULT = (Cause.PACK_INVALID, Cause.PACKAGE_CONFLICT, Cause.PYTHON_ABI, Cause.PROVIDER_LOAD_FAILED)
 
 
 def pinned_could_cure(cause: Cause) -> bool:
-    """Whether borrowed libraries can be why a proof failed."""
-    return not cause.passing and cause not in (Cause.DRIVER_MISSING, Cause.DRIVER_MISMATCH, Cause.DRIVER_TOO_OLD)
+    """Whether borrowed or superseded libraries can be why a proof failed."""
+    of_the_driver = (Cause.DRIVER_MISSING, Cause.DRIVER_MISMATCH, Cause.DRIVER_TOO_OLD)
+    return not cause.passing and cause not in (*of_the_driver, *FAILS_EVERY_PACK)

@@ -13,6 +13,7 @@ from ortdoctor.diagnosis.machine import driver_finding, driver_too_old
 from ortdoctor.findings import Cause, Finding, Severity, error
 from ortdoctor.host.facts import Survey
 from ortdoctor.proof.results import Ending, Proof, ProofStage
+from ortdoctor.standalone.installed import CPU_PROVIDER
 
 DRIVER_CAUSES = (Cause.DRIVER_MISSING, Cause.DRIVER_TOO_OLD, Cause.DRIVER_MISMATCH)
 _LONGEST_QUOTE = 600
@@ -40,11 +41,18 @@ def judge(proof: Proof, survey: Survey | None = None, cuda: int | None = None) -
         remedy = (
             "Restart the computer and update the GPU's driver. A first run on a new GPU can be slow: see --timeout."
         )
+        if proof.provider == CPU_PROVIDER:
+            remedy = "A busy computer or a virus scanner can make the first start slow: see --timeout."
         return [error(Cause.HANG, summary, "the helper process was ended", *_last_lines(proof), remedy=remedy)]
     if proof.ending is Ending.UNAVAILABLE and proof.stage is ProofStage.PROVIDER:
         summary = f"This ONNX Runtime does not expose {proof.provider}."
         remedy = "Library paths cannot bring it back: install a build that has this provider."
         return [error(Cause.PACKAGE_CONFLICT, summary, proof.error.partition(": ")[2], remedy=remedy)]
+    if proof.ending is Ending.NO_DEVICE:
+        summary = f"{proof.provider} was loaded and registered, but offers no device on this computer."
+        evidence = (proof.error.partition(": ")[2], *_last_lines(proof))
+        remedy = "Run `ortdoctor setup`, which offers another pack if one fits this GPU."
+        return [error(Cause.PROVIDER_LOAD_FAILED, summary, *evidence, remedy=remedy)]
     known = [one for one in explain_text(f"{proof.output}\n{proof.error}") if one.severity is Severity.ERROR]
     if proof.ending is Ending.DIED:
         return [_death(proof, known)]
@@ -52,9 +60,17 @@ def judge(proof: Proof, survey: Survey | None = None, cuda: int | None = None) -
         dropped = proof.ending is Ending.UNAVAILABLE
         cause, summary = _NOT_LOADED if dropped else _UNRECOGNISED.get(proof.stage, _NOT_LOADED)
         evidence = (_short(proof.error), *_last_lines(proof), place)
-        return [error(cause, summary.format(proof.provider), *evidence, remedy=f"Update the GPU's driver. {_REPORT}")]
+        remedy = f"{_first_aid(proof)} {_REPORT}"
+        return [error(cause, summary.format(proof.provider), *evidence, remedy=remedy)]
     finding = _measured(known[0], survey, cuda)
     return [replace(finding, evidence=(*finding.evidence, place))]
+
+
+def _first_aid(proof: Proof) -> str:
+    """For an error that no rule knows. A driver has no part in the CPU's work, nor in starting ONNX Runtime."""
+    if proof.provider == CPU_PROVIDER or proof.stage in (ProofStage.LIBRARIES, ProofStage.IMPORT):
+        return "The message above may name a damaged file, or one that security software or a mount option blocks."
+    return "Update the GPU's driver."
 
 
 def _measured(finding: Finding, survey: Survey | None, cuda: int | None) -> Finding:
@@ -84,6 +100,8 @@ def _wrong_numbers(proof: Proof) -> Finding:
     else:
         evidence = f"the largest error is {proof.deviation:.1e} of the largest value; {proof.tolerance:.0e} is allowed"
     remedy = "Undo any overclocking and reinstall the GPU's driver. If it stays, the hardware may be faulty."
+    if proof.provider == CPU_PROVIDER:
+        remedy = "Undo any overclocking. If it stays, the processor or the memory may be faulty."
     return error(
         Cause.WRONG_RESULT, f"{proof.provider} ran the probe, but gave wrong numbers.", evidence, remedy=remedy
     )

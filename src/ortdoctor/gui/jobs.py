@@ -70,7 +70,7 @@ class Runner(QObject):
         on_done: Callable[[Value], object],
         task: Callable[Concatenate[Line, Arguments], Value],
         *arguments: Arguments.args,
-        **_: Arguments.kwargs,
+        **keywords: Arguments.kwargs,
     ) -> None:
         from ortdoctor.gui.worker.line import encode
 
@@ -82,7 +82,7 @@ class Runner(QObject):
         self.destroyed.connect(self._worker.abandon)
         _application().aboutToQuit.connect(self._worker.finish)
         self._worker.heard.connect(self._hear)
-        self._worker.begin(encode("task", (task, arguments)))
+        self._worker.begin(encode("task", (task, arguments, keywords)))
         self.busy_changed.emit(True)
 
     @property

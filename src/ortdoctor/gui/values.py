@@ -81,6 +81,7 @@ class Outcome(NamedTuple):
     failed_pack: str | None = None  # Installed, so that a retry needs only a new proof.
     fallback: str | None = None  # The title of the pack that is active all the same.
     stage: str | None = None  # The last stage of the proof that the verdict speaks of.
+    blocks_every_pack: bool = False  # A fault of the computer, which the CPU pack would meet too.
 
 
 class Library(NamedTuple):

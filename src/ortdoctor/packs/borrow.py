@@ -11,6 +11,7 @@ from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.children import run_helper
 from ortdoctor.host.facts import Survey
 from ortdoctor.host.toolkits import LibraryFolder
+from ortdoctor.packs.cudnn_gaps import foreign_parts
 from ortdoctor.packs.recipe import Loan, Recipe
 from ortdoctor.packs.spec import Part
 
@@ -26,7 +27,8 @@ def borrow(recipe: Recipe, parts: Sequence[Part], places: Sequence[LibraryFolder
         if archives and all(archive.libraries for archive in archives):
             pinned = _kinds(name for archive in archives for name in archive.libraries)
             offers = (_offer(recipe, part, pinned, place, survey) for place in places)
-            loans += [loan] if (loan := next(filter(None, offers), None)) else []
+            sound = (loan for loan in offers if loan and not foreign_parts(list(map(Path, loan.paths)), places))
+            loans += [loan] if (loan := next(sound, None)) else []
     return recipe.model_copy(update={"loans": tuple(loans)})
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ortdoctor.host.facts import System
 from ortdoctor.packs.spec import Archive, PackSpec, Part
+from ortdoctor.packs.superseded import is_superseded
 
 
 class Loan(BaseModel):
@@ -52,6 +53,12 @@ class Recipe(BaseModel):
         parts = [self.spec.provider, *sorted(one.sha256 for one in self.archives)]
         parts += [path for loan in self.loans for path in loan.paths]
         return f"{self.id}-{self.abi}-{hashlib.sha256(ascii(parts).encode()).hexdigest()[:8]}"
+
+    @property
+    def has_stand_in_cudnn(self) -> bool:
+        """Whether its cuDNN is borrowed or superseded, so that set-up has another to offer."""
+        superseded = (one for one in self.archives if is_superseded(one))
+        return Part.CUDNN in {one.part for one in self.loans} | {one.part for one in superseded}
 
     def pinned(self) -> Recipe:
         return self.model_copy(update={"loans": ()})

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -63,6 +63,8 @@ class Store:
                         progress.step("wait", "Waiting for another ortdoctor to finish")
                     told = True
                     progress.check()
+                except NotImplementedError as failure:  # How older releases of filelock report ENOSYS.
+                    raise OSError(errno.ENOLCK, str(failure), lock.lock_file) from failure
             try:
                 self._sweep()
                 yield
@@ -77,8 +79,19 @@ class Store:
         for leftover in self.home.glob(".*.json.*.tmp"):
             leftover.unlink(missing_ok=True)
 
+    def require_executable(self) -> None:
+        """Raises FindingError where no library could be loaded from the store."""
+        if sys.platform == "linux":
+            nearest = next(path for path in (self.packs, *self.packs.parents) if os.path.exists(path))
+            with suppress(OSError):
+                if os.statvfs(nearest).f_flag & os.ST_NOEXEC:
+                    summary = "ortdoctor's folder is on a file system that lets no library be loaded."
+                    evidence = f"{self.home} is on a mount with the option noexec"
+                    remedy = "Set ORTDOCTOR_HOME to a folder on another file system. Then run: ortdoctor setup"
+                    raise FindingError(error(Cause.FILE_ACCESS, summary, evidence, remedy=remedy))
+
     def new_staging(self) -> Path:
-        return Path(tempfile.mkdtemp(dir=self._staging, prefix=""))
+        return files.make_staging_folder(self._staging)
 
     def read_state(self, *, forgiving: bool = False) -> State:
         """`forgiving` reads a damaged file as an empty one, for those who are about to write it anew."""

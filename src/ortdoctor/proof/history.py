@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from ortdoctor import files
+from ortdoctor.children import child_environment
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.host.facts import Survey
@@ -17,12 +19,17 @@ from ortdoctor.proof.results import ProofStage
 
 _FILE, _VERSION = "proofs.json", 1
 _KEPT = 100
+# Only another pack, GPU or driver cures these, and the fingerprint covers all three.
+_FINGERPRINTED = (Cause.GPU_UNSUPPORTED, Cause.DRIVER_TOO_OLD, Cause.PACK_INVALID, Cause.PYTHON_ABI)
+# A GPU that crashes or hangs can take the desktop with it, so that is not repeated unasked before a restart.
+_RISKY, _ON_THE_GPU = (Cause.PROCESS_CRASH, Cause.HANG), (ProofStage.SESSION, ProofStage.RUN)
 
 
 class GpuResult(BaseModel):
     key: str
     name: str
     passed: bool
+    device: str | None = None  # What the state calls it, where that is not its key.
 
 
 class Record(BaseModel):
@@ -43,10 +50,30 @@ class Record(BaseModel):
     software: bool = False
     deviation: float | None = None
     libraries: tuple[str, ...] = ()  # ORT's, NVIDIA's and the driver's, by the path that each was loaded from.
+    foreign_parts: tuple[str, ...] = ()  # Parts of other cuDNNs that the pack's could have taken.
+    search_path: str = ""  # A digest of the variables that steer the loader.
+
+    @property
+    def still_fails(self) -> bool:
+        """For a proof whose fingerprint holds. Most cures change nothing in that, so most failures get another try."""
+        if self.passed or self.search_path != search_path():
+            return False
+        cause = self.findings[0].cause
+        if cause in _RISKY and self.stage in _ON_THE_GPU:
+            import psutil
+
+            return self.time > psutil.boot_time()
+        return cause in _FINGERPRINTED
 
 
 class _Stored(BaseModel):
     proofs: list[Record]
+
+
+def search_path() -> str:
+    environment = child_environment()
+    names = ("PATH",) if sys.platform == "win32" else ("LD_LIBRARY_PATH", "LD_PRELOAD")
+    return hashlib.sha256(ascii([environment.get(name, "") for name in names]).encode()).hexdigest()[:16]
 
 
 def fingerprint(folder: str, survey: Survey | None, libraries: Iterable[str]) -> str:

@@ -81,6 +81,8 @@ def _read(run: HelperRun, provider: str, seconds: float) -> Proof:
     stage = ProofStage((run.last("stage") or {}).get("name", ProofStage.LIBRARIES))
     if results:
         stage, ending = ProofStage.COMPARE, Ending.ANSWERED
+    elif failure and failure.get("no_device"):
+        ending = Ending.NO_DEVICE
     elif failure:
         ending = Ending.UNAVAILABLE if failure.get("unavailable") else Ending.RAISED
     else:

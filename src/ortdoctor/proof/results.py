@@ -34,6 +34,7 @@ class Ending(StrEnum):
     ANSWERED = "answered"  # There are numbers, right or wrong.
     RAISED = "raised"
     UNAVAILABLE = "unavailable"  # The provider was not offered, or ORT dropped it without raising.
+    NO_DEVICE = "no-device"  # A plugin provider was registered, and offers nothing to run on.
     DIED = "died"
     HUNG = "hung"
 

@@ -12,8 +12,13 @@ from . import loader
 from .channel import Channel
 from .installed import CPU_PROVIDER, InstalledPack
 from .native import loaded_libraries
+from .sessions import error_text
 
 _FIRST_WITH_FALLBACK_SWITCH = (1, 16)
+
+
+class NoDevice(loader.ProviderUnavailable):
+    """A plugin provider is registered, and offers no device."""
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
@@ -22,7 +27,7 @@ def main(request: dict[str, Any], channel: Channel) -> None:
     except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
         channel.send("loaded", paths=loaded_libraries())
         dropped = isinstance(failure, loader.ProviderUnavailable)
-        channel.send("failed", error=f"{type(failure).__name__}: {failure}", unavailable=dropped)
+        channel.send("failed", error=error_text(failure), unavailable=dropped, no_device=isinstance(failure, NoDevice))
 
 
 def _prove(request: dict[str, Any], channel: Channel) -> None:
@@ -44,9 +49,12 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
 
     channel.send("stage", name="provider")
     loader.prepare(ort, pack)
-    offered = [device.ep_name for device in ort.get_ep_devices()] if pack and pack.plugin else None
-    offered = offered or ort.get_available_providers()
-    if provider not in offered:
+    if pack and pack.plugin and provider != CPU_PROVIDER:
+        if not loader.plugin_devices(ort, provider):
+            others = sorted({device.ep_name for device in ort.get_ep_devices()})
+            raise NoDevice(f"there are devices only for {', '.join(others) or 'no provider'}")
+    elif provider not in ort.get_available_providers():
+        offered = ort.get_available_providers()
         raise loader.ProviderUnavailable(f"{provider} is not offered; there is only {', '.join(offered)}")
 
     channel.send("stage", name="session")
@@ -63,7 +71,8 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
     try:
         session = loader.open_session(ort, model, provider, pack, options, device=request["device"])
     except Exception as failure:
-        if "fallback to CPU" in str(failure) or "Conflicting session configuration" in str(failure):
+        text = error_text(failure)
+        if "fallback to CPU" in text or "Conflicting session configuration" in text:
             # That text only follows from the provider's absence, whose reason ORT has printed.
             raise loader.ProviderUnavailable(f"ORT would have run the probe without {provider}") from failure
         raise

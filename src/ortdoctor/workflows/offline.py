@@ -19,8 +19,10 @@ from ortdoctor.packs.members import BadArchive
 from ortdoctor.packs.own_cudnn import take_in_cudnn
 from ortdoctor.packs.sources import Source
 from ortdoctor.packs.spec import Archive, Licence, PackSpec, Part
+from ortdoctor.packs.superseded import superseded, with_earlier_pins
 from ortdoctor.progress import Progress, Transfer
 from ortdoctor.standalone.installed import CPU_PACK
+from ortdoctor.trace import recording
 from ortdoctor.workflows import proving
 from ortdoctor.workflows.plan import Plan, Planner
 from ortdoctor.workflows.setup import conclude
@@ -63,7 +65,7 @@ def export_pack(
     if not consent(Export(size, () if accepted else pack.licences)):
         raise Cancelled("Nothing was changed.")
     temporary = target.absolute().with_name(f".{target.name}.tmp")
-    with situation.changing():
+    with recording("packs export"), situation.changing():
         situation.progress.step("download", f"Downloading {words.size(size)}")
         with fetched(archives, store.downloads, options.index_url, situation.progress) as sources:
             situation.progress.step("export", f"Writing {target}")
@@ -96,12 +98,13 @@ def import_files(paths: Sequence[Path], options: Options, progress: Progress | N
     """Take in bundles, pinned wheels and cuDNN archives; then prove and activate the pack that they complete."""
     situation = Situation(options, progress)
     found = list(_expand(paths))
-    try:
-        with situation.changing():
-            findings = _Import(situation).run(found)
-    except FindingError as failure:
-        findings = [failure.finding]
-    return conclude(situation, findings)
+    with recording("packs import"):
+        try:
+            with situation.changing():
+                findings = _Import(situation).run(found)
+        except FindingError as failure:
+            findings = [failure.finding]
+        return conclude(situation, findings)
 
 
 def _expand(paths: Sequence[Path]) -> Iterator[Path]:
@@ -125,7 +128,7 @@ def _expand(paths: Sequence[Path]) -> Iterator[Path]:
 class _Import:
     def __init__(self, situation: Situation) -> None:
         self._situation = situation
-        self._pinned = [archive for pack in situation.catalogue for archive in pack.archives]
+        self._pinned = [*(archive for pack in situation.catalogue for archive in pack.archives), *superseded()]
         self._given: set[str] = set()
         self._own_cudnn: list[Path] = []
         self._findings: list[Finding] = []
@@ -204,11 +207,12 @@ class _Import:
         situation, plans = self._situation, []
         given = situation.options
         for pack in [situation.spec(self._pack)] if self._pack else situation.catalogue:
-            uses = {archive.sha256 for archive in pack.archives if archive.part is not Part.NUMPY} & self._given
+            archives = with_earlier_pins(pack, self._given).archives
+            uses = {archive.sha256 for archive in archives if archive.part is not Part.NUMPY} & self._given
             borrows = self._own_cudnn and any(archive.part is Part.CUDNN for archive in pack.archives)
             if (self._pack or uses or borrows or self._was_begun(pack)) and situation.fit(pack).installable:
                 situation.options = replace(given, pack=pack.id)
-                plans.append(Planner(situation).plan())
+                plans.append(Planner(situation, imported=self._at_hand()).plan())
         situation.options = given
 
         def preference(plan: Plan) -> tuple[int, int]:
@@ -220,6 +224,10 @@ class _Import:
             return len(unused) - borrowed, lacking
 
         return sorted(plans, key=preference)
+
+    def _at_hand(self) -> set[str]:
+        """What was given now, and the superseded archives that an earlier import brought."""
+        return self._given | {one.sha256 for one in superseded() if self._situation.store.archives.manifest(one)}
 
     def _was_begun(self, pack: PackSpec) -> bool:
         """Whether an earlier import brought the pack's ONNX Runtime, and left it waiting for more."""
@@ -244,4 +252,4 @@ class _Import:
             remedy = f"Import those too, or with a network run: ortdoctor setup --pack {plan.pack.id}"
             return [warning(Cause.NOT_SET_UP, summary, *(archive.filename for archive in lacking), remedy=remedy)]
         situation.mine.chosen, situation.mine.named = plan.pack.id, True
-        return prove_and_activate(situation, situation.store.assemble(plan.recipe), proving.ensure_proof)
+        return prove_and_activate(situation, situation.store.assemble(plan.recipe), proving.prove_install)

@@ -8,13 +8,15 @@ from typing import Any
 from ortdoctor import files
 from ortdoctor.diagnosis.pack_files import damage_findings, setup_again
 from ortdoctor.errors import FindingError, InputError
-from ortdoctor.findings import Cause, Finding, Report, error
+from ortdoctor.findings import Cause, Finding, Report, error, info
+from ortdoctor.host.pythons import describe_abi
 from ortdoctor.host.survey import this_system
 from ortdoctor.packs.partial import partial_path
 from ortdoctor.packs.spec import PackSpec
 from ortdoctor.packs.store import Install
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import CPU_PACK, PACK_FILE
+from ortdoctor.trace import recording
 from ortdoctor.workflows.discarding import discard
 from ortdoctor.workflows.situation import Options, Situation
 
@@ -73,7 +75,10 @@ def verify(options: Options | None = None, progress: Progress | None = None) -> 
         situation.progress.step("verify", f"Reading {name}")
         checked.append(name)
         if install := store.read_install(name):
-            findings += damage_findings(install, store.faults(install, deep=True))
+            findings += damage_findings(install, situation.faults(install, deep=True))
+            if install.recipe.abi != situation.python.abi:
+                summary = f"What {describe_abi(install.recipe.abi)} compiled in the {install.id} pack was not read."
+                findings.append(info(Cause.NOT_CHECKED, summary, remedy="Name such a Python with --python."))
         else:
             summary = f"The description of the {_pack_of(name)} pack is damaged or missing."
             remedy = setup_again(_pack_of(name), name.rpartition("-")[0].rpartition("-")[2])
@@ -98,7 +103,7 @@ def remove(pack_id: str, options: Options | None = None, progress: Progress | No
     own = [store.archives.folder_of(archive) for archive in loose if archive.sha256 not in shared]
     if not (_folders_of(situation, pack_id) or any(path.exists() for path in (*partials, *own))):
         raise InputError(f"The {situation.catalogue.get(pack_id).id} pack is not installed.")
-    with situation.changing():
+    with recording("packs remove"), situation.changing():
         if pack_id == CPU_PACK and (others := {one.id for one in store.installs()} - {CPU_PACK}):
             raise InputError(f"The cpu pack is what the others fall back to. Remove {min(others)} first.")
         before = _size(store.home)

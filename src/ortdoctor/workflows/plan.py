@@ -16,9 +16,11 @@ from ortdoctor.packs.borrow import borrow
 from ortdoctor.packs.partial import partial_path, stored_counts
 from ortdoctor.packs.recipe import Recipe
 from ortdoctor.packs.spec import Archive, Licence, PackSpec, Part
+from ortdoctor.packs.superseded import with_earlier_pins
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import Record
 from ortdoctor.standalone.installed import CPU_PACK
+from ortdoctor.trace import log
 from ortdoctor.workflows.described import describe
 from ortdoctor.workflows.proving import held_proof
 from ortdoctor.workflows.situation import Options, Situation
@@ -92,10 +94,13 @@ def survey_json(survey: Survey) -> dict[str, Any]:
 
 
 class Planner:
-    """`fresh` plans for an empty store with nothing to borrow, as for a machine that is only described."""
+    """`fresh` plans for an empty store with nothing to borrow, as for a machine that is only described.
 
-    def __init__(self, situation: Situation, *, fresh: bool = False) -> None:
-        self._situation, self._fresh = situation, fresh
+    `imported` has the SHA-256 of each archive that the user has just brought.
+    """
+
+    def __init__(self, situation: Situation, *, fresh: bool = False, imported: Collection[str] = ()) -> None:
+        self._situation, self._fresh, self._imported = situation, fresh, imported
         self._recipes: dict[str, Recipe] = {}
 
     def plan(self, *, tried: Collection[str] = (), declined: Collection[str] = ()) -> Plan:
@@ -118,7 +123,9 @@ class Planner:
         else:
             findings += reasons(situation.survey, fits, candidates[0].pack if candidates else cpu.spec)
         softened = tuple(soften(finding) for finding in findings)
-        return Plan(situation.survey, recipe, cpu, fits, archives, self._arrived(archives), failures, softened)
+        plan = Plan(situation.survey, recipe, cpu, fits, archives, self._arrived(archives), failures, softened)
+        _trace(plan)
+        return plan
 
     def _candidates(self, fits: tuple[Fit, ...]) -> list[Fit]:
         """GPU packs that can work: the user's own choice, then those of PyTorch's CUDA major, then by rank."""
@@ -140,6 +147,7 @@ class Planner:
         lessons: list[tuple[PackSpec, Cause]] = []
         for pack in packs:
             if not could_cure(pack, lessons) and pack.id != self._situation.mine.active:
+                log.debug("%s could not cure %s", pack.id, [(one.id, cause.value) for one, cause in lessons])
                 continue
             failure = None
             for recipe in self._variants(pack):
@@ -160,7 +168,7 @@ class Planner:
             record = situation.history.latest(recipe.name)
             return None if record is None or record.passed else record
         record = None if self._fresh or situation.options.pack else situation.current_proof(recipe)
-        if record is None or record.passed or record.findings[0].cause.passing:
+        if record is None or not record.still_fails:
             return None
         more_time = record.findings[0].cause is Cause.HANG and situation.options.timeout > record.timeout
         untried = {gpu.key for gpu in situation.fit(recipe.spec).gpus} - {gpu.key for gpu in record.gpus}
@@ -181,14 +189,31 @@ class Planner:
     def _pinned(self, pack: PackSpec) -> Recipe:
         system, abi = self._situation.survey.system, self._situation.python.abi
         assert system
+        pack = with_earlier_pins(pack, self._imported) if self._imported else pack
         return Recipe(spec=pack.as_built_for(system, abi), system=system, abi=abi)
 
     def _variants(self, pack: PackSpec) -> Iterator[Recipe]:
+        if earlier := self._earlier(self._pinned(pack)):
+            yield earlier
         if pack.id not in self._recipes:
             self._recipes[pack.id] = self._cheapest(self._pinned(pack))
         yield (recipe := self._recipes[pack.id])
         if recipe.loans:
             yield recipe.pinned()
+
+    def _earlier(self, pinned: Recipe) -> Recipe | None:
+        """The pack as an earlier release pinned it. Its large download is not repeated while it serves."""
+        situation = self._situation
+        installs = [] if self._fresh or self._imported else situation.installs_of(pinned.id)
+        if not installs or (situation.options.isolated and installs[0].recipe.loans):
+            return None
+        install, recipe = installs[0], installs[0].recipe
+        spec = with_earlier_pins(pinned.spec, {archive.sha256 for archive in recipe.archives})
+        if spec == pinned.spec or recipe.model_copy(update={"spec": spec}).name != recipe.name:
+            return None
+        last = situation.history.latest(recipe.name)
+        suspected = last and not last.passed and last.fingerprint and pinned_could_cure(last.findings[0].cause)
+        return None if suspected or situation.foreign_parts(install) or situation.store.faults(install) else recipe
 
     def _cheapest(self, pinned: Recipe) -> Recipe:
         """What is installed already, else what borrows the most."""
@@ -197,7 +222,8 @@ class Planner:
             return pinned
         for install in situation.installs_of(pinned.id):
             same = pinned.model_copy(update={"loans": install.recipe.loans})
-            if same.name == install.folder.name and all(loan.intact for loan in same.loans):
+            sound = all(loan.intact for loan in same.loans) and not (same.loans and situation.foreign_parts(install))
+            if same.name == install.folder.name and sound:
                 return same
         absent = {one.part for one in pinned.archives if situation.store.archives.manifest(one) is None}
         parts = [part for part in (Part.CUDA, Part.CUDNN) if part in absent]
@@ -216,6 +242,17 @@ class Planner:
     def _arrived(self, archives: tuple[Archive, ...]) -> int:
         folder = self._situation.store.downloads
         return 0 if self._fresh else sum(sum(stored_counts(partial_path(folder, one), one.size)) for one in archives)
+
+
+def _trace(plan: Plan) -> None:
+    for one in plan.fits:
+        if one.obstacle:
+            log.debug("%s cannot work: %s %s", one.pack.id, one.obstacle.summary, list(one.obstacle.evidence))
+    for record in plan.failures:
+        log.debug("%s is passed over, having failed: %s", record.folder, record.findings[0].summary)
+    log.debug("planned %s, which lacks %s", plan.recipe.name, [archive.filename for archive in plan.archives])
+    for loan in plan.recipe.loans:
+        log.debug("it borrows %s from %s: %s", loan.part.label, loan.folder, " ".join(loan.names))
 
 
 def make_plan(

@@ -10,16 +10,20 @@ from typing import Any
 
 from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.diagnosis.pack_files import damage_findings, layout_findings
+from ortdoctor.diagnosis.strays import with_strays
 from ortdoctor.diagnosis.windows_proofs import windows_cause
+from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Finding, Severity, warning
 from ortdoctor.host.facts import Gpu, System
 from ortdoctor.packs.state import Proven
 from ortdoctor.packs.store import Install
-from ortdoctor.proof.history import GpuResult, Record, fingerprint
+from ortdoctor.proof.history import GpuResult, Record, fingerprint, search_path
 from ortdoctor.proof.prover import Subject, announce, prove
 from ortdoctor.proof.results import Ending, Proof, ProofStage
+from ortdoctor.runtime.faults import model_faults
 from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
 from ortdoctor.standalone.loader import DIRECTML_PROVIDER
+from ortdoctor.trace import log
 from ortdoctor.workflows.situation import Situation
 
 # Picks one of several GPUs that passed, by its place in the list.
@@ -42,20 +46,36 @@ def prove_install(situation: Situation, install: Install) -> Record:
         passed=False,
         stage=ProofStage.FILES,
         timeout=situation.options.timeout,
+        foreign_parts=situation.foreign_parts(install),
+        search_path=search_path(),
     )
     elsewhere = situation.library_folders
-    if damage := damage_findings(install, situation.store.faults(install), elsewhere):
-        record.findings = tuple(damage)  # Set-up mends these, so they do not count against the pack.
+    if damage := store_findings(situation, install):
+        record.findings = tuple(damage)  # These do not count against the pack.
     else:
         record.findings = tuple(layout_findings(install, situation.python.abi, elsewhere))
         if not record.findings:
             _run_probe(situation, install, record)
         record.fingerprint = fingerprint(recipe.name, situation.machine_for(recipe), record.libraries)
+    record.time = time.time()  # What Python compiled during the proof is now older than it.
+    log.debug("the proof of %s %s at %s", recipe.name, "passed" if record.passed else "failed", record.stage)
+    for finding in record.findings:
+        log.debug("the proof found %s", finding.to_json())
     if not record.passed:
         situation.mine.withdraw(recipe.name, CPU_PACK)
         situation.save()
     situation.history.add(record)
     return record
+
+
+def store_findings(situation: Situation, install: Install) -> list[Finding]:
+    """What is wrong with the pack's files, or with the place where they are."""
+    try:
+        situation.store.require_executable()
+    except FindingError as failure:
+        return [failure.finding]
+    faults = situation.faults(install)
+    return damage_findings(install, faults, situation.library_folders) if faults else []
 
 
 def _devices(situation: Situation, install: Install) -> list[tuple[Gpu | None, int | None]]:
@@ -79,12 +99,18 @@ def _run_probe(situation: Situation, install: Install, record: Record) -> None:
     results: list[tuple[Gpu | None, Proof]] = []
     for gpu, device in _devices(situation, install):
         subject = Subject(install.id, spec.provider, situation.python.executable, pack, device)
-        results.append((gpu, prove(subject, situation.options.timeout, situation.progress)))
+        results.append((gpu, proof := prove(subject, situation.options.timeout, situation.progress)))
+        log.debug("on %s, device %s: %s", gpu and gpu.name, device, replace(proof, output="", libraries=()))
+        log.debug("it had loaded:\n%s", "\n".join(proof.libraries))
     proof = next((proof for _, proof in results if proof.passed), results[0][1])
     record.passed, record.stage, record.ort_version = proof.passed, proof.stage, proof.ort_version
     record.seconds, record.driver = sum(one.seconds for _, one in results), survey.driver.version if survey else None
     record.deviation = proof.deviation if proof.passed else None
-    record.gpus = tuple(GpuResult(key=gpu.key, name=gpu.name, passed=one.passed) for gpu, one in results if gpu)
+    record.gpus = tuple(
+        GpuResult(key=gpu.key, name=gpu.name, passed=one.passed, device=gpu.adapter_identity)
+        for gpu, one in results
+        if gpu
+    )
     record.libraries = tuple(filter(_is_of_interest, proof.libraries))
     findings = [finding for gpu, one in results if not one.passed for finding in _judge(situation, install, gpu, one)]
     if proof.passed:
@@ -93,7 +119,7 @@ def _run_probe(situation: Situation, install: Install, record: Record) -> None:
         summary = f"{spec.title} works here, but on a software adapter. That is the CPU, not a GPU."
         remedy = "The cpu pack is much faster: ortdoctor packs use cpu"
         findings.append(warning(Cause.SOFTWARE_ADAPTER, summary, *(gpu.name for gpu in adapters), remedy=remedy))
-    record.findings = (*findings, *_strays(install, proof))
+    record.findings = tuple(with_strays(install, findings, proof.libraries, record.foreign_parts, passed=proof.passed))
 
 
 def _is_of_interest(path: str) -> bool:
@@ -132,6 +158,10 @@ def _remedy(install: Install, finding: Finding) -> str:
     if install.recipe.loans and finding.cause in _LIBRARY_CAUSES:
         borrowed = " and ".join(loan.folder for loan in install.recipe.loans)
         return f"It borrows from {borrowed}. For pinned libraries, run: ortdoctor setup --pack {install.id} --isolated"
+    if install.recipe.spec.gpu == "none":
+        return finding.remedy
+    if finding.cause is Cause.HANG:
+        return f"{finding.remedy} Then run: ortdoctor validate"
     if finding.cause in (Cause.PROCESS_CRASH, Cause.CUDNN_FAILURE, Cause.ILLEGAL_MEMORY_ACCESS):
         return "Close other programs that use the GPU, update its driver and restart. Then run: ortdoctor validate"
     if finding.cause.passing:
@@ -142,28 +172,19 @@ def _remedy(install: Install, finding: Finding) -> str:
 _LIBRARY_CAUSES = (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.CUDNN_FAILURE, Cause.PROCESS_CRASH)
 
 
-def _strays(install: Install, proof: Proof) -> list[Finding]:
-    """A copy from elsewhere that got in ahead of the pack's own."""
-    kinds = {parse_library_name(path.name) for path in install.libraries} - {None}
-    ours = {os.path.normcase(os.path.realpath(path)) for path in install.libraries}
-    strays = [
-        path
-        for path in proof.libraries
-        if parse_library_name(os.path.basename(path)) in kinds and os.path.normcase(os.path.realpath(path)) not in ours
-    ]
-    summary = "Another copy of one of the pack's libraries was loaded too."
-    remedy = "Look for it in LD_PRELOAD, or in a program that injects libraries."
-    return [warning(Cause.LIBRARY_CONFLICT, summary, *strays, remedy=remedy)] if strays else []
-
-
 def ensure_proof(situation: Situation, install: Install) -> Record:
     """The stored proof if it passed, still holds and covers the wanted GPU; else a new one."""
     return held_proof(situation, install) or prove_install(situation, install)
 
 
+def kept_off_the_gpu(situation: Situation, folder: str) -> list[Finding]:
+    """The models that `Session` runs on the CPU, until the pack in this folder passes a new proof."""
+    return model_faults(situation.store.home, [folder])
+
+
 def held_proof(situation: Situation, install: Install) -> Record | None:
     record = situation.current_proof(install.recipe)
-    if record is None or not record.passed or situation.store.faults(install):
+    if record is None or not record.passed or store_findings(situation, install):
         return None
     wanted = situation.gpu if record.gpus else None
     return record if wanted is None or any(gpu.key == wanted and gpu.passed for gpu in record.gpus) else None
@@ -180,13 +201,14 @@ def proven_of(situation: Situation, record: Record, choose: GpuChooser | None = 
             wanted = situation.mine.gpu = passed[choose([gpu.name for gpu in passed])].key
         key = next((gpu.key for gpu in passed if gpu.key == wanted), passed[0].key)
         gpu = next(gpu for gpu in situation.survey.gpus if gpu.key == key)
-        device = str(gpu.adapter) if record.provider == DIRECTML_PROVIDER else gpu.uuid
+        device = (gpu.adapter_identity or str(gpu.adapter)) if record.provider == DIRECTML_PROVIDER else gpu.uuid
     return Proven(pack=record.pack, folder=record.folder, gpu=device, software=record.software)
 
 
 def gpu_name(proven: Proven, record: Record) -> str | None:
     passed = [gpu for gpu in record.gpus if gpu.passed]
-    return next((gpu.name for gpu in passed if gpu.key == proven.gpu), passed[0].name if passed else None)
+    used = (gpu.name for gpu in passed if proven.gpu and proven.gpu in (gpu.key, gpu.device))
+    return next(used, passed[0].name if passed else None)
 
 
 def outcome_details(situation: Situation) -> dict[str, Any]:

@@ -8,12 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor import files, words
+from ortdoctor.diagnosis.fit import FAILS_EVERY_PACK
 from ortdoctor.errors import Cancelled, FindingError
-from ortdoctor.findings import Cause, Finding, Report, Severity, error
+from ortdoctor.findings import Cause, Finding, Report, Severity, error, info
+from ortdoctor.packs.bytecode import clear_bytecode
+from ortdoctor.packs.recipe import Recipe
 from ortdoctor.packs.spec import Archive
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import Record
 from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
+from ortdoctor.trace import log, recording
 from ortdoctor.workflows import proving
 from ortdoctor.workflows.discarding import damaged_leftovers, discard
 from ortdoctor.workflows.plan import Plan, Planner, soften
@@ -24,16 +28,25 @@ Consent = Callable[[Plan], bool]
 
 
 def setup(
-    options: Options, consent: Consent, progress: Progress | None = None, choose_gpu: proving.GpuChooser | None = None
+    options: Options,
+    consent: Consent,
+    progress: Progress | None = None,
+    choose_gpu: proving.GpuChooser | None = None,
+    *,
+    afresh: bool = False,
 ) -> Report:
-    """Raises Cancelled if the user cancels or declines the first download, and InputError for bad options."""
+    """With `afresh` no stored pass counts for the pack that is to be activated.
+
+    Raises Cancelled if the user cancels or declines the first download, and InputError for bad options.
+    """
     situation = Situation(options, progress)
-    try:
-        findings = _Setup(situation, consent, choose_gpu).run()
-    except FindingError as failure:
-        findings = [failure.finding]
-        situation.state = situation.store.read_state(forgiving=True)
-    return conclude(situation, findings)
+    with recording("setup"):
+        try:
+            findings = _Setup(situation, consent, choose_gpu, afresh).run()
+        except FindingError as failure:
+            findings = [failure.finding]
+            situation.state = situation.store.read_state(forgiving=True)
+        return conclude(situation, findings)
 
 
 def conclude(situation: Situation, findings: list[Finding]) -> Report:
@@ -44,6 +57,8 @@ def conclude(situation: Situation, findings: list[Finding]) -> Report:
     if situation.options.require_gpu and not failed and not on_gpu:
         reason = next(iter(findings), error(Cause.GPU_UNSUPPORTED, "The cpu pack does not use a GPU."))
         findings = [replace(reason, severity=Severity.ERROR), *findings[1:]]
+    if proven:
+        findings = [*findings, *proving.kept_off_the_gpu(situation, proven.folder)]
     if situation.options.model and proven and not failed:
         from ortdoctor.workflows.model_run import run_on_pack  # It imports onnx and NumPy.
 
@@ -54,20 +69,31 @@ def conclude(situation: Situation, findings: list[Finding]) -> Report:
             situation.options.model, pack, python=python, timeout=options.timeout, progress=situation.progress
         )
         findings, details["model"] = [*findings, *tried.findings], dict(tried.details)
+    for finding in findings:
+        log.debug("reported %s", finding.to_json())
+    log.debug("the active pack is %s, proven on %s", proven, details["provider"])
     return Report(tuple(findings), details)
 
 
 def download(situation: Situation, archives: Sequence[Archive]) -> None:
-    from ortdoctor.packs.fetch import fetch  # httpx takes time to import, and a settled machine needs none of it.
+    from ortdoctor.packs.fetch import fetch  # It takes time to import, and a settled machine needs none of it.
 
     store, size = situation.store, words.size(sum(archive.size for archive in archives))
     situation.progress.step("download", f"Downloading {size}")
     fetch(archives, store.downloads, situation.options.index_url, store.archives.take_in, situation.progress)
 
 
+def _not_downloaded(plan: Plan) -> Finding:
+    summary = f"The {plan.pack.id} pack has not been downloaded, since even the cpu pack does not work here."
+    return info(Cause.NOT_CHECKED, summary, remedy="Once that is mended, run: ortdoctor setup")
+
+
 class _Setup:
-    def __init__(self, situation: Situation, consent: Consent, choose_gpu: proving.GpuChooser | None) -> None:
-        self._situation, self._consent, self._choose_gpu = situation, consent, choose_gpu
+    def __init__(
+        self, situation: Situation, consent: Consent, choose_gpu: proving.GpuChooser | None, afresh: bool
+    ) -> None:
+        self._situation, self._consent, self._choose_gpu, self._afresh = situation, consent, choose_gpu, afresh
+        self._proofs: dict[str, Record] = {}  # Those made in this run, by folder.
         self._planner = Planner(situation)
         self._tried: set[str] = set()
         self._declined: set[str] = set()
@@ -76,6 +102,7 @@ class _Setup:
 
     def run(self) -> list[Finding]:
         plan = self._planner.plan()
+        self._situation.store.require_executable()
         if (record := self._settled(plan)) is not None:
             return [*record.findings, *self._with_retry_advice(plan)]
         if not self._agree(plan):  # Before the lock is taken, so that saying no leaves no trace.
@@ -90,12 +117,17 @@ class _Setup:
         situation, mine = self._situation, self._situation.mine
         installs = [situation.store.read_install(name) for name in dict.fromkeys([plan.recipe.name, plan.cpu.name])]
         records = [install and proving.held_proof(situation, install) for install in installs]
-        if plan.archives or not all(records) or not records[0] or self._leftovers(plan):
+        if plan.archives or not all(records) or not records[0] or self._leftovers(plan) or self._is_retry(plan):
             return None
         before = mine.model_copy(deep=True)
         self._choose(plan)
         unchanged = mine == before and mine.current == proving.proven_of(situation, records[0])
         return records[0] if unchanged and all(record and record.pack in mine.proven for record in records) else None
+
+    def _is_retry(self, plan: Plan) -> bool:
+        """A model that is named is to be tried on the GPU again, which takes a new proof if any is kept off it."""
+        situation = self._situation
+        return self._afresh or bool(situation.options.model and proving.kept_off_the_gpu(situation, plan.recipe.name))
 
     def _leftovers(self, plan: Plan) -> list[Path]:
         return damaged_leftovers(self._situation, {plan.pack.id, CPU_PACK, *(one.pack for one in plan.failures)})
@@ -106,32 +138,52 @@ class _Setup:
         files.require_space(self._situation.store.home, plan.peak_bytes)
         if agreed := self._consent(plan):
             self._agreed.update(plan.archives)
+        log.debug("the download for %s was %s", plan.pack.id, "agreed to" if agreed else "declined")
         return agreed
 
     def _work(self) -> list[Finding]:
         situation = self._situation
         while True:
             plan = self._planner.plan(tried=self._tried, declined=self._declined)
-            if not self._obtain(plan):
+            # The small CPU pack goes first, so that a fault of the computer shows before the large download.
+            small = [archive for archive in plan.archives if archive in plan.cpu.archives]
+            large = [archive for archive in plan.archives if archive not in small]
+            if not self._obtain(plan, small):
                 continue
-            situation.progress.step("assemble", "Putting the files in place")
-            cpu = proving.ensure_proof(situation, situation.store.assemble(plan.cpu))
+            same = plan.recipe == plan.cpu
+            cpu = self._prove(plan.cpu, again=same and self._is_retry(plan))
             if cpu.passed:
                 situation.mine.proven[CPU_PACK] = proving.proven_of(situation, cpu)
+            elif large and (cpu.findings[0].cause in FAILS_EVERY_PACK or not situation.options.pack):
+                return [*cpu.findings, _not_downloaded(plan)]
+            if not self._obtain(plan, large):
+                continue
             self._choose(plan)
-            same = plan.recipe == plan.cpu
-            record = cpu if same else proving.ensure_proof(situation, situation.store.assemble(plan.recipe))
+            record = cpu if same else self._prove(plan.recipe, again=self._is_retry(plan))
             if record.passed or same:
                 return self._finish(plan, record, cpu)
             self._tried.add(record.folder)
 
-    def _obtain(self, plan: Plan) -> bool:
-        """Fetch what the plan lacks. A second choice that cannot be had is given up, and the CPU takes over."""
+    def _prove(self, recipe: Recipe, *, again: bool) -> Record:
+        """Put the pack together or mend it, and prove it unless a stored pass holds. None is proven twice in a run."""
+        situation = self._situation
+        if recipe.name not in self._proofs:
+            situation.progress.step("assemble", "Putting the files in place")
+            install, last = situation.store.assemble(recipe), situation.history.latest(recipe.name)
+            if not again and (held := proving.held_proof(situation, install)):
+                return held
+            if (last and not last.passed) or situation.faults(install):
+                clear_bytecode(install.folder)
+            self._proofs[recipe.name] = proving.prove_install(situation, install)
+        return self._proofs[recipe.name]
+
+    def _obtain(self, plan: Plan, archives: Sequence[Archive]) -> bool:
+        """Fetch these of the plan's. A second choice that cannot be had is given up, and the CPU takes over."""
         optional = bool(plan.failures) and plan.recipe != plan.cpu
         try:
             if self._agree(plan):
-                if plan.archives:
-                    download(self._situation, plan.archives)
+                if archives:
+                    download(self._situation, archives)
                 return True
             if not optional:
                 raise Cancelled("Nothing was changed.")

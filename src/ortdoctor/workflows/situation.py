@@ -18,14 +18,18 @@ from ortdoctor.host.facts import Survey
 from ortdoctor.host.pythons import Python, ask_python
 from ortdoctor.host.survey import survey as survey_machine
 from ortdoctor.host.toolkits import LibraryFolder, find_library_folders
+from ortdoctor.packs.bytecode import bytecode_faults
 from ortdoctor.packs.catalogue import Catalogue
+from ortdoctor.packs.cudnn_gaps import foreign_parts
 from ortdoctor.packs.recipe import Recipe
 from ortdoctor.packs.spec import PackSpec
 from ortdoctor.packs.state import PythonState
 from ortdoctor.packs.store import Install, Store
+from ortdoctor.packs.tree import Fault
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import History, Record
 from ortdoctor.proof.prover import DEFAULT_TIMEOUT
+from ortdoctor.trace import log
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class Situation:
 
     def save(self) -> None:
         self.store.write_state(self.state)
+        log.debug("saved the state: %s", self.state)
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -77,17 +82,24 @@ class Situation:
 
     @cached_property
     def python(self) -> Python:
-        return ask_python(self.options.python)
+        python = ask_python(self.options.python)
+        log.debug("serving %s", python)
+        return python
 
     @cached_property
     def survey(self) -> Survey:
         self.progress.step("survey", "Looking at this computer")
-        return survey_machine(self.progress)
+        survey = survey_machine(self.progress)
+        log.debug("surveyed %s", survey)
+        return survey
 
     @cached_property
     def library_folders(self) -> tuple[LibraryFolder, ...]:
         system = self.survey.system
-        return find_library_folders(system, child_environment(), self.store.home) if system else ()
+        found = find_library_folders(system, child_environment(), self.store.home) if system else ()
+        for folder in found:
+            log.debug("%s, found through %s, holds %s", folder.path, folder.found_via, " ".join(sorted(folder.names)))
+        return found
 
     @property
     def mine(self) -> PythonState:
@@ -116,7 +128,20 @@ class Situation:
         return None if recipe.spec.gpu == "none" else self.survey
 
     def current_proof(self, recipe: Recipe) -> Record | None:
-        return self.history.current(recipe.name, self.machine_for(recipe))
+        record = self.history.current(recipe.name, self.machine_for(recipe))
+        install = self.store.read_install(recipe.name) if record and recipe.spec.cuda else None
+        return None if record and install and self.foreign_parts(install) != record.foreign_parts else record
+
+    def foreign_parts(self, install: Install) -> tuple[str, ...]:
+        return foreign_parts(install.libraries, self.library_folders) if install.libraries else ()
+
+    def faults(self, install: Install, *, deep: bool = False) -> list[Fault]:
+        """Damaged files, with those that Python compiled. Unless `deep`, what the last proof read is not read again."""
+        found = self.store.faults(install, deep=deep)
+        if install.recipe.abi == self.python.abi:
+            last = None if deep else self.history.latest(install.folder.name)
+            found += bytecode_faults(install.folder, self.python.executable, last.time if last and last.passed else 0)
+        return found
 
     def installs_of(self, pack_id: str) -> list[Install]:
         """For this Python: the proven one first, then the latest to be tried."""

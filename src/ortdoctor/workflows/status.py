@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ortdoctor.diagnosis.choice import reasons
-from ortdoctor.diagnosis.pack_files import damage_findings
+from ortdoctor.diagnosis.strays import open_to_mixture
 from ortdoctor.findings import Finding, by_importance
 from ortdoctor.host.facts import Survey
 from ortdoctor.packs.store import Install
@@ -13,7 +13,7 @@ from ortdoctor.progress import Progress
 from ortdoctor.proof.history import Record
 from ortdoctor.runtime.faults import model_faults
 from ortdoctor.workflows.plan import soften
-from ortdoctor.workflows.proving import gpu_name
+from ortdoctor.workflows.proving import gpu_name, store_findings
 from ortdoctor.workflows.situation import Options, Situation
 
 
@@ -25,10 +25,14 @@ class Status:
     proof: Record | None  # The active pack's latest.
     gpu: str | None  # The name of the GPU that the active pack uses.
     failure: Record | None  # The chosen pack's latest, if that failed.
-    # The driver, a GPU or a library has changed, or the failure was of a passing kind: `validate` is due.
-    stale: bool
+    stale: bool  # The driver, a GPU or a library has changed: `validate` is due.
     findings: tuple[Finding, ...]  # Damage, why no better pack is active, and models that are kept off the GPU.
     history: tuple[Record, ...]  # The latest first.
+
+    @property
+    def retry_due(self) -> bool:
+        """Whether a proof is out of date, or what made the chosen pack fail may have been cured since."""
+        return self.stale or (self.failure is not None and not self.failure.still_fails)
 
     @property
     def on_gpu(self) -> bool:
@@ -49,11 +53,12 @@ def status(options: Options | None = None, progress: Progress | None = None) -> 
     latest = situation.history.latest(chosen.folder.name) if chosen else None
     failure = latest if latest and not latest.passed else None
     stale = any(install and situation.current_proof(install.recipe) is None for install in (active, chosen))
-    findings = list(damage_findings(active, situation.store.faults(active)) if active else ())
+    findings = store_findings(situation, active) if active else []
+    if active and stale and (parts := situation.foreign_parts(active)):
+        findings.append(open_to_mixture(active, parts))
     findings += proof.findings if proof else ()
     if failure:
         findings += map(soften, failure.findings) if active else failure.findings
-        stale = stale or failure.findings[0].cause.passing
     elif active and not (mine.named and mine.chosen == active.id):
         findings += map(
             soften, reasons(survey, [situation.fit(pack) for pack in situation.catalogue], active.recipe.spec)

@@ -11,6 +11,7 @@ from ortdoctor.packs.store import Install
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import Record
 from ortdoctor.standalone.installed import CPU_PACK
+from ortdoctor.trace import recording
 from ortdoctor.workflows import proving
 from ortdoctor.workflows.setup import conclude
 from ortdoctor.workflows.situation import Options, Situation
@@ -20,17 +21,17 @@ Prover = Callable[[Situation, Install], Record]
 
 def validate(options: Options, progress: Progress | None = None) -> Report:
     """The retry button. Proves `options.pack`, or the pack that was chosen, and activates it if it passes."""
-    return _switch(Situation(options, progress), _named_or_chosen, proving.prove_install)
+    return _switch("validate", Situation(options, progress), _named_or_chosen, _prove_with_stand_in)
 
 
 def use(options: Options, progress: Progress | None = None) -> Report:
     """As `validate`, but a proof that still holds is not repeated."""
-    return _switch(Situation(options, progress), _named_or_chosen, proving.ensure_proof)
+    return _switch("packs use", Situation(options, progress), _named_or_chosen, proving.ensure_proof)
 
 
 def rollback(options: Options, progress: Progress | None = None) -> Report:
     """Go back to the pack that was active before this one. Repeated, it goes further back."""
-    return _switch(Situation(options, progress), _previous, proving.ensure_proof, remember=False)
+    return _switch("packs rollback", Situation(options, progress), _previous, proving.ensure_proof, remember=False)
 
 
 def not_set_up(situation: Situation, pack_id: str | None = None) -> FindingError:
@@ -60,16 +61,29 @@ def _previous(situation: Situation) -> Install:
     raise FindingError(error(Cause.NOT_SET_UP, summary, remedy="`ortdoctor packs list` shows what is installed."))
 
 
+def _prove_with_stand_in(situation: Situation, install: Install) -> Record:
+    """If the pack fails, programs go on with another, whose proof may be out of date or keep a model off the GPU."""
+    record, current = proving.prove_install(situation, install), situation.mine.current
+    if not record.passed and current and (stand_in := situation.store.read_install(current.folder)):
+        retry = proving.kept_off_the_gpu(situation, current.folder)
+        (proving.prove_install if retry else proving.ensure_proof)(situation, stand_in)
+    return record
+
+
 def _switch(
-    situation: Situation, find: Callable[[Situation], Install], prover: Prover, remember: bool = True
+    title: str, situation: Situation, find: Callable[[Situation], Install], prover: Prover, remember: bool = True
 ) -> Report:
     try:
-        find(situation)  # Say that nothing is set up before a store is made for the lock.
-        with situation.changing():
-            findings = prove_and_activate(situation, find(situation), prover, remember)
+        find(situation)  # Say that nothing is set up before a store is made for the lock or the log.
     except FindingError as failure:
-        findings = [failure.finding]
-    return conclude(situation, findings)
+        return conclude(situation, [failure.finding])
+    with recording(title):
+        try:
+            with situation.changing():
+                findings = prove_and_activate(situation, find(situation), prover, remember)
+        except FindingError as failure:
+            findings = [failure.finding]
+        return conclude(situation, findings)
 
 
 def prove_and_activate(situation: Situation, install: Install, prover: Prover, remember: bool = True) -> list[Finding]:

@@ -322,7 +322,9 @@ class SetupWizard(QWizard):
         extras = [(_CUSTOM[2], "Copy report", self._copy_report)] if outcome.failed_pack else []
         if any(finding.cause.value == "download-failed" for finding in outcome.findings[:1]):
             extras = [(_CUSTOM[2], "Import…", self._pick_files)]
-        self._lay_out((Button.CancelButton, "Close", None), *extras, None, onward, retry, primary=_CUSTOM[0])
+        cpu_fails_too = not outcome.fallback and (outcome.failed_pack == CPU_PACK or outcome.blocks_every_pack)
+        ways_on = [retry] if cpu_fails_too else [onward, retry]
+        self._lay_out((Button.CancelButton, "Close", None), *extras, None, *ways_on, primary=_CUSTOM[0])
 
     def _copy_report(self) -> None:
         def copy(report: str) -> None:

@@ -37,6 +37,8 @@ class Work:
             self._note.setText(f"{event.text}…")
         elif isinstance(event, Step) and event.name == "download":
             self._note.setText("")
+            if self._downloads:  # The CPU pack is tested between its own download and the large one.
+                self._turn_to(PageId.DOWNLOAD)
         elif isinstance(event, Stage):
             if event.subject != self._subject:
                 self._subject = event.subject

@@ -64,9 +64,9 @@ class Line(Progress):
     def receive(self, answer: object) -> None:
         self._answers.put(answer)
 
-    def perform(self, task: Callable[..., object], arguments: tuple[object, ...]) -> None:
+    def perform(self, task: Callable[..., object], arguments: tuple[object, ...], keywords: dict[str, object]) -> None:
         try:
-            self.send("done", task(self, *arguments))
+            self.send("done", task(self, *arguments, **keywords))
         except Cancelled:
             self.send("cancelled")
         except FindingError as failure:

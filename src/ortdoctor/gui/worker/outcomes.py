@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ortdoctor.diagnosis.fit import FAILS_EVERY_PACK
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Report, Severity, by_importance
 from ortdoctor.gui.values import Fact, Offer, Outcome, Question, Settings, State, Verdict
@@ -42,7 +43,7 @@ def set_up(line: Line, settings: Settings, agreed: Offer | None) -> Outcome:
         text = "More than one passed the test. Which should run your models?"
         return int(line.ask(Question("Choose a GPU", text, "Use this GPU", choices=tuple(names))))
 
-    return _outcome(setup(options, consent, line, choose_gpu), options)
+    return _outcome(setup(options, consent, line, choose_gpu, afresh=True), options)
 
 
 def prove_again(line: Line, settings: Settings) -> Outcome:
@@ -83,7 +84,8 @@ def _outcome(report: Report, options: Options) -> Outcome:
         if "model" in report.details:
             headline = "The runtime works, but not with this model"
         verdict = Verdict(State.BAD, headline or "Set-up did not finish", "Nothing that worked before was changed.")
-        return Outcome(verdict, report, findings, fallback=fallback)
+        blocked = bool(findings) and findings[0].cause in FAILS_EVERY_PACK
+        return Outcome(verdict, report, findings, fallback=fallback, blocks_every_pack=blocked)
     if now.on_gpu:
         verdict = Verdict(
             State.GOOD, "Your GPU is ready", f"A test model ran on {the_gpu(now)} and gave the right answers."

@@ -61,7 +61,7 @@ def overview(line: Line) -> Overview:
         previous=titles.get(previous, previous) if previous else None,
         can_validate=bool(now.active or now.failure),
         wants_setup=bool(unused) or now.active is None or verdict.state is State.BAD,
-        stale=now.stale,
+        stale=now.retry_due,
     )
 
 

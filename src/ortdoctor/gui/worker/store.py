@@ -10,7 +10,6 @@ from ortdoctor.gui.values import Change, Question
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.gui.worker.overview import overview
 from ortdoctor.workflows import offline, packs, validate
-from ortdoctor.workflows.refresh import prove_chosen_and_active
 from ortdoctor.workflows.situation import Options
 
 
@@ -27,7 +26,7 @@ def _switched(line: Line, report: Report) -> Change:
 
 
 def retry(line: Line) -> Change:
-    prove_chosen_and_active(Options(), line)
+    validate.validate(Options(), line)
     return Change(overview(line), "", ())
 
 

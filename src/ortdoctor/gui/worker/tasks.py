@@ -37,8 +37,9 @@ class _Task(NamedTuple):
     module: str
     name: str
 
-    def __call__(self, *arguments: object) -> Any:
-        return getattr(__import__(f"ortdoctor.gui.worker.{self.module}", fromlist=[self.name]), self.name)(*arguments)
+    def __call__(self, *arguments: object, **keywords: object) -> Any:
+        module = __import__(f"ortdoctor.gui.worker.{self.module}", fromlist=[self.name])
+        return getattr(module, self.name)(*arguments, **keywords)
 
 
 if not TYPE_CHECKING:
