@@ -1,11 +1,13 @@
 """The wizard, clicked through on the real engine. GPUs are simulated."""
 
 import sys
+import threading
 
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+import ortdoctor
 from ortdoctor.gui import SetupWizard
 from ortdoctor.gui.values import State
 from tests.gui.driving import causes, click, dialog, find_button, settle, text, until, verdict, workers
@@ -51,6 +53,32 @@ def test_a_failure_names_its_cause_and_a_retry_passes_once_it_is_gone(wizard, cu
     simulate(driver="580.99.01")
     click(window, "Retry validation")
     assert verdict(window).title == "Your GPU is ready" and window.report.details["pack"] == "cuda13"
+
+
+def test_the_button_that_says_test_tests_whatever_passed_before(wizard, toys, serve, monkeypatch):
+    serve(toys.files)
+    assert ortdoctor.setup("cpu", catalogue=toys.catalogue).ok
+    monkeypatch.setenv("TOY_CPU_RUN", "[case['expected'].reverse() for case in CASES]")
+    window = wizard(catalogue=toys.catalogue, pack="cpu")
+    click(window, "Next")
+    click(window, "Test and use")
+    assert verdict(window).state is State.BAD and causes(window) == ["wrong-result"]
+    assert not find_button(window, "Continue on CPU")
+    monkeypatch.delenv("TOY_CPU_RUN")
+    click(window, "Retry validation")
+    assert verdict(window).title == "Ready, on the CPU"
+
+
+def test_the_download_page_returns_after_the_cpu_is_tested(wizard, toys, serve):
+    toys.add("large", padding=300_000)
+    server, arrived, shown = serve(toys.files), threading.Event(), threading.Event()
+    server.interfere = lambda handler: "toy_large" in handler.path and (arrived.set() or not shown.wait(60))
+    window = wizard(catalogue=toys.catalogue, pack="large")
+    click(window, "Next")
+    click(window, "Install")
+    until(lambda: arrived.is_set() and "Downloading the large runtime" in text(window))
+    shown.set()
+    assert verdict(window).title == "Ready, on the CPU" and window.report.details["pack"] == "large"
 
 
 def test_continuing_on_the_cpu_accepts_the_wizard(wizard, cuda_home, simulate):

@@ -55,7 +55,8 @@ def causes(report):
 
 
 def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+    stored = (path for path in folder.rglob("*") if path.is_file() and path.parent.name not in ("logs", "__pycache__"))
+    return {path: path.read_bytes() for path in stored}
 
 
 @pytest.mark.parametrize(

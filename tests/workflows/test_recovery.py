@@ -10,6 +10,7 @@ import sys
 import psutil
 import pytest
 
+from ortdoctor import trace
 from ortdoctor.findings import Cause, error
 from ortdoctor.packs import superseded
 from ortdoctor.packs.spec import Archive
@@ -68,6 +69,15 @@ def test_a_fault_of_the_computer_costs_only_the_cpu_pack(world, monkeypatch):
             assert outcome(world.setup(**named)) == (None, [Cause.SYSTEM_RUNTIME, Cause.NOT_CHECKED])
             assert not any("toy_gpu" in name for name in world.server.files_asked)
     assert outcome(world.setup()) == ("gpu", [])
+
+
+def test_the_debug_log_tells_how_a_setup_failed(world, monkeypatch):
+    monkeypatch.setenv("TOY_GPU_RUN", "raise RuntimeError('never seen before')")
+    world.setup()
+    told = "\n".join(trace.latest())
+    for part in ("580.95.05", "planned gpu-", "directml cannot work", "libc.so", "never seen before", "active='cpu'"):
+        assert part in told
+    assert "WARNING the proof of gpu-" in told
 
 
 def test_one_consent_covers_both_downloads(world):

@@ -58,7 +58,10 @@ def prove_install(situation: Situation, install: Install) -> Record:
             _run_probe(situation, install, record)
         record.fingerprint = fingerprint(recipe.name, situation.machine_for(recipe), record.libraries)
     record.time = time.time()  # What Python compiled during the proof is now older than it.
-    log.debug("the proof of %s %s at %s", recipe.name, "passed" if record.passed else "failed", record.stage)
+    if record.passed:
+        log.debug("the proof of %s passed", recipe.name)
+    else:
+        log.warning("the proof of %s failed while %s", recipe.name, record.stage.activity)
     for finding in record.findings:
         log.debug("the proof found %s", finding.to_json())
     if not record.passed:
