@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from ortdoctor import trace
-from ortdoctor.errors import FindingError
+from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause
 from ortdoctor.mending import journal
 from ortdoctor.progress import Progress, Step
@@ -266,3 +266,16 @@ def test_the_trace_follows_a_fix_and_its_undo(fix, venv, site, caplog, monkeypat
     workflow.undo(venv)
     for said in (f"target {venv}", "plan: ('Replace", "set aside", "is finished", "proof: {", "outcome", "taken back"):
         assert said in caplog.text
+
+
+@pytest.mark.parametrize("bundle", ["_internal", "."])
+def test_a_program_beside_another_app_is_not_a_way_into_it(bundle, fix, tmp_path):
+    dist = tmp_path / "dist"
+    write_elf(dist / "one", program=True)
+    write(dist / "app" / "app", program=True)
+    install(dist / "app" / bundle, "onnxruntime-gpu==1.26.0", "numpy==2.4.6")
+    before = snapshot(dist)
+    with pytest.raises(InputError):
+        fix(dist / "one")
+    assert snapshot(dist) == before
+    assert fix(dist / "app" / "app").details["changed"] and set(os.listdir(dist)) == {"one", "app"}

@@ -10,6 +10,7 @@ from ortdoctor import words
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, error
 from ortdoctor.host.facts import System
+from ortdoctor.host.target.builds import C_LIBRARY
 from ortdoctor.host.target.facts import Interpreter, Kind, Target
 
 
@@ -109,6 +110,23 @@ def refuse_outside(target: Target, folders: Iterable[Path]) -> None:
                     f"{link} leads there",
                     remedy=f"Nothing was changed. Replace the link {link} with a copy of its folder, and try again.",
                 )
+            )
+
+
+def refuse_neighbour(target: Target) -> None:
+    """Raises InputError for a program whose only sign of ONNX Runtime is in the folder of another app beside it."""
+    program, build = target.program, target.build
+    if target.python or not (program and build) or program.path != target.path:
+        return
+    if any(map(C_LIBRARY.fullmatch, program.imports + program.delay_imports)):
+        return  # The loader's own search has led there.
+    for folder in (build.folder, *build.folder.parents):
+        marks = (folder / "_internal", folder / f"{folder.name}.exe")
+        is_app = any(map(os.path.exists, marks)) or os.path.isfile(folder / folder.name)
+        if is_app and program.path.parent in folder.parents:
+            raise InputError(
+                f"The ONNX Runtime in {folder} belongs to another app than {program.path.name}. "
+                "To mend that app, give its folder. A program that is packed into one file has to be built again."
             )
 
 

@@ -208,6 +208,7 @@ class _Mender:
         if unsupported := platform_finding(self._survey) or target_finding(target):
             raise FindingError(unsupported)
         places.refuse_managed(target)
+        places.refuse_neighbour(target)
         self._shelf = Shelf(Catalogue(list(catalogues)), target, self._survey, index_url)
 
     def close(self) -> None:
