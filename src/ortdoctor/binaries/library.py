@@ -11,11 +11,12 @@ from ortdoctor.binaries.elf import read_elf
 from ortdoctor.binaries.model import BadBinary, Format, Library, Reader, reading
 from ortdoctor.binaries.pe import read_pe
 
-__all__ = ["BadBinary", "Format", "Library", "find_in_sections", "read_library", "search_sections"]
+__all__ = ["FOR_MACOS", "BadBinary", "Format", "Library", "find_in_sections", "read_library", "search_sections"]
 
+FOR_MACOS = "is a macOS library"
 _LOOKALIKES = (
     (b"version https://git-lfs", "is a Git LFS pointer, not the file that it stands for"),
-    ((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "is a macOS library"),
+    ((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), FOR_MACOS),
     (b"!<arch>", "is a static or import library, which only a linker can use"),
     (b"PK\x03\x04", "is a zip archive"),
     ((b"<!DOCTYPE", b"<!doctype", b"<html"), "is a web page"),

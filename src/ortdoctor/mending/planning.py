@@ -11,6 +11,7 @@ from pathlib import Path
 from ortdoctor import words
 from ortdoctor.binaries.names import product_of
 from ortdoctor.diagnosis.static import static_findings
+from ortdoctor.diagnosis.static.platforms import unsupported_platform
 from ortdoctor.findings import Cause, Finding, Severity, info, warning
 from ortdoctor.host import drivers
 from ortdoctor.host.facts import Survey, System
@@ -32,6 +33,8 @@ _Draft = tuple[Work, list[str], list[Finding]]
 
 def make_plan(target: Target, survey: Survey, shelf: Shelf, is_kept: Callable[[Archive], bool]) -> Plan:
     """`is_kept` tells whether an archive's libraries are still there from an earlier fix."""
+    if unsupported := unsupported_platform(target, survey):
+        return Plan(target.path, findings=(unsupported,))
     python, build = target.python, target.build
     site = python and places.site_of(target, python)
     draft: _Draft = Work(), [], []

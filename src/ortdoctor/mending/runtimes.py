@@ -56,6 +56,8 @@ def can_stay(target: Target, survey: Survey, package: OrtPackage | None, rivals:
     core = target.library(build.core) if build else None
     if not (build and python and core) or (build.abi and python.abi and build.abi != python.abi):
         return False
+    if target.program and target.program.machine != core.machine:
+        return False
     if core.executable_stack and _refuses_executable_stack(target, survey):
         return False
     if any(load.failed and "onnxruntime" in load.name for load in target.loads_of(Part.RUNTIME, Part.CUDA)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.diagnosis.static import static_findings
@@ -48,7 +49,9 @@ def check(
     except FindingError as failure:
         return _report(None, survey, (failure.finding,))
     findings = static_findings(facts, survey)
-    return _report(facts, survey, findings) if static else _with_proof(facts, survey, findings, timeout, progress)
+    if static or any(finding.cause is Cause.PLATFORM_UNSUPPORTED for finding in findings):
+        return _report(facts, survey, findings)
+    return _with_proof(facts, survey, findings, timeout, progress)
 
 
 def _with_proof(
@@ -66,6 +69,12 @@ def _with_proof(
         loaded = [Path(path) for path in proof.libraries if is_cuda_library(os.path.basename(path))]
         target = inspect_target(target.path, preloads=loaded)
         findings = static_findings(target, survey)
+    if proof.passed and target.cudnn and target.cudnn.intruders and target.python:
+        # A part of another release may fail to load at all, and cuDNN then does without it.
+        held = set(map(os.path.realpath, proof.libraries))
+        if held and held.isdisjoint(map(os.path.realpath, target.cudnn.intruders)):
+            own = tuple(part for part in target.cudnn.parts if part[0] not in target.cudnn.intruders)
+            findings = static_findings(replace(target, cudnn=target.cudnn._replace(parts=own, intruders=())), survey)
     findings += tuple(proof_findings(target, survey, proof, findings))
     return _report(target, survey, findings, proof_details(proof, software=ran_on_software(survey, proof)))
 

@@ -22,6 +22,7 @@ from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import Subject, prove
 from ortdoctor.standalone.installed import find_active, python_abi
 from ortdoctor.workflows.check_details import machine_details, proof_details
+from ortdoctor.workflows.check_remedies import with_next_step
 from ortdoctor.workflows.status import status
 
 
@@ -41,7 +42,7 @@ def check_machine(*, static: bool, timeout: float, progress: Progress) -> Report
         elif not static:
             progress.step("prove", f"Proving the {pack.id} pack")
             proof = prove(Subject(pack.id, pack.provider, pack=pack), timeout, progress)
-            findings += judge(proof, survey, pack.cuda)
+            findings += map(with_next_step, judge(proof, survey, pack.cuda))
             details["proof"] = proof_details(proof, software=pack.software)
         elif now.stale:
             summary = "The driver, a GPU or a library has changed since the last proof."

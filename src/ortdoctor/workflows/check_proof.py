@@ -23,6 +23,7 @@ from ortdoctor.proof.prover import Subject, prove, supervise
 from ortdoctor.proof.results import Proof
 from ortdoctor.standalone.installed import CPU_PROVIDER
 from ortdoctor.standalone.loader import CUDA_PROVIDER
+from ortdoctor.workflows.check_remedies import with_next_step
 
 _MACHINES = {"amd64": "x86-64", "x86_64": "x86-64", "arm64": "arm64", "aarch64": "arm64"}
 _UNRECOGNISED = (Cause.PROVIDER_LOAD_FAILED, Cause.SESSION_FAILED, Cause.RUN_FAILED)
@@ -117,7 +118,7 @@ def proof_findings(target: Target, survey: Survey, proof: Proof, known: Sequence
     explained = {*causes, *_UNRECOGNISED} if causes else set()
     if is_gutted(target):  # ORT reports one of its own deleted files as it would any other library.
         explained.add(Cause.LIBRARY_MISSING)
-    judged = judge(proof, survey, target.build.cuda if target.build else None)
+    judged = map(with_next_step, judge(proof, survey, target.build.cuda if target.build else None))
     # Its usual remedies would be guesses beside a known fault, on which ORT or cuDNN often ends the process.
     first = "Mend the faults above first: they can cause this."
     return [
@@ -131,4 +132,5 @@ def proof_findings(target: Target, survey: Survey, proof: Proof, known: Sequence
 
 def ran_on_software(survey: Survey, proof: Proof) -> bool:
     adapters = [gpu for gpu in survey.gpus if gpu.adapter is not None]
-    return proof.provider not in (CPU_PROVIDER, CUDA_PROVIDER) and all(gpu.software for gpu in adapters)
+    only_software = bool(adapters) and all(gpu.software for gpu in adapters)
+    return proof.provider not in (CPU_PROVIDER, CUDA_PROVIDER) and only_software

@@ -6,17 +6,24 @@ from ortdoctor.diagnosis.static.conflicts import conflict_findings
 from ortdoctor.diagnosis.static.gpus import gpu_findings
 from ortdoctor.diagnosis.static.libraries import library_findings
 from ortdoctor.diagnosis.static.packages import package_findings
+from ortdoctor.diagnosis.static.platforms import unsupported_platform
 from ortdoctor.diagnosis.static.releases import release_findings
 from ortdoctor.diagnosis.static.system import system_findings
 from ortdoctor.findings import Finding, by_importance
 from ortdoctor.host.facts import Survey
 from ortdoctor.host.target.facts import Target
+from ortdoctor.host.target.platforms import X86_MACHINES
 
 __all__ = ["static_findings"]
 
 
 def static_findings(target: Target, survey: Survey) -> tuple[Finding, ...]:
     """Every fault that the files show. What no library can mend comes before the libraries."""
+    if unsupported := unsupported_platform(target, survey):
+        return (unsupported,)
+    core = target.library(target.build.core) if target.build else None
+    if core and core.machine not in X86_MACHINES:  # Every library here would seem to be the wrong one.
+        return by_importance((*package_findings(target), *system_findings(target, survey)))
     return by_importance(
         (
             *package_findings(target),

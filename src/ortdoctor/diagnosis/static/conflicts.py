@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ortdoctor import words
 from ortdoctor.binaries.names import parse_library_name
-from ortdoctor.diagnosis.static.wording import cuda_release, run_fix, where
+from ortdoctor.diagnosis.static.wording import cuda_release, is_the_systems, run_fix, where
 from ortdoctor.findings import Cause, Finding, Severity, error, warning
 from ortdoctor.host.loader.process import State
 from ortdoctor.host.loader.windows import SYSTEM_FOLDER
@@ -62,7 +62,9 @@ def _intruded(target: Target, cudnn: Cudnn) -> Finding:
     name, stray = f"cuDNN {words.dotted(cudnn.version or ())}", cudnn.intruders[0]
     version = dict(cudnn.parts).get(stray)
     via = next(load.via for load in target.loads if load.library and load.library.path == stray)
-    if stray.parent == cudnn.front.parent:
+    if is_the_systems(stray):
+        by_hand = "use a later cuDNN, which has that part itself."
+    elif stray.parent == cudnn.front.parent:
         by_hand = f"delete {stray}, which another cuDNN has left there."
     else:
         by_hand = f"take {stray.parent} off the search path, or use a later cuDNN, which has that part itself."

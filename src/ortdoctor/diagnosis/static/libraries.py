@@ -10,7 +10,7 @@ from pathlib import Path
 from ortdoctor import words
 from ortdoctor.binaries.names import parse_library_name, product_of
 from ortdoctor.diagnosis.static.packages import is_gutted
-from ortdoctor.diagnosis.static.wording import cuda_release, run_fix, sentence, where, who_asks
+from ortdoctor.diagnosis.static.wording import cuda_release, is_the_systems, run_fix, sentence, where, who_asks
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.host.facts import System
 from ortdoctor.host.loader.process import Load, State
@@ -21,6 +21,7 @@ from ortdoctor.host.target.facts import Part, Target, version_numbers
 
 DRIVER_LIBRARIES = ("libcuda.so.1", "nvcuda.dll")
 _LINUX_RUNTIME = re.compile(r"lib(?:stdc\+\+|gcc_s|c|m)\.so\.\d+")
+_PACKAGED = "this Python is from the Microsoft Store, and Windows searches neither PATH nor the current folder for it"
 _UNSEEN_PATH = "only this folder was searched: the PATH of the Windows that will run it cannot be seen from here"
 
 
@@ -66,13 +67,21 @@ def _explain(target: Target, loads: list[Load]) -> Iterator[Finding]:
 def _unusable(target: Target, load: Load) -> Finding:
     last = load.rejected[-1]
     evidence = [*(f"{copy.path} {copy.reason}" for copy in load.rejected), *who_asks([load])]
+    repair = f"Have the system's own installer put {load.name} in again, and leave its file alone."
     if last.wrong_machine:
-        remedy = f"Replace {last.path} with the build for the same processor as the rest."
+        own = next((copy.path for copy in load.rejected if not is_the_systems(copy.path)), None)
+        remedy = f"Replace {own} with the build for the same processor as the rest."
+        if own is None:
+            remedy = (
+                f"Install {load.name} for the same processor as the rest, beside the system's own, which must stay."
+            )
         return error(Cause.SYSTEM_RUNTIME, f"{load.name} {last.reason}.", *evidence, remedy=remedy)
     if load.hidden:
         summary = f"A damaged {load.name} comes first on the search path, and hides another copy."
-        return error(Cause.LIBRARY_CONFLICT, summary, *evidence, *where([*load.hidden]), remedy=f"Delete {last.path}.")
+        remedy = repair if is_the_systems(last.path) else f"Delete {last.path}."
+        return error(Cause.LIBRARY_CONFLICT, summary, *evidence, *where([*load.hidden]), remedy=remedy)
     remedy = "Install or copy that file again, and make sure that your user may read it."
+    remedy = repair if is_the_systems(last.path) else remedy
     return error(Cause.LIBRARY_MISSING, f"{load.name} cannot be loaded: it {last.reason}.", *evidence, remedy=remedy)
 
 
@@ -82,7 +91,13 @@ def _other_majors(target: Target, loads: list[Load]) -> dict[Path, tuple[str, in
     return {path: found for path, found in parsed if found and wanted.get(found[0], found[1]) != found[1]}
 
 
+def _is_packaged(target: Target) -> bool:
+    return bool(target.python and target.python.packaged)
+
+
 def _searched(target: Target) -> str:
+    if _is_packaged(target):
+        return _PACKAGED
     if target.foreign and target.system is System.WINDOWS:
         return _UNSEEN_PATH
     if target.unreadable:
@@ -170,10 +185,13 @@ def _out_of_sight(target: Target, loads: list[Load]) -> Finding:
         by_hand = "call onnxruntime.preload_dlls() before the first session. If your program does, all is well."
     elif not target.python and target.system is System.WINDOWS:
         by_hand = "copy them beside the program."
+    elif _is_packaged(target):
+        by_hand = "use a Python from python.org, or load them by full path before the first session."
     verb = "is" if len(products) == 1 else "are"
     summary = f"{words.listing(products)} {verb} installed, but not where the loader looks."
     rejected = (f"{copy.path} {copy.reason}" for load in loads for copy in load.rejected)
     evidence = (*who_asks(loads), *where(paths, "is not searched, and holds"), *rejected)
+    evidence += (_PACKAGED,) * _is_packaged(target)
     return error(Cause.LIBRARY_MISSING, sentence(summary), *evidence, remedy=run_fix(target, by_hand))
 
 

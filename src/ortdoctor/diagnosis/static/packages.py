@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 
 from ortdoctor import words
-from ortdoctor.diagnosis.static.wording import installer_command, release, run_fix, sentence
+from ortdoctor.diagnosis.static.wording import installer_command, release, run_fix, sentence, unless_managed
 from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.host.facts import System
 from ortdoctor.host.pythons import describe_abi
@@ -30,7 +30,7 @@ def package_findings(target: Target) -> Iterator[Finding]:
         yield error(Cause.FILE_ACCESS, summary, *closed, remedy="Make it readable for your user.")
     elif python and not build and not here:
         searched = [f"there is no onnxruntime folder in {folder}" for folder in python.sites]
-        remedy = f"Install it: {installer_command(target, 'install', 'onnxruntime-gpu')}"
+        remedy = unless_managed(target, f"Install it: {installer_command(target, 'install', 'onnxruntime-gpu')}")
         yield error(Cause.LIBRARY_MISSING, "ONNX Runtime is not installed in this Python.", *searched, remedy=remedy)
     elif len(here) > 1:
         yield _rivals(target, here)
@@ -82,12 +82,16 @@ def _damage(package: OrtPackage) -> str:
     return f"essential files of {_named(package)} that are {state}: {len(files)}, such as {example}"
 
 
+def _fix_or_install(target: Target, by_hand: str) -> str:
+    return unless_managed(target, run_fix(target, by_hand))
+
+
 def _reinstall(target: Target, packages: list[OrtPackage]) -> str:
     keep = max(packages, key=lambda package: (package.distribution.name == "onnxruntime-gpu", package.accelerated))
     names = dict.fromkeys(package.distribution.name for package in packages)
     remove = installer_command(target, "uninstall", *names)
     install = installer_command(target, "install", f"{keep.distribution.name}=={keep.distribution.version}")
-    return run_fix(
+    return _fix_or_install(
         target, f"remove {'them all' if len(names) > 1 else 'it'}, then install one.\n  {remove}\n  {install}"
     )
 
@@ -144,7 +148,13 @@ def _gutted(target: Target, packages: list[OrtPackage]) -> Finding:
     folder = target.build.folder.parent if target.build else target.path
     summary = "The onnxruntime folder is only a leftover, with no ONNX Runtime in it."
     remedy = f"Delete {folder}, then: {installer_command(target, 'install', '--force-reinstall', 'onnxruntime-gpu')}"
-    return error(Cause.PACKAGE_CONFLICT, summary, f"{folder} has no onnxruntime_pybind11_state", why, remedy=remedy)
+    return error(
+        Cause.PACKAGE_CONFLICT,
+        summary,
+        f"{folder} has no onnxruntime_pybind11_state",
+        why,
+        remedy=unless_managed(target, remedy),
+    )
 
 
 def _hidden(target: Target, build: OrtBuild, here: list[OrtPackage]) -> Iterator[Finding]:
@@ -196,7 +206,7 @@ def _abi(target: Target, build: OrtBuild) -> Iterator[Finding]:
             ),
             f"{build.core} is for {build.abi}",
             f"{python.executable} is {python.abi}",
-            remedy=run_fix(
+            remedy=_fix_or_install(
                 target, "install ONNX Runtime again with this Python. Packages cannot be copied between versions."
             ),
         )
@@ -205,11 +215,13 @@ def _abi(target: Target, build: OrtBuild) -> Iterator[Finding]:
             Cause.PYTHON_ABI,
             sentence(f"{release(target)} was built for NumPy 1, and cannot be imported with NumPy {numpy.version}."),
             f"{os.path.basename(build.core or '')} knows only NumPy 1's C API; the import says '_ARRAY_API not found'",
-            remedy=run_fix(
+            remedy=_fix_or_install(
                 target, f"use ONNX Runtime 1.19 or later, or: {installer_command(target, 'install', 'numpy<2')}"
             ),
         )
     if python and build.core and not target.has_numpy:
-        remedy = run_fix(target, installer_command(target, "install", "numpy<2" if build.numpy1_only else "numpy"))
+        remedy = _fix_or_install(
+            target, installer_command(target, "install", "numpy<2" if build.numpy1_only else "numpy")
+        )
         evidence = f"none of the import folders of {python.executable} holds numpy"
         yield error(Cause.PYTHON_ABI, "NumPy is not installed, and ONNX Runtime needs it.", evidence, remedy=remedy)

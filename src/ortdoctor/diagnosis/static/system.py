@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ortdoctor import words
 from ortdoctor.binaries.library import Library
-from ortdoctor.diagnosis.static.wording import release, run_fix, sentence
+from ortdoctor.diagnosis.static.wording import is_the_systems, release, run_fix, sentence
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.host.facts import Survey
 from ortdoctor.host.loader.process import State, describe_machine
@@ -37,6 +37,8 @@ def _width(target: Target, build: OrtBuild) -> Iterator[Finding]:
         return
     ours = "64-bit" if program.any_cpu else describe_machine(program.machine)
     remedy = f"Use a Python for {describe_machine(core.machine)}." if target.python else ""
+    if target.python and program.machine == "x86-64":
+        remedy = run_fix(target, "install ONNX Runtime again with this Python.")
     yield error(
         Cause.SYSTEM_RUNTIME,
         f"{program.path.name} is a {ours} program, and cannot load ONNX Runtime for {describe_machine(core.machine)}.",
@@ -100,7 +102,8 @@ def _symbol_versions(target: Target) -> Iterator[Finding]:
             yield error(Cause.SYSTEM_RUNTIME, "The system's C library (glibc) is too old.", *evidence, remedy=remedy)
         else:
             cause = Cause.SYSTEM_RUNTIME if newest.startswith(("GLIBCXX", "CXXABI", "GCC")) else Cause.LIBRARY_CONFLICT
-            remedy = f"Update {library.path}" + (f", or let {supplier.hidden[0]} win." if supplier.hidden else ".")
+            what = f"the system's package for {supplier.name}" if is_the_systems(library.path) else library.path
+            remedy = f"Update {what}" + (f", or let {supplier.hidden[0]} win." if supplier.hidden else ".")
             yield error(cause, f"The {supplier.name} that is loaded is too old.", *evidence, remedy=remedy)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from ortdoctor import words
@@ -9,10 +10,27 @@ from ortdoctor.host.loader.process import How, Load
 from ortdoctor.host.target.facts import Target
 
 _VERBS = {How.IMPORT: "imports", How.DELAY_IMPORT: "delay-imports", How.NAME: "loads"}
+_SYSTEMS_OWN = re.compile(r"^(?:/usr)?/lib(?:32|64|x32)?/(?!python)|/windows/(?:system32|syswow64)/", re.IGNORECASE)
+
+
+def is_the_systems(path: Path) -> bool:
+    """Whether the file is in the system's own folders, where nobody should replace or delete it by hand."""
+    return bool(_SYSTEMS_OWN.search(path.as_posix()))
+
+
+def unless_managed(target: Target, remedy: str) -> str:
+    """Both pip and a fix refuse to change a Python whose packages belong to the system."""
+    if not (target.python and target.python.managed_by):
+        return remedy
+    make = words.command(target.python.executable, "-m", "venv", ".venv")
+    return (
+        f"This Python's packages belong to the system. Make a virtual environment with `{make}` and install "
+        "onnxruntime-gpu there, or use `ortdoctor setup` and `ortdoctor run`."
+    )
 
 
 def run_fix(target: Target, by_hand: str = "") -> str:
-    command = f"Run: {words.command('ortdoctor', 'fix', target.path)}"
+    command = unless_managed(target, f"Run: {words.command('ortdoctor', 'fix', target.path)}")
     return f"{command}\nOr, by hand: {by_hand}" if by_hand else command
 
 

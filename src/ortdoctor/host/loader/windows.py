@@ -36,6 +36,7 @@ class WindowsFolders(NamedTuple):
     path: tuple[str, ...] = ()
     dll_directory: Path | None = None  # From SetDllDirectory, as PyInstaller calls it.
     added: tuple[Path, ...] = ()  # From AddDllDirectory, which only Python's own loads search.
+    packaged: bool = False  # A process from the Microsoft Store searches nothing after System32.
 
 
 class WindowsProcess(Process):
@@ -55,6 +56,8 @@ class WindowsProcess(Process):
             *_places(CURRENT_FOLDER, None if folders.dll_directory else folders.current),
             *_places("PATH", *dict.fromkeys(folders.path)),
         ]
+        if folders.packaged:
+            self._rest = self._system
         self._searched: dict[str, None] = {}
 
     def candidates(self, request: Request) -> Iterator[tuple[Path, str]]:

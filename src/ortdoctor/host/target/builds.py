@@ -15,7 +15,7 @@ from ortdoctor.host.target.facts import Interpreter, OrtBuild, version_numbers
 from ortdoctor.standalone.installed import CPU_PROVIDER
 from ortdoctor.standalone.loader import CUDA_PROVIDER, DIRECTML_PROVIDER
 
-C_LIBRARY = re.compile(r"onnxruntime\.dll|libonnxruntime\.so(?:\.[\d.]+)?", re.IGNORECASE)
+C_LIBRARY = re.compile(r"onnxruntime\.dll|libonnxruntime\.(?:so(?:\.[\d.]+)?|(?:[\d.]+\.)?dylib)", re.IGNORECASE)
 EXTENSION = re.compile(r"onnxruntime_pybind11_state(?:\.[\w-]+)?\.(?:so|pyd)", re.IGNORECASE)
 PROVIDER = re.compile(r"(?:lib)?onnxruntime_providers_(\w+)\.(?:so|dll)", re.IGNORECASE)
 WEBGPU_PROVIDER = "WebGpuExecutionProvider"

@@ -55,6 +55,8 @@ class Interpreter(NamedTuple):
     path_file: Path | None = None  # An embedded Python's `._pth`, with which it ignores PYTHONPATH.
     reads_pth_files: bool = True
     lost_base: str | None = None  # The Python that a virtual environment was made from, if that is gone.
+    packaged: bool = False  # From the Microsoft Store, so that Windows searches fewer folders for it.
+    managed_by: Path | None = None  # The marker that leaves its packages to the system's package manager (PEP 668).
 
     @property
     def abi(self) -> str | None:
@@ -128,6 +130,11 @@ class Torch(NamedTuple):
         return self.cuda[0] if self.cuda else None
 
 
+class OtherPlatform(NamedTuple):
+    name: str  # Such as "macOS" or "64-bit Arm".
+    file: Path  # The one that shows it.
+
+
 @dataclass(frozen=True)
 class Target:
     path: Path
@@ -152,6 +159,7 @@ class Target:
     unreadable: tuple[tuple[Path, str], ...] = ()
     other_builds: tuple[Path, ...] = ()  # Folders in an app's that hold another ORT for the same system.
     namesake: Path | None = None  # An `onnxruntime.py` that Python imports in place of the package.
+    other_platform: OtherPlatform | None = None
 
     @property
     def cuda_provider_version(self) -> str | None:

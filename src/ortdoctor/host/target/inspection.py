@@ -22,6 +22,7 @@ from ortdoctor.host.target.distributions import read_distributions, read_ort_pac
 from ortdoctor.host.target.facts import Kind, Part, Target
 from ortdoctor.host.target.interpreters import Installation
 from ortdoctor.host.target.locate import absolute_target, locate
+from ortdoctor.host.target.platforms import other_platform
 from ortdoctor.host.target.preloads import hooked_libraries
 from ortdoctor.host.target.pytorch import read_torch
 from ortdoctor.host.target.startup import Startup
@@ -51,11 +52,16 @@ def inspect_target(
         python = found.interpreter
         target = Target(path, found.kind, found.system, foreign, disk.sound_library(found.program), python)
         target = _with_packages(disk, target, python.sites)
+        program: Path | None = found.program
         home, ort_name, preloads = found.program.parent, None, [*hooked_libraries(disk, python), *preloads]
         spare = [*_package_folders(disk, python.sites), python.prefix / "lib", python.prefix / "Library/bin"]
     else:
         target = _read_app(disk, Target(path, Kind.APP, found.system, foreign, found.program), found)
+        program = found.program.path if found.program else None
         home, ort_name, spare = found.home, found.loads_by_name, list(found.folders)
+    natives = (target.build.core, target.build.cuda_provider) if target.build else ()
+    if other := other_platform(disk, program, *natives):
+        return replace(target, other_platform=other)  # No loader here is the one that it would meet.
     if not foreign and target.build and target.build.cuda_provider:
         spare += [folder.path for folder in find_library_folders(found.system, environment, folders.home())]
     startup = Startup(disk, target, environment, home, ort_name, preloads, _fitting_first(disk, target, spare))

@@ -16,6 +16,9 @@ PYTHON_NAME = re.compile(r"(?:python|pypy)w?(?:3(?:\.\d+t?)?)?(?:\.exe)?", re.IG
 _EXECUTABLES = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 _VERSIONED = re.compile(r"python3\.?(\d{1,2})(t?)m?(?:\.dll|\._pth|\.exe)?", re.IGNORECASE)
 
+# The install manager from the Store is packaged too, but the Pythons that it starts are not.
+_FROM_THE_STORE = re.compile(r"[\\/]WindowsApps[\\/](?!PythonSoftwareFoundation\.PythonManager)", re.IGNORECASE)
+
 _Release = tuple[int, bool]  # Python 3's minor version, and whether it is free-threaded.
 
 
@@ -79,9 +82,17 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
         path_file,
         reads_pth_files,
         str(home or program) if gone and not foreign else None,
+        packaged=windows and bool(_FROM_THE_STORE.search(f"{settings.get('home') or program.parent}/")),
+        managed_by=None if venv or conda else _management_marker(prefix, release),
     )
     kind = Kind.VENV if venv else Kind.CONDA if conda else Kind.INTERPRETER
     return Installation(kind, System.WINDOWS if windows else System.LINUX, interpreter, program)
+
+
+def _management_marker(prefix: Path, release: _Release | None) -> Path | None:
+    name = f"python3.{release[0]}{'t' * release[1]}" if release else ""
+    markers = (prefix / folder / "EXTERNALLY-MANAGED" for folder in (f"lib/{name}", f"lib64/{name}", "Lib"))
+    return next(filter(os.path.isfile, markers), None)
 
 
 def _settings(text: str) -> dict[str, str]:

@@ -9,7 +9,8 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from ortdoctor.binaries.library import BadBinary, read_library
+from ortdoctor.binaries.frozen import is_one_file_build
+from ortdoctor.binaries.library import FOR_MACOS, BadBinary, read_library
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, error
 from ortdoctor.host.facts import System
@@ -56,10 +57,16 @@ def locate(path: Path, environment: Mapping[str, str]) -> tuple[Installation | A
     else:
         executable = None
         _require_binary(path)
+        _refuse_one_file_build(path)
     if executable is None:
         disk = Disk(fold_case=True)
         app = find_app(disk, _app_root(folder), None if folder == path else path)
         # A portable program or a project keeps its Python in a subfolder, such as `python_embeded` or `.venv`.
+        if app is None and folder != path:
+            raise InputError(
+                f"There is no ONNX Runtime beside {path}, other than in folders that have a program of their own. "
+                "If it starts one of those, give that folder."
+            )
         if app is None:
             executable = next(filter(None, map(executable_in, disk.subfolders(folder))), None)
         elif app.frozen and app.ort_folder:
@@ -69,6 +76,8 @@ def locate(path: Path, environment: Mapping[str, str]) -> tuple[Installation | A
             exact.unreadable = disk.unreadable
             return app, exact
         if executable is None:
+            for name in disk.names(folder):
+                _refuse_one_file_build(folder / name)
             unseen = "".join(f" {place} cannot be read." for place in list(disk.unreadable)[:3])
             raise InputError(f"There is no Python and no ONNX Runtime in {folder}.{unseen} {_WHAT_TO_GIVE}")
     disk = Disk(fold_case=executable.suffix.lower() == ".exe")
@@ -109,12 +118,22 @@ def _real_python(path: Path, environment: Mapping[str, str]) -> Path:
     return path
 
 
+def _refuse_one_file_build(path: Path) -> None:
+    if is_one_file_build(path):
+        raise InputError(
+            f"{path} is a one-file PyInstaller build. Its libraries are packed inside it, where they cannot be checked "
+            "or mended. Build it with --onedir and give that folder, or give the environment that it was built from."
+        )
+
+
 def _require_binary(path: Path) -> None:
     if any(kind.fullmatch(path.name) for kind in (C_LIBRARY, EXTENSION, PROVIDER)):
         return  # Damage to ORT's own files is a finding.
     try:
         read_library(path)
     except BadBinary as failure:
+        if failure.reason == FOR_MACOS:
+            raise InputError(f"{path} is for macOS, which ortdoctor cannot check or mend.") from failure
         raise InputError(f"{failure}. {_WHAT_TO_GIVE}") from failure
     except OSError as failure:
         raise InputError(f"{path} cannot be read: {failure.strerror}.") from failure

@@ -80,8 +80,10 @@ class Startup(NamedTuple):
             path=(*map(str, conda), *filter(None, entries)),  # A conda environment is used activated.
             dll_directory=bundle,
             added=tuple(conda),
+            packaged=bool(target.python and target.python.packaged),
         )
-        return WindowsProcess(self.disk, machine, folders, self.spare)
+        unsearched = map(Path, folders.path if folders.packaged else ())
+        return WindowsProcess(self.disk, machine, folders, (*self.spare, *unsearched))
 
     def _start_program(self, process: Process, program: Library) -> None:
         if self.target.system is System.LINUX and not self.target.foreign:
