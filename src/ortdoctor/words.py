@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
-import subprocess
-import sys
 from collections.abc import Iterable
+
+from ortdoctor.standalone import quoting
+
+command = quoting.command
 
 
 def size(count: float) -> str:
@@ -35,9 +36,3 @@ def listing(items: Iterable[str], conjunction: str = "and") -> str:
 
 def dotted(numbers: Iterable[int]) -> str:
     return ".".join(map(str, numbers))
-
-
-def command(*arguments: object) -> str:
-    """A command line that can be pasted into this system's shell."""
-    texts = [str(argument) for argument in arguments]
-    return subprocess.list2cmdline(texts) if sys.platform == "win32" else shlex.join(texts)

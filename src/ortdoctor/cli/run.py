@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
 
 import click
 
 from ortdoctor.cli.output import can_ask, print_finding, print_report
+from ortdoctor.cli.shells import SHELLS
 from ortdoctor.errors import InputError
 from ortdoctor.standalone.installed import mark_in_use
 from ortdoctor.workflows import launch
@@ -35,6 +34,8 @@ def run(pack: str | None, native: bool, yes: bool, command: tuple[str, ...]) -> 
     except launch.NeedsSetup as need:
         _set_up_for(need, pack, yes)
         ready = launch.prepare(command, pack, native=native)
+    if ready.note:
+        click.echo(f"ortdoctor: {ready.note}", err=True)
     lock = mark_in_use(ready.pack.folder)
     try:
         if sys.platform == "win32":
@@ -66,32 +67,19 @@ def _set_up_for(need: launch.NeedsSetup, pack: str | None, yes: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _powershell(name: str, value: str) -> str:
-    """In ASCII alone, since PowerShell reads a pipe in another code page than Python writes it in."""
-    units = memoryview(value.replace("'", "''").encode("utf-16-le", "surrogatepass")).cast("H")
-    text = "".join(chr(unit) if unit < 128 else f"' + [char]0x{unit:04x} + '" for unit in units)
-    return f"$env:{name} = '{text}'"
-
-
-_SHELLS: dict[str, Callable[[str, str], str]] = {
-    "sh": lambda name, value: f"export {name}={shlex.quote(value)}",
-    "fish": lambda name, value: f"set -gx {name} '" + value.replace("\\", "\\\\").replace("'", "\\'") + "'",
-    "powershell": _powershell,
-    "cmd": lambda name, value: f'set "{name}={value}"',
-}
-
-
 @click.command()
 @_pack
 @_native
-@click.option("--shell", type=click.Choice(list(_SHELLS)), help="Default: powershell on Windows, and sh elsewhere.")
+@click.option("--shell", type=click.Choice(list(SHELLS)), help="Default: powershell on Windows, and sh elsewhere.")
 def env(pack: str | None, native: bool, shell: str | None) -> None:
     """Print the settings that put a shell's programs on the pack.
 
     \b
     sh:          eval "$(ortdoctor env)"
     PowerShell:  ortdoctor env | Invoke-Expression
+    cmd:         ortdoctor env --shell cmd > pack.bat && call pack.bat
     """
-    assign = _SHELLS[shell or ("powershell" if sys.platform == "win32" else "sh")]
+    assign = SHELLS[shell or ("powershell" if sys.platform == "win32" else "sh")]
     for name, value in launch.settings(pack, native=native).items():
-        click.echo(assign(name, value))
+        line = assign(name, value)
+        click.echo(line if sys.platform == "win32" else os.fsencode(line))  # A path need not be in any encoding.

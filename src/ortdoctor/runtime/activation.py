@@ -9,8 +9,8 @@ from ortdoctor import folders
 from ortdoctor.errors import FindingError
 from ortdoctor.runtime.lookup import find_pack, require_files
 from ortdoctor.standalone import loader
-from ortdoctor.standalone.installed import CPU_PROVIDER, InstalledPack
-from ortdoctor.standalone.takeover import PACK_SETTING, PackFinder
+from ortdoctor.standalone.installed import APP_SETUP, CPU_PROVIDER, InstalledPack
+from ortdoctor.standalone.takeover import PACK_SETTING, PackFinder, PackImportError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +31,11 @@ class Activation:
 class _Finder(PackFinder):
     pinned = False
 
+    def newer_pack(self, version: str) -> str | None:
+        from ortdoctor.runtime.newer_pack import newer_pack
+
+        return newer_pack(self.pack.provider, self.pack.abi, version)
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
         spec = super().find_spec(name, path, target)
         if spec is None:
@@ -42,10 +47,11 @@ class _Finder(PackFinder):
 
             try:
                 execute(module)
+            except PackImportError:
+                raise
             except (ImportError, SyntaxError, OSError) as failure:
-                if "ortdoctor setup" in str(failure):
-                    raise
-                reason = f"The {self.pack.id} pack could not be imported ({failure}). Run: ortdoctor validate"
+                advice = APP_SETUP if getattr(sys, "frozen", False) else "Run: ortdoctor validate"
+                reason = f"The {self.pack.id} pack could not be imported ({failure}). {advice}"
                 raise ImportError(reason, name=name) from failure
             watch(module)
 

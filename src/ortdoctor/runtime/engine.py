@@ -13,6 +13,7 @@ from ortdoctor.runtime.options import Settings, for_fallback
 from ortdoctor.runtime.signature import Feed
 from ortdoctor.standalone.installed import InstalledPack
 
+STARTING = ("launch", "start")
 _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
@@ -57,7 +58,8 @@ class Request:
 class Failure(Exception):
     """What happened, with no judgement: ORT raised `error`, the process ended with `status`, or `waited` in vain.
 
-    The stages are start, import, options, session and run.
+    The stages are launch (until the worker greets us), start, import, options, session and run. It is `incidental` if
+    the process ended or was held up for a reason that is not its work.
     """
 
     stage: str
@@ -65,6 +67,7 @@ class Failure(Exception):
     output: str = ""
     status: int | None = None
     waited: float | None = None
+    incidental: bool = False
 
 
 class Blame(Enum):
@@ -78,7 +81,7 @@ class Verdict:
     blame: Blame
     finding: Finding
     lasting: bool = False  # Whether another attempt would end the same way.
-    of_the_model: bool = False  # Whether to remember it for this model. Damage to a pack shows in its files.
+    to_record: Finding | None = None  # What to remember for this model. Damage to a pack shows in its files.
     suspects_caller: bool = False  # Whether ORT's own words lay it on the caller, for when the CPU may not be asked.
     mistake: str = ""  # What to tell the caller if the blame is theirs.
 

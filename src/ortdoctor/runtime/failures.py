@@ -6,13 +6,15 @@ import re
 import sys
 from dataclasses import replace
 
-from ortdoctor.diagnosis.exits import SIGNAL_NUMBERS, describe_exit, exit_finding
+from ortdoctor.diagnosis.exits import describe_exit, exit_finding
 from ortdoctor.diagnosis.logs import explain_text
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Finding, Severity, error
 from ortdoctor.redact import redact
-from ortdoctor.runtime.engine import Blame, Failure, Job, Verdict
+from ortdoctor.runtime.engine import STARTING, Blame, Failure, Job, Verdict
 from ortdoctor.runtime.lookup import require_files
+from ortdoctor.runtime.remedies import for_this_user
+from ortdoctor.runtime.shortages import shortage
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _LONGEST_QUOTE = 600
@@ -20,11 +22,7 @@ _OF_THE_MODEL = (Cause.MODEL_CORRUPT, Cause.MODEL_UNSUPPORTED, Cause.SHAPE_MISMA
 _BAD_OPTION = re.compile(r"Unknown provider option|Failed to parse provider option|Invalid \w+ EP option")
 _BAD_DEVICE = re.compile(r"Invalid device ID|invalid device ordinal|has no device \d")
 _INVALID = re.compile("INVALID_(?:ARGUMENT|GRAPH)")
-_FROM_OUTSIDE = [-SIGNAL_NUMBERS[name] for name in ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")]
-if sys.platform == "win32":  # From Task Manager, psutil, PowerShell, a shutdown and Ctrl+C.
-    _FROM_OUTSIDE = [1, 15, 0xFFFFFFFF, 0x40010004, 0xC000013A]
 _ACTIVITY = {
-    "start": "starting",
     "import": "loading ONNX Runtime",
     "options": "applying the options",
     "session": "loading the model",
@@ -42,17 +40,22 @@ def judge(failure: Failure, job: Job) -> Verdict:
             require_files(job.pack)
     except FindingError as damage:
         return Verdict(Blame.RUNTIME, damage.finding, lasting=True)
-    if failure.stage == "start":
+    said = [_quote(failure.error)] if failure.error else _last_lines(failure)
+    if finding := shortage(f"{failure.output}\n{failure.error}", *said):
+        return Verdict(Blame.RUNTIME, finding)
+    if failure.stage in STARTING:
         return Verdict(Blame.RUNTIME, _not_started(failure))
+    if failure.incidental:
+        return Verdict(Blame.RUNTIME, _incident(failure, job))
     finding = _finding(failure, job)
     blame, mistake = _blame(failure, job, finding), _mistake(failure, job, finding)
     suspect = blame is Blame.UNKNOWN and (finding.cause is Cause.SHAPE_MISMATCH or bool(_INVALID.search(failure.error)))
-    # An idle worker may be ended by the user, by a shutdown, or by a system that is short of memory.
-    lasting = not finding.cause.passing and failure.status not in _FROM_OUTSIDE
+    lasting = not finding.cause.passing
     if on_gpu and lasting and blame is not Blame.CALLER:
         remedy = _DRIVER if finding.cause in _OF_THE_GPU else finding.remedy
         finding = replace(finding, remedy=f"{remedy} {_RETRY}".strip())
-    return Verdict(blame, finding, lasting, lasting and on_gpu, suspect, mistake)
+    to_record = finding if lasting and on_gpu else None
+    return Verdict(blame, for_this_user(finding, on_gpu), lasting, to_record, suspect, mistake)
 
 
 def _blame(failure: Failure, job: Job, finding: Finding) -> Blame:
@@ -70,8 +73,7 @@ def _blame(failure: Failure, job: Job, finding: Finding) -> Blame:
 
 
 def _finding(failure: Failure, job: Job) -> Finding:
-    activity = _ACTIVITY[failure.stage]
-    place = f"on {job.provider} of the {job.pack.id} pack, while {activity}"
+    activity, place = _ACTIVITY[failure.stage], _place(failure, job)
     if failure.waited is not None:
         summary = f"{job.provider} gave no answer within {failure.waited:g} s, while {activity}."
         remedy = "If the model needs longer, raise the timeout. If not, update the GPU's driver and restart."
@@ -91,10 +93,27 @@ def _finding(failure: Failure, job: Job) -> Finding:
     return error(cause, f"{job.provider} failed while {activity}.", _quote(failure.error), place)
 
 
+def _place(failure: Failure, job: Job) -> str:
+    return f"on {job.provider} of the {job.pack.id} pack, while {_ACTIVITY[failure.stage]}"
+
+
+def _incident(failure: Failure, job: Job) -> Finding:
+    evidence = (_place(failure, job), *_last_lines(failure))
+    if failure.status is None:
+        summary = f"The worker process was paused from outside, and gave no answer within {failure.waited:g} s."
+        return error(Cause.HANG, summary, *evidence, remedy="If it happens again, find what pauses it.")
+    ending = f"ended with {describe_exit(failure.status)}" if failure.status else "ended, and its status was not kept"
+    summary = f"The worker process {ending}. Nothing shows a fault of the GPU or the model."
+    remedy = "If it happens again, find what ends it: another program, or the system when main memory runs out."
+    return error(Cause.PROCESS_CRASH, summary, *evidence, remedy=remedy)
+
+
 def _not_started(failure: Failure) -> Finding:
-    status = "" if failure.status is None else f"It ended with {describe_exit(failure.status)}."
-    reason = " ".join([failure.error or status or "It never answered.", *_last_lines(failure)[-1:]])
-    remedy = "A frozen app must call ortdoctor.freeze_support() first. Where no process can start, use isolate=False."
+    ending = f"It ended with {describe_exit(failure.status)}." if failure.status else "It never answered."
+    reason = " ".join([failure.error or ending, *_last_lines(failure)[-1:]])
+    remedy = "Try again. Where no process can start, the program must use isolate=False."
+    if getattr(sys, "frozen", False) and failure.stage == "launch":
+        remedy = "A frozen app must call ortdoctor.freeze_support() first."
     summary = f"The worker process could not be used. {reason}"
     return error(Cause.PROCESS_CRASH, summary, *_last_lines(failure), remedy=remedy)
 

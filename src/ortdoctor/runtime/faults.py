@@ -16,6 +16,7 @@ from pathlib import Path
 from ortdoctor import files
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Finding, Severity
+from ortdoctor.runtime.remedies import for_this_user
 
 TYPE_CHECKING = False  # The window reads faults too, and needs no NumPy for that.
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ class _Fault:
     def explained(self) -> Finding:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.time))
         summary = f"The {self.pack} pack failed on {self.model}, which stays off the GPU. {self.finding.summary}"
-        return replace(self.finding, summary=summary, evidence=(*self.finding.evidence, f"recorded on {when}"))
+        evidence = (*self.finding.evidence, f"recorded on {when}")
+        return for_this_user(replace(self.finding, summary=summary, evidence=evidence))
 
 
 def _path(home: Path, job: Job) -> Path:
@@ -112,7 +114,7 @@ def record_fault(home: Path, job: Job, finding: Finding, stage: str = "run") -> 
     }
     try:
         path = _path(home, job)
-        (home / _FOLDER).mkdir(0o700, exist_ok=True)
+        files.make_private_folder(home / _FOLDER)
         files.write_json(path, _VERSION, data)
     except (OSError, InputError):
         return False

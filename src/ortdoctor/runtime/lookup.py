@@ -6,7 +6,14 @@ import os
 import sys
 
 from ortdoctor.errors import FindingError, InputError
-from ortdoctor.standalone.installed import STATE_FILE, InstalledPack, UnreadableStore, find_active, python_abi
+from ortdoctor.standalone.installed import (
+    STATE_FILE,
+    InstalledPack,
+    UnreadableStore,
+    find_active,
+    python_abi,
+    setup_advice,
+)
 
 
 def find_pack(home: str, pack_id: str | None) -> InstalledPack:
@@ -16,10 +23,8 @@ def find_pack(home: str, pack_id: str | None) -> InstalledPack:
     try:
         pack = find_active(home, python_abi(), pack_id)
     except UnreadableStore as failure:
-        if failure.too_new:
-            raise _failure("store-too-new", str(failure)) from None
-        if os.path.basename(failure.path) == STATE_FILE:
-            raise _failure("store-damaged", str(failure)) from None
+        if failure.too_new or failure.denied or os.path.basename(failure.path) == STATE_FILE:
+            raise store_error(failure) from None
         summary = f"The {pack_id or 'active'} pack has been deleted or damaged."
         raise _failure("pack-invalid", summary, f"{failure.path} cannot be read", remedy=_setup(pack_id)) from None
     if pack is None:
@@ -29,11 +34,18 @@ def find_pack(home: str, pack_id: str | None) -> InstalledPack:
     return pack
 
 
+def store_error(failure: UnreadableStore) -> FindingError:
+    cause = "file-access" if failure.denied else "store-too-new" if failure.too_new else "store-damaged"
+    return _failure(cause, failure.summary, remedy=failure.remedy)
+
+
 def require_files(pack: InstalledPack) -> None:
     """Raises FindingError if a file that is loaded first is gone or cut short. `packs verify` looks at all of them."""
     package = os.path.join(pack.site, "onnxruntime")
     try:
         native = [name for name in os.listdir(os.path.join(package, "capi")) if name.endswith((".so", ".pyd"))]
+    except PermissionError as failure:
+        raise store_error(UnreadableStore(failure.filename, denied=True)) from None
     except OSError:
         native = []
     if not any("pybind11_state" in name for name in native):
@@ -53,6 +65,8 @@ def _damage(path: str) -> str | None:
             header, size = file.read(64), os.fstat(file.fileno()).st_size
     except (FileNotFoundError, NotADirectoryError):
         return "is missing"
+    except PermissionError:
+        raise store_error(UnreadableStore(path, denied=True)) from None
     except OSError:
         return "cannot be read"
     # A 64-bit ELF header says where the section table is, and linkers put that at or near the end.
@@ -61,7 +75,7 @@ def _damage(path: str) -> str | None:
 
 
 def _setup(pack_id: str | None) -> str:
-    return "Run: ortdoctor setup" + (f" --pack {pack_id}" if pack_id else "")
+    return setup_advice("--pack", pack_id) if pack_id else setup_advice()
 
 
 def _failure(cause: str, summary: str, *evidence: str, remedy: str = "") -> FindingError:

@@ -216,7 +216,7 @@ def _packs(pack_id: str | None, isolate: bool, forgiving: bool) -> tuple[Install
         else:
             chosen = activation.choose(pack_id)
     except FindingError as failure:
-        if cpu and forgiving and failure.finding.cause is Cause.PACK_INVALID:
+        if cpu and forgiving and failure.finding.cause in (Cause.PACK_INVALID, Cause.FILE_ACCESS):
             return cpu, cpu, failure.finding
         raise
     return chosen, cpu or chosen, None

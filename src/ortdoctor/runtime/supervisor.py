@@ -16,7 +16,7 @@ from typing import Any
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.runtime import faults
-from ortdoctor.runtime.engine import Blame, Engine, Failure, Job, Request, Verdict
+from ortdoctor.runtime.engine import STARTING, Blame, Engine, Failure, Job, Request, Verdict
 from ortdoctor.runtime.in_process import InProcess
 from ortdoctor.runtime.signature import Signature
 from ortdoctor.runtime.worker import Worker
@@ -196,7 +196,7 @@ class Supervisor:
         except Failure as failure:
             finding = self._judge(self._spare, failure, request).finding
             # After a failure on the CPU as the pack's own provider, this was already the second try.
-            if failure.error or failure.stage == "start" or (after and self._main.job.provider == CPU_PROVIDER):
+            if failure.error or failure.stage in STARTING or (after and self._main.job.provider == CPU_PROVIDER):
                 raise _final(finding, after) from None
         try:
             outputs = self._attempt(self._spare, request)
@@ -214,7 +214,7 @@ class Supervisor:
 
     def _record(self, verdict: Verdict, failure: Failure) -> None:
         home = self._policy.home
-        if verdict.of_the_model and not faults.record_fault(home, self._main.job, verdict.finding, failure.stage):
+        if verdict.to_record and not faults.record_fault(home, self._main.job, verdict.to_record, failure.stage):
             _log.info("The fault could not be recorded in %s, so the next start will try the GPU again.", home)
 
     def _plan_return(self, verdict: Verdict) -> None:

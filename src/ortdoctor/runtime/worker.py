@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import subprocess
 import sys
 import threading
@@ -20,10 +21,13 @@ from ortdoctor.errors import Cancelled
 from ortdoctor.runtime.engine import Failure, Job, Request
 from ortdoctor.standalone import wire
 from ortdoctor.standalone.channel import MARK
+from ortdoctor.standalone.sessions import error_text
 
 _SLICE = 100  # Milliseconds between looks at the clock, the process and `terminate`.
+_LONGEST_STEP = 0.5  # Seconds. Where more lie between two looks, this process was paused or the computer asleep.
 _START_LIMIT = 60.0  # For Python and NumPy alone. The caller's limit is for ORT.
 _PARTING = 2.0
+_DRAIN_SLICE = 60_000
 _OUTPUT_KEPT = 64 * 1024
 _ANSWER = (MARK + '{"event": "at"').encode()
 
@@ -36,12 +40,14 @@ class Worker:
     def __init__(self, job: Job) -> None:
         self.job, self.usable = job, True
         self.description: dict[str, Any] = {}
-        self._stage, self._busy = "start", True
+        self._stage, self._busy = "launch", True
         self._process: subprocess.Popen[bytes] | None = None
         self._mailbox: wire.Mailbox | None = None
         self._event_name = f"Local\\ortdoctor-{os.urandom(8).hex()}"
         self._held = ExitStack()
         self._output, self._unread = bytearray(), b""
+        self._asides = b""  # The lines among its answers that are none.
+        self._own_reader: int | None = None  # Of the requests.
         self._place = (0, 0)
         _workers.add(self)
 
@@ -50,9 +56,9 @@ class Worker:
         try:
             self._start()
             self._receive(_START_LIMIT)
-        except OSError as failure:
+        except (OSError, RuntimeError, MemoryError) as failure:
             self.close()
-            raise Failure("start", str(failure)) from failure
+            raise Failure("start", error_text(failure)) from failure
         except BaseException:
             self.close()
             raise
@@ -80,7 +86,7 @@ class Worker:
             try:
                 command = children.helper_command("session_worker")
                 process = self._process = children.start(command, children.child_environment())
-            except OSError as failure:
+            except Exception as failure:  # noqa: BLE001 - raised in the thread that waits
                 failures.append(failure)
                 return
             finally:
@@ -94,15 +100,15 @@ class Worker:
         self._keeper.start()
         started.wait()
         if self._process is None:
-            raise failures[0]
+            raise Failure("start", error_text(failures[0])) from failures[0]
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin.fileno(), self._process.stdout.fileno()
         self._readable = self._watch(self._answers)
         if sys.platform == "linux":
             # With a reader of our own, writing to a dead worker cannot end a program that has not ignored SIGPIPE.
             with suppress(OSError):
-                reader = os.open(f"/proc/self/fd/{self._requests}", os.O_RDONLY | os.O_NONBLOCK)
-                self._held.callback(os.close, reader)
+                self._own_reader = os.open(f"/proc/self/fd/{self._requests}", os.O_RDONLY | os.O_NONBLOCK)
+                self._held.callback(os.close, self._own_reader)
         request = {"pack": self.job.pack.to_request(), "event": self._event_name}
         self._send(json.dumps({"request": request, "die_with_thread": True}).encode() + b"\n")
 
@@ -127,11 +133,7 @@ class Worker:
 
             return readable
         else:  # noqa: RET505 - mypy follows only this form of platform check
-            import select
-
-            poll = select.poll()
-            poll.register(pipe, select.POLLIN)
-            return poll.poll
+            return _poller(pipe)
 
     def _ask(self, verb: str, head: Any, values: Any, limit: float | None, options: Any = None) -> tuple[Any, Any]:
         assert self._mailbox
@@ -162,10 +164,10 @@ class Worker:
         try:
             os.write(self._requests, data)
         except OSError:
-            raise self._death() from None
+            raise self._death(idle=True) from None
 
     def _receive(self, limit: float | None, options: Any = None) -> None:
-        began = time.monotonic()
+        waited, looked = 0.0, time.monotonic()
         while True:
             if self._readable(_SLICE if limit is None or limit > 1 else 10):
                 data = os.read(self._answers, 4096)
@@ -175,17 +177,22 @@ class Worker:
                     raise self._death()
                 if self._understand(data):
                     return
-            elif not self.usable or (self._process and self._process.poll() is not None):
+            elif not self.usable or (self._process and self._process.poll() is not None and not self._readable(0)):
                 raise self._death()
             if getattr(options, "terminate", False):
                 raise Cancelled("The run was stopped by RunOptions.terminate.")
-            if limit is not None and time.monotonic() - began > limit:
-                raise Failure(self._stage, output=children.decode_output(bytes(self._output)), waited=limit)
+            now = time.monotonic()
+            waited, looked = waited + min(now - looked, _LONGEST_STEP, (limit or 0) / 4), now
+            if limit is not None and waited > limit:
+                raise self._silence(limit)
 
     def _understand(self, data: bytes) -> bool:
         """Other lines may come first: the helper's greeting, and whatever a frozen app prints as it starts."""
         *lines, self._unread = (self._unread + data).split(b"\n")
+        if self._stage == "launch" and any(line.startswith(MARK.encode()) for line in lines):
+            self._stage = "start"
         if not lines or not lines[-1].startswith(_ANSWER):
+            self._asides = (self._asides + b"\n".join(lines))[-_OUTPUT_KEPT:]
             return False
         address, start, end = json.loads(lines[-1][len(MARK) :])["at"]
         self._place = start, end
@@ -196,21 +203,39 @@ class Worker:
                 raise self._death(f"Its shared memory could not be opened: {failure}") from failure
         return True
 
-    def _death(self, otherwise: str = "It stopped answering.") -> Failure:
+    def _silence(self, limit: float) -> Failure:
+        from ortdoctor.runtime import endings
+
+        assert self._process
+        return Failure(self._stage, output=self._said(), waited=limit, incidental=endings.was_paused(self._process.pid))
+
+    def _death(self, otherwise: str = "It stopped answering.", idle: bool = False) -> Failure:
+        from ortdoctor.runtime import endings
+
         assert self._process
         try:
-            status = self._process.wait(_PARTING)
+            status = self._process.wait(_PARTING) or endings.crash_status(self._asides)
         except subprocess.TimeoutExpired:
             return Failure("start", otherwise)
         self._keeper.join(_PARTING)
-        return Failure(self._stage, output=children.decode_output(bytes(self._output)), status=status)
+        incidental = idle or self._request_is_unread() or wire.OWN_ERROR.strip() in self._output
+        incidental = incidental or not endings.is_own_doing(status)
+        return Failure(self._stage, output=self._said(), status=status, incidental=incidental)
+
+    def _request_is_unread(self) -> bool:
+        with suppress(OSError):
+            return self._own_reader is not None and bool(os.read(self._own_reader, 1))
+        return False
 
     def _log(self) -> str:
         """cuDNN's own status is only here, and tells a lack of memory from other faults."""
-        end, deadline = wire.END_OF_LOG.strip(), time.monotonic() + _PARTING
-        while end not in self._output and time.monotonic() < deadline:
+        deadline = time.monotonic() + _PARTING
+        while wire.END_OF_LOG.strip() not in self._output and time.monotonic() < deadline:
             time.sleep(0.001)
-        return children.decode_output(bytes(self._output).replace(end, b""))
+        return self._said()
+
+    def _said(self) -> str:
+        return _text(bytes(self._output))
 
     def interrupt(self) -> None:
         if self._busy:
@@ -249,14 +274,32 @@ class Worker:
             self._held.close()
 
 
+def _poller(pipe: int) -> Callable[[int], object]:
+    """Where gevent or eventlet has made threads cooperative, the others run during this wait, and not during a read."""
+    if sys.platform != "win32" and hasattr(select, "poll"):  # eventlet takes it away.
+        poll = select.poll()
+        poll.register(pipe, select.POLLIN)
+        return poll.poll
+    return lambda milliseconds: select.select([pipe], [], [], milliseconds / 1000)[0]
+
+
+def _text(output: bytes) -> str:
+    return children.decode_output(output.replace(wire.END_OF_LOG.strip(), b"").replace(wire.OWN_ERROR.strip(), b""))
+
+
 def _drain(pipe: IO[bytes], output: bytearray, echo: bool) -> None:
     with pipe:
-        while chunk := os.read(pipe.fileno(), 65536):
+        readable = _poller(pipe.fileno()) if sys.platform != "win32" else None
+        while not pipe.closed:  # A cooperative thread lives on in a forked copy, which closes the pipe.
+            if readable and not readable(_DRAIN_SLICE):
+                continue
+            if pipe.closed or not (chunk := os.read(pipe.fileno(), 65536)):
+                return
             output += chunk
             del output[:-_OUTPUT_KEPT]
             if echo and sys.stderr:
                 with suppress(OSError, ValueError):
-                    sys.stderr.write(children.decode_output(chunk.replace(wire.END_OF_LOG.strip(), b"")))
+                    sys.stderr.write(_text(chunk))
 
 
 def _disown_all() -> None:

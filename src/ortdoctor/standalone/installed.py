@@ -13,18 +13,34 @@ if TYPE_CHECKING:
 STATE_FILE, STATE_VERSION = "state.json", 1
 PACK_FILE, PACK_VERSION = "pack.json", 1
 CPU_PACK, CPU_PROVIDER = "cpu", "CPUExecutionProvider"
+APP_SETUP = "Run this app's set-up again."
+
+
+def setup_advice(*arguments: str) -> str:
+    """How this program's user gets a pack set up. With a frozen app, nobody has our command."""
+    if getattr(sys, "frozen", False):
+        return APP_SETUP
+    from .quoting import command
+
+    return "Run: " + command("ortdoctor", "setup", *arguments)
 
 
 class UnreadableStore(Exception):
-    """A stored file is damaged, or `too_new` for this release."""
+    """A stored file is damaged, `too_new` for this release, or `denied` to this user."""
 
-    def __init__(self, path: str, too_new: bool = False) -> None:
-        advice = (
-            "was written by a newer ortdoctor. Update ortdoctor." if too_new else "is damaged. Run: ortdoctor setup"
-        )
-        super().__init__(f"{path} {advice}")
-        self.path = path
-        self.too_new = too_new
+    def __init__(self, path: str, too_new: bool = False, denied: bool = False) -> None:
+        self.path, self.too_new, self.denied = path, too_new, denied
+        if denied:
+            self.summary = f"This user may not read {path}. The store may be another user's."
+            self.remedy = (
+                "Have its owner give you access, or set ORTDOCTOR_HOME to a folder of your own and set up there."
+            )
+        elif too_new:
+            self.summary = f"{path} was written by a newer ortdoctor."
+            self.remedy = "Update this app." if getattr(sys, "frozen", False) else "Update ortdoctor."
+        else:
+            self.summary, self.remedy = f"{path} is damaged.", setup_advice()
+        super().__init__(f"{self.summary} {self.remedy}")
 
 
 class InstalledPack:
@@ -68,7 +84,7 @@ def python_abi() -> str:
 def find_active(home: str, abi: str, pack_id: str | None = None) -> InstalledPack | None:
     """The active pack for that Python, or with `pack_id` that pack if its last proof passed."""
     path = os.path.join(home, STATE_FILE)
-    if not os.path.exists(path):
+    if _is_absent(path):
         return None
     try:
         state = _read(path, STATE_VERSION)["pythons"].get(abi, {})
@@ -83,7 +99,16 @@ def find_active(home: str, abi: str, pack_id: str | None = None) -> InstalledPac
 def proven_abis(home: str) -> list[str]:
     """The Pythons that the store knows. Call it after `find_active`, which checks the file."""
     path = os.path.join(home, STATE_FILE)
-    return list(_read(path, STATE_VERSION)["pythons"]) if os.path.exists(path) else []
+    return list(_read(path, STATE_VERSION)["pythons"]) if not _is_absent(path) else []
+
+
+def _is_absent(path: str) -> bool:
+    """A file in a folder that this user may not enter is not known to be."""
+    try:
+        os.stat(path)
+    except (OSError, ValueError) as failure:
+        return not isinstance(failure, PermissionError)
+    return False
 
 
 def _read(path: str, version: int) -> dict[str, Any]:
@@ -91,6 +116,8 @@ def _read(path: str, version: int) -> dict[str, Any]:
         with open(path, "rb") as file:
             data: dict[str, Any] = json.loads(file.read())
         too_new = data["version"] > version
+    except PermissionError:
+        raise UnreadableStore(path, denied=not os.path.isdir(path)) from None
     except (OSError, ValueError, KeyError, TypeError):
         raise UnreadableStore(path) from None
     if too_new:

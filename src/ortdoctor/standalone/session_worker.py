@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import faulthandler
 import importlib
 import os
+import signal
 import sys
 from typing import Any
 
@@ -98,7 +100,26 @@ def _answer(model: _Model, answers: _Answers, start: int, end: int) -> bool:
         return answers.put((False, (model.stage, sessions.error_text(failure))), None, end)
 
 
+def _end_plainly(pipe: int) -> None:
+    """Let the way that this process ends tell who ended it, whatever its parent or a frozen app has arranged."""
+    for number in signal.Signals:
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        faulthandler.enable(pipe, all_threads=False)
+
+
 def main(request: dict[str, Any], channel: Channel) -> None:
+    try:
+        _end_plainly(channel.fileno())
+        _serve(request, channel)
+    except BaseException:
+        os.write(2, wire.OWN_ERROR)
+        raise
+
+
+def _serve(request: dict[str, Any], channel: Channel) -> None:
     requests, pipe = _take_input(), channel.fileno()
     ring: Any = None
     if sys.platform == "win32":
@@ -115,11 +136,11 @@ def main(request: dict[str, Any], channel: Channel) -> None:
             channel.send("at", at=(answers.mailbox.block.address, *answers.mailbox.place))
         if ring:
             ring()
-        signal = os.read(requests, wire.SIGNAL.size)
-        if not signal:
+        asked = os.read(requests, wire.SIGNAL.size)
+        if not asked:
             model.session = None  # Some providers write their caches now.
             return
-        start, end = wire.SIGNAL.unpack(signal)
+        start, end = wire.SIGNAL.unpack(asked)
         if start == wire.GROW:
             answers.renew(end)
         same_place = start != wire.GROW and _answer(model, answers, start, end)

@@ -11,14 +11,20 @@ import sys
 from importlib.machinery import PathFinder
 
 from . import loader
-from .installed import CPU_PROVIDER, InstalledPack, UnreadableStore, find_active, python_abi
+from .installed import CPU_PROVIDER, InstalledPack, UnreadableStore, find_active, python_abi, setup_advice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 HOME_SETTING, PACK_SETTING = "ORTDOCTOR_HOME", "ORTDOCTOR_PACK"
+PYTHON_SETTING = "ORTDOCTOR_PYTHON"  # The Python that ortdoctor itself runs on.
 _GPU_PROVIDERS = ("CUDA", "Tensorrt", "NvTensorRTRTX", "Dml", "WebGpu", "ROCM", "MIGraphX")
+_REFUSALS = ("Fail", "InvalidGraph", "InvalidArgument", "NotImplemented")  # ORT's exceptions for a model too new.
+
+
+class PackImportError(ImportError):
+    """Its message names the cause and the remedy."""
 
 
 def _say(text: str) -> None:
@@ -31,16 +37,41 @@ class PackFinder:
 
     def __init__(self, pack: InstalledPack) -> None:
         self.pack = pack
+        self._explained = False
 
     def before_import(self) -> None:
         pass
+
+    def newer_pack(self, version: str) -> str | None:
+        """The id of a pack that has this release of ORT and suits this computer."""
+        from .releases import ask_for_newer_pack
+
+        return ask_for_newer_pack(os.environ.get(PYTHON_SETTING), self.pack, version)
+
+    def explain_refusal(self) -> None:
+        """Say once that the pack has taken the place of a newer ORT, if it has."""
+        from .releases import newer_own_release
+
+        pack, explained, self._explained = self.pack, self._explained, True
+        own = None if explained else newer_own_release(pack)
+        if own is None:
+            return
+        advice = "Without ortdoctor, the program uses that one."
+        better = self.newer_pack(own)
+        if better:
+            advice = f"The {better} pack is as new; use it in place of {pack.id}. "
+            advice += setup_advice("--pack", better, "--python", sys.executable)
+        _say(
+            f"the {pack.id} pack's ONNX Runtime {pack.ort_version} refused a model, "
+            f"and is older than this environment's own {own}. {advice}"
+        )
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
         if name != "onnxruntime":
             return None
         spec: Any = PathFinder.find_spec(name, [self.pack.site])
         if spec is None or spec.loader is None:
-            raise ImportError(f"The {self.pack.id} pack has lost its onnxruntime folder. Run: ortdoctor setup")
+            raise PackImportError(_why_no_package(self.pack))
         execute = spec.loader.exec_module
 
         def exec_module(module: Any) -> None:
@@ -48,16 +79,26 @@ class PackFinder:
                 self.before_import()
                 loader.load_libraries(self.pack)
             except OSError as failure:
-                reason = f"The {self.pack.id} pack's libraries could not be loaded ({failure}). Run: ortdoctor setup"
-                raise ImportError(reason) from failure
+                reason = f"The {self.pack.id} pack's libraries could not be loaded ({failure}). {setup_advice()}"
+                raise PackImportError(reason) from failure
             _warn_of_torch(self.pack)
             execute(module)
             loader.prepare(module, self.pack)
             if self.pack.provider != CPU_PROVIDER:
                 _steer_sessions(module, self.pack)
+            _watch_refusals(module, self)
 
         spec.loader.exec_module = exec_module
         return spec
+
+
+def _why_no_package(pack: InstalledPack) -> str:
+    try:
+        os.listdir(os.path.join(pack.site, "onnxruntime"))
+    except OSError as failure:
+        if isinstance(failure, PermissionError):
+            return str(UnreadableStore(pack.site, denied=True))
+    return f"The {pack.id} pack has lost its onnxruntime folder. {setup_advice()}"
 
 
 class _Excuse:
@@ -95,10 +136,11 @@ def install_from_environment() -> None:
     abi, wanted = python_abi(), os.environ.get(PACK_SETTING) or None
     try:
         pack = find_active(os.environ.get(HOME_SETTING, ""), abi, wanted)
-        advice = f"ortdoctor setup --python {sys.executable}" + (f" --pack {wanted}" if wanted else "")
-        excuse = f"no pack is proven for this Python ({abi}), so it keeps its own onnxruntime. Run: {advice}"
+        excuse = f"no pack is proven for this Python ({abi}), so it keeps its own onnxruntime. "
+        if pack is None:
+            excuse += setup_advice("--python", sys.executable, *(["--pack", wanted] if wanted else []))
     except UnreadableStore as failure:
-        pack, excuse = None, f"this program keeps its own onnxruntime, because {failure}"
+        pack, excuse = None, f"this program keeps its own onnxruntime. {failure}"
     if pack:
         sys.meta_path.insert(0, _LateFinder(pack))
         sys.meta_path.append(_SpareNumpy(pack))
@@ -116,8 +158,25 @@ def _warn_of_torch(pack: InstalledPack) -> None:
     if theirs and theirs.partition(".")[0] != str(pack.cuda):
         _say(
             f"PyTorch here uses CUDA {theirs} and the {pack.id} pack CUDA {pack.cuda}. They must share PyTorch's "
-            f"cuDNN, which was not proven. Run: ortdoctor setup --python {sys.executable}"
+            f"cuDNN, which was not proven. {setup_advice('--python', sys.executable)}"
         )
+
+
+def _watch_refusals(ort: Any, finder: PackFinder) -> None:
+    create = ort.InferenceSession.__init__
+
+    def __init__(
+        self: Any, path_or_bytes: Any, sess_options: Any = None, providers: Any = None, provider_options: Any = None,
+        **more: Any,
+    ) -> None:  # fmt: skip
+        try:
+            create(self, path_or_bytes, sess_options, providers, provider_options, **more)
+        except Exception as failure:
+            if type(failure).__name__ in _REFUSALS:
+                finder.explain_refusal()
+            raise
+
+    ort.InferenceSession.__init__ = __init__
 
 
 def _steer_sessions(ort: Any, pack: InstalledPack) -> None:
@@ -141,9 +200,11 @@ def _steer_sessions(ort: Any, pack: InstalledPack) -> None:
             if not sess_options.has_providers():
                 loader.attach_plugin(ort, pack, sess_options, asked[pack.provider])
             providers = provider_options = None
-        elif pack.provider in asked and pack.gpu:
-            asked[pack.provider].setdefault("device_id", loader.device_index(pack))
-            providers, provider_options = list(asked.items()), None
+        elif pack.provider in asked and "device_id" not in asked[pack.provider]:
+            index = loader.device_index(pack)
+            if index is not None:
+                asked[pack.provider]["device_id"] = index
+                providers, provider_options = list(asked.items()), None
         create(self, path_or_bytes, sess_options, providers, provider_options, **more)
 
     ort.InferenceSession.__init__ = __init__

@@ -22,6 +22,8 @@ GROW = -1
 SAME_PLACE = b"\x1f"
 # The worker prints this before it reports an error, so that the Session knows when it has read all that ORT logged.
 END_OF_LOG = b"\x1eortdoctor:end of log\n"
+# And this before it ends of an exception in its own Python code, for which no GPU is to blame.
+OWN_ERROR = b"\x1eortdoctor:own error\n"
 
 _ALIGNMENT = 64
 _PLAIN = (type(None), bool, int, float, str, bytes)

@@ -15,10 +15,12 @@ from ortdoctor.children import HOOK_FOLDER, child_environment
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, error
 from ortdoctor.host.pythons import Python, ask_python, describe_abi, own_python
+from ortdoctor.runtime.lookup import store_error
 from ortdoctor.standalone.installed import InstalledPack, UnreadableStore, find_active, proven_abis
-from ortdoctor.standalone.takeover import HOME_SETTING, PACK_SETTING
+from ortdoctor.standalone.takeover import HOME_SETTING, PACK_SETTING, PYTHON_SETTING
 
 _PYTHON_NAME = re.compile(r"python(\d(\.\d+)?t?)?w?(\.exe)?", re.IGNORECASE)
+_LIBRARY_PATH = "LD_LIBRARY_PATH"
 _DEAF_FLAGS = re.compile(r"-[bBdiOPqRsuvx]*[IES]")
 
 
@@ -40,6 +42,7 @@ class Launch:
     command: tuple[str, ...]
     environment: dict[str, str]
     pack: InstalledPack
+    note: str = ""  # One line for the user, where the program gets only part of the pack.
 
 
 def settings(pack_id: str | None = None, *, native: bool = False) -> dict[str, str]:
@@ -61,7 +64,16 @@ def prepare(command: Sequence[str], pack_id: str | None = None, *, native: bool 
         if (own := _find(python.abi, pack_id)) is None:
             raise NeedsSetup(python, pack_id)
         pack = own
-    return Launch((program, *command[1:]), environment | _settings(pack, pack_id, native), pack)
+    whole, note = (program, *command[1:]), ""
+    if native and sys.platform != "win32":  # Windows looks beside the program first.
+        from ortdoctor.workflows.own_runtime import own_runtime
+
+        if kept := own_runtime(whole, environment, pack.ort_version):
+            note = (
+                f"{kept.user} keeps its own ONNX Runtime {kept.version}, "
+                f"for which the {pack.id} pack's {pack.ort_version} cannot stand in."
+            ) + (" It gets the pack's CUDA libraries." if pack.libraries else "")
+    return Launch(whole, environment | _settings(pack, pack_id, native, with_runtime=not note), pack, note)
 
 
 def prefer_to_windows_own(pack: InstalledPack) -> None:
@@ -76,9 +88,7 @@ def _find(abi: str, pack_id: str | None) -> InstalledPack | None:
     try:
         return find_active(str(folders.home()), abi, pack_id)
     except UnreadableStore as failure:
-        raise FindingError(
-            error(Cause.STORE_TOO_NEW if failure.too_new else Cause.STORE_DAMAGED, str(failure))
-        ) from None
+        raise store_error(failure) from None
 
 
 def _any_python(pack_id: str | None) -> InstalledPack:
@@ -123,17 +133,23 @@ def _python_behind(program: str, arguments: Sequence[str]) -> Python | None:
     return python
 
 
-def _settings(pack: InstalledPack, pack_id: str | None, native: bool) -> dict[str, str]:
+def _settings(pack: InstalledPack, pack_id: str | None, native: bool, with_runtime: bool = True) -> dict[str, str]:
     current = child_environment()
 
     def ahead_of(name: str, first: list[str]) -> dict[str, str]:
+        for folder in first:
+            if os.pathsep in folder:
+                raise InputError(f"{name} cannot hold {folder}, because of its {os.pathsep!r}. Rename that folder.")
         rest = [entry for entry in current.get(name, "").split(os.pathsep) if entry]
         return {name: os.pathsep.join(dict.fromkeys(first + rest))}
 
     found = {HOME_SETTING: str(folders.home()), PACK_SETTING: pack_id or "", "ORT_DISABLE_TELEMETRY": "1"}
-    found |= ahead_of("PYTHONPATH", [str(HOOK_FOLDER)])
+    found |= ahead_of("PYTHONPATH", [str(HOOK_FOLDER)]) | {PYTHON_SETTING: sys.executable}
+    if current.get(_LIBRARY_PATH) != os.environ.get(_LIBRARY_PATH):  # The driver lies where the loader does not look.
+        found |= ahead_of(_LIBRARY_PATH, [])
     if native:
-        places = [os.path.join(pack.site, "onnxruntime", "capi"), *map(os.path.dirname, pack.libraries)]
+        places = [os.path.join(pack.site, "onnxruntime", "capi")] if with_runtime else []
+        places += map(os.path.dirname, pack.libraries)
         places += [os.path.join(pack.site, pack.plugin["module"])] if pack.plugin else []
-        found |= ahead_of("PATH" if sys.platform == "win32" else "LD_LIBRARY_PATH", places)
+        found |= ahead_of("PATH" if sys.platform == "win32" else _LIBRARY_PATH, places) if places else {}
     return found

@@ -1,0 +1,33 @@
+"""Writes a command line in which every argument stays text."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import sys
+
+_PLAIN_ON_WINDOWS = re.compile(r"[\w\\/:.+=@~*?\[\]%!-]+")
+
+
+def command(*arguments: object) -> str:
+    """A command line that can be pasted into this system's shell: sh, or Windows' cmd."""
+    texts = [str(argument) for argument in arguments]
+    return windows_command(texts) if sys.platform == "win32" else " ".join(map(shlex.quote, texts))
+
+
+def windows_command(texts: list[str]) -> str:
+    """Even between quotes cmd expands %NAME% and !NAME!. With each mark outside the quotes, no name lies between."""
+    marks = "".join(mark for mark in "%!" if "".join(texts).count(mark) > 1)
+    return " ".join(_windows_argument(text, marks) for text in texts)
+
+
+def _windows_argument(text: str, marks: str) -> str:
+    if not any(mark in text for mark in marks):
+        return text if _PLAIN_ON_WINDOWS.fullmatch(text) else _quoted(text)
+    pieces = re.split(f"([{marks}]+)", text)
+    return "".join(piece if index % 2 else _quoted(piece) for index, piece in enumerate(pieces))
+
+
+def _quoted(text: str) -> str:
+    """Backslashes count double before a quote. A quote is doubled too, so that cmd never sees the quoting end."""
+    return '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", text).replace('"', '""') + '"'

@@ -1,0 +1,52 @@
+"""Compares a pack's ONNX Runtime with the one that a program's environment holds."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+from importlib.machinery import PathFinder
+
+from .installed import InstalledPack
+
+_PATIENCE = 60
+
+
+def feature_release(version: str) -> tuple[int, ...]:
+    """The first two numbers. The third brings no new operators or functions."""
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
+
+
+def newer_own_release(pack: InstalledPack) -> str | None:
+    """The version that `import onnxruntime` would give without the pack, if it is the newer. Imports nothing."""
+    spec = PathFinder.find_spec("onnxruntime", [entry for entry in sys.path if entry != pack.site])
+    if spec is None or spec.origin is None:
+        return None
+    try:
+        with open(spec.origin, encoding="utf-8", errors="replace") as file:
+            stated = re.search(r"^__version__ = [\"']([\w.+]+)", file.read(), re.MULTILINE)
+    except OSError:
+        return None
+    return stated[1] if stated and feature_release(stated[1]) > feature_release(pack.ort_version) else None
+
+
+def ask_for_newer_pack(python: str | None, pack: InstalledPack, version: str) -> str | None:
+    """Only ortdoctor's own `python` can read the catalogue. See `runtime/newer_pack.py`."""
+    if not python:
+        return None
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    environment["PYTHONPATH"] = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    command = [python, "-P", "-m", "ortdoctor.runtime.newer_pack", pack.provider, pack.abi, version]
+    try:
+        done = subprocess.run(
+            command,
+            env=environment,
+            input=b"",
+            capture_output=True,
+            timeout=_PATIENCE,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.decode("ascii", "replace").strip() or None
