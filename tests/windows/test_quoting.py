@@ -27,8 +27,8 @@ def test_a_batch_file_sets_each_value_as_it_is(windows, show):
     values = [*TEXTS, r'C:\a;"C:\Tom & Jerry (2)";C:\b']
     lines = [f"{SHELLS['cmd']('PLACE', value)}\nshow.exe" for value in values]
     script = "\n".join(["@echo off", *lines, ""])
-    (show / "start.bat").write_text(script, newline="\r\n")
-    assert windows.run("cmd", "/c", "start.bat", cwd=show).out.splitlines() == values
+    (show / "pack.bat").write_text(script, newline="\r\n")
+    assert windows.run("cmd", "/c", "pack.bat", cwd=show).out.splitlines() == values
 
 
 def test_a_command_at_the_prompt_gets_each_argument_as_it_is(windows, show):
