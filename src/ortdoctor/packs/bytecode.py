@@ -20,6 +20,10 @@ def _compiled(folder: Path, since: float = 0.0) -> Iterator[str]:
                     yield path
 
 
+def has_bytecode(folder: Path) -> bool:
+    return any(_compiled(folder))
+
+
 def bytecode_faults(folder: Path, python: Path, since: float = 0.0) -> list[Fault]:
     """Of the files written from `since` on. Their format is private to a release, so `python` must be the pack's."""
     if not (paths := list(_compiled(folder, since))):

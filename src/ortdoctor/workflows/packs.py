@@ -11,6 +11,7 @@ from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Finding, Report, error, info
 from ortdoctor.host.pythons import describe_abi
 from ortdoctor.host.survey import this_system
+from ortdoctor.packs.bytecode import has_bytecode
 from ortdoctor.packs.partial import partial_path
 from ortdoctor.packs.spec import PackSpec
 from ortdoctor.packs.store import Install
@@ -76,7 +77,7 @@ def verify(options: Options | None = None, progress: Progress | None = None) -> 
         checked.append(name)
         if install := store.read_install(name):
             findings += damage_findings(install, situation.faults(install, deep=True))
-            if install.recipe.abi != situation.python.abi:
+            if install.recipe.abi != situation.python.abi and has_bytecode(install.folder):
                 summary = f"What {describe_abi(install.recipe.abi)} compiled in the {install.id} pack was not read."
                 findings.append(info(Cause.NOT_CHECKED, summary, remedy="Name such a Python with --python."))
         else:
