@@ -60,3 +60,26 @@ def test_a_gpu_is_found_before_its_driver_is_installed_and_then_through_it(own_w
     }
     [gpu] = found["gpus"]
     assert (gpu["name"], gpu["capability"], gpu["memory"]) == ("NVIDIA GeForce RTX 4070", [8, 9], 12 << 30)
+
+
+def test_directml_is_asked_for_the_stored_adapter_even_if_it_is_the_first(own_windows):
+    program = """
+    import json, types
+    from unittest.mock import MagicMock
+    from ortdoctor.standalone import adapters, loader
+
+    def options_for(gpu):
+        ort, name = MagicMock(), "DmlExecutionProvider"
+        ort.get_available_providers.return_value = ort.InferenceSession().get_providers.return_value = [name]
+        loader.open_session(ort, b"", name, types.SimpleNamespace(provider=name, gpu=gpu, plugin=None))
+        return ort.InferenceSession.call_args.kwargs["providers"][0][1]
+
+    [present] = adapters.identities(adapters.ask_dxgi())
+    print(json.dumps([options_for(gpu) for gpu in (present, "0", present.replace("1002", "10de"), None)]))
+    """
+    require_tools(*screen.TOOLS)
+    with screen.virtual_screen(opengl=True) as display:
+        own_windows.variables |= {"DISPLAY": display.display}
+        asked = own_windows.answer(program, env={"WINE_D3D_CONFIG": "VideoPciVendorID=0x1002;VideoPciDeviceID=0x67df"})
+        own_windows.shut_down()
+    assert asked == [{"device_id": 0}, {"device_id": 0}, {}, {}]

@@ -96,7 +96,7 @@ _FAULTS = {
     ),
     DriverState.UNKNOWN: (
         "ortdoctor's own helper failed, so nothing is known of NVIDIA's driver.",
-        "Let ortdoctor start other processes, if a virus scanner or a limit stops them. Otherwise report this as a bug.",
+        "Let ortdoctor start other processes, if a virus scanner or a limit stops them. Otherwise this is a bug.",
     ),
     DriverState.FAILED: (
         "NVIDIA's driver is installed, but fails to start.",
