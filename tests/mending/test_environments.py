@@ -13,7 +13,7 @@ from ortdoctor.errors import Cancelled, FindingError
 from ortdoctor.findings import Cause, Severity
 from ortdoctor.progress import Progress, Step
 from ortdoctor.workflows import fix as workflow
-from tests.mending.helpers import machine, python, snapshot, versions
+from tests.mending.helpers import machine, python, snapshot, versions, with_hashes
 from tests.mending.miniatures import install, install_torch
 from tests.support import environments, targets
 from tests.support.command import ortdoctor
@@ -139,6 +139,15 @@ def test_the_targets_own_pip_configuration_says_where_wheels_are(
     mended(fix, venv)
     assert versions(site).items() >= {"onnxruntime_gpu": "1.22.0", "sympy": "1.0"}.items()
     assert not other.requests and bool(index.requests) == ("no-index" not in settings)
+
+
+def test_a_release_that_only_an_extra_index_has_is_found(fix, venv, site, index, miniatures, serve, monkeypatch):
+    install(site, *WRONG_MAJOR)
+    install(site, "viewer==1.0", requires=["onnxruntime-gpu==1.22.0"])
+    with_hashes(serve([path for path in miniatures.files if "1.22.0" not in path.name]))
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", index.url)
+    mended(fix, venv)
+    assert versions(site)["onnxruntime_gpu"] == "1.22.0"
 
 
 def test_conda_forgets_a_runtime_of_its_own_that_is_removed(fix, venv, site):

@@ -96,8 +96,16 @@ class Index:
         return network.failed(f"The index lacks {name}.", *looked, remedy=remedy)
 
     def links(self, project: str) -> list[Link]:
-        """The project's files in the first index that has any. Raises Hiccup or FindingError."""
-        found: list[Link] = next(filter(None, (self._links_in(index, project) for index in self._indexes)), [])
+        """The project's files in every index, the first's first. Raises Hiccup or FindingError if none has any."""
+        found: list[Link] = []
+        failures: list[Exception] = []
+        for index in self._indexes:
+            try:
+                found += self._links_in(index, project)
+            except (Hiccup, FindingError) as failure:
+                failures.append(failure)
+        if failures and not found:
+            raise failures[0]
         if self._flat and not found:
             raise self._lacking(project)
         return found
