@@ -49,6 +49,10 @@ def check_model(line: Line, path: str, expected: list[str]) -> Result:
         verdict = Verdict(State.BAD, "This model has a problem", "It was read, not run or changed.")
     elif _troubled(report):
         verdict = Verdict(State.WARNING, "This model may give trouble", "It was read, not run or changed.")
+    elif not details["loads"]:
+        verdict = Verdict(
+            State.NOTE, "No fault was found by reading the file", "ONNX Runtime was not asked to load it."
+        )
     else:
         verdict = Verdict(State.GOOD, "No fault was found in the model", "It was read, not run.")
     hazard = any(finding.cause is Cause.EMPTY_TENSOR for finding in report.findings)
