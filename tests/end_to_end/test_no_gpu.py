@@ -181,6 +181,15 @@ def test_before_set_up_the_next_step_is_named(home, arguments):
     assert (result.status, "not-set-up" in result.out + result.err, home.exists()) == (1, True, False)
 
 
+def test_the_served_environments_pip_settings_count(serve, tmp_path, monkeypatch):
+    server = serve()
+    monkeypatch.delenv("PIP_CONFIG_FILE")
+    venv.create(tmp_path, symlinks=True)
+    (tmp_path / "pip.conf").write_text("[install]\nno-index = true\nfind-links = nowhere\n")
+    result = ortdoctor("setup", "--yes", "--python", tmp_path, env={"PIP_FIND_LINKS": ""})
+    assert (result.status, "no-index" in result.out + result.err, server.requests) == (1, True, [])
+
+
 def test_a_program_that_never_imports_the_runtime_sees_no_pack(cpu_home, tmp_path):
     venv.create(tmp_path, symlinks=True)
     python = ("run", "--", tmp_path / "bin" / "python", "-c")

@@ -20,6 +20,7 @@ class Python:
     abi: str
     torch_cuda: int | None = None  # The CUDA major of its PyTorch, if it has a CUDA build.
     reads_environment: bool = True
+    prefix: Path | None = None  # None for our own.
 
 
 def own_python() -> Python:
@@ -45,7 +46,11 @@ def ask_python(name: str | Path | None) -> Python:
         raise InputError(f"{found} is not a working Python 3.7 or later. {said}".strip())
     cuda = re.match(r"\d+", answer["torch_cuda"] or "")
     return Python(
-        Path(answer["executable"]), answer["abi"], int(cuda[0]) if cuda else None, answer["reads_environment"]
+        Path(answer["executable"]),
+        answer["abi"],
+        int(cuda[0]) if cuda else None,
+        answer["reads_environment"],
+        Path(answer["prefix"]),
     )
 
 

@@ -17,6 +17,7 @@ def main(request: dict[str, Any], channel: Channel) -> None:
         "python",
         abi=python_abi(),
         executable=os.path.abspath(sys.executable),
+        prefix=sys.prefix,
         torch_cuda=pytorch.torch_cuda(torch) if torch else None,
         # A ._pth file, as embedded Pythons have, turns this off.
         reads_environment=not (sys.flags.ignore_environment or sys.flags.no_site),

@@ -67,7 +67,8 @@ def export_pack(
     temporary = target.absolute().with_name(f".{target.name}.tmp")
     with recording("packs export"), situation.changing():
         situation.progress.step("download", f"Downloading {words.size(size)}")
-        with fetched(archives, store.downloads, options.index_url, situation.progress) as sources:
+        prefix = situation.python.prefix
+        with fetched(archives, store.downloads, options.index_url, situation.progress, prefix=prefix) as sources:
             situation.progress.step("export", f"Writing {target}")
             try:
                 with files.naming_file_errors(temporary.parent):

@@ -80,7 +80,8 @@ def download(situation: Situation, archives: Sequence[Archive]) -> None:
 
     store, size = situation.store, words.size(sum(archive.size for archive in archives))
     situation.progress.step("download", f"Downloading {size}")
-    fetch(archives, store.downloads, situation.options.index_url, store.archives.take_in, situation.progress)
+    index_url, prefix = situation.options.index_url, situation.python.prefix
+    fetch(archives, store.downloads, index_url, store.archives.take_in, situation.progress, prefix=prefix)
 
 
 def _not_downloaded(plan: Plan) -> Finding:
