@@ -8,6 +8,7 @@ import pytest
 
 from ortdoctor import trace
 from ortdoctor.progress import Progress
+from ortdoctor.proof.prover import Subject, prove
 from ortdoctor.trace import log, recording
 from tests.packs.test_fetch import failure, install, small_and_quick, wheel  # noqa: F401
 from tests.support.command import ortdoctor
@@ -104,6 +105,15 @@ def test_a_download_is_told_without_its_secrets(serve, wheel, home, monkeypatch)
     )
     assert all(part in text for part in (*told, f"{wheel[1].size} bytes", wheel[1].sha256, "[download-failed]"))
     assert not any(part in text + repr(finding) for part in ("CORP", "ss#1", "deploy", "hunter2", "T0KEN", "s3cret"))
+
+
+def test_a_failed_proof_stays_in_view(home):
+    home.mkdir()
+    with recording("set-up"):
+        assert not prove(Subject("absent", "NoSuchExecutionProvider")).passed
+        for _ in range(20):
+            log.debug("filler " * 500)
+    assert re.search(r"helper probe starts.*NoSuchExec.*failed to prove absent", "\n".join(trace.latest()), re.DOTALL)
 
 
 def test_report_quotes_the_end_and_the_last_failure(home, tmp_path):

@@ -14,6 +14,7 @@ from bisect import bisect
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -86,7 +87,7 @@ def _append(folder: Path, text: str, patience: float) -> None:
     with filelock.FileLock(folder / "debug.lock", mode=0o600).acquire(patience, poll_interval=0.005):
         if path.exists() and (not path.is_file() or path.stat().st_size + len(data) > LARGEST_FILE):
             os.replace(path, folder / _OLDER)
-        with path.open("ab") as file:
+        with open(path, "ab", opener=partial(os.open, mode=0o600)) as file:
             file.write(data if file.tell() else _HEADER.encode() + data)
 
 

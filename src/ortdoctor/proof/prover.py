@@ -14,6 +14,7 @@ from ortdoctor.children import HelperEvent, HelperRun, run_helper
 from ortdoctor.progress import Progress, Stage
 from ortdoctor.proof.results import Ending, Proof, ProofStage
 from ortdoctor.standalone.installed import InstalledPack
+from ortdoctor.trace import log
 
 # The driver may have to compile PTX for a new GPU first, which takes minutes.
 DEFAULT_TIMEOUT = 180.0
@@ -73,7 +74,10 @@ def supervise(
     )
     if run.last("results"):
         announce(progress, subject.name, ProofStage.COMPARE)
-    return _read(run, subject.provider, time.monotonic() - began)
+    proof = _read(run, subject.provider, time.monotonic() - began)
+    if not proof.passed:  # As a warning, so that `report` quotes it however much has followed.
+        log.warning("the helper failed to prove %s at %s", subject.name, proof.stage.value)
+    return proof
 
 
 def _read(run: HelperRun, provider: str, seconds: float) -> Proof:
