@@ -5,6 +5,8 @@ from PySide6.QtGui import QColor
 
 from ortdoctor.gui.remedies import in_window_words
 from ortdoctor.gui.theme import COLOURS
+from ortdoctor.gui.worker.offers import DRIVER_STATES
+from ortdoctor.host.facts import DriverState
 
 
 @pytest.mark.parametrize(
@@ -33,3 +35,7 @@ def test_text_has_enough_contrast_on_every_ground(dark):
         for ground in grounds:
             low, high = sorted(luminance(COLOURS[name][dark]) + 0.05 for name in (text, ground))
             assert high / low >= 4.5, (text, ground)
+
+
+def test_every_state_of_the_driver_has_a_label():
+    assert DRIVER_STATES.keys() == set(DriverState)

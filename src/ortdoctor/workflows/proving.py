@@ -89,7 +89,7 @@ def _devices(situation: Situation, install: Install) -> list[tuple[Gpu | None, i
         forced = [gpu for gpu in situation.survey.cuda_gpus if situation.gpu in (None, gpu.key)][:1]
         return [(gpu, gpu.cuda_index) for gpu in gpus or forced] or [(None, None)]
     if spec.provider == DIRECTML_PROVIDER and gpus:
-        return [(gpu, gpu.adapter) for gpu in sorted(gpus, key=lambda gpu: -(gpu.memory or 0))]
+        return [(gpu, None) for gpu in sorted(gpus, key=lambda gpu: -(gpu.memory or 0))]
     adapters = [gpu for gpu in situation.survey.real_gpus if gpu.adapter is not None] if gpus else []
     return [(adapters[0] if len(adapters) == 1 else None, None)]
 
@@ -98,9 +98,11 @@ def _run_probe(situation: Situation, install: Install, record: Record) -> None:
     spec, survey = install.recipe.spec, situation.machine_for(install.recipe)
     adapters = [gpu for gpu in survey.gpus if gpu.adapter is not None] if survey and spec.gpu == "any" else []
     record.software = bool(adapters) and all(gpu.software for gpu in adapters)
-    pack = InstalledPack(str(install.folder), software=record.software)
     results: list[tuple[Gpu | None, Proof]] = []
     for gpu, device in _devices(situation, install):
+        # DXGI's order depends on the program, so the helper looks the adapter up itself, as a session will.
+        adapter = gpu.adapter_identity if gpu and spec.provider == DIRECTML_PROVIDER else None
+        pack = InstalledPack(str(install.folder), adapter, record.software)
         subject = Subject(install.id, spec.provider, situation.python.executable, pack, device)
         results.append((gpu, proof := prove(subject, situation.options.timeout, situation.progress)))
         log.debug("on %s, device %s: %s", gpu and gpu.name, device, replace(proof, output="", libraries=()))

@@ -24,7 +24,11 @@ DRIVER_STATES = {
     DriverState.STUB: "Only a stub",
     DriverState.HIDDEN: "GPUs hidden",
     DriverState.NO_PERMISSION: "No permission",
+    DriverState.NO_CUDA_LIBRARY: "Incomplete",
+    DriverState.NO_FABRIC: "Waiting",
+    DriverState.NO_MIG_INSTANCE: "No MIG instance",
     DriverState.FAILED: "Fails to start",
+    DriverState.UNKNOWN: "Not known",
 }
 _PRODUCTS = {
     "cublas": "cuBLAS",
