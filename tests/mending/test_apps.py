@@ -194,3 +194,15 @@ def test_the_pyinstaller_lines_keep_a_path_as_text(name, fix, tmp_path, monkeypa
     else:
         pairs = ast.literal_eval(f"[{lines}]")
     assert pairs and all(os.path.isfile(source) and folder == "." for source, folder in pairs)
+
+
+@pytest.mark.parametrize("releases", [[(9, 29, 0), (9, 20, 0)], [(9, 21, 0)]], ids=["a stray part", "a lost part"])
+def test_a_cudnn_with_a_stray_or_a_lost_part_is_replaced(releases, fix, tmp_path):
+    app = targets.windows_app(tmp_path / "app")
+    for release in releases:
+        targets.write_cudnn(app, release, windows=True)
+    if len(releases) == 1:
+        (app / "cudnn_engines_tensor_ir64_9.dll").unlink()
+    before = snapshot(app)
+    assert targets.errors(app) and fix(app).details["changed"]
+    assert_mended(fix, app, before)

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 from ortdoctor.packs.spec import Archive
-from tests.support import real
+from tests.support import real, tiers
 
 # A script, for any Python. Its first lines say how to call it.
 CALLS = Path(__file__).with_name("nvidia_calls.py")
@@ -35,6 +35,7 @@ CUDNN_9_29_FOR_CUDA_12 = _cudnn(
 
 def libraries(archive):
     """A folder with that wheel's libraries, kept between runs. Link to its files, and never write there."""
+    tiers.not_quick("it needs a real cuDNN")
     with real._locked(f"libraries/{archive.filename.removesuffix('.whl')}") as folder:
         if not folder.exists():
             (incoming := folder.with_name(f"{folder.name}.new")).mkdir(exist_ok=True)
