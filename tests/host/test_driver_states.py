@@ -75,6 +75,18 @@ print(onnxruntime.InferenceSession({str(real.PROBE)!r}, providers=["CUDAExecutio
     assert mounts.python_after(mount, "-c", program).out == "CUDAExecutionProvider\n"
 
 
+def test_check_names_the_folder_that_an_app_would_not_search(mounted, cuda_home):
+    mount, folder = mounted
+    site = next(cuda_home.glob("packs/cuda13-*/site"))
+
+    def driver_remedies(**env):
+        found = mounts.python_after(mount, "-m", "ortdoctor", "check", "--static", "--json", site, env=env).json
+        return [finding["remedy"] for finding in found["findings"] if finding["cause"] == "driver-missing"]
+
+    assert driver_remedies() == [f"Add {folder} to LD_LIBRARY_PATH before the program starts."]
+    assert driver_remedies(LD_LIBRARY_PATH=folder) == []
+
+
 def test_an_adapter_keeps_its_identity_when_the_order_changes():
     built_in = {"vendor": 0x8086, "model": 0x46A6, "name": "Iris Xe"}
     discrete = {"vendor": 0x10DE, "model": 0x2860, "name": "RTX 4070 Laptop GPU"}

@@ -44,6 +44,7 @@ def gpu_findings(target: Target, survey: Survey) -> Iterator[Finding]:
     else:
         yield from (finding for finding in code if finding not in hopeless)
     if survey.driver.state is DriverState.WORKING:
+        yield from filter(None, [None if target.foreign else machine.off_path_finding(survey)])
         yield from _driver_library(target)
         yield from hidden_gpus(survey)
 
