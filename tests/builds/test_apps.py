@@ -19,7 +19,7 @@ import trustme
 
 from ortdoctor.binaries.library import read_library
 from scripts.bundling import ROOT
-from tests.support import real, screen, windows
+from tests.support import own_gpus, real, screen, windows
 from tests.support.screen import wait_for
 
 own_windows = windows.own_windows
@@ -90,8 +90,8 @@ def bare(home, tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other" / "json.py").write_text("raise SystemExit('another Python\\'s module was imported')")
     found = {"PATH": "/nonexistent", "LANG": "C.UTF-8", "HOME": str(tmp_path), "ORTDOCTOR_HOME": str(home)}
-    found |= {"PYTHONHOME": str(tmp_path / "other"), "PYTHONPATH": str(tmp_path / "other"), **real.NO_VULKAN}
-    return lambda **more: found | more
+    found |= {"PYTHONHOME": str(tmp_path / "other"), "PYTHONPATH": str(tmp_path / "other")}
+    return lambda **more: own_gpus.hidden() | found | more
 
 
 def run(*command, env):
