@@ -27,25 +27,25 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 with atheris.instrument_imports(include=["ortdoctor", "zipfile", "tarfile"] if "--child" in sys.argv else ["none"]):
     from ortdoctor import folders
-    from ortdoctor.binaries.fatbin import read_gpu_code
+    from ortdoctor.download import index
+    from ortdoctor.download.members import BadArchive
+    from ortdoctor.download.network import Location
+    from ortdoctor.download.pip_settings import read_pip_settings
+    from ortdoctor.download.sources import Source
+    from ortdoctor.download.unpack import unpack
     from ortdoctor.errors import OrtdoctorError
-    from ortdoctor.host.loader.glibc import read_cache
-    from ortdoctor.mending.rpath import search_own_folder
-    from ortdoctor.packs import index
+    from ortdoctor.fix.rpath import search_own_folder
     from ortdoctor.packs.bundle import NewerBundle, Note, read_bundle, write_bundle
     from ortdoctor.packs.catalogue import read_pack
-    from ortdoctor.packs.members import BadArchive
-    from ortdoctor.packs.network import Location
-    from ortdoctor.packs.pip_settings import read_pip_settings
-    from ortdoctor.packs.sources import Source
-    from ortdoctor.packs.unpack import unpack
+    from ortdoctor.platforms.loader.glibc import read_cache
+    from ortdoctor.providers.nvidia.fatbin import read_gpu_code
     from ortdoctor.redact import redact
     from ortdoctor.standalone.installed import UnreadableStore, find_active, python_abi
     from ortdoctor.workflows import packs
+    from ortdoctor.workflows.context import Options
     from ortdoctor.workflows.explain import explain_file
     from ortdoctor.workflows.model_check import check_model
     from ortdoctor.workflows.setup import setup
-    from ortdoctor.workflows.situation import Options
     from tests.models.variations import HAZARDS
     from tests.support import binaries, targets
     from tests.support.server import Server

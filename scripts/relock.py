@@ -27,15 +27,15 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from ortdoctor import folders
-from ortdoctor.binaries.fatbin import read_gpu_code
-from ortdoctor.binaries.names import parse_library_name
-from ortdoctor.host.target.cudnn import is_front, named_parts
-from ortdoctor.packs.index import Index, Link
-from ortdoctor.packs.members import read_members
-from ortdoctor.packs.network import Location
-from ortdoctor.packs.sources import Source
-from ortdoctor.packs.spec import PackSpec
-from ortdoctor.packs.unpack import kept_name, safe_name
+from ortdoctor.download.index import Index, IndexLink
+from ortdoctor.download.members import read_members
+from ortdoctor.download.network import Location
+from ortdoctor.download.sources import Source
+from ortdoctor.download.unpack import kept_name, safe_name
+from ortdoctor.facts.pack import PackSpec
+from ortdoctor.providers.nvidia.cudnn import is_front, named_parts
+from ortdoctor.providers.nvidia.fatbin import read_gpu_code
+from ortdoctor.providers.nvidia.libraries import parse_library_name
 
 MARKERS = {"windows": {"sys_platform": "win32"}, "linux": {"sys_platform": "linux"}}
 PLATFORMS = {"windows": re.compile("win_amd64"), "linux": re.compile(r"manylinux.*_x86_64")}
@@ -109,12 +109,12 @@ class Relocker:
                 "named": named,
             }
 
-    def _open_directory(self, link: Link) -> dict[str, Any]:
+    def _open_directory(self, link: IndexLink) -> dict[str, Any]:
         remote = RemoteFile(self._index, link.location)
         members = [(one.filename, one.file_size) for one in zipfile.ZipFile(remote).infolist() if not one.is_dir()]
         return {"size": remote.size, "sha256": link.sha256, "members": members, "gpu_code": {}}
 
-    def inspect(self, link: Link, whole: bool) -> dict[str, Any]:
+    def inspect(self, link: IndexLink, whole: bool) -> dict[str, Any]:
         if whole or not link.sha256:
             facts = self._remembered(
                 f"contents-{link.filename}", lambda: self._open_whole(link.location, link.filename)
@@ -125,9 +125,9 @@ class Relocker:
             raise SystemExit(f"{link.filename} does not have the SHA-256 that the index gives for it")
         return dict(facts)
 
-    def wheels(self, requirement: Requirement, system: str) -> dict[str, Link]:
+    def wheels(self, requirement: Requirement, system: str) -> dict[str, IndexLink]:
         """The newest fitting wheel for each Python ABI; the key is "" for a wheel that fits any."""
-        best: dict[str, tuple[Version, Link]] = {}
+        best: dict[str, tuple[Version, IndexLink]] = {}
         for link in self._index.links(requirement.name):
             if link.filename.endswith(".whl") and not link.yanked:
                 _, version, _, tags = parse_wheel_filename(link.filename)

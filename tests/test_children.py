@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from ortdoctor.errors import Cancelled
-from ortdoctor.progress import Progress, Stage
+from ortdoctor.facts.proof import Ending, ProofStage
+from ortdoctor.progress import Progress, StageReached
 from ortdoctor.proof.prover import Subject, prove
-from ortdoctor.proof.results import Ending, ProofStage
 
 pytestmark = pytest.mark.usefixtures("linux")
 
@@ -43,7 +43,7 @@ def test_a_helpers_children_end_with_it(tmp_path, monkeypatch, escapes, then, en
 
 def test_cancelling_ends_the_helper(tmp_path, monkeypatch):
     subject = runtime_that(tmp_path, monkeypatch, "import time; time.sleep(600)")
-    progress = Progress(lambda event: isinstance(event, Stage) and event.name == "import" and progress.cancel())
+    progress = Progress(lambda event: isinstance(event, StageReached) and event.name == "import" and progress.cancel())
     with pytest.raises(Cancelled):
         prove(subject, progress=progress)
     assert not [child for child in psutil.Process().children() if "probe" in child.cmdline()]

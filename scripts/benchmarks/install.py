@@ -28,7 +28,7 @@ from tests.support.server import Server
 INSTALL = """
 from ortdoctor.workflows.plan import Planner
 from ortdoctor.workflows.setup import download
-from ortdoctor.workflows.situation import Options, Situation
+from ortdoctor.workflows.context import Options, Situation
 
 situation = Situation(Options(pack="cuda13", isolated=True))
 recipe = Planner(situation).plan().recipe

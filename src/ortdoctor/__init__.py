@@ -10,12 +10,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ortdoctor.errors import Cancelled, FindingError, InputError, OrtdoctorError
     from ortdoctor.findings import Cause, Finding, Report, Severity
+    from ortdoctor.library.setup import setup
     from ortdoctor.runtime.activation import activate
     from ortdoctor.runtime.frozen import freeze_support
     from ortdoctor.runtime.session import Session
     from ortdoctor.workflows.check import check
     from ortdoctor.workflows.explain import explain
-    from ortdoctor.workflows.library import setup
 
 __all__ = [
     "Cancelled",

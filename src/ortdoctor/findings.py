@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
+
+from ortdoctor.actions import Action, Command
 
 JSON_SCHEMA = 1
 
@@ -56,6 +58,31 @@ class Cause(StrEnum):
         return self in (Cause.OUT_OF_MEMORY, Cause.DEVICE_BUSY, Cause.DEVICE_LOST)
 
 
+class Component(StrEnum):
+    """What a finding is about. The first five are links of the chain, to which a provider adds its libraries."""
+
+    GPU = "gpu"
+    DRIVER = "driver"
+    RUNTIME = "runtime"
+    SESSION = "session"
+    RUN = "run"
+    MODEL = "model"
+    STORE = "store"
+
+
+_USUAL_CAUSES = {
+    Component.GPU: "gpu-unsupported out-of-memory device-busy device-lost software-adapter",
+    Component.DRIVER: "driver-missing driver-too-old driver-mismatch",
+    Component.RUNTIME: "library-missing library-conflict system-runtime package-conflict python-abi pack-invalid "
+    "provider-load-failed",
+    Component.SESSION: "session-failed",
+    Component.RUN: "run-failed wrong-result illegal-memory-access",
+    Component.MODEL: "model-corrupt model-unsupported shape-mismatch empty-tensor engine-incompatible",
+    Component.STORE: "download-failed store-damaged store-too-new not-set-up",
+}
+_USUAL_COMPONENT = {Cause(name): component for component, names in _USUAL_CAUSES.items() for name in names.split()}
+
+
 class Severity(StrEnum):
     ERROR = "error"
     WARNING = "warning"
@@ -64,13 +91,44 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """What is wrong (`summary`), how we know (`evidence`) and what to do (`remedy`). All of it is plain text."""
+    """What is wrong (`summary`), how we know (`evidence`) and what to do (`remedy`). All of it is plain text.
+
+    `remedy` is whole: the `advice`, then each of the `actions` as a command. Change them together, with `advising`.
+    """
 
     cause: Cause
     severity: Severity
     summary: str
     evidence: tuple[str, ...] = ()
     remedy: str = ""
+    component: str | None = None  # A Component, or a provider's group of libraries. It follows the cause unless given.
+    actions: tuple[Action, ...] = ()
+    advice: str = ""
+
+    def __post_init__(self) -> None:
+        if self.component is None:
+            object.__setattr__(self, "component", _USUAL_COMPONENT.get(self.cause))
+        if not self.actions:
+            object.__setattr__(self, "advice", self.remedy)
+
+    def advising(self, advice: str, *actions: Action) -> Finding:
+        """The same finding with another remedy."""
+        commands = "\n".join(action.sentence(follows=bool(advice)) for action in actions)
+        gap = " " if advice.endswith(".") and "\n" not in advice else "\n"
+        return replace(self, remedy=gap.join(filter(None, [advice, commands])), actions=actions, advice=advice)
+
+    def without(self, command: Command) -> Finding:
+        """For a fault that this command has just left as it is, and so must not be sent back to."""
+        kept = [action for action in self.actions if action.command is not command]
+        by_hand = [f"By hand: {action.by_hand}" for action in self.actions if action not in kept and action.by_hand]
+        return self.advising("\n".join(filter(None, [self.advice, *by_hand])), *kept)
+
+    def with_evidence(self, *lines: str) -> Finding:
+        return replace(self, evidence=tuple(dict.fromkeys((*self.evidence, *lines))))
+
+    def at_most(self, severity: Severity) -> Finding:
+        """The same finding, no graver than that."""
+        return replace(self, severity=max(self.severity, severity, key=list(Severity).index))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -79,24 +137,38 @@ class Finding:
             "summary": self.summary,
             "evidence": list(self.evidence),
             "remedy": self.remedy,
+            "component": self.component and str(self.component),
+            "actions": [action.to_json() for action in self.actions],
+            "advice": self.advice,
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Finding:
-        evidence = tuple(data["evidence"])
-        return cls(Cause(data["cause"]), Severity(data["severity"]), data["summary"], evidence, data["remedy"])
+        """Release 0.1.0 stored only the first five keys."""
+        first = Cause(data["cause"]), Severity(data["severity"]), data["summary"], tuple(data["evidence"])
+        actions = tuple(map(Action.from_json, data.get("actions", ())))
+        return cls(*first, data["remedy"], data.get("component"), actions, data.get("advice", ""))
 
 
-def error(cause: Cause, summary: str, *evidence: str, remedy: str = "") -> Finding:
-    return Finding(cause, Severity.ERROR, summary, evidence, remedy)
+@dataclass(frozen=True)
+class _Maker:
+    severity: Severity
+
+    def __call__(
+        self,
+        cause: Cause,
+        summary: str,
+        *evidence: str,
+        remedy: str = "",
+        action: Action | None = None,
+        component: str | None = None,
+    ) -> Finding:
+        """`remedy` is what the user has to do, and names no command of ours: that is the `action`."""
+        finding = Finding(cause, self.severity, summary, evidence, component=component)
+        return finding.advising(remedy, *filter(None, [action]))
 
 
-def warning(cause: Cause, summary: str, *evidence: str, remedy: str = "") -> Finding:
-    return Finding(cause, Severity.WARNING, summary, evidence, remedy)
-
-
-def info(cause: Cause, summary: str, *evidence: str, remedy: str = "") -> Finding:
-    return Finding(cause, Severity.INFO, summary, evidence, remedy)
+error, warning, info = _Maker(Severity.ERROR), _Maker(Severity.WARNING), _Maker(Severity.INFO)
 
 
 def by_importance(findings: Iterable[Finding]) -> tuple[Finding, ...]:

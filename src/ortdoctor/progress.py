@@ -39,7 +39,7 @@ class Transfer:
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageReached:
     """The proof of `subject` (a pack id or a path) has reached a stage: a value of `proof.results.ProofStage`."""
 
     subject: str
@@ -47,7 +47,7 @@ class Stage:
     text: str
 
 
-Event = Step | Transfer | Stage
+Event = Step | Transfer | StageReached
 
 
 class Progress:
@@ -60,7 +60,7 @@ class Progress:
     def emit(self, event: Event) -> None:
         if isinstance(event, Step):
             log.debug("step %s: %s", event.name, event.text)
-        elif isinstance(event, Stage):
+        elif isinstance(event, StageReached):
             log.debug("stage %s of %s: %s", event.name, event.subject, event.text)
         if self._listener:
             self._listener(event)

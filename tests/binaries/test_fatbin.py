@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ortdoctor.binaries.fatbin import GpuCode, Support, Target, read_gpu_code
 from ortdoctor.binaries.library import BadBinary
+from ortdoctor.providers.nvidia.fatbin import CodeTarget, GpuCode, Support, read_gpu_code
 from tests.support import environments
 from tests.support.binaries import fatbin, write_elf, write_pe
 
@@ -58,7 +58,7 @@ def test_the_real_provider():
 
 
 ISAS = st.just(()) | st.tuples(st.integers(6, 9), st.integers(0, 12))
-TARGETS = st.builds(Target, ISAS, st.integers(30, 130), st.sampled_from(["", "a", "f"]))
+TARGETS = st.builds(CodeTarget, ISAS, st.integers(30, 130), st.sampled_from(["", "a", "f"]))
 
 
 @settings(derandomize=True, database=None)

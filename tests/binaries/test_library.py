@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ortdoctor.binaries.fatbin import read_gpu_code
 from ortdoctor.binaries.library import BadBinary, Format, read_library, search_sections
-from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.binaries.symbols import find_exports
+from ortdoctor.providers.nvidia.fatbin import read_gpu_code
+from ortdoctor.providers.nvidia.libraries import parse_library_name
 from tests.support import environments
 from tests.support.binaries import X64, X86, fatbin, write_elf, write_pe
 

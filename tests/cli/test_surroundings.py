@@ -38,7 +38,7 @@ def test_no_home_folder(arguments):
 
 
 def test_pips_and_uvs_settings_need_no_home_folder():
-    assert start(["--version"], NO_HOME + "from ortdoctor.packs.index import Index; Index()").returncode == 0
+    assert start(["--version"], NO_HOME + "from ortdoctor.download.index import Index; Index()").returncode == 0
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["packs", "list"], ["packs", "list", "--json"]], ids=" ".join)

@@ -1,8 +1,8 @@
 import pytest
 
 from ortdoctor.diagnosis.proofs import judge
+from ortdoctor.facts.proof import Ending, Proof, ProofStage
 from ortdoctor.findings import Cause
-from ortdoctor.proof.results import Ending, Proof, ProofStage
 from tests.support.targets import NO_GPU, machine
 
 

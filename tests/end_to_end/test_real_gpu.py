@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ortdoctor.host.survey import survey
+from ortdoctor.machine.survey import survey
 from tests.support import real
 from tests.support.command import ortdoctor
 from tests.support.published import minilm

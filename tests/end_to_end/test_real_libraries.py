@@ -11,17 +11,17 @@ from pathlib import Path
 import pytest
 
 from ortdoctor.binaries.library import find_in_sections, read_library
-from ortdoctor.binaries.names import parse_library_name
-from ortdoctor.host.facts import System
-from ortdoctor.host.target.facts import version_numbers
+from ortdoctor.download.sources import Source
+from ortdoctor.facts.pack import ArchivePart
+from ortdoctor.facts.recipe import Recipe
+from ortdoctor.facts.target import version_numbers
 from ortdoctor.packs import tree
 from ortdoctor.packs.catalogue import Catalogue
-from ortdoctor.packs.recipe import Recipe
-from ortdoctor.packs.sources import Source
-from ortdoctor.packs.spec import Part
 from ortdoctor.packs.store import Store
+from ortdoctor.platforms import System
 from ortdoctor.progress import Progress
-from tests.mending import miniatures
+from ortdoctor.providers.nvidia.libraries import parse_library_name
+from tests.fix import miniatures
 from tests.support import environments, nvidia, real, targets
 from tests.support.command import ortdoctor
 
@@ -53,7 +53,7 @@ def distinct_library_sets():
     """Packs that pin the same files need to be asked only once."""
     groups = {}
     for pack in Catalogue():
-        if any(archive.part is Part.CUDNN for archive in pack.archives):
+        if any(archive.part is ArchivePart.CUDNN for archive in pack.archives):
             groups.setdefault(called_archives(pack.id), []).append(pack.id)
     return [pytest.param(ids[0], id="+".join(ids)) for ids in groups.values()]
 
@@ -83,7 +83,9 @@ def named_and_lacking(paths):
 @pytest.mark.parametrize("pack_id", distinct_library_sets())
 def test_each_packs_libraries_answer_from_the_pack_whatever_is_on_the_search_path(pack_id, linux, home):
     cuda, paths = Catalogue().get(pack_id).cuda, unpack_libraries(pack_id, home)
-    [pin] = [version_numbers(one.filename.split("-")[1]) for one in called_archives(pack_id) if one.part is Part.CUDNN]
+    [pin] = [
+        version_numbers(one.filename.split("-")[1]) for one in called_archives(pack_id) if one.part is ArchivePart.CUDNN
+    ]
     number = pin[0] * (10000 if pin[0] > 8 else 1000) + pin[1] * 100 + pin[2]
     assert named_and_lacking(paths) == LACKING.get(cuda, set())
     # Libraries of the very same names, which have no functions: the calls fail if one of them is taken.

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ortdoctor.binaries.names import parse_library_name
+from ortdoctor.providers.nvidia.libraries import parse_library_name
 from tests.simulator.faults import AT_CREATION, IN_A_RUN, SILENT
 from tests.support import real
 from tests.support.command import ortdoctor

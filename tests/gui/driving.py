@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QLineEdit, QTextEdit
 
 from ortdoctor.gui.cards import FindingCard
-from ortdoctor.gui.jobs import Runner
+from ortdoctor.gui.jobs import JobRunner
 from ortdoctor.gui.parts import Banner
 
 
@@ -53,7 +53,7 @@ def click(window, name):
 def settle(window):
     """Wait until no work is running."""
     pause(0.05)
-    until(lambda: not any(runner.busy for runner in window.findChildren(Runner)))
+    until(lambda: not any(runner.busy for runner in window.findChildren(JobRunner)))
     pause(0.02)
 
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, 
 
 from ortdoctor import words
 from ortdoctor.gui.chain_view import ChainView, LibraryTree
-from ortdoctor.gui.values import State
+from ortdoctor.gui.values import Tone
 from ortdoctor.gui.window import PAGES
 from tests.gui.driving import causes, choose_file, click, dialog, drop, settle, text, until, verdict, visible, workers
 from tests.models.zoo import HAZARDS
@@ -17,7 +17,7 @@ from tests.support import environments, real
 
 
 def broken_links(window):
-    return [tile.link.name for tile in visible(window, ChainView)[0].tiles if tile.link.state is State.BAD]
+    return [tile.link.name for tile in visible(window, ChainView)[0].tiles if tile.link.state is Tone.BAD]
 
 
 def test_a_changed_driver_is_noticed_at_start_and_a_retry_recovers(window, cuda_home, simulate):
@@ -27,7 +27,7 @@ def test_a_changed_driver_is_noticed_at_start_and_a_retry_recovers(window, cuda_
     assert broken_links(main) == ["Driver"] and "CUDA 12 pack may work" in verdict(main).text
     simulate()
     click(main, "Retry validation")
-    assert verdict(main)[:2] == (State.GOOD, "Models run on your GPU") and not broken_links(main)
+    assert verdict(main)[:2] == (Tone.GOOD, "Models run on your GPU") and not broken_links(main)
     click(main, "cuDNN, 9")
     winner = visible(main, LibraryTree)[0].topLevelItem(0)
     assert winner.text(1) == "Loaded" and winner.text(2).startswith(str(cuda_home))
@@ -76,7 +76,7 @@ def test_a_dropped_environment_is_checked_fixed_and_restored(window, simulate, t
     simulate()
     main = window()
     drop(main, environments.clone("g", tmp_path / "env"))
-    assert verdict(main).state is State.BAD and causes(main)[0] == "library-missing"
+    assert verdict(main).state is Tone.BAD and causes(main)[0] == "library-missing"
     assert broken_links(main) == ["CUDA", "cuDNN"]
     click(main, "Copy this report")
     assert "library-missing" in QApplication.clipboard().text()
@@ -85,13 +85,13 @@ def test_a_dropped_environment_is_checked_fixed_and_restored(window, simulate, t
     assert verdict(main).title == "It runs on your GPU"
     click(main, "Undo the fix")
     click(dialog(), "Undo")
-    assert verdict(main).state is State.BAD
+    assert verdict(main).state is Tone.BAD
 
 
 def test_a_log_is_explained_and_shown_as_plain_text(window, tmp_path):
     main = window()
     drop(main, text="<h1>CUDA failure 700: an illegal memory access was encountered</h1>")
-    assert verdict(main).state is State.BAD and causes(main)[0] == "illegal-memory-access"
+    assert verdict(main).state is Tone.BAD and causes(main)[0] == "illegal-memory-access"
     click(main, "How we know")
     assert "<h1>CUDA failure 700" in text(main)
     assert all(label.textFormat() is Qt.TextFormat.PlainText for label in visible(main, QLabel) if label.text())
@@ -108,7 +108,7 @@ def test_a_dropped_model_is_repaired_and_tried(window, cpu_home, tmp_path):
     assert "empty-tensor" in causes(main)
     click(main, "Repair")
     choose_file(tmp_path / "repaired.onnx")
-    assert verdict(main)[:2] == (State.GOOD, "A repaired copy was saved") and model.read_bytes() == before
+    assert verdict(main)[:2] == (Tone.GOOD, "A repaired copy was saved") and model.read_bytes() == before
     click(main, "Try on my GPU")
     assert verdict(main).title == "The model runs on the CPU"
 

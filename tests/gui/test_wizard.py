@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 
 import ortdoctor
 from ortdoctor.gui import SetupWizard
-from ortdoctor.gui.values import State
+from ortdoctor.gui.values import Tone
 from tests.gui.driving import causes, click, dialog, find_button, settle, text, until, verdict, workers
 from tests.support import real
 from tests.support.server import closed_address
@@ -33,7 +33,7 @@ def test_three_clicks_set_up_and_prove_cuda(wizard, simulate, serve):
     click(window, "Accept and install")
     until(lambda: "/s" in text(window) and " left" in text(window) and "cuDNN" in text(window))
     until(lambda: "Testing your GPU" in text(window))
-    assert verdict(window)[:2] == (State.GOOD, "Your GPU is ready")
+    assert verdict(window)[:2] == (Tone.GOOD, "Your GPU is ready")
     click(window, "Finish")
     assert window.result() == SetupWizard.DialogCode.Accepted and not SetupWizard.is_needed()
     assert window.report.ok and window.report.details["provider"] == "CUDAExecutionProvider"
@@ -46,10 +46,10 @@ def test_a_failure_names_its_cause_and_a_retry_passes_once_it_is_gone(wizard, cu
     click(window, "Test and use")
     until(lambda: find_button(window, "TensorRT for RTX"))
     click(window, "No, thanks")
-    assert verdict(window).state is State.BAD and causes(window) == ["cudnn-failure"]
+    assert verdict(window).state is Tone.BAD and causes(window) == ["cudnn-failure"]
     assert find_button(window, "Continue on CPU") and window.report.details["pack"] == "cpu"
     click(window, "Retry validation")
-    assert verdict(window).state is State.BAD
+    assert verdict(window).state is Tone.BAD
     simulate(driver="580.99.01")
     click(window, "Retry validation")
     assert verdict(window).title == "Your GPU is ready" and window.report.details["pack"] == "cuda13"
@@ -62,7 +62,7 @@ def test_the_button_that_says_test_tests_whatever_passed_before(wizard, toys, se
     window = wizard(catalogue=toys.catalogue, pack="cpu")
     click(window, "Next")
     click(window, "Test and use")
-    assert verdict(window).state is State.BAD and causes(window) == ["wrong-result"]
+    assert verdict(window).state is Tone.BAD and causes(window) == ["wrong-result"]
     assert not find_button(window, "Continue on CPU")
     monkeypatch.delenv("TOY_CPU_RUN")
     click(window, "Retry validation")
@@ -86,7 +86,7 @@ def test_continuing_on_the_cpu_accepts_the_wizard(wizard, cuda_home, simulate):
     window = wizard(pack="cuda13")
     click(window, "Next")
     click(window, "Test and use")
-    assert verdict(window).state is State.BAD and causes(window) == ["process-crash"]
+    assert verdict(window).state is Tone.BAD and causes(window) == ["process-crash"]
     click(window, "Continue on CPU")
     assert window.result() == SetupWizard.DialogCode.Accepted and window.report.details["pack"] == "cpu"
 
@@ -122,7 +122,7 @@ def test_no_network_is_named_and_the_next_try_can_succeed(wizard, toys, serve, m
     window = wizard(catalogue=toys.catalogue)
     click(window, "Next")
     click(window, "Install")
-    assert verdict(window).state is State.BAD and causes(window) == ["download-failed"]
+    assert verdict(window).state is Tone.BAD and causes(window) == ["download-failed"]
     assert find_button(window, "Import") and not find_button(window, "Finish") and SetupWizard.is_needed()
     serve(toys.files)
     click(window, "Try again")
@@ -158,4 +158,4 @@ def test_a_frozen_app_needs_no_interpreter_for_the_engine(wizard, monkeypatch):
 
 def test_an_unknown_pack_is_refused_in_words(wizard):
     window = wizard(pack="<b>cuda99</b>")
-    assert verdict(window).state is State.BAD and "<b>cuda99</b>" in text(window) and window.report is None
+    assert verdict(window).state is Tone.BAD and "<b>cuda99</b>" in text(window) and window.report is None

@@ -3,10 +3,10 @@
 import pytest
 from PySide6.QtGui import QColor
 
+from ortdoctor.facts.machine import DriverState
 from ortdoctor.gui.remedies import in_window_words
 from ortdoctor.gui.theme import COLOURS
 from ortdoctor.gui.worker.offers import DRIVER_STATES
-from ortdoctor.host.facts import DriverState
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from ortdoctor.children import HelperRun
 from ortdoctor.findings import Cause, Severity
 from ortdoctor.models.loading import loading
 from ortdoctor.models.proven import proven_pack
-from ortdoctor.models.runner import Runner
+from ortdoctor.models.runner import ModelRunner
 from ortdoctor.workflows.model_check import check_model
 from tests.models.builder import Graph
 from tests.models.oracle import run_in_ort
@@ -81,7 +81,7 @@ def test_whatever_ort_refuses_to_load_is_a_fault(kind, cpu_home, tmp_path):
 
 
 def test_a_load_that_fails_for_the_machines_sake_or_never_ends_is_no_fault_of_the_model(cpu_home):
-    runner, started = Runner(proven_pack(), 5), {"event": "stage", "name": "session"}
+    runner, started = ModelRunner(proven_pack(), 5), {"event": "stage", "name": "session"}
     refused = {"event": "loaded", "provider": "CPUExecutionProvider", "refusal": "MemoryError: std::bad_alloc"}
     for events, status, loads, severity in [
         ([started, refused, {"event": "finished"}], 0, None, Severity.WARNING),

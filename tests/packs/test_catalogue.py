@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ortdoctor import folders
-from ortdoctor.binaries.names import parse_library_name
+from ortdoctor.download.pip_settings import read_pip_settings
 from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.pack import ArchivePart
 from ortdoctor.findings import Cause
-from ortdoctor.host.facts import System
 from ortdoctor.packs.catalogue import Catalogue, read_pack
-from ortdoctor.packs.pip_settings import read_pip_settings
-from ortdoctor.packs.spec import Part
+from ortdoctor.platforms import System
+from ortdoctor.providers.nvidia.libraries import parse_library_name
 
 CPU = (folders.shipped("packs") / "cpu.toml").read_text()
 
@@ -29,7 +29,7 @@ def test_each_pack_is_whole_for_each_system_and_python(pack):
             archives = pack.archives_for(system, abi)
             assert len({archive.project for archive in archives}) == len(archives)
             assert {archive.part for archive in archives} == set(pack.requires)
-        if Part.CUDA in pack.requires:
+        if ArchivePart.CUDA in pack.requires:
             kinds = {parse_library_name(name) for archive in archives for name in archive.libraries}
             assert {("cudart", pack.cuda), ("cublaslt", pack.cuda)} <= kinds
             assert len(pack.gpu_code(system)) == 3

@@ -9,16 +9,16 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-import ortdoctor.packs.fetch  # noqa: F401 - imported once, not in every forked process
+import ortdoctor.download.fetch  # noqa: F401 - imported once, not in every forked process
+from ortdoctor.download import network, partial
 from ortdoctor.errors import InputError
-from ortdoctor.host.survey import survey
-from ortdoctor.packs import network, partial
+from ortdoctor.machine.survey import survey
 from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.packs.store import Store
 from ortdoctor.standalone.installed import find_active, python_abi
-from ortdoctor.workflows import packs, situation, validate
+from ortdoctor.workflows import context, packs, validate
+from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.setup import setup
-from ortdoctor.workflows.situation import Options, Situation
 from tests.support.killing import run_until
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -31,8 +31,8 @@ def server(toys, serve, monkeypatch):
     for pack in "ab":
         toys.add(pack, padding=300_000)
     machine, catalogue = survey(), Catalogue([toys.catalogue])
-    monkeypatch.setattr(situation, "survey_machine", lambda progress: machine)
-    monkeypatch.setattr(situation, "Catalogue", lambda folders: catalogue)
+    monkeypatch.setattr(context, "survey_machine", lambda progress: machine)
+    monkeypatch.setattr(context, "Catalogue", lambda folders: catalogue)
     monkeypatch.setattr(network, "_certificates", lambda settings: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     monkeypatch.setattr(partial, "SEGMENT", 2**16)
     return serve(toys.files)
@@ -48,7 +48,7 @@ def active():
     assert packs.verify().findings == ()
     if (pack := find_active(str(Store().home), python_abi())) is None:
         return None
-    assert Situation(Options()).history.latest(pack.folder.rpartition("/")[2]).passed
+    assert Context(Options()).history.latest(pack.folder.rpartition("/")[2]).passed
     return pack.id
 
 

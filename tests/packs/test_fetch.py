@@ -9,11 +9,11 @@ import time
 import pytest
 import trustme
 
+from ortdoctor.download import partial, ranges
+from ortdoctor.download.fetch import fetch
 from ortdoctor.errors import Cancelled, FindingError
+from ortdoctor.facts.pack import Archive
 from ortdoctor.findings import Cause
-from ortdoctor.packs import download, partial
-from ortdoctor.packs.fetch import fetch
-from ortdoctor.packs.spec import Archive
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress, Transfer
 from tests.support.server import closed_address
@@ -26,8 +26,8 @@ SIZE = 10 * SEGMENT
 @pytest.fixture(autouse=True)
 def small_and_quick(monkeypatch):
     monkeypatch.setattr(partial, "SEGMENT", SEGMENT)
-    monkeypatch.setattr(download, "_PAUSES_AT_FIRST", (0.01,) * 3)
-    monkeypatch.setattr(download, "_PAUSES_LATER", (0.01,) * 5)
+    monkeypatch.setattr(ranges, "_PAUSES_AT_FIRST", (0.01,) * 3)
+    monkeypatch.setattr(ranges, "_PAUSES_LATER", (0.01,) * 5)
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import certifi
 import pytest
 import trustme
 
+from ortdoctor.download.uv_settings import read_uv_indexes
 from ortdoctor.errors import InputError
-from ortdoctor.packs.uv_settings import read_uv_indexes
 from tests.packs.test_fetch import failure, install, on_files, small_and_quick, wheel  # noqa: F401
 from tests.support.server import closed_address
 
@@ -25,7 +25,7 @@ def settings(monkeypatch, tmp_path):
         ):
             monkeypatch.delenv(name)
     # Nothing here may reach the real index, even if a setting is missed.
-    monkeypatch.setattr("ortdoctor.packs.index.PYPI_SIMPLE_ENDPOINT", closed_address())
+    monkeypatch.setattr("ortdoctor.download.index.PYPI_SIMPLE_ENDPOINT", closed_address())
 
     def apply(**values):
         for name, value in values.items():

@@ -18,8 +18,8 @@ from ortdoctor.findings import Cause
 from ortdoctor.progress import Progress, Step
 from ortdoctor.standalone.installed import find_active, python_abi
 from ortdoctor.workflows import offline, packs, validate
+from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.setup import setup
-from ortdoctor.workflows.situation import Options
 from tests.support.command import ortdoctor
 from tests.support.server import closed_address
 from tests.support.toys import elf, pin, write_zip

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ortdoctor.packs.members import BadArchive
-from ortdoctor.packs.sources import Source
-from ortdoctor.packs.unpack import file_fault, safe_name, unpack
+from ortdoctor.download.members import BadArchive
+from ortdoctor.download.sources import Source
+from ortdoctor.download.unpack import file_fault, safe_name, unpack
 from tests.support.toys import write_zip
 
 

@@ -4,9 +4,9 @@ import shutil
 
 import tomli_w
 
-from ortdoctor.host.facts import System
 from ortdoctor.packs.catalogue import Catalogue
-from tests.mending import miniatures
+from ortdoctor.platforms import System
+from tests.fix import miniatures
 from tests.models.builder import Graph
 from tests.models.variations import HAZARDS
 from tests.promises.scenes import PROVIDERS, STAND_INS

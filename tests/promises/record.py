@@ -14,8 +14,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ortdoctor.host.facts import System
 from ortdoctor.packs.catalogue import Catalogue
+from ortdoctor.platforms import System
 from tests.promises import inputs, scenes, snapshots
 from tests.support import environments, own_gpus, real
 from tests.support.command import Result

@@ -12,8 +12,8 @@ MESSAGES = st.tuples(st.booleans(), st.sampled_from([None, "ab", "ba"]), st.list
 @settings(max_examples=150)
 @given(st.lists(MESSAGES, max_size=8))
 def test_each_message_reads_as_it_was_written_whatever_came_before(messages):
-    block, chance = wire.Block.create(4096), numpy.random.default_rng(0)
-    writer, reader = wire.Mailbox(numpy, block), wire.Mailbox(numpy, wire.Block.open(block.address))
+    block, chance = wire.SharedBlock.create(4096), numpy.random.default_rng(0)
+    writer, reader = wire.Mailbox(numpy, block), wire.Mailbox(numpy, wire.SharedBlock.open(block.address))
     pairs = []
     for head, names, forms, times in messages:
         for _ in range(times):

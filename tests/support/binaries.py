@@ -2,7 +2,7 @@
 
 import struct
 
-from ortdoctor.binaries.fatbin import Target
+from ortdoctor.providers.nvidia.fatbin import CodeTarget
 
 X86, X64, ARM64 = "x86", "x86-64", "arm64"
 
@@ -12,7 +12,7 @@ def fatbin(*modules, padding=0):
     data = b""
     for module in modules:
         entries = b""
-        for target in map(Target.from_text, module.split()):
+        for target in map(CodeTarget.from_text, module.split()):
             major, minor = target.isa or (1, 7)
             flags = {"": 0, "a": 0x100000, "f": 0x200000}[target.suffix] | 0x8011
             kind = 1 if target.isa else 2

@@ -4,7 +4,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from ortdoctor.packs.spec import Archive
+from ortdoctor.facts.pack import Archive
 from tests.support import real, tiers
 
 # A script, for any Python. Its first lines say how to call it.

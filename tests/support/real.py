@@ -14,11 +14,10 @@ import pytest
 from filelock import FileLock
 
 from ortdoctor import folders
-from ortdoctor.host.facts import System
-from ortdoctor.host.survey import this_system
+from ortdoctor.download.fetch import fetched
+from ortdoctor.facts.pack import ArchivePart
 from ortdoctor.packs.catalogue import Catalogue
-from ortdoctor.packs.fetch import fetched
-from ortdoctor.packs.spec import Part
+from ortdoctor.platforms import System, this_platform
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import python_abi
 from tests.simulator import build
@@ -44,7 +43,8 @@ def _locked(name):
 def archives(*pack_ids, system=None, abi=None):
     catalogue = Catalogue()
     found = (
-        catalogue.get(pack).archives_for(System(system or this_system()), abi or python_abi()) for pack in pack_ids
+        catalogue.get(pack).archives_for(System(system or this_platform().system), abi or python_abi())
+        for pack in pack_ids
     )
     return list({archive.filename: archive for group in found for archive in group}.values())
 
@@ -91,7 +91,7 @@ def simulator_for(package):
 
 
 def simulator(pack_id="cuda13"):
-    runtime = [archive for archive in archives(pack_id) if archive.part is Part.RUNTIME]
+    runtime = [archive for archive in archives(pack_id) if archive.part is ArchivePart.RUNTIME]
 
     def unpack(scratch):
         with zipfile.ZipFile(download(runtime)[0]) as wheel:

@@ -4,9 +4,11 @@ import os
 import struct
 
 from ortdoctor.diagnosis.static import static_findings
+from ortdoctor.facts.machine import Device, Driver, DriverState, Survey, Vendor
 from ortdoctor.findings import Severity
-from ortdoctor.host.facts import Driver, DriverState, Gpu, Survey, System, Vendor
-from ortdoctor.host.target.inspection import inspect_target
+from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.platforms import X86_64, CLibrary, System, platform_of_system
+from ortdoctor.platforms.linux import Linux
 from tests.support.binaries import fatbin, write_elf, write_pe
 
 WIDE = "sm_52 sm_60 sm_70 sm_75 sm_80 compute_80@8.2"
@@ -14,16 +16,23 @@ CUDNN_PARTS = {
     8: ("ops_infer", "cnn_infer", "adv_infer"),
     9: ("graph", "ops", "cnn", "adv", "engines_precompiled", "engines_runtime_compiled", "heuristic"),
 }
-NO_GPU = Survey(System.LINUX, "linux-x86_64", (), Driver(DriverState.ABSENT), glibc=(2, 36))
+WINDOWS = platform_of_system(System.WINDOWS)
 
 
-def machine(*capabilities, cuda=(13, 0), driver="580.95.05", **others):
+def linux_with(glibc):
+    return Linux(X86_64, CLibrary("glibc", glibc))
+
+
+NO_GPU = Survey(linux_with((2, 36)), (), Driver(DriverState.ABSENT))
+
+
+def machine(*capabilities, cuda=(13, 0), driver="580.95.05", glibc=(2, 36), **others):
     capabilities = capabilities or ((8, 9),)
     gpus = tuple(
-        Gpu(f"GPU {n}", Vendor.NVIDIA, 1 << 33, capability, cuda_index=n) for n, capability in enumerate(capabilities)
+        Device(f"GPU {n}", Vendor.NVIDIA, 1 << 33, capability, cuda_index=n)
+        for n, capability in enumerate(capabilities)
     )
-    others = {"glibc": (2, 36), **others}
-    return Survey(System.LINUX, "linux-x86_64", gpus, Driver(DriverState.WORKING, driver, cuda), **others)
+    return Survey(linux_with(glibc), gpus, Driver(DriverState.WORKING, driver, cuda), **others)
 
 
 def findings(path, survey=None, **variables):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tomli_w
 
-from ortdoctor.packs.spec import Archive
+from ortdoctor.facts.pack import Archive
 from ortdoctor.proof.prover import probe_files
 from ortdoctor.standalone.installed import python_abi
 from tests.support.binaries import write_elf

@@ -62,7 +62,7 @@ def test_where_there_are_no_short_names_a_path_that_is_too_long_is_named(windows
         from ortdoctor import files
         from ortdoctor.diagnosis.windows_proofs import windows_cause
         from ortdoctor.packs.store import Store
-        from ortdoctor.proof.results import Ending, Proof, ProofStage
+        from ortdoctor.facts.proof import Ending, Proof, ProofStage
         store = Store(pathlib.Path(sys.argv[1]))
         proof = Proof("CPUExecutionProvider", ProofStage.IMPORT, Ending.RAISED, 1.0)
         not_found = OSError(0, "The system cannot find the path specified", str(store.packs / ("x" * 50)), 3)

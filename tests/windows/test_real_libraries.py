@@ -4,9 +4,9 @@ import json
 import shutil
 import zipfile
 
-from ortdoctor.host.target.cudnn import named_parts
-from ortdoctor.mending.stock import in_load_order
-from ortdoctor.packs.spec import Part
+from ortdoctor.facts.pack import ArchivePart
+from ortdoctor.providers.nvidia.cudnn import named_parts
+from ortdoctor.providers.nvidia.inventory import in_load_order
 from tests.support import nvidia, real
 from tests.support.binaries import write_pe
 from tests.support.windows import ABI
@@ -23,7 +23,7 @@ LOAD_AND_CALL = """
 
 
 def test_the_pinned_cudnn_answers_whatever_else_is_on_the_path(windows, tmp_path):
-    archives = [one for one in real.archives("cuda13", system="windows", abi=ABI) if one.part is Part.CUDNN]
+    archives = [one for one in real.archives("cuda13", system="windows", abi=ABI) if one.part is ArchivePart.CUDNN]
     with zipfile.ZipFile(real.download(archives)[0]) as wheel:
         wheel.extractall(tmp_path / "own", [name for name in wheel.namelist() if name.endswith(".dll")])
     paths = in_load_order((tmp_path / "own").rglob("*.dll"))

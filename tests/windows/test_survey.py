@@ -8,8 +8,8 @@ from tests.support.windows import require_tools
 
 SURVEY = """
     import dataclasses, json
-    from ortdoctor.diagnosis.machine import driver_finding
-    from ortdoctor.host.survey import survey
+    from ortdoctor.providers.nvidia.driver_findings import driver_finding
+    from ortdoctor.machine.survey import survey
     found = survey()
     finding = driver_finding(found)
     print(json.dumps(dataclasses.asdict(found) | {"summary": finding and finding.summary}))

@@ -54,8 +54,8 @@ def test_the_systems_proxy_its_exceptions_and_its_script(own_windows, serve, tmp
     proxy, mirror = serve([wheel]), serve([wheel])
     code = r"""
     import json, sys, winreg
-    from ortdoctor.packs.index import Index
-    from ortdoctor.packs.network import Hiccup
+    from ortdoctor.download.index import Index
+    from ortdoctor.download.network import Hiccup
     key = winreg.CreateKey(winreg.HKEY_CURRENT_USER, r"Software\Microsoft\Windows\CurrentVersion\Internet Settings")
     def ask(index, **values):
         for name, value in values.items():

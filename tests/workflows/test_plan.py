@@ -1,20 +1,22 @@
 import pytest
 
 from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.machine import Device, Driver, DriverState, Survey, Vendor
 from ortdoctor.findings import Cause
-from ortdoctor.host.facts import Driver, DriverState, Gpu, Survey, System, Vendor
-from ortdoctor.host.pythons import Python
-from ortdoctor.workflows.described import describe
+from ortdoctor.machine.hypothetical import describe
+from ortdoctor.machine.pythons import Python
+from ortdoctor.platforms import Platform, System, platform_of_system
+from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.plan import Planner
-from ortdoctor.workflows.situation import Options, Situation
+from tests.support.targets import linux_with
 
-BARE = Survey(System.LINUX, "linux-x86_64", (), Driver(DriverState.ABSENT), glibc=(2, 36))
+BARE = Survey(linux_with((2, 36)), (), Driver(DriverState.ABSENT))
 
 
 def plan_for(survey, abi="cp312", torch=None, **options):
-    situation = Situation(Options(**options))
-    situation.survey, situation.python = survey, Python(None, abi, torch)
-    return Planner(situation, fresh=True).plan()
+    context = Context(Options(**options))
+    context.survey, context.python = survey, Python(None, abi, torch)
+    return Planner(context, fresh=True).plan()
 
 
 def nvidia(capability, driver, system="linux", **options):
@@ -80,8 +82,8 @@ def test_a_newer_driver_is_advised_only_where_it_would_help():
 @pytest.mark.parametrize("vendor", [Vendor.AMD, Vendor.INTEL])
 def test_other_makers(vendor):
     def choice(system, adapter):
-        gpus = (Gpu("Their GPU", vendor, adapter=adapter),)
-        return plan_for(Survey(system, "", gpus, Driver(DriverState.ABSENT), glibc=(2, 36)))
+        gpus = (Device("Their GPU", vendor, adapter=adapter),)
+        return plan_for(Survey(platform_of_system(system), gpus, Driver(DriverState.ABSENT)))
 
     assert (choice(System.WINDOWS, 0).pack.id, choice(System.LINUX, 0).pack.id) == ("directml", "webgpu")
     assert not choice(System.LINUX, 0).findings
@@ -90,8 +92,8 @@ def test_other_makers(vendor):
 
 
 def test_a_software_adapter_is_no_gpu():
-    gpus = (Gpu("llvmpipe", Vendor.OTHER, software=True, adapter=0),)
-    assert plan_for(Survey(System.LINUX, "", gpus, Driver(DriverState.ABSENT), glibc=(2, 36))).pack.id == "cpu"
+    gpus = (Device("llvmpipe", Vendor.OTHER, software=True, adapter=0),)
+    assert plan_for(Survey(linux_with((2, 36)), gpus, Driver(DriverState.ABSENT))).pack.id == "cpu"
 
 
 def test_pytorchs_cuda_major_is_matched():
@@ -117,10 +119,10 @@ def test_the_download_has_numpy_once_and_the_cpu_pack():
 @pytest.mark.parametrize(
     ("survey", "options", "cause"),
     [
-        (Survey(None, "linux-aarch64", (), Driver(DriverState.ABSENT)), {}, Cause.PLATFORM_UNSUPPORTED),
+        (Survey(Platform("arm64"), (), Driver(DriverState.ABSENT)), {}, Cause.PLATFORM_UNSUPPORTED),
         (BARE, {"pack": "directml"}, Cause.PLATFORM_UNSUPPORTED),
         (BARE, {"abi": "cp312-32bit"}, Cause.PYTHON_ABI),
-        (Survey(System.LINUX, "", (), Driver(DriverState.ABSENT), glibc=(2, 17)), {}, Cause.SYSTEM_RUNTIME),
+        (Survey(linux_with((2, 17)), (), Driver(DriverState.ABSENT)), {}, Cause.SYSTEM_RUNTIME),
     ],
 )
 def test_where_nothing_can_be_installed(survey, options, cause):

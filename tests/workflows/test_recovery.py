@@ -11,15 +11,15 @@ import psutil
 import pytest
 
 from ortdoctor import trace
+from ortdoctor.facts.pack import Archive
 from ortdoctor.findings import Cause, error
 from ortdoctor.packs import superseded
-from ortdoctor.packs.spec import Archive
 from ortdoctor.progress import Progress, Step
 from ortdoctor.runtime import faults
-from ortdoctor.workflows import offline, packs, situation, validate
+from ortdoctor.workflows import context, offline, packs, validate
+from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.plan import make_plan
 from ortdoctor.workflows.setup import setup
-from ortdoctor.workflows.situation import Options
 from ortdoctor.workflows.status import status
 from tests.support.command import ortdoctor
 from tests.support.targets import machine
@@ -52,7 +52,7 @@ class World:
 
 @pytest.fixture
 def world(linux, tmp_path, serve, monkeypatch):
-    monkeypatch.setattr(situation, "survey_machine", lambda progress: machine(glibc=(2, 36)))
+    monkeypatch.setattr(context, "survey_machine", lambda progress: machine(glibc=(2, 36)))
     toys = Toys(tmp_path / "toys")
     toys.add("gpu", **GPU)
     return World(toys, serve())
@@ -215,7 +215,7 @@ def test_a_plugin_with_no_device_gives_way_to_another_pack(world, plugin, monkey
 
 def test_no_nvidia_plugin_is_offered_under_wsl(world, plugin, monkeypatch):
     assert world.setup().details["pack"] == "plugin"
-    monkeypatch.setattr(situation, "survey_machine", lambda progress: machine(glibc=(2, 36), wsl=True))
+    monkeypatch.setattr(context, "survey_machine", lambda progress: machine(glibc=(2, 36), wsl=True))
     plan = make_plan(world.options())
     assert plan.pack.id == "gpu"
     assert {one.pack.id for one in plan.fits if one.obstacle and "WSL" in one.obstacle.summary} == {
@@ -339,7 +339,9 @@ def test_a_cudnn_that_lacks_a_part_is_borrowed_only_while_no_other_copy_is_there
     world, cudnn, other_cudnn, tmp_path, monkeypatch
 ):
     cudnn(26)
-    monkeypatch.setattr("ortdoctor.packs.borrow._cudnn_fits", lambda recipe, pinned, here: str(tmp_path) in str(here))
+    monkeypatch.setattr(
+        "ortdoctor.providers.nvidia.borrowing._cudnn_fits", lambda recipe, pinned, here: str(tmp_path) in str(here)
+    )
     monkeypatch.setenv("CUDNN_PATH", str(tmp_path / "cudnn20"))
     assert outcome(world.setup()) == ("gpu", [])
     assert status(world.options()).active.recipe.loans[0].folder == str(tmp_path / "cudnn20")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterator
 
-from ortdoctor.binaries.model import Format, Library, Reader, Section
+from ortdoctor.binaries.headers import Format, Library, Reader, Section
 
 _MACHINES = {3: "x86", 21: "ppc64", 40: "arm", 62: "x86-64", 183: "arm64"}
 _ET_EXEC, _ET_DYN = 2, 3

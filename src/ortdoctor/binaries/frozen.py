@@ -6,7 +6,7 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 
-from ortdoctor.binaries.model import BadBinary, reading
+from ortdoctor.binaries.headers import BadBinary, reading
 
 _MAGIC = b"MEI\x0c\x0b\x0a\x0b\x0e"
 _COOKIE, _ENTRY = "!8xIII4x64x", "!I13xc"

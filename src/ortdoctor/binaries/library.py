@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ortdoctor.binaries.elf import read_elf
-from ortdoctor.binaries.model import BadBinary, Format, Library, Reader, reading
+from ortdoctor.binaries.headers import BadBinary, Format, Library, Reader, reading
 from ortdoctor.binaries.pe import read_pe
 
 __all__ = ["FOR_MACOS", "BadBinary", "Format", "Library", "find_in_sections", "read_library", "search_sections"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ortdoctor.binaries.model import Format, Library, Reader, Section
+from ortdoctor.binaries.headers import Format, Library, Reader, Section
 
 _MACHINES = {0x14C: "x86", 0x1C4: "arm", 0x8664: "x86-64", 0xAA64: "arm64"}
 _BITS = {0x10B: 32, 0x20B: 64}

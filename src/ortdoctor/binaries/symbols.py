@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import struct
 
-from ortdoctor.binaries.model import Format, Library, Reader, reading
+from ortdoctor.binaries.headers import Format, Library, Reader, reading
 
 _MOST_NAMES = 1 << 16
 _LARGEST_TABLE = 32 << 20

@@ -8,8 +8,8 @@ from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
 from ortdoctor.cli.output import finish, json_option, print_report, say
 from ortdoctor.findings import Report
+from ortdoctor.present.checks import describe, describe_libraries, verdict
 from ortdoctor.workflows import check as workflow
-from ortdoctor.workflows.check_details import describe, describe_libraries, verdict
 
 static_option = click.option("--static", is_flag=True, help="Read files only, and run none of the target's code.")
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ortdoctor import words
 from ortdoctor.cli.output import say
-from ortdoctor.progress import Event, Progress, Stage, Step, Transfer
+from ortdoctor.progress import Event, Progress, StageReached, Step, Transfer
 
 if TYPE_CHECKING:
     import rich.progress
@@ -54,7 +54,7 @@ class _Display:
         self.end_transfers()
         if isinstance(event, Step) and event.name not in _QUIET_STEPS:
             say(event.text, err=True, bold=True)
-        elif isinstance(event, Stage):
+        elif isinstance(event, StageReached):
             say(f"  {event.text}", err=True, dim=True)
 
     def end_transfers(self) -> None:

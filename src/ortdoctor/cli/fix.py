@@ -12,8 +12,8 @@ from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
 from ortdoctor.cli.output import confirm, finish, json_option, print_report, say
 from ortdoctor.findings import Report, Severity
+from ortdoctor.present.checks import verdict
 from ortdoctor.workflows import fix as workflow
-from ortdoctor.workflows.check_details import verdict
 
 
 @click.command(short_help="Mend what `check` finds, in a way that can be undone.")
@@ -40,7 +40,7 @@ def fix(
     the GPU when it is started as usual. Drivers are explained, and never installed.
     """
 
-    def consent(plan: workflow.Plan) -> bool:
+    def consent(plan: workflow.FixPlan) -> bool:
         for finding in plan.findings:
             if finding.severity is not Severity.INFO:
                 say(f"{finding.severity.value}: {finding.summary}", err=True)
@@ -69,7 +69,7 @@ def _print_steps(title: str, steps: Iterable[str], *, err: bool = False) -> None
         say(f"  {number}. {step}", err=err)
 
 
-def _print_plan(plan: workflow.Plan, *, err: bool = False) -> None:
+def _print_plan(plan: workflow.FixPlan, *, err: bool = False) -> None:
     say(err=err)
     _print_steps("The plan:", plan.steps, err=err)
     disk = f"; about {words.size(plan.disk_bytes)} on disk" if plan.disk_bytes else ""
@@ -78,7 +78,7 @@ def _print_plan(plan: workflow.Plan, *, err: bool = False) -> None:
         say(f"Licence: {licence.name}, {licence.url}", err=err)
 
 
-def _show_dry_run(report: Report, plan: workflow.Plan) -> None:
+def _show_dry_run(report: Report, plan: workflow.FixPlan) -> None:
     print_report(report)
     if plan.steps:
         _print_plan(plan)

@@ -13,11 +13,11 @@ from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
 from ortdoctor.cli.output import confirm, finish, json_option, print_report, say
 from ortdoctor.cli.summaries import print_accepted, print_outcome
-from ortdoctor.host.facts import System
-from ortdoctor.host.pythons import describe_abi
+from ortdoctor.machine.pythons import describe_abi
+from ortdoctor.platforms import System
 from ortdoctor.workflows import offline, validate
 from ortdoctor.workflows import packs as store
-from ortdoctor.workflows.situation import Options
+from ortdoctor.workflows.context import Options
 
 
 @click.group()

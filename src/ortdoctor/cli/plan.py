@@ -10,9 +10,9 @@ from ortdoctor import words
 from ortdoctor.cli import options
 from ortdoctor.cli.output import finish, json_option, print_report, say
 from ortdoctor.cli.summaries import print_plan, print_survey
-from ortdoctor.host.facts import System
+from ortdoctor.platforms import System
+from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.plan import make_plan
-from ortdoctor.workflows.situation import Options
 
 
 @click.command()

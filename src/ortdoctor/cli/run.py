@@ -54,7 +54,7 @@ def run(pack: str | None, native: bool, yes: bool, command: tuple[str, ...]) -> 
 
 def _set_up_for(need: launch.NeedsSetup, pack: str | None, yes: bool) -> None:
     from ortdoctor.cli.setup import run_setup
-    from ortdoctor.workflows.situation import Options
+    from ortdoctor.workflows.context import Options
 
     if not (yes or can_ask()):
         raise InputError(f"{need} (or add --yes).")

@@ -14,12 +14,12 @@ from ortdoctor.cli.summaries import print_accepted, print_outcome, print_plan, p
 from ortdoctor.findings import Report
 from ortdoctor.workflows import setup as setup_workflow
 from ortdoctor.workflows import validate as validate_workflow
-from ortdoctor.workflows.plan import Plan
-from ortdoctor.workflows.situation import Options
+from ortdoctor.workflows.context import Options
+from ortdoctor.workflows.plan import SetupPlan
 
 
 def run_setup(settings: Options, yes: bool) -> Report:
-    def consent(plan: Plan) -> bool:
+    def consent(plan: SetupPlan) -> bool:
         second_choice = bool(plan.failures) and plan.recipe != plan.cpu
         if second_choice:
             print_finding(plan.findings[0], err=True)

@@ -8,11 +8,11 @@ import click
 
 from ortdoctor import words
 from ortdoctor.cli.output import plain, print_report, say
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.pack import Licence
 from ortdoctor.findings import Report
-from ortdoctor.host.facts import Survey
-from ortdoctor.packs.spec import Licence
 from ortdoctor.standalone.installed import CPU_PROVIDER
-from ortdoctor.workflows.plan import Plan
+from ortdoctor.workflows.plan import SetupPlan
 
 
 def _row(label: str, text: str, err: bool) -> None:
@@ -31,7 +31,7 @@ def print_survey(survey: Survey, *, err: bool = False) -> None:
         _row("Driver", f"NVIDIA {survey.driver.version}{cuda}", err)
 
 
-def print_plan(plan: Plan, *, err: bool = False) -> None:
+def print_plan(plan: SetupPlan, *, err: bool = False) -> None:
     _row("Pack", f"{plan.pack.id}: ONNX Runtime {plan.pack.ort_version} with {plan.pack.provider}", err)
     for loan in plan.recipe.loans:
         _row("Borrows", f"{loan.part.label} from {loan.folder}", err)

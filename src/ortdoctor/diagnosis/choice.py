@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ortdoctor import words
 from ortdoctor.diagnosis.fit import Fit, gpu_obstacle
-from ortdoctor.diagnosis.machine import driver_finding, has_nvidia
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.pack import PackSpec
 from ortdoctor.findings import Cause, Finding, Severity, info, warning
-from ortdoctor.host.facts import Survey
-from ortdoctor.packs.spec import PackSpec
+from ortdoctor.providers.nvidia.driver_findings import driver_finding, has_nvidia
 
 
 def reasons(survey: Survey, fits: Sequence[Fit], choice: PackSpec) -> list[Finding]:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ortdoctor import words
-from ortdoctor.binaries.fatbin import Support
-from ortdoctor.diagnosis.machine import driver_finding, driver_too_old, platform_finding
+from ortdoctor.facts.machine import Device, Survey
+from ortdoctor.facts.pack import PackSpec
 from ortdoctor.findings import Cause, Finding, error
-from ortdoctor.host import drivers
-from ortdoctor.host.facts import Gpu, Survey, System
-from ortdoctor.host.pythons import describe_abi
-from ortdoctor.packs.spec import PackSpec
+from ortdoctor.machine.pythons import describe_abi
+from ortdoctor.platforms import System
+from ortdoctor.providers.nvidia import drivers
+from ortdoctor.providers.nvidia.driver_findings import driver_finding, driver_too_old
+from ortdoctor.providers.nvidia.fatbin import Support
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Fit:
     """`gpus` are those that the pack can serve. With an `obstacle` it cannot work here."""
 
     pack: PackSpec
-    gpus: tuple[Gpu, ...] = ()
+    gpus: tuple[Device, ...] = ()
     obstacle: Finding | None = None
 
     @property
@@ -30,7 +31,7 @@ class Fit:
 
 def fit(pack: PackSpec, survey: Survey, abi: str, only: str | None = None) -> Fit:
     """`only` is the key of the GPU that the user picked."""
-    if obstacle := platform_finding(survey) or _system_obstacle(pack, survey, abi):
+    if obstacle := survey.platform.refusal() or _system_obstacle(pack, survey, abi):
         return Fit(pack, obstacle=obstacle)
     if pack.gpu == "none":
         return Fit(pack)
@@ -79,7 +80,7 @@ def _unseen_in_wsl(pack: PackSpec) -> Finding:
     return error(Cause.GPU_UNSUPPORTED, summary, evidence, remedy="Let `ortdoctor setup` choose a pack.")
 
 
-def gpu_obstacle(pack: PackSpec, gpu: Gpu, survey: Survey) -> Finding | None:
+def gpu_obstacle(pack: PackSpec, gpu: Device, survey: Survey) -> Finding | None:
     """Missing code comes first: a driver is called too old only where a newer one would help."""
     assert survey.system and pack.cuda and gpu.capability
     code = pack.gpu_code(survey.system)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from ortdoctor import words
 from ortdoctor.binaries.library import BadBinary, Library, read_library
-from ortdoctor.binaries.names import parse_library_name, product_of
 from ortdoctor.findings import Cause, Finding, error
-from ortdoctor.host.facts import System
-from ortdoctor.host.pythons import describe_abi
-from ortdoctor.host.toolkits import LibraryFolder
+from ortdoctor.machine.pythons import describe_abi
 from ortdoctor.packs.store import Install
 from ortdoctor.packs.tree import Fault
+from ortdoctor.platforms import System
+from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
+from ortdoctor.providers.nvidia.toolkits import LibraryFolder
 from ortdoctor.standalone.installed import CPU_PACK, python_abi
 
 _SHOWN = 5

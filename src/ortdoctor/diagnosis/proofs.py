@@ -9,10 +9,10 @@ from dataclasses import replace
 from ortdoctor import words
 from ortdoctor.diagnosis.exits import describe_exit, exit_finding
 from ortdoctor.diagnosis.logs import explain_text
-from ortdoctor.diagnosis.machine import driver_finding, driver_too_old
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.proof import Ending, Proof, ProofStage
 from ortdoctor.findings import Cause, Finding, Severity, error
-from ortdoctor.host.facts import Survey
-from ortdoctor.proof.results import Ending, Proof, ProofStage
+from ortdoctor.providers.nvidia.driver_findings import driver_finding, driver_too_old
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 DRIVER_CAUSES = (Cause.DRIVER_MISSING, Cause.DRIVER_TOO_OLD, Cause.DRIVER_MISMATCH)

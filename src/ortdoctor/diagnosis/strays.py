@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ortdoctor import words
-from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.diagnosis.pack_files import setup_again
 from ortdoctor.findings import Cause, Finding, error, warning
-from ortdoctor.host.facts import System
-from ortdoctor.host.target.cudnn import is_cudnn
 from ortdoctor.packs.store import Install
+from ortdoctor.platforms import System
+from ortdoctor.providers.nvidia.cudnn import is_cudnn
+from ortdoctor.providers.nvidia.libraries import parse_library_name
 
 # The ways in which a mixed cuDNN shows.
 _SYMPTOMS = (

@@ -9,9 +9,9 @@ from pathlib import Path
 from ortdoctor import files, words
 from ortdoctor.binaries.library import BadBinary, read_library
 from ortdoctor.children import run_helper
+from ortdoctor.facts.proof import Ending, Proof, ProofStage
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.packs.store import Install
-from ortdoctor.proof.results import Ending, Proof, ProofStage
 
 _BREAKING_MSVC = (14, 40)  # Code built from here on crashes in the std::mutex of an older runtime.
 _INSTALL = (

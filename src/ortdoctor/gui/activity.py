@@ -5,20 +5,18 @@ from __future__ import annotations
 from PySide6.QtWidgets import QFrame
 
 from ortdoctor.gui.badges import Badge
-from ortdoctor.gui.jobs import Runner
+from ortdoctor.gui.jobs import JobRunner
 from ortdoctor.gui.parts import Bar, Text, button, column, row
-from ortdoctor.gui.values import Question, State
+from ortdoctor.gui.values import Question, Tone
 
 
 class Activity(QFrame):
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: JobRunner) -> None:
         super().__init__()
         self._runner = runner
         self._text, self._detail, self._bar = Text(role="strong"), Text(role="small"), Bar("Progress")
         self._cancel = button("Cancel", self._stop)
-        layout = row(
-            Badge(State.BUSY), column(self._text, self._detail, self._bar, gap=3), self._cancel, gap=14, grow=1
-        )
+        layout = row(Badge(Tone.BUSY), column(self._text, self._detail, self._bar, gap=3), self._cancel, gap=14, grow=1)
         layout.setContentsMargins(16, 10, 12, 10)
         self.setLayout(layout)
         self.setProperty("role", "card")
@@ -47,7 +45,7 @@ class Activity(QFrame):
 
     def _progress(self, event: object) -> None:
         from ortdoctor.gui.meters import figures
-        from ortdoctor.progress import Stage, Step, Transfer
+        from ortdoctor.progress import StageReached, Step, Transfer
 
         if self.isHidden():
             return
@@ -57,7 +55,7 @@ class Activity(QFrame):
             total = Transfer.sum(self._transfers.values())
             self._bar.show_share(total.done, total.total)
             self._detail.setText(figures(total))
-        elif isinstance(event, Step | Stage):
+        elif isinstance(event, Step | StageReached):
             self._detail.setText(event.text)
 
     def _ask(self, question: Question) -> None:

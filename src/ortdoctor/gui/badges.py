@@ -11,22 +11,22 @@ from PySide6.QtGui import QHideEvent, QIcon, QPainter, QPaintEvent, QPen, QPixma
 from PySide6.QtWidgets import QWidget
 
 from ortdoctor.gui import theme
-from ortdoctor.gui.values import State
+from ortdoctor.gui.values import Tone
 
-_COLOURS = {State.GOOD: "good", State.WARNING: "warning", State.BAD: "bad", State.NOTE: "accent", State.BUSY: "accent"}
+_COLOURS = {Tone.GOOD: "good", Tone.WARNING: "warning", Tone.BAD: "bad", Tone.NOTE: "accent", Tone.BUSY: "accent"}
 # On a grid of 20 by 20.
 _STROKES = {
-    State.GOOD: ((6, 10.4, 8.8, 13.2), (8.8, 13.2, 14, 7.2)),
-    State.BAD: ((6.8, 6.8, 13.2, 13.2), (13.2, 6.8, 6.8, 13.2)),
-    State.WARNING: ((10, 7, 10, 11.4), (10, 14.8, 10, 14.9)),
-    State.NOTE: ((10, 9.4, 10, 14.2), (10, 6, 10, 6.1)),
-    State.IDLE: ((6.8, 10, 13.2, 10),),
+    Tone.GOOD: ((6, 10.4, 8.8, 13.2), (8.8, 13.2, 14, 7.2)),
+    Tone.BAD: ((6.8, 6.8, 13.2, 13.2), (13.2, 6.8, 6.8, 13.2)),
+    Tone.WARNING: ((10, 7, 10, 11.4), (10, 14.8, 10, 14.9)),
+    Tone.NOTE: ((10, 9.4, 10, 14.2), (10, 6, 10, 6.1)),
+    Tone.IDLE: ((6.8, 10, 13.2, 10),),
 }
 _RING = (1.8, 1.8, 16.4, 16.4)
 
 
 class Badge(QWidget):
-    def __init__(self, state: State, side: int = 20) -> None:
+    def __init__(self, state: Tone, side: int = 20) -> None:
         super().__init__()
         self.setFixedSize(side, side)
         self._timer = QTimer(self, interval=40)
@@ -34,14 +34,14 @@ class Badge(QWidget):
         self._turned = False
         self.set_state(state)
 
-    def set_state(self, state: State) -> None:
+    def set_state(self, state: Tone) -> None:
         self.state = state
         self.setAccessibleName(state.value)
         self._spin(self.isVisible())
         self.update()
 
     def _spin(self, visible: bool) -> None:
-        if visible and self.state is State.BUSY:
+        if visible and self.state is Tone.BUSY:
             self._timer.start()
         else:
             self._timer.stop()
@@ -57,17 +57,17 @@ class Badge(QWidget):
         self._spin(False)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if self._turned or self.state is not State.BUSY:  # A pen needs the `Qt` namespace: see `parts`.
+        if self._turned or self.state is not Tone.BUSY:  # A pen needs the `Qt` namespace: see `parts`.
             with QPainter(self) as painter:
                 _draw(painter, self.state, self.width())
 
 
-def badge_icon(state: State) -> QIcon:
+def badge_icon(state: Tone) -> QIcon:
     return _icon(state, theme.is_dark())
 
 
 @cache
-def _icon(state: State, dark: bool) -> QIcon:
+def _icon(state: Tone, dark: bool) -> QIcon:
     picture = QPixmap(64, 64)
     picture.fill(QtCore.Qt.GlobalColor.transparent)
     with QPainter(picture) as painter:
@@ -77,11 +77,11 @@ def _icon(state: State, dark: bool) -> QIcon:
     return icon
 
 
-def _draw(painter: QPainter, state: State, side: int) -> None:
+def _draw(painter: QPainter, state: Tone, side: int) -> None:
     colour = theme.colour(_COLOURS.get(state, "edge"))
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.scale(side / 20, side / 20)
-    if state is State.BUSY:
+    if state is Tone.BUSY:
         painter.setPen(QPen(theme.colour("line"), 1.8))
         painter.drawEllipse(QRectF(*_RING))
         painter.setPen(QPen(colour, 1.8))
@@ -91,9 +91,9 @@ def _draw(painter: QPainter, state: State, side: int) -> None:
     pen = QPen(colour, 2 if solid else 1.5, qt.PenStyle.SolidLine, qt.PenCapStyle.RoundCap, qt.PenJoinStyle.RoundJoin)
     painter.setPen(pen)
     painter.setBrush(colour if solid else qt.BrushStyle.NoBrush)
-    if state is State.WARNING:
+    if state is Tone.WARNING:
         painter.drawPolygon([QPointF(10, 2.2), QPointF(18.6, 17.4), QPointF(1.4, 17.4)])
-    elif state is State.BAD:
+    elif state is Tone.BAD:
         painter.drawRoundedRect(QRectF(2.2, 2.2, 15.6, 15.6), 3, 3)
     else:
         painter.drawEllipse(QRectF(*_RING))

@@ -10,13 +10,13 @@ from PySide6.QtWidgets import QFrame, QLayout
 from ortdoctor.gui.badges import Badge
 from ortdoctor.gui.parts import Evidence, Fold, Text, add, button, column, row
 from ortdoctor.gui.remedies import ACTIONS, in_window_words
-from ortdoctor.gui.values import State
+from ortdoctor.gui.values import Tone
 
 if TYPE_CHECKING:
     from ortdoctor.findings import Finding
 
 Actions = Mapping[str, Callable[[], object]]  # By the keys of `remedies.ACTIONS`.
-_KINDS = {"error": (State.BAD, "Problem"), "warning": (State.WARNING, "Warning"), "info": (State.NOTE, "Note")}
+_KINDS = {"error": (Tone.BAD, "Problem"), "warning": (Tone.WARNING, "Warning"), "info": (Tone.NOTE, "Note")}
 _CURES = {
     "fix": "We can fix this. You see the plan first, and can undo it.",
     "model repair": "We can save a repaired copy, and verify it.",

@@ -12,13 +12,13 @@ from PySide6.QtWidgets import QHeaderView, QPushButton, QSizePolicy, QTreeWidget
 from ortdoctor.gui import theme
 from ortdoctor.gui.badges import Badge, badge_icon
 from ortdoctor.gui.parts import Evidence, Item, Slot, Text, add, column, frame, row
-from ortdoctor.gui.values import Library, Link, State
+from ortdoctor.gui.values import ChainLink, LibraryRow, Tone
 
 _MOST_ROWS = 12
 
 
 class _Tile(QPushButton):
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: ChainLink) -> None:
         super().__init__()
         self.link = link
         self.setProperty("role", "tile")
@@ -55,7 +55,7 @@ class _Arrow(QWidget):
 class LibraryTree(QTreeWidget):
     """Each library with the copy that wins. Under it are the copies that lose, and what it needs in turn."""
 
-    def __init__(self, libraries: Sequence[Library]) -> None:
+    def __init__(self, libraries: Sequence[LibraryRow]) -> None:
         super().__init__()
         self.setAccessibleName("Libraries")
         self.setHeaderLabels(["Library", "Result", "Where"])
@@ -70,7 +70,7 @@ class LibraryTree(QTreeWidget):
         super().showEvent(event)
         self.setFixedHeight(self.sizeHintForRow(0) * min(self._rows + 1, _MOST_ROWS) + self.header().height() + 16)
 
-    def _add(self, parent: QTreeWidgetItem, libraries: Sequence[Library]) -> int:
+    def _add(self, parent: QTreeWidgetItem, libraries: Sequence[LibraryRow]) -> int:
         """Returns the number of rows in view. Only what holds trouble or another copy is open at first."""
         rows = 0
         for library in libraries:
@@ -82,12 +82,12 @@ class LibraryTree(QTreeWidget):
         return rows
 
 
-def _worth_opening(library: Library) -> bool:
-    return any(one.is_copy or one.state is State.BAD or _worth_opening(one) for one in library.below)
+def _worth_opening(library: LibraryRow) -> bool:
+    return any(one.is_copy or one.state is Tone.BAD or _worth_opening(one) for one in library.below)
 
 
 class ChainView(QWidget):
-    def __init__(self, links: Sequence[Link]) -> None:
+    def __init__(self, links: Sequence[ChainLink]) -> None:
         super().__init__()
         self.tiles = [_Tile(link) for link in links]
         self._details = Slot()

@@ -39,7 +39,7 @@ def import_when_idle(owner: QObject, *modules: str) -> None:
         QTimer.singleShot(20, owner, step)
 
 
-class Failure(NamedTuple):
+class JobFailure(NamedTuple):
     """Why a task has no result."""
 
     text: str
@@ -47,7 +47,7 @@ class Failure(NamedTuple):
     cancelled: bool = False
 
 
-class Runner(QObject):
+class JobRunner(QObject):
     """Starting a task drops the one before it. Signals and callbacks arrive on the window's thread."""
 
     progressed = Signal(object)
@@ -138,17 +138,17 @@ class Runner(QObject):
         finally:
             self.busy_changed.emit(self.busy)
 
-    def _failure(self, kind: str, value: Any) -> Failure:
+    def _failure(self, kind: str, value: Any) -> JobFailure:
         if kind == "finding":
-            return Failure(value.summary, value)
+            return JobFailure(value.summary, value)
         if kind == "refused":
-            return Failure(value)
+            return JobFailure(value)
         if kind == "cancelled" or self._cancelled:
-            return Failure("Cancelled.", cancelled=True)
+            return JobFailure("Cancelled.", cancelled=True)
         from ortdoctor.gui import crashes
 
         crashes.show(value)
-        return Failure("Something went wrong in ortdoctor itself.")
+        return JobFailure("Something went wrong in ortdoctor itself.")
 
 
 class _Process(QObject):

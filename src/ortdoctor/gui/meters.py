@@ -8,11 +8,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from ortdoctor import words
+from ortdoctor.facts.proof import ProofStage
 from ortdoctor.gui.badges import Badge
 from ortdoctor.gui.parts import Bar, Text, column, frame, restyle, row
-from ortdoctor.gui.values import Download, State
+from ortdoctor.gui.values import DownloadRow, Tone
 from ortdoctor.progress import Transfer
-from ortdoctor.proof.results import ProofStage
 
 _STAGES = {
     ProofStage.FILES: "Check the files",
@@ -23,7 +23,7 @@ _STAGES = {
     ProofStage.RUN: "Run the model",
     ProofStage.COMPARE: "Compare its answers with the right ones",
 }
-_STAGE_WORDS = {State.GOOD: "Passed", State.BUSY: "Testing…", State.BAD: "Failed", State.WAITING: ""}
+_STAGE_WORDS = {Tone.GOOD: "Passed", Tone.BUSY: "Testing…", Tone.BAD: "Failed", Tone.WAITING: ""}
 
 
 def figures(transfer: Transfer) -> str:
@@ -40,7 +40,7 @@ def figures(transfer: Transfer) -> str:
 
 
 class Downloads(QWidget):
-    def __init__(self, downloads: Sequence[Download]) -> None:
+    def __init__(self, downloads: Sequence[DownloadRow]) -> None:
         super().__init__()
         self._transfers = {one.filename: Transfer(one.filename, 0, one.size) for one in downloads}
         self._rows: dict[str, tuple[Badge, Bar, Text]] = {}
@@ -53,7 +53,7 @@ class Downloads(QWidget):
             3, self.fontMetrics().horizontalAdvance("888 MB of 888 MB  ·  888 MB/s  ·  88 min left")
         )
         for number, one in enumerate(downloads):
-            badge, bar, text = Badge(State.WAITING, 16), Bar(one.title), Text(role="small", wrap=False)
+            badge, bar, text = Badge(Tone.WAITING, 16), Bar(one.title), Text(role="small", wrap=False)
             text.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
             self._rows[one.filename] = badge, bar, text
             for place, widget in enumerate((badge, Text(one.title, wrap=False), bar, text)):
@@ -68,7 +68,7 @@ class Downloads(QWidget):
         self._transfers[transfer.filename] = transfer
         badge, bar, text = self._rows[transfer.filename]
         moving = transfer.rate or transfer.done == transfer.total
-        badge.set_state(State.GOOD if transfer.finished else State.BUSY if moving else State.WAITING)
+        badge.set_state(Tone.GOOD if transfer.finished else Tone.BUSY if moving else Tone.WAITING)
         bar.show_share(transfer.done, transfer.total)
         text.setText(figures(transfer))
         total = Transfer.sum(self._transfers.values())
@@ -79,14 +79,14 @@ class Downloads(QWidget):
 class Stages(QWidget):
     def __init__(self, gap: int = 14) -> None:
         super().__init__()
-        self._rows = [(Badge(State.WAITING), Text(text), Text(role="muted", wrap=False)) for text in _STAGES.values()]
+        self._rows = [(Badge(Tone.WAITING), Text(text), Text(role="muted", wrap=False)) for text in _STAGES.values()]
         self.setLayout(column(frame(column(*(row(*one, gap=12, grow=1) for one in self._rows), gap=gap), margin=18)))
 
-    def reach(self, stage: str | None, state: State = State.BUSY) -> None:
+    def reach(self, stage: str | None, state: Tone = Tone.BUSY) -> None:
         """The stages before this one have passed."""
         reached = list(_STAGES).index(ProofStage(stage)) if stage else -1
         for number, (badge, title, word) in enumerate(self._rows):
-            now = State.GOOD if number < reached else state if number == reached else State.WAITING
+            now = Tone.GOOD if number < reached else state if number == reached else Tone.WAITING
             badge.set_state(now)
             word.setText(_STAGE_WORDS[now])
-            restyle(title, "role", "muted" if now is State.WAITING else "")
+            restyle(title, "role", "muted" if now is Tone.WAITING else "")

@@ -30,7 +30,7 @@ from PySide6.QtWidgets import (
 )
 
 from ortdoctor.gui.badges import Badge
-from ortdoctor.gui.values import Fact, State, Verdict
+from ortdoctor.gui.values import Fact, Tone, Verdict
 
 Item = QWidget | QLayout | int | None  # A number is a gap, and None is stretch.
 _LONGEST_WORD = 48
@@ -243,7 +243,7 @@ class Banner(QFrame):
         self._text.setHidden(not verdict.text)
         self.setAccessibleName(f"{verdict.title}. {verdict.text}")
         restyle(self, "tone", verdict.state.value)
-        if self.isVisible() and verdict.state is not State.BUSY:
+        if self.isVisible() and verdict.state is not Tone.BUSY:
             announce(self, self.accessibleName())
 
 

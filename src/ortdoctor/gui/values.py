@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 Settings = Mapping[str, Any]  # Fields of `workflows.situation.Options`.
 
 
-class State(StrEnum):
+class Tone(StrEnum):
     """Each has a shape and a colour of its own, and its value is what a screen reader says."""
 
     GOOD = "good"
@@ -25,7 +25,7 @@ class State(StrEnum):
 
 
 class Verdict(NamedTuple):
-    state: State
+    state: Tone
     title: str
     text: str = ""
 
@@ -36,7 +36,7 @@ class Fact(NamedTuple):
     note: str = ""
 
 
-class Download(NamedTuple):
+class DownloadRow(NamedTuple):
     filename: str
     title: str
     size: int
@@ -49,7 +49,7 @@ class Offer(NamedTuple):
     title: str
     why: str
     ort_version: str = ""
-    downloads: tuple[Download, ...] = ()
+    downloads: tuple[DownloadRow, ...] = ()
     arrived: int = 0
     disk: int = 0
     borrowed: tuple[str, ...] = ()
@@ -84,37 +84,37 @@ class Outcome(NamedTuple):
     blocks_every_pack: bool = False  # A fault of the computer, which the CPU pack would meet too.
 
 
-class Library(NamedTuple):
+class LibraryRow(NamedTuple):
     name: str
-    state: State
+    state: Tone
     result: str
     place: str
-    below: tuple[Library, ...] = ()  # Its other copies, then what it needs.
+    below: tuple[LibraryRow, ...] = ()  # Its other copies, then what it needs.
     loaded: bool = False
     is_copy: bool = False
 
     @classmethod
-    def copy(cls, place: str, result: str = "Not used", state: State = State.IDLE) -> Library:
+    def copy(cls, place: str, result: str = "Not used", state: Tone = Tone.IDLE) -> LibraryRow:
         return cls("Another copy", state, result, place, is_copy=True)
 
 
-class Link(NamedTuple):
+class ChainLink(NamedTuple):
     """One link of the chain from the GPU to a run."""
 
     name: str
     value: str
-    state: State
+    state: Tone
     status: str
     meaning: str
     evidence: tuple[str, ...] = ()
-    libraries: tuple[Library, ...] = ()
+    libraries: tuple[LibraryRow, ...] = ()
 
 
 class PackRow(NamedTuple):
     pack: str
     title: str
     summary: str
-    state: State
+    state: Tone
     status: str
     figures: str
     on_disk: bool
@@ -136,7 +136,7 @@ class ProofRow(NamedTuple):
 class Overview(NamedTuple):
     verdict: Verdict
     findings: tuple[Finding, ...] = ()
-    chain: tuple[Link, ...] = ()
+    chain: tuple[ChainLink, ...] = ()
     caption: str = ""  # Whose chain it is.
     packs: tuple[PackRow, ...] = ()
     history: tuple[ProofRow, ...] = ()
@@ -159,7 +159,7 @@ class Result(NamedTuple):
     verdict: Verdict
     findings: tuple[Finding, ...] = ()
     facts: tuple[Fact, ...] = ()
-    chain: tuple[Link, ...] = ()
+    chain: tuple[ChainLink, ...] = ()
     offers: frozenset[str] = frozenset()  # What can follow, by the keys of `remedies.ACTIONS`.
     subject: str = ""
     report: str = ""

@@ -13,11 +13,11 @@ from PySide6.QtWidgets import QApplication, QLabel, QListWidget, QMainWindow, QS
 
 from ortdoctor.gui import theme
 from ortdoctor.gui.activity import Activity
-from ortdoctor.gui.jobs import Arguments, Failure, Runner, import_when_idle
+from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner, import_when_idle
 from ortdoctor.gui.pages.page import Page
 from ortdoctor.gui.pages.status import StatusPage
 from ortdoctor.gui.parts import Slot, Text, announce, button, column, frame, order_tabs, row
-from ortdoctor.gui.values import Change, Overview, State, Verdict
+from ortdoctor.gui.values import Change, Overview, Tone, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.version import __version__
 
@@ -50,7 +50,7 @@ class MainWindow(QMainWindow):
         theme.dress(self, 1080, 680)
         self.overview: Overview | None = None
         self._started = False
-        self.runner = Runner(self)
+        self.runner = JobRunner(self)
         self.runner.failed.connect(self._fail)
         self.runner.busy_changed.connect(self.changing)
         self._activity, self._notice, self._stack = Activity(self.runner), Slot(gap=8), QStackedWidget()
@@ -100,7 +100,7 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.hide()
-        for runner in self.findChildren(Runner):
+        for runner in self.findChildren(JobRunner):
             runner.stop()
         super().closeEvent(event)
 
@@ -204,7 +204,7 @@ class MainWindow(QMainWindow):
         self._show(change.overview)
         self.tell(change.message, change.findings)
 
-    def _fail(self, failure: Failure) -> None:
+    def _fail(self, failure: JobFailure) -> None:
         was_changing = not self._activity.isHidden()
         if not failure.cancelled:
             self.tell("" if failure.finding else failure.text, (failure.finding,) if failure.finding else ())
@@ -212,7 +212,7 @@ class MainWindow(QMainWindow):
             self._activity.hide()
             self.runner.start(self._show, tasks.overview)
         else:
-            self._show(Overview(Verdict(State.BAD, "This computer could not be examined", "Press F5 to try again.")))
+            self._show(Overview(Verdict(Tone.BAD, "This computer could not be examined", "Press F5 to try again.")))
 
     def tell(self, message: str, findings: tuple[Finding, ...] = ()) -> None:
         from ortdoctor.gui.cards import cards

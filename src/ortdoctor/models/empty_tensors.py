@@ -11,7 +11,7 @@ from onnx import NodeProto
 from ortdoctor import words
 from ortdoctor.findings import Cause, Finding, Severity, info, warning
 from ortdoctor.models.flow.interpreter import Flow
-from ortdoctor.models.flow.tensors import Danger, Harm, Step, Tensor
+from ortdoctor.models.flow.tensors import Danger, Harm, NodeStep, Tensor
 
 Namer = Callable[[NodeProto], str]
 _MOST_FINDINGS, _MOST_SUSPICIONS, _MOST_SOURCES, _MOST_LISTED, _PATH_ENDS = 40, 4, 4, 12, 6
@@ -25,7 +25,7 @@ _SUSPICION = (
 class Hazard:
     """A node, and every way in which an empty selection reaches it."""
 
-    step: Step
+    step: NodeStep
     dangers: tuple[Danger, ...]
 
     @property
@@ -52,13 +52,13 @@ def _ancestry(flow: Flow, selections: Iterable[int]) -> set[int]:
     return seen
 
 
-def sources(flow: Flow, selections: Iterable[int]) -> list[Step]:
+def sources(flow: Flow, selections: Iterable[int]) -> list[NodeStep]:
     """The nodes that make these selections, looking through branches and loops."""
     origins, inherited = flow.selections.origins, flow.selections.inherited
     return [origins[number] for number in sorted(_ancestry(flow, selections) - inherited.keys()) if number in origins]
 
 
-def _path(flow: Flow, hazard: Hazard) -> list[Step]:
+def _path(flow: Flow, hazard: Hazard) -> list[NodeStep]:
     wanted = _ancestry(flow, hazard.worst.scenario)
 
     def follows(tensor: Tensor) -> bool:

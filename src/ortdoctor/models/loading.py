@@ -6,7 +6,7 @@ from ortdoctor.children import HelperRun
 from ortdoctor.diagnosis.logs import explain_text
 from ortdoctor.diagnosis.logs.excerpts import excerpt
 from ortdoctor.findings import Cause, Finding, Severity, error, warning
-from ortdoctor.models.runner import Runner
+from ortdoctor.models.runner import ModelRunner
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _OF_THE_MODEL = {Cause.MODEL_CORRUPT, Cause.MODEL_UNSUPPORTED, Cause.SHAPE_MISMATCH, Cause.EMPTY_TENSOR}
@@ -22,7 +22,7 @@ def ended_while_loading(run: HelperRun) -> bool:
     return bool(stage and stage["name"] == "session" and not run.last("finished"))
 
 
-def loading(run: HelperRun, runner: Runner) -> tuple[bool | None, list[Finding]]:
+def loading(run: HelperRun, runner: ModelRunner) -> tuple[bool | None, list[Finding]]:
     """Whether the pack loads the model, or None if that is not known; and the finding if it does not."""
     pack = runner.pack
     if ended_while_loading(run):

@@ -27,7 +27,7 @@ _STAGES = {
 
 
 @dataclass(frozen=True)
-class Runner:
+class ModelRunner:
     """A pack, and the Python that it was installed for if that is not this one."""
 
     pack: InstalledPack

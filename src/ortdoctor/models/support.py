@@ -18,11 +18,11 @@ from ortdoctor import words
 from ortdoctor.children import HelperEvent
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models.empty_tensors import few
-from ortdoctor.models.flow.tensors import Step
+from ortdoctor.models.flow.tensors import NodeStep
 from ortdoctor.models.graphs import domain_of, opsets
 from ortdoctor.models.loading import ended_while_loading, loading
 from ortdoctor.models.reading import Model
-from ortdoctor.models.runner import Runner
+from ortdoctor.models.runner import ModelRunner
 from ortdoctor.standalone.installed import InstalledPack
 
 _IR, _OPSET, _ML_OPSET = "IR version", "opset", "ai.onnx.ml opset"
@@ -35,7 +35,7 @@ _NEED_NO_KERNEL = {"Constant", "EPContext"}
 class Use:
     """An operator with certain input types: the first such node, and how many there are."""
 
-    step: Step
+    step: NodeStep
     count: int = 0
 
     @property
@@ -51,7 +51,7 @@ class Use:
         return f"{self.name} on {words.listing(dict.fromkeys(types))}".removesuffix(" on ")
 
 
-def uses(model: Model, steps: Iterable[Step]) -> list[Use]:
+def uses(model: Model, steps: Iterable[NodeStep]) -> list[Use]:
     own = {(function.domain, function.name) for function in model.proto.functions}
     found: dict[object, Use] = {}
     for step in steps:
@@ -62,7 +62,7 @@ def uses(model: Model, steps: Iterable[Step]) -> list[Use]:
     return list(found.values())
 
 
-def _sample(step: Step, prefix: str) -> str | None:
+def _sample(step: NodeStep, prefix: str) -> str | None:
     """The node alone, as part of a model: protobuf joins such parts when their bytes are joined."""
     known = TensorProto.DataType.values()
     if step.bodies or not all(tensor.dtype and tensor.dtype in known for tensor in step.given()):
@@ -116,7 +116,9 @@ def without_pack(model: Model) -> list[Finding]:
     ]
 
 
-def with_pack(model: Model, used: list[Use], runner: Runner, *, load: bool) -> tuple[list[Finding], dict[str, Any]]:
+def with_pack(
+    model: Model, used: list[Use], runner: ModelRunner, *, load: bool
+) -> tuple[list[Finding], dict[str, Any]]:
     """The findings, and what the pack said. `load` has it load the whole file too, which must be safe to give it."""
     versions, newest, offers, pack = _versions(model), _known_to_onnx(), {}, runner.pack
     for name, version in versions.items():

@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ortdoctor import files
+from ortdoctor.download.members import BadArchive
+from ortdoctor.download.sources import Source
+from ortdoctor.download.unpack import FileRecord, Manifest, file_fault, unpack
 from ortdoctor.errors import FindingError
+from ortdoctor.facts.pack import Archive
 from ortdoctor.findings import Cause, error
-from ortdoctor.packs.members import BadArchive
-from ortdoctor.packs.sources import Source
-from ortdoctor.packs.spec import Archive
-from ortdoctor.packs.unpack import FileRecord, Manifest, file_fault, unpack
 
 _MANIFEST, _MANIFEST_VERSION = "manifest.json", 1
 

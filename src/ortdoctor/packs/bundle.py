@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ortdoctor.host.facts import System
-from ortdoctor.packs.members import DAMAGE, BadArchive, data_offset, open_zip
-from ortdoctor.packs.sources import Source
+from ortdoctor.download.members import DAMAGE, BadArchive, data_offset, open_zip
+from ortdoctor.download.sources import Source
+from ortdoctor.platforms import System
 
 _NOTE, _VERSION = "ortdoctor-bundle.json", 1
 _LARGEST_NOTE = 2**16

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from ortdoctor import folders, words
 from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.pack import FORMAT, PackSpec
 from ortdoctor.findings import Cause, error
-from ortdoctor.packs.spec import FORMAT, PackSpec
 from ortdoctor.text_files import read_text
 
 _LARGEST_FILE = 2**20

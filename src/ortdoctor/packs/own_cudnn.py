@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from ortdoctor import files
-from ortdoctor.binaries.names import parse_library_name
-from ortdoctor.host.toolkits import USER_FOLDER
-from ortdoctor.packs.members import BadArchive
-from ortdoctor.packs.sources import Source
+from ortdoctor.download.members import BadArchive
+from ortdoctor.download.sources import Source
+from ortdoctor.download.unpack import unpack
 from ortdoctor.packs.store import Store
-from ortdoctor.packs.unpack import unpack
+from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.providers.nvidia.toolkits import USER_FOLDER
 
 # NVIDIA's archives unpack to less than four times their size, static libraries included.
 _LARGEST_RATIO, _LARGEST_SIZE, _SMALL = 20, 12 * 10**9, 64 * 2**20

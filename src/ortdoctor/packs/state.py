@@ -45,7 +45,7 @@ class PythonState(BaseModel):
             self.previous = [one for one in self.previous if one != self.current]
 
 
-class State(BaseModel):
+class StoreState(BaseModel):
     pythons: dict[str, PythonState] = {}
 
     def of(self, abi: str) -> PythonState:

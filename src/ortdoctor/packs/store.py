@@ -13,13 +13,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ortdoctor import files, folders
+from ortdoctor.download.partial import partial_path
 from ortdoctor.errors import FindingError
+from ortdoctor.facts.recipe import Recipe
 from ortdoctor.findings import Cause, error
 from ortdoctor.packs import tree
 from ortdoctor.packs.archives import Archives
-from ortdoctor.packs.partial import partial_path
-from ortdoctor.packs.recipe import Recipe
-from ortdoctor.packs.state import State
+from ortdoctor.packs.state import StoreState
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import PACK_FILE, PACK_VERSION, STATE_FILE, STATE_VERSION
 
@@ -93,22 +93,22 @@ class Store:
     def new_staging(self) -> Path:
         return files.make_staging_folder(self._staging)
 
-    def read_state(self, *, forgiving: bool = False) -> State:
+    def read_state(self, *, forgiving: bool = False) -> StoreState:
         """`forgiving` reads a damaged file as an empty one, for those who are about to write it anew."""
         path = self.home / STATE_FILE
         try:
             with files.naming_file_errors(self.home):
                 data = files.read_json(path, STATE_VERSION)
             try:
-                return State.model_validate(data or {})
+                return StoreState.model_validate(data or {})
             except ValidationError as failure:
                 raise files.damaged(path, failure.errors()[0]["msg"]) from failure
         except FindingError as failure:
             if forgiving and failure.finding.cause is Cause.STORE_DAMAGED:
-                return State()
+                return StoreState()
             raise
 
-    def write_state(self, state: State) -> None:
+    def write_state(self, state: StoreState) -> None:
         files.write_json(self.home / STATE_FILE, STATE_VERSION, state.model_dump(mode="json"))
 
     def folders(self) -> list[Path]:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import cache
 
 from ortdoctor import folders
-from ortdoctor.packs.spec import Archive, PackSpec
+from ortdoctor.facts.pack import Archive, PackSpec
 
 
 @cache

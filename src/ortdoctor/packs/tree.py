@@ -11,21 +11,21 @@ from pathlib import Path
 
 from ortdoctor import files
 from ortdoctor.binaries.library import BadBinary, read_library
-from ortdoctor.binaries.names import parse_library_name
+from ortdoctor.download.unpack import FileRecord, file_fault, link_or_copy
+from ortdoctor.facts.pack import Archive, ArchivePart
+from ortdoctor.facts.recipe import Recipe
 from ortdoctor.packs.archives import Archives
-from ortdoctor.packs.recipe import Recipe
-from ortdoctor.packs.spec import Archive, Part
-from ortdoctor.packs.unpack import FileRecord, file_fault, link_or_copy
+from ortdoctor.providers.nvidia.libraries import parse_library_name
 
 # Only `site` goes ahead of a program's own packages, so it must hold neither NumPy nor an `nvidia` package.
-_ROOTS = {Part.RUNTIME: "site", Part.NUMPY: "spare", Part.CUDA: "lib", Part.CUDNN: "lib"}
+_ROOTS = {ArchivePart.RUNTIME: "site", ArchivePart.NUMPY: "spare", ArchivePart.CUDA: "lib", ArchivePart.CUDNN: "lib"}
 # The wheel has only the full name, and native programs ask for the two shorter ones.
 _C_LIBRARY = re.compile(r"(.*/libonnxruntime\.so)(\.\d+)\.[\d.]+")
 _SHARED_LIBRARY = re.compile(r"\.dll$|\.so(\.\d+)*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Entry:
+class PackFile:
     archive: Archive
     member: str
     record: FileRecord
@@ -39,14 +39,14 @@ class Fault:
     reason: str
 
 
-def entries(recipe: Recipe, archives: Archives) -> dict[str, Entry]:
+def entries(recipe: Recipe, archives: Archives) -> dict[str, PackFile]:
     """Every file that the pack's folder should hold, as far as its archives' manifests are here."""
-    found: dict[str, Entry] = {}
+    found: dict[str, PackFile] = {}
     for archive in recipe.archives:
         for member, record in (archives.manifest(archive) or {}).items():
             alias = _C_LIBRARY.fullmatch(member)
             for name in (member, alias[1], alias[1] + alias[2]) if alias else (member,):
-                found.setdefault(f"{_ROOTS[archive.part]}/{name}", Entry(archive, member, record))
+                found.setdefault(f"{_ROOTS[archive.part]}/{name}", PackFile(archive, member, record))
     return found
 
 

@@ -13,9 +13,9 @@ from pydantic import BaseModel, ValidationError
 from ortdoctor import files
 from ortdoctor.children import child_environment
 from ortdoctor.errors import FindingError
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.proof import ProofStage
 from ortdoctor.findings import Cause, Finding
-from ortdoctor.host.facts import Survey
-from ortdoctor.proof.results import ProofStage
 
 _FILE, _VERSION = "proofs.json", 1
 _KEPT = 100
@@ -32,7 +32,7 @@ class GpuResult(BaseModel):
     device: str | None = None  # What the state calls it, where that is not its key.
 
 
-class Record(BaseModel):
+class ProofRecord(BaseModel):
     time: float
     pack: str
     folder: str
@@ -67,7 +67,7 @@ class Record(BaseModel):
 
 
 class _Stored(BaseModel):
-    proofs: list[Record]
+    proofs: list[ProofRecord]
 
 
 def search_path() -> str:
@@ -99,7 +99,7 @@ class History:
 
     def __init__(self, home: Path) -> None:
         self._path = home / _FILE
-        self.records: list[Record] = []
+        self.records: list[ProofRecord] = []
         self.damage: Finding | None = None
         try:
             with files.naming_file_errors(home):
@@ -111,15 +111,15 @@ class History:
                 raise
             self.damage = failure.finding
 
-    def latest(self, folder: str) -> Record | None:
+    def latest(self, folder: str) -> ProofRecord | None:
         return next((record for record in reversed(self.records) if record.folder == folder), None)
 
-    def current(self, folder: str, survey: Survey | None) -> Record | None:
+    def current(self, folder: str, survey: Survey | None) -> ProofRecord | None:
         """The folder's latest proof, if nothing that it depended on has changed."""
         record = self.latest(folder)
         return record if record and record.fingerprint == fingerprint(folder, survey, record.libraries) else None
 
-    def add(self, record: Record) -> None:
+    def add(self, record: ProofRecord) -> None:
         records = [*self.records, record]
         latest = {one.folder: one for one in records if one.fingerprint}
         self.records = [one for one in records[:-_KEPT] if latest.get(one.folder) is one] + records[-_KEPT:]

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ortdoctor import folders
 from ortdoctor.children import HelperEvent, HelperRun, run_helper
-from ortdoctor.progress import Progress, Stage
-from ortdoctor.proof.results import Ending, Proof, ProofStage
+from ortdoctor.facts.proof import Ending, Proof, ProofStage
+from ortdoctor.progress import Progress, StageReached
 from ortdoctor.standalone.installed import InstalledPack
 from ortdoctor.trace import log
 
@@ -39,7 +39,9 @@ def probe_files() -> dict[str, str]:
 
 
 def announce(progress: Progress, subject: str, stage: ProofStage) -> None:
-    progress.emit(Stage(subject, stage.value, stage.activity.capitalize().replace("onnx runtime", "ONNX Runtime")))
+    progress.emit(
+        StageReached(subject, stage.value, stage.activity.capitalize().replace("onnx runtime", "ONNX Runtime"))
+    )
 
 
 def prove(subject: Subject, timeout: float = DEFAULT_TIMEOUT, progress: Progress | None = None) -> Proof:

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any, Protocol
 
 from ortdoctor.findings import Finding
-from ortdoctor.runtime.model import Model
+from ortdoctor.runtime.model_source import ModelSource
 from ortdoctor.runtime.options import Settings, for_fallback
 from ortdoctor.runtime.signature import Feed
 from ortdoctor.standalone.installed import InstalledPack
@@ -21,7 +21,7 @@ _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 class Job:
     """One model on one provider. The limits are in seconds."""
 
-    model: Model
+    model: ModelSource
     pack: InstalledPack
     provider: str
     options: Settings
@@ -44,14 +44,14 @@ class Job:
 
 
 @dataclass(slots=True)
-class Request:
+class RunRequest:
     names: list[str] | None
     feed: Feed
     settings: Settings | None = None
     options: Any = None  # The caller's own RunOptions, whose `terminate` may be set at any time.
 
-    def for_fallback(self) -> Request:
-        return Request(self.names, self.feed, for_fallback(self.settings), self.options) if self.settings else self
+    def for_fallback(self) -> RunRequest:
+        return RunRequest(self.names, self.feed, for_fallback(self.settings), self.options) if self.settings else self
 
 
 @dataclass(eq=False)
@@ -77,7 +77,7 @@ class Blame(Enum):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgement:
     blame: Blame
     finding: Finding
     lasting: bool = False  # Whether another attempt would end the same way.
@@ -94,7 +94,7 @@ class Engine(Protocol):
     def open(self) -> None:
         """Raises Failure."""
 
-    def run(self, request: Request) -> list[Any]:
+    def run(self, request: RunRequest) -> list[Any]:
         """Raises Failure."""
 
     def end_profiling(self) -> str: ...

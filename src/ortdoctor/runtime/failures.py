@@ -11,7 +11,7 @@ from ortdoctor.diagnosis.logs import explain_text
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Finding, Severity, error
 from ortdoctor.redact import redact
-from ortdoctor.runtime.engine import STARTING, Blame, Failure, Job, Verdict
+from ortdoctor.runtime.engine import STARTING, Blame, Failure, Job, Judgement
 from ortdoctor.runtime.lookup import require_files
 from ortdoctor.runtime.remedies import for_this_user
 from ortdoctor.runtime.shortages import shortage
@@ -33,20 +33,20 @@ _DRIVER = "Update the GPU's driver, and look at the model with `ortdoctor model 
 _OF_THE_GPU = (Cause.PROCESS_CRASH, Cause.ILLEGAL_MEMORY_ACCESS, Cause.CUDNN_FAILURE)
 
 
-def judge(failure: Failure, job: Job) -> Verdict:
+def judge(failure: Failure, job: Job) -> Judgement:
     on_gpu = job.provider != CPU_PROVIDER
     try:
         if failure.stage != "run":
             require_files(job.pack)
     except FindingError as damage:
-        return Verdict(Blame.RUNTIME, damage.finding, lasting=True)
+        return Judgement(Blame.RUNTIME, damage.finding, lasting=True)
     said = [_quote(failure.error)] if failure.error else _last_lines(failure)
     if finding := shortage(f"{failure.output}\n{failure.error}", *said):
-        return Verdict(Blame.RUNTIME, finding)
+        return Judgement(Blame.RUNTIME, finding)
     if failure.stage in STARTING:
-        return Verdict(Blame.RUNTIME, _not_started(failure))
+        return Judgement(Blame.RUNTIME, _not_started(failure))
     if failure.incidental:
-        return Verdict(Blame.RUNTIME, _incident(failure, job))
+        return Judgement(Blame.RUNTIME, _incident(failure, job))
     finding = _finding(failure, job)
     blame, mistake = _blame(failure, job, finding), _mistake(failure, job, finding)
     suspect = blame is Blame.UNKNOWN and (finding.cause is Cause.SHAPE_MISMATCH or bool(_INVALID.search(failure.error)))
@@ -55,7 +55,7 @@ def judge(failure: Failure, job: Job) -> Verdict:
         remedy = _DRIVER if finding.cause in _OF_THE_GPU else finding.remedy
         finding = replace(finding, remedy=f"{remedy} {_RETRY}".strip())
     to_record = finding if lasting and on_gpu else None
-    return Verdict(blame, for_this_user(finding, on_gpu), lasting, to_record, suspect, mistake)
+    return Judgement(blame, for_this_user(finding, on_gpu), lasting, to_record, suspect, mistake)
 
 
 def _blame(failure: Failure, job: Job, finding: Finding) -> Blame:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ortdoctor.errors import Cancelled
 from ortdoctor.runtime import activation
-from ortdoctor.runtime.engine import Failure, Job, Request
+from ortdoctor.runtime.engine import Failure, Job, RunRequest
 from ortdoctor.runtime.lookup import require_files
 from ortdoctor.standalone import sessions
 from ortdoctor.standalone.installed import CPU_PROVIDER, InstalledPack
@@ -62,7 +62,7 @@ class InProcess:
         except Exception as failure:
             raise Failure(stage, sessions.error_text(failure)) from failure
 
-    def run(self, request: Request) -> list[Any]:
+    def run(self, request: RunRequest) -> list[Any]:
         options = request.options
         try:
             # The caller's own object heeds `terminate`, but its entries may be for the GPU alone.

@@ -9,7 +9,7 @@ import sys
 
 from ortdoctor.diagnosis.fit import fit
 from ortdoctor.errors import OrtdoctorError
-from ortdoctor.host.survey import survey
+from ortdoctor.machine.survey import survey
 from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.releases import feature_release

@@ -16,10 +16,10 @@ from ortdoctor import folders
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.runtime import activation, options
-from ortdoctor.runtime.engine import Engine, Failure, Job, Request
+from ortdoctor.runtime.engine import Engine, Failure, Job, RunRequest
 from ortdoctor.runtime.frozen import stop_if_helper
 from ortdoctor.runtime.lookup import find_pack
-from ortdoctor.runtime.model import Model
+from ortdoctor.runtime.model_source import ModelSource
 from ortdoctor.runtime.signature import ModelMetadata, NodeArg
 from ortdoctor.runtime.supervisor import Policy, Supervisor
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack, mark_in_use
@@ -61,7 +61,7 @@ class Session:
         _check_arguments(limits, retry_after, device, on_fallback, isolate)
         self._isolated, self._on_fallback = isolate, on_fallback
         asked = options.asked_providers(providers, provider_options)
-        settings, model = options.session_settings(sess_options, isolate), Model(path_or_bytes)
+        settings, model = options.session_settings(sess_options, isolate), ModelSource(path_or_bytes)
 
         cpu_only = next(iter(asked), None) == CPU_PROVIDER
         chosen, cpu, excuse = _packs(pack, isolate, fallback or cpu_only)
@@ -101,7 +101,7 @@ class Session:
                 except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
                     failed = _failed_directly(engine, failure)
         signature = supervisor.signature
-        request = Request(signature.output_names(output_names), signature.feed(input_feed))
+        request = RunRequest(signature.output_names(output_names), signature.feed(input_feed))
         if run_options is not None:
             if getattr(run_options, "terminate", False):
                 raise Cancelled("The run was stopped by RunOptions.terminate.")

@@ -16,7 +16,7 @@ from typing import Any
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.runtime import faults
-from ortdoctor.runtime.engine import STARTING, Blame, Engine, Failure, Job, Request, Verdict
+from ortdoctor.runtime.engine import STARTING, Blame, Engine, Failure, Job, Judgement, RunRequest
 from ortdoctor.runtime.in_process import InProcess
 from ortdoctor.runtime.signature import Signature
 from ortdoctor.runtime.worker import Worker
@@ -113,7 +113,7 @@ class Supervisor:
         if excuse:
             self._announce(excuse)
 
-    def serve(self, request: Request | None, failed: tuple[Engine, Failure] | None = None) -> list[Any]:
+    def serve(self, request: RunRequest | None, failed: tuple[Engine, Failure] | None = None) -> list[Any]:
         """Run the request, or with none only load the model. `failed` is an attempt at it made on `settled`."""
         with self._lock:
             if self._closed:
@@ -136,7 +136,7 @@ class Supervisor:
                 if self._closed:
                     self._release()
 
-    def _attempt(self, place: _Place, request: Request | None) -> list[Any]:
+    def _attempt(self, place: _Place, request: RunRequest | None) -> list[Any]:
         engine = place.opened()
         if self._closed:
             raise Cancelled("The Session was closed.")
@@ -148,7 +148,7 @@ class Supervisor:
             self.settled = engine if self._return_at is None else None
         return outputs
 
-    def _judge(self, place: _Place, failure: Failure, request: Request | None) -> Verdict:
+    def _judge(self, place: _Place, failure: Failure, request: RunRequest | None) -> Judgement:
         """Raises InputError for the caller's mistake. An engine that is itself at fault is closed."""
         from ortdoctor.runtime.failures import judge  # Its rules take time to read, and most sessions never fail.
 
@@ -167,7 +167,7 @@ class Supervisor:
             raise InputError(verdict.mistake + (f" Here {given}." if given else ""))
         return verdict
 
-    def _recover(self, failure: Failure, request: Request | None) -> list[Any]:
+    def _recover(self, failure: Failure, request: RunRequest | None) -> list[Any]:
         verdict = self._judge(self._main, failure, request)
         if not self.may_fall_back:
             if verdict.blame is Blame.RUNTIME:
@@ -188,7 +188,7 @@ class Supervisor:
         self._announce(verdict.finding)
         return outputs
 
-    def _on_the_cpu(self, request: Request | None, after: Finding | None = None) -> list[Any]:
+    def _on_the_cpu(self, request: RunRequest | None, after: Finding | None = None) -> list[Any]:
         """The last resort. A worker there that dies or hangs is replaced once."""
         request = request and request.for_fallback()
         try:
@@ -212,12 +212,12 @@ class Supervisor:
         _log.warning("Running %s on the CPU [%s]: %s", " ".join(name.split()), finding.cause, " ".join(said.split()))
         self.notices.append(finding)
 
-    def _record(self, verdict: Verdict, failure: Failure) -> None:
+    def _record(self, verdict: Judgement, failure: Failure) -> None:
         home = self._policy.home
         if verdict.to_record and not faults.record_fault(home, self._main.job, verdict.to_record, failure.stage):
             _log.info("The fault could not be recorded in %s, so the next start will try the GPU again.", home)
 
-    def _plan_return(self, verdict: Verdict) -> None:
+    def _plan_return(self, verdict: Judgement) -> None:
         first, now, self._return_at = self._policy.retry_after, time.monotonic(), None
         hopeful = not verdict.lasting and (self._policy.isolated or verdict.finding.cause in _LEAVE_THE_PROCESS_WHOLE)
         if first is not None and hopeful and self._main.job.provider != CPU_PROVIDER:

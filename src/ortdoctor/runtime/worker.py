@@ -18,7 +18,7 @@ import numpy
 
 from ortdoctor import children
 from ortdoctor.errors import Cancelled
-from ortdoctor.runtime.engine import Failure, Job, Request
+from ortdoctor.runtime.engine import Failure, Job, RunRequest
 from ortdoctor.standalone import wire
 from ortdoctor.standalone.channel import MARK
 from ortdoctor.standalone.sessions import error_text
@@ -66,7 +66,7 @@ class Worker:
         self.description = self._ask("open", job, None, self.job.load_limit)[0]
         self._stage = "run"
 
-    def run(self, request: Request) -> list[Any]:
+    def run(self, request: RunRequest) -> list[Any]:
         head = request.names, request.settings and tuple(request.settings)
         outputs: list[Any] = self._ask("run", head, request.feed, self.job.run_limit, request.options)[1]
         return outputs
@@ -198,7 +198,7 @@ class Worker:
         self._place = start, end
         if self._mailbox is None or address != self._mailbox.block.address:
             try:
-                self._mailbox = wire.Mailbox(numpy, wire.Block.open(address))
+                self._mailbox = wire.Mailbox(numpy, wire.SharedBlock.open(address))
             except OSError as failure:
                 raise self._death(f"Its shared memory could not be opened: {failure}") from failure
         return True

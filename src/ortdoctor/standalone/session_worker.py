@@ -71,7 +71,7 @@ class _Answers:
         self.renew(0)
 
     def renew(self, size: int) -> None:
-        self.mailbox = wire.Mailbox(self._numpy, wire.Block.create(max(size + size // 2, _SMALLEST_BLOCK)))
+        self.mailbox = wire.Mailbox(self._numpy, wire.SharedBlock.create(max(size + size // 2, _SMALLEST_BLOCK)))
 
     def put(self, head: Any, values: Any, after: int) -> bool:
         """Says whether it lies where the last answer did."""

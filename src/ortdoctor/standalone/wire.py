@@ -29,7 +29,7 @@ _ALIGNMENT = 64
 _PLAIN = (type(None), bool, int, float, str, bytes)
 
 
-class Block:
+class SharedBlock:
     """Shared memory. It is never closed, only dropped, since an array may still look into it."""
 
     def __init__(self, address: str, memory: mmap.mmap, file: Any = None) -> None:
@@ -41,7 +41,7 @@ class Block:
             self._file.close()
 
     @classmethod
-    def create(cls, size: int) -> Block:
+    def create(cls, size: int) -> SharedBlock:
         token = os.urandom(8).hex()
         if sys.platform == "win32":
             name = f"Local\\ortdoctor-{token}"
@@ -53,7 +53,7 @@ class Block:
             return cls(f"{size} {token} {name}", mmap.mmap(file.fileno(), size), file)
 
     @classmethod
-    def open(cls, address: str) -> Block:
+    def open(cls, address: str) -> SharedBlock:
         size, _, name = address.split(" ")
         if sys.platform == "win32":
             return cls(address, mmap.mmap(-1, int(size), name))
@@ -107,7 +107,7 @@ class Mailbox:
     switch of processes all code runs from cold caches, and this saves far more than it seems to.
     """
 
-    def __init__(self, numpy: Any, block: Block) -> None:
+    def __init__(self, numpy: Any, block: SharedBlock) -> None:
         self.block, self._numpy = block, numpy
         self.place = (0, 0)  # Of the marshalled part of what was written last.
         self._written: Any = None

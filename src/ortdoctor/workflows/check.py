@@ -9,15 +9,15 @@ from pathlib import Path
 
 from ortdoctor.diagnosis.static import static_findings
 from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.target import Target
 from ortdoctor.findings import Cause, Finding, Report, Severity, info
-from ortdoctor.host.facts import Survey
-from ortdoctor.host.survey import survey as survey_machine
-from ortdoctor.host.target.builds import is_cuda_library
-from ortdoctor.host.target.facts import Target
-from ortdoctor.host.target.inspection import inspect_target
+from ortdoctor.inspection.builds import is_cuda_library
+from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.machine.survey import survey as survey_machine
+from ortdoctor.present.checks import Json, library_tree, machine_details, proof_details, target_details
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import DEFAULT_TIMEOUT
-from ortdoctor.workflows.check_details import Json, library_tree, machine_details, proof_details, target_details
 from ortdoctor.workflows.check_proof import proof_findings, prove_target, ran_on_software, why_not_provable
 
 

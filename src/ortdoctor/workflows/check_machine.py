@@ -10,18 +10,18 @@ from typing import Any
 
 from ortdoctor import folders, words
 from ortdoctor.children import child_environment
-from ortdoctor.diagnosis import machine
 from ortdoctor.diagnosis.proofs import judge
-from ortdoctor.diagnosis.static.gpus import hidden_gpus
 from ortdoctor.errors import FindingError
+from ortdoctor.facts.machine import Survey
 from ortdoctor.findings import Cause, Finding, Report, Severity, info, warning
-from ortdoctor.host.facts import Survey
-from ortdoctor.host.survey import survey as survey_machine
-from ortdoctor.host.toolkits import find_library_folders
+from ortdoctor.machine.survey import survey as survey_machine
+from ortdoctor.present.checks import machine_details, proof_details
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import Subject, prove
+from ortdoctor.providers.nvidia import driver_findings
+from ortdoctor.providers.nvidia.gpu_findings import hidden_gpus
+from ortdoctor.providers.nvidia.toolkits import find_library_folders
 from ortdoctor.standalone.installed import find_active, python_abi
-from ortdoctor.workflows.check_details import machine_details, proof_details
 from ortdoctor.workflows.check_remedies import with_next_step
 from ortdoctor.workflows.status import status
 
@@ -58,11 +58,11 @@ def check_machine(*, static: bool, timeout: float, progress: Progress) -> Report
 
 
 def _machine_findings(survey: Survey) -> Iterator[Finding]:
-    yield from filter(None, [machine.platform_finding(survey)])
-    if driver := machine.driver_finding(survey):
+    yield from filter(None, [survey.platform.refusal()])
+    if driver := driver_findings.driver_finding(survey):
         # A computer is not broken for having no NVIDIA GPU.
         unneeded = Severity.INFO if survey.real_gpus else Severity.WARNING
-        yield driver if machine.has_nvidia(survey) else replace(driver, severity=unneeded)
+        yield driver if driver_findings.has_nvidia(survey) else replace(driver, severity=unneeded)
     yield from hidden_gpus(survey)
     if not getattr(sys, "frozen", False) and PathFinder.find_spec("onnxruntime"):
         remedy = f"Run: {words.command('ortdoctor', 'check', sys.executable)}"

@@ -12,15 +12,15 @@ from pathlib import Path
 from ortdoctor.children import child_environment
 from ortdoctor.diagnosis.static.packages import is_gutted
 from ortdoctor.errors import FindingError
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.proof import Proof
+from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target, TargetKind
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
-from ortdoctor.host.facts import Survey
-from ortdoctor.host.loader.process import State
-from ortdoctor.host.loader.windows import MSVC_RUNTIME
-from ortdoctor.host.target.builds import C_LIBRARY, is_cuda_library
-from ortdoctor.host.target.facts import Kind, OrtBuild, Part, Target
+from ortdoctor.inspection.builds import C_LIBRARY, is_cuda_library
+from ortdoctor.platforms.loader.process import LoadState
+from ortdoctor.platforms.loader.windows import MSVC_RUNTIME
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import Subject, prove, supervise
-from ortdoctor.proof.results import Proof
 from ortdoctor.standalone.installed import CPU_PROVIDER
 from ortdoctor.standalone.loader import CUDA_PROVIDER
 from ortdoctor.workflows.check_remedies import with_next_step
@@ -51,7 +51,7 @@ def prove_target(target: Target, timeout: float, progress: Progress) -> Proof:
     assert build is not None
     if python is None:
         return _prove_native(target, build, environment, timeout, progress)
-    if target.kind is Kind.CONDA and sys.platform == "win32":  # As activating it does.
+    if target.kind is TargetKind.CONDA and sys.platform == "win32":  # As activating it does.
         _prepend(environment, "PATH", [python.prefix, python.prefix / "Library" / "bin"])
     # Programs that have both import PyTorch first, and ORT then gets PyTorch's libraries.
     first = ("torch",) if target.torch and target.torch.cuda and build.provider == CUDA_PROVIDER else ()
@@ -71,13 +71,15 @@ def _prove_native(
 
     program = target.program
     folder = program.path.parent if program else build.folder
-    inherited = [build.folder.parent.parent] if target.kind is Kind.FROZEN and program else []
+    inherited = [build.folder.parent.parent] if target.kind is TargetKind.FROZEN and program else []
     if program and not program.runpath:
         inherited += [
             Path(entry.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", str(folder))) for entry in program.rpath
         ]
     _prepend(environment, "PATH" if sys.platform == "win32" else "LD_LIBRARY_PATH", inherited)
-    linked = [load for load in target.loads_of(Part.PROGRAM, Part.RUNTIME) if load.state is State.FOUND]
+    linked = [
+        load for load in target.loads_of(LoadPurpose.PROGRAM, LoadPurpose.RUNTIME) if load.state is LoadState.FOUND
+    ]
     paths = [load.library.path for load in linked if load.library]
     request = {
         # The copy that wins, which need not be the app's own.
@@ -108,7 +110,7 @@ def proof_findings(target: Target, survey: Survey, proof: Proof, known: Sequence
         if ran_on_software(survey, proof):
             summary = "The probe ran, but on a software adapter. That is the CPU, not a GPU."
             found.append(warning(Cause.SOFTWARE_ADAPTER, summary, *(gpu.name for gpu in survey.gpus)))
-        if target.kind is Kind.FROZEN:
+        if target.kind is TargetKind.FROZEN:
             summary = "The proof used the C library beside the Python extension, which holds a copy of its own."
             found.append(info(Cause.NOT_CHECKED, summary))
         return found

@@ -12,25 +12,24 @@ from typing import Any
 
 from ortdoctor import files, words
 from ortdoctor.binaries.library import BadBinary
-from ortdoctor.diagnosis.machine import platform_finding
 from ortdoctor.diagnosis.static.wording import run_fix
+from ortdoctor.download.wheel_sources import WheelSources
 from ortdoctor.errors import Cancelled, FindingError, InputError
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.target import Target
 from ortdoctor.findings import Cause, Finding, Report, error, info
-from ortdoctor.host.facts import Survey
-from ortdoctor.host.survey import survey as survey_machine
-from ortdoctor.host.target.facts import Target
-from ortdoctor.host.target.inspection import inspect_target
-from ortdoctor.mending import journal, places
-from ortdoctor.mending.apps import stage_app
-from ortdoctor.mending.environments import stage_environment
-from ortdoctor.mending.journal import Journal
-from ortdoctor.mending.plan import Plan
-from ortdoctor.mending.planning import make_plan
-from ortdoctor.mending.platforms import target_finding
-from ortdoctor.mending.shelf import Shelf
-from ortdoctor.mending.staging import Stage, kept_libraries
-from ortdoctor.mending.turns import Turn
-from ortdoctor.mending.undoing import what_to_spare
+from ortdoctor.fix import journal, locations
+from ortdoctor.fix.apps import stage_app
+from ortdoctor.fix.environments import stage_environment
+from ortdoctor.fix.journal import Journal
+from ortdoctor.fix.plan import FixPlan
+from ortdoctor.fix.planning import make_plan
+from ortdoctor.fix.platforms import target_finding
+from ortdoctor.fix.staging import StagingArea, kept_libraries
+from ortdoctor.fix.turns import Turn
+from ortdoctor.fix.undoing import what_to_spare
+from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.machine.survey import survey as survey_machine
 from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress
@@ -38,10 +37,10 @@ from ortdoctor.proof.prover import DEFAULT_TIMEOUT
 from ortdoctor.trace import log, recording
 from ortdoctor.workflows.check import check
 
-__all__ = ["Consent", "Plan", "can_undo", "dry_run", "fix", "plan", "undo"]
+__all__ = ["Consent", "FixPlan", "can_undo", "dry_run", "fix", "plan", "undo"]
 
 # Asked before any change. After an interrupted fix it is asked twice: first about taking that one back.
-Consent = Callable[[Plan], bool]
+Consent = Callable[[FixPlan], bool]
 TargetPath = str | os.PathLike[str]
 
 
@@ -51,7 +50,7 @@ def plan(
     *,
     index_url: str | None = None,
     catalogues: Iterable[Path] = (),
-) -> Plan:
+) -> FixPlan:
     """What `fix` would do. Changes nothing, and runs none of the target's code. Raises InputError or FindingError."""
     with closing(_Mender(target, progress or Progress(), index_url, catalogues)) as mender:
         if mender.interrupted():  # Or is it still at work?
@@ -59,7 +58,7 @@ def plan(
         return mender.plan()
 
 
-def dry_run(planned: Plan) -> Report:
+def dry_run(planned: FixPlan) -> Report:
     """A plan as a report, with the faults as they stand."""
     return Report((*planned.findings, *planned.notes), _details(planned, changed=False))
 
@@ -145,13 +144,13 @@ def undo(target: TargetPath, progress: Progress | None = None, *, dry: bool = Fa
 
 
 def _journal_roots(target: Target) -> list[Path]:
-    return [root for root in places.possible_roots(target) if os.path.lexists(root / journal.FOLDER)]
+    return [root for root in locations.possible_roots(target) if os.path.lexists(root / journal.FOLDER)]
 
 
 def _in_turn(turn: Turn, target: Target, *, gpu_code: bool) -> Target:
     """Wait for any other fix or undo, and return the target as that has left it."""
     locked: set[Path] = set()
-    while not (roots := {places.root_of(target), *_journal_roots(target)}) <= locked:
+    while not (roots := {locations.root_of(target), *_journal_roots(target)}) <= locked:
         locked |= roots
         turn.take(locked)
         target = inspect_target(target.path, gpu_code=gpu_code)
@@ -178,14 +177,14 @@ def _require_writable(folder: Path, remedy: str) -> None:
 
 
 def _latest(target: Target) -> Journal | None:
-    for root in places.possible_roots(target):
+    for root in locations.possible_roots(target):
         with files.naming_file_errors(root):
             if found := journal.journals(root):
                 return found[-1]
     return None
 
 
-def _details(planned: Plan, *, changed: bool) -> dict[str, Any]:
+def _details(planned: FixPlan, *, changed: bool) -> dict[str, Any]:
     return {**planned.to_json(), "changed": changed, "can_undo": can_undo(planned.target)}
 
 
@@ -205,15 +204,15 @@ class _Mender:
         log.debug("target %s: %s for %s, %s", target.path, target.kind.value, target.system.value, target.python)
         progress.step("survey", "Looking at this computer")
         self._survey: Survey = survey_machine(progress)
-        if unsupported := platform_finding(self._survey) or target_finding(target):
+        if unsupported := self._survey.platform.refusal() or target_finding(target):
             raise FindingError(unsupported)
-        places.refuse_managed(target)
-        places.refuse_neighbour(target)
-        self._shelf = Shelf(Catalogue(list(catalogues)), target, self._survey, index_url)
+        locations.refuse_managed(target)
+        locations.refuse_neighbour(target)
+        self._sources = WheelSources(Catalogue(list(catalogues)), target, self._survey, index_url)
 
     def close(self) -> None:
         self.turn.close()
-        self._shelf.close()
+        self._sources.close()
 
     def take_turn(self) -> None:
         self.target = _in_turn(self.turn, self.target, gpu_code=True)
@@ -222,29 +221,29 @@ class _Mender:
         latest = _latest(self.target)
         return latest is not None and not latest.record.finished
 
-    def plan(self) -> Plan:
+    def plan(self) -> FixPlan:
         planned = self._plan()
         log.debug("ONNX Runtime: %s", self.target.build)
         log.debug("plan: %s; downloads: %s", planned.steps, [archive.filename for archive in planned.archives])
         return planned
 
-    def _plan(self) -> Plan:
+    def _plan(self) -> FixPlan:
         if self.interrupted():
             summary = "An earlier fix or undo was interrupted, and has left its changes half made."
             step = "Take back what the interrupted fix changed, and then plan anew."
-            return Plan(self.target.path, (step,), findings=(error(Cause.PACKAGE_CONFLICT, summary),))
-        with files.naming_file_errors(places.root_of(self.target)):
-            return make_plan(self.target, self._survey, self._shelf, kept_libraries(self._store).has)
+            return FixPlan(self.target.path, (step,), findings=(error(Cause.PACKAGE_CONFLICT, summary),))
+        with files.naming_file_errors(locations.root_of(self.target)):
+            return make_plan(self.target, self._survey, self._sources, kept_libraries(self._store).has)
 
-    def require_room(self, planned: Plan) -> None:
-        root = places.root_of(self.target)
-        site = self.target.python and places.site_of(self.target, self.target.python)
+    def require_room(self, planned: FixPlan) -> None:
+        root = locations.root_of(self.target)
+        site = self.target.python and locations.site_of(self.target, self.target.python)
         remedy = "Run the fix as the user who owns it, or use `ortdoctor setup` and `ortdoctor run`."
         for folder in filter(None, (root, site, root / journal.FOLDER)):
             _require_writable(folder, remedy)
         self.turn.require()
         work = planned.work
-        places.refuse_outside(self.target, [site / "onnxruntime"] if site and work.removed else work.beside)
+        locations.refuse_outside(self.target, [site / "onnxruntime"] if site and work.removed else work.beside)
         unpacked = sum(archive.disk_size for archive in work.unpacked if archive in planned.archives)
         stored = planned.download_bytes + unpacked
         files.require_space(self._store.home, stored)
@@ -254,16 +253,16 @@ class _Mender:
 
     def take_back(self) -> None:
         self.turn.require()
-        with files.naming_file_errors(root := places.root_of(self.target)):
+        with files.naming_file_errors(root := locations.root_of(self.target)):
             self.notes += _undo(self.target, self._progress, dry=False).findings
             journal.sweep(root)
         self.took_back = True
         self.take_turn()
 
-    def carry_out(self, planned: Plan) -> list[Finding]:
+    def carry_out(self, planned: FixPlan) -> list[Finding]:
         """Returns advice for the user."""
         self.turn.require()
-        root = places.root_of(self.target)
+        root = locations.root_of(self.target)
         with self._store.locked(self._progress), files.naming_file_errors(root):
             try:
                 journal.sweep(root)
@@ -274,16 +273,18 @@ class _Mender:
             finally:
                 journal.sweep(root)
 
-    def _change(self, planned: Plan, root: Path) -> list[Finding]:
+    def _change(self, planned: FixPlan, root: Path) -> list[Finding]:
         target = self.target
-        stage = Stage(journal.staging_folder(root), self._store, self._index_url, self._shelf.prefix, self._progress)
+        stage = StagingArea(
+            journal.staging_folder(root), self._store, self._index_url, self._sources.prefix, self._progress
+        )
         # Named here, or the downloader would take a failure in the target for one of its own.
         with stage.downloads, files.naming_file_errors(root):
             if target.python:
-                advice = stage_environment(target, target.python, planned.work, self._shelf, stage)
+                advice = stage_environment(target, target.python, planned.work, self._sources, stage)
             else:
                 advice = stage_app(target, planned.work, stage)
-            places.refuse_outside(target, {path.parent for path in (*stage.changes.removed, *stage.changes.added)})
+            locations.refuse_outside(target, {path.parent for path in (*stage.changes.removed, *stage.changes.added)})
             self._progress.step("change", f"Changing {words.command(root)}")
             packages = {one.name: one.version for one in target.distributions}
             Journal.carry_out(root, stage.changes, planned.steps, packages, self._progress)

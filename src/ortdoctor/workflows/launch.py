@@ -14,7 +14,7 @@ from ortdoctor import folders, words
 from ortdoctor.children import HOOK_FOLDER, child_environment
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, error
-from ortdoctor.host.pythons import Python, ask_python, describe_abi, own_python
+from ortdoctor.machine.pythons import Python, ask_python, describe_abi, own_python
 from ortdoctor.runtime.lookup import store_error
 from ortdoctor.standalone.installed import InstalledPack, UnreadableStore, find_active, proven_abis
 from ortdoctor.standalone.takeover import HOME_SETTING, PACK_SETTING, PYTHON_SETTING
@@ -96,9 +96,9 @@ def _any_python(pack_id: str | None) -> InstalledPack:
     pack = pack or next(filter(None, (_find(abi, pack_id) for abi in proven_abis(str(folders.home())))), None)
     if pack is None:
         if pack_id:
-            from ortdoctor.workflows.situation import Options, Situation  # Too slow to import for every launch.
+            from ortdoctor.workflows.context import Context, Options  # Too slow to import for every launch.
 
-            Situation(Options()).spec(pack_id)  # Raises for a name that is no pack's.
+            Context(Options()).spec(pack_id)  # Raises for a name that is no pack's.
         summary = f"The {pack_id} pack is not installed and proven." if pack_id else "No pack is active."
         raise FindingError(
             error(Cause.NOT_SET_UP, summary, remedy="Run: ortdoctor setup" + (f" --pack {pack_id}" if pack_id else ""))

@@ -18,7 +18,7 @@ from ortdoctor.models.functions import NodeNames, inlined
 from ortdoctor.models.graphs import opsets
 from ortdoctor.models.proven import proven_pack
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
-from ortdoctor.models.runner import Runner
+from ortdoctor.models.runner import ModelRunner
 from ortdoctor.models.validity import validity_findings
 from ortdoctor.progress import Progress
 
@@ -73,7 +73,7 @@ def _against_pack(
         return [*support.without_pack(model), replace(failure.finding, severity=Severity.WARNING), _skipped()]
     if pack is None:
         return [*support.without_pack(model), _skipped()]
-    runner = Runner(pack, _ASKING_SECONDS, progress=progress)
+    runner = ModelRunner(pack, _ASKING_SECONDS, progress=progress)
     findings, limits = support.with_pack(model, support.uses(model, flow.steps()), runner, load=load)
     details |= {"pack": pack.id, "provider": pack.provider, **limits}
     return findings

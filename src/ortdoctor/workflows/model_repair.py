@@ -22,8 +22,8 @@ from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
 from ortdoctor.models.repair.builder import Refused
 from ortdoctor.models.repair.rewrite import Rewrite, Trace, rewrite
 from ortdoctor.models.repair.staging import Staging
-from ortdoctor.models.repair.verification import Verdict, verify
-from ortdoctor.models.runner import Runner
+from ortdoctor.models.repair.verification import Verification, verify
+from ortdoctor.models.runner import ModelRunner
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import CPU_PACK
 
@@ -83,7 +83,7 @@ def _repair(
         except FindingError as failure:
             pack, notes = None, [replace(failure.finding, severity=Severity.WARNING)]
         if pack:
-            runner = Runner(pack, _VERIFYING_SECONDS, progress=progress)
+            runner = ModelRunner(pack, _VERIFYING_SECONDS, progress=progress)
             verdict = verify(
                 original, Model(staging.write(copy.proto), copy.proto), change, given, runner, staging.write
             )
@@ -140,7 +140,7 @@ def _changes(original: Model, change: Rewrite, victims: list[str], name: Namer, 
     return info(Cause.EMPTY_TENSOR, summary, *evidence)
 
 
-def _proof(verdict: Verdict | None, name: Namer) -> list[Finding]:
+def _proof(verdict: Verification | None, name: Namer) -> list[Finding]:
     if verdict is None:
         summary = "The copy is unverified: no CPU pack is set up, so running it was skipped."
         return [warning(Cause.NOT_CHECKED, summary, remedy="Run `ortdoctor setup`, then repair the model again.")]

@@ -16,14 +16,14 @@ from typing import Any
 from ortdoctor import words
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Finding, Report, error, info, warning
-from ortdoctor.host.pythons import ask_python
+from ortdoctor.machine.pythons import ask_python
 from ortdoctor.models.comparison import compare
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.feeds import Inputs, given_feed, made_up_feeds
 from ortdoctor.models.proven import proven_pack
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
-from ortdoctor.models.runner import Feed, Runner, save_arrays, take_arrays
+from ortdoctor.models.runner import Feed, ModelRunner, save_arrays, take_arrays
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack
 
@@ -93,11 +93,11 @@ def run_on_pack(
     with tempfile.TemporaryDirectory(prefix="ortdoctor-") as folder:
         saved = save_arrays(Path(folder, "in.npz"), feed)
         progress.step("run", "Running the model on the CPU")
-        cpu = _try(model, saved, Runner(reference, timeout, python, progress), CPU_PROVIDER)
+        cpu = _try(model, saved, ModelRunner(reference, timeout, python, progress), CPU_PROVIDER)
         gpu = cpu
         if pack.provider != CPU_PROVIDER:
             progress.step("run", f"Running the model on {pack.id}")
-            gpu = _try(model, saved, Runner(pack, timeout, python, progress), pack.provider)
+            gpu = _try(model, saved, ModelRunner(pack, timeout, python, progress), pack.provider)
 
     details |= {"seconds": gpu.seconds, "cpu_seconds": cpu.seconds}
     if gpu.findings:
@@ -129,7 +129,7 @@ def _described(arrays: Feed) -> list[dict[str, Any]]:
     ]
 
 
-def _try(model: Model, feed: str, runner: Runner, provider: str) -> _Outcome:
+def _try(model: Model, feed: str, runner: ModelRunner, provider: str) -> _Outcome:
     job = {"model": str(model.path), "provider": provider, "optimize": True}
     job |= {"placement": provider != CPU_PROVIDER, "seconds": min(_TIMING_SECONDS, runner.timeout / 10)}
     run = runner.call("model_runs", {"folder": os.path.dirname(feed), "sessions": [job], "feeds": [feed]})

@@ -8,25 +8,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ortdoctor import files, words
+from ortdoctor.download.members import BadArchive
+from ortdoctor.download.sources import Source
 from ortdoctor.errors import Cancelled, FindingError, InputError
+from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
 from ortdoctor.findings import Cause, Finding, Report, error, info, warning
-from ortdoctor.host.facts import System
-from ortdoctor.host.pythons import abi_of_version, describe_abi
-from ortdoctor.host.survey import this_system
+from ortdoctor.machine.pythons import abi_of_version, describe_abi
 from ortdoctor.packs.archives import WrongHash, refused, verify
 from ortdoctor.packs.bundle import Bundle, NewerBundle, Note, read_bundle, write_bundle
-from ortdoctor.packs.members import BadArchive
 from ortdoctor.packs.own_cudnn import take_in_cudnn
-from ortdoctor.packs.sources import Source
-from ortdoctor.packs.spec import Archive, Licence, PackSpec, Part
 from ortdoctor.packs.superseded import superseded, with_earlier_pins
+from ortdoctor.platforms import System, this_platform
 from ortdoctor.progress import Progress, Transfer
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.trace import recording
 from ortdoctor.workflows import proving
-from ortdoctor.workflows.plan import Plan, Planner
+from ortdoctor.workflows.context import Context, Options
+from ortdoctor.workflows.plan import Planner, SetupPlan
 from ortdoctor.workflows.setup import conclude
-from ortdoctor.workflows.situation import Options, Situation
 from ortdoctor.workflows.validate import prove_and_activate
 
 _ARCHIVE_ENDINGS = (".whl", ".zip", ".tar", ".tar.xz", ".tar.gz", ".tar.bz2", ".tgz", ".txz")
@@ -47,16 +46,16 @@ def export_pack(
     python_version: str | None = None,
 ) -> Report:
     """Write `options.pack` and the CPU pack to `target`. The store keeps no archives, so they are fetched again."""
-    from ortdoctor.packs.fetch import fetched
+    from ortdoctor.download.fetch import fetched
 
-    situation = Situation(options, progress)
-    pack, store = situation.spec(options.pack or CPU_PACK), situation.store
-    system = system or this_system() or System.LINUX
-    abi = abi_of_version(python_version) if python_version else situation.python.abi
+    context = Context(options, progress)
+    pack, store = context.spec(options.pack or CPU_PACK), context.store
+    system = system or this_platform().system or System.LINUX
+    abi = abi_of_version(python_version) if python_version else context.python.abi
     if abi not in pack.pythons(system):
         raise InputError(f"The {pack.id} pack has no build for {describe_abi(abi)} on {system.value.title()}.")
     _require_new_file(target)
-    specs = [spec for spec in (pack, situation.catalogue.get(CPU_PACK)) if abi in spec.pythons(system)]
+    specs = [spec for spec in (pack, context.catalogue.get(CPU_PACK)) if abi in spec.pythons(system)]
     archives = list({one.sha256: one for spec in specs for one in spec.archives_for(system, abi)}.values())
     size = sum(archive.size for archive in archives)
     files.require_space(target.absolute().parent, size)
@@ -65,11 +64,11 @@ def export_pack(
     if not consent(Export(size, () if accepted else pack.licences)):
         raise Cancelled("Nothing was changed.")
     temporary = target.absolute().with_name(f".{target.name}.tmp")
-    with recording("packs export"), situation.changing():
-        situation.progress.step("download", f"Downloading {words.size(size)}")
-        prefix = situation.python.prefix
-        with fetched(archives, store.downloads, options.index_url, situation.progress, prefix=prefix) as sources:
-            situation.progress.step("export", f"Writing {target}")
+    with recording("packs export"), context.changing():
+        context.progress.step("download", f"Downloading {words.size(size)}")
+        prefix = context.python.prefix
+        with fetched(archives, store.downloads, options.index_url, context.progress, prefix=prefix) as sources:
+            context.progress.step("export", f"Writing {target}")
             try:
                 with files.naming_file_errors(temporary.parent):
                     write_bundle(temporary, Note(pack=pack.id, system=system, abi=abi), sources)
@@ -97,15 +96,15 @@ def _require_new_file(target: Path) -> None:
 
 def import_files(paths: Sequence[Path], options: Options, progress: Progress | None = None) -> Report:
     """Take in bundles, pinned wheels and cuDNN archives; then prove and activate the pack that they complete."""
-    situation = Situation(options, progress)
+    context = Context(options, progress)
     found = list(_expand(paths))
     with recording("packs import"):
         try:
-            with situation.changing():
-                findings = _Import(situation).run(found)
+            with context.changing():
+                findings = _Import(context).run(found)
         except FindingError as failure:
             findings = [failure.finding]
-        return conclude(situation, findings)
+        return conclude(context, findings)
 
 
 def _expand(paths: Sequence[Path]) -> Iterator[Path]:
@@ -127,17 +126,17 @@ def _expand(paths: Sequence[Path]) -> Iterator[Path]:
 
 
 class _Import:
-    def __init__(self, situation: Situation) -> None:
-        self._situation = situation
-        self._pinned = [*(archive for pack in situation.catalogue for archive in pack.archives), *superseded()]
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._pinned = [*(archive for pack in context.catalogue for archive in pack.archives), *superseded()]
         self._given: set[str] = set()
         self._own_cudnn: list[Path] = []
         self._findings: list[Finding] = []
-        self._pack = situation.options.pack
+        self._pack = context.options.pack
 
     def run(self, paths: list[Path]) -> list[Finding]:
-        check = self._situation.progress.check
-        self._situation.progress.step("import", "Verifying and unpacking")
+        check = self._context.progress.check
+        self._context.progress.step("import", "Verifying and unpacking")
         for path in paths:
             try:
                 if bundle := read_bundle(path, check):
@@ -152,14 +151,14 @@ class _Import:
         return [*self._activate(), *self._findings]
 
     def _take_bundle(self, path: Path, bundle: Bundle) -> None:
-        note, situation = bundle.note, self._situation
-        if (note.system, note.abi) != (situation.survey.system, situation.python.abi):
-            cause = Cause.PYTHON_ABI if note.system is situation.survey.system else Cause.PLATFORM_UNSUPPORTED
+        note, context = bundle.note, self._context
+        if (note.system, note.abi) != (context.survey.system, context.python.abi):
+            cause = Cause.PYTHON_ABI if note.system is context.survey.system else Cause.PLATFORM_UNSUPPORTED
             summary = f"{path.name} is for {describe_abi(note.abi)} on {note.system.value.title()}."
-            evidence = f"this is {describe_abi(situation.python.abi)} on {situation.survey.platform}"
+            evidence = f"this is {describe_abi(context.python.abi)} on {context.survey.platform.describe()}"
             remedy = "Name such a Python with --python, or export again with --os and --python-version."
             raise FindingError(error(cause, summary, evidence, remedy=remedy))
-        if note.pack not in situation.catalogue:
+        if note.pack not in context.catalogue:
             raise BadArchive(f"its pack, {note.pack[:40]!r}, is unknown here. Name its folder with --catalogue")
         archives = {name: self._match(source, name) for name, source in bundle.sources.items()}
         if unknown := [name for name, archive in archives.items() if archive is None]:
@@ -181,7 +180,7 @@ class _Import:
         return same
 
     def _take(self, archive: Archive, source: Source) -> None:
-        store, emit = self._situation.store, self._situation.progress.emit
+        store, emit = self._context.store, self._context.progress.emit
         self._given.add(archive.sha256)
         emit(Transfer(archive.filename, archive.size, archive.size))
         if store.archives.has(archive, deep=True):
@@ -199,24 +198,24 @@ class _Import:
                 raise BadArchive("no pack pins it. `ortdoctor plan --json` lists the files that a pack needs")
             self._findings.append(info(Cause.HARMLESS, f"{filename} is part of no pack, and was left out."))
         else:
-            self._own_cudnn.append(folder := take_in_cudnn(self._situation.store, source, filename))
+            self._own_cudnn.append(folder := take_in_cudnn(self._context.store, source, filename))
             summary = f"No catalogue pins {filename}, so it could not be verified. It is used as this computer's cuDNN."
             self._findings.append(warning(Cause.NOT_CHECKED, summary, f"unpacked to {folder}"))
 
-    def _plans(self) -> list[Plan]:
+    def _plans(self) -> list[SetupPlan]:
         """For the packs that the files belong to: those that can work here first, and the CPU pack last."""
-        situation, plans = self._situation, []
-        given = situation.options
-        for pack in [situation.spec(self._pack)] if self._pack else situation.catalogue:
+        context, plans = self._context, []
+        given = context.options
+        for pack in [context.spec(self._pack)] if self._pack else context.catalogue:
             archives = with_earlier_pins(pack, self._given).archives
-            uses = {archive.sha256 for archive in archives if archive.part is not Part.NUMPY} & self._given
-            borrows = self._own_cudnn and any(archive.part is Part.CUDNN for archive in pack.archives)
-            if (self._pack or uses or borrows or self._was_begun(pack)) and situation.fit(pack).installable:
-                situation.options = replace(given, pack=pack.id)
-                plans.append(Planner(situation, imported=self._at_hand()).plan())
-        situation.options = given
+            uses = {archive.sha256 for archive in archives if archive.part is not ArchivePart.NUMPY} & self._given
+            borrows = self._own_cudnn and any(archive.part is ArchivePart.CUDNN for archive in pack.archives)
+            if (self._pack or uses or borrows or self._was_begun(pack)) and context.fit(pack).installable:
+                context.options = replace(given, pack=pack.id)
+                plans.append(Planner(context, imported=self._at_hand()).plan())
+        context.options = given
 
-        def preference(plan: Plan) -> tuple[int, int]:
+        def preference(plan: SetupPlan) -> tuple[int, int]:
             unused = self._given - {archive.sha256 for archive in (*plan.recipe.archives, *plan.cpu.archives)}
             lacking = sum(archive.size for archive in plan.archives if archive in plan.recipe.archives)
             borrowed = any(
@@ -228,18 +227,20 @@ class _Import:
 
     def _at_hand(self) -> set[str]:
         """What was given now, and the superseded archives that an earlier import brought."""
-        return self._given | {one.sha256 for one in superseded() if self._situation.store.archives.manifest(one)}
+        return self._given | {one.sha256 for one in superseded() if self._context.store.archives.manifest(one)}
 
     def _was_begun(self, pack: PackSpec) -> bool:
         """Whether an earlier import brought the pack's ONNX Runtime, and left it waiting for more."""
-        situation = self._situation
-        runtime = (one for one in pack.archives if one.part is Part.RUNTIME and situation.python.abi in one.pythons)
-        cpu = () if pack.id == CPU_PACK else situation.catalogue.get(CPU_PACK).archives
+        context = self._context
+        runtime = (
+            one for one in pack.archives if one.part is ArchivePart.RUNTIME and context.python.abi in one.pythons
+        )
+        cpu = () if pack.id == CPU_PACK else context.catalogue.get(CPU_PACK).archives
         own = (archive for archive in runtime if archive not in cpu)
-        return not situation.installs_of(pack.id) and any(map(situation.store.archives.manifest, own))
+        return not context.installs_of(pack.id) and any(map(context.store.archives.manifest, own))
 
     def _activate(self) -> list[Finding]:
-        situation, plans = self._situation, self._plans()
+        context, plans = self._context, self._plans()
         if not plans:
             remedy = "Name the Python that they are for with --python, or run: ortdoctor setup"
             return [
@@ -247,10 +248,10 @@ class _Import:
             ]
         plan = plans[0]
         if not any(archive in plan.cpu.archives for archive in plan.archives):
-            situation.store.assemble(plan.cpu)
+            context.store.assemble(plan.cpu)
         if lacking := [archive for archive in plan.archives if archive in plan.recipe.archives]:
             summary = f"The files were kept, but the {plan.pack.id} pack needs more."
             remedy = f"Import those too, or with a network run: ortdoctor setup --pack {plan.pack.id}"
             return [warning(Cause.NOT_SET_UP, summary, *(archive.filename for archive in lacking), remedy=remedy)]
-        situation.mine.chosen, situation.mine.named = plan.pack.id, True
-        return prove_and_activate(situation, situation.store.assemble(plan.recipe), proving.prove_install)
+        context.mine.chosen, context.mine.named = plan.pack.id, True
+        return prove_and_activate(context, context.store.assemble(plan.recipe), proving.prove_install)

@@ -9,34 +9,35 @@ from typing import Any
 from ortdoctor import words
 from ortdoctor.diagnosis.choice import reasons
 from ortdoctor.diagnosis.fit import Fit, could_cure, pinned_could_cure
+from ortdoctor.download.partial import partial_path, stored_counts
 from ortdoctor.errors import FindingError
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
+from ortdoctor.facts.recipe import Recipe
 from ortdoctor.findings import Cause, Finding, Report, Severity
-from ortdoctor.host.facts import Survey, System
-from ortdoctor.packs.borrow import borrow
-from ortdoctor.packs.partial import partial_path, stored_counts
-from ortdoctor.packs.recipe import Recipe
-from ortdoctor.packs.spec import Archive, Licence, PackSpec, Part
+from ortdoctor.machine.hypothetical import describe
 from ortdoctor.packs.superseded import with_earlier_pins
+from ortdoctor.platforms import System
 from ortdoctor.progress import Progress
-from ortdoctor.proof.history import Record
+from ortdoctor.proof.history import ProofRecord
+from ortdoctor.providers.nvidia.borrowing import borrow
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.trace import log
-from ortdoctor.workflows.described import describe
+from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.proving import held_proof
-from ortdoctor.workflows.situation import Options, Situation
 
 _ARCHIVES_AT_ONCE = 3  # Two being unpacked and one being flushed still have their downloads beside them.
 
 
 @dataclass(frozen=True)
-class Plan:
+class SetupPlan:
     survey: Survey
     recipe: Recipe  # The pack to prove and activate.
     cpu: Recipe  # Always installed too, so that falling back needs no network.
     fits: tuple[Fit, ...]  # Every pack, best first.
     archives: tuple[Archive, ...]  # What has to be fetched.
     arrived: int  # Of their bytes, those that an earlier attempt left.
-    failures: tuple[Record, ...]  # Why better packs were passed over after all.
+    failures: tuple[ProofRecord, ...]  # Why better packs were passed over after all.
     findings: tuple[Finding, ...]
 
     @property
@@ -61,7 +62,7 @@ class Plan:
     def licences(self) -> tuple[Licence, ...]:
         """Those to accept before this download."""
         free = self.cpu.archives
-        covered = any(one.part is not Part.NUMPY and one not in free for one in self.archives)
+        covered = any(one.part is not ArchivePart.NUMPY and one not in free for one in self.archives)
         return self.pack.licences if covered else ()
 
     def report(self) -> Report:
@@ -99,18 +100,18 @@ class Planner:
     `imported` has the SHA-256 of each archive that the user has just brought.
     """
 
-    def __init__(self, situation: Situation, *, fresh: bool = False, imported: Collection[str] = ()) -> None:
-        self._situation, self._fresh, self._imported = situation, fresh, imported
+    def __init__(self, context: Context, *, fresh: bool = False, imported: Collection[str] = ()) -> None:
+        self._context, self._fresh, self._imported = context, fresh, imported
         self._recipes: dict[str, Recipe] = {}
 
-    def plan(self, *, tried: Collection[str] = (), declined: Collection[str] = ()) -> Plan:
+    def plan(self, *, tried: Collection[str] = (), declined: Collection[str] = ()) -> SetupPlan:
         """`tried` names the folders proven in this run, and `declined` those that are not to be had."""
-        situation, named = self._situation, self._situation.options.pack
-        fits = tuple(situation.fit(pack) for pack in situation.catalogue)
-        cpu_fit = situation.fit(situation.catalogue.get(CPU_PACK))
+        context, named = self._context, self._context.options.pack
+        fits = tuple(context.fit(pack) for pack in context.catalogue)
+        cpu_fit = context.fit(context.catalogue.get(CPU_PACK))
         if cpu_fit.obstacle:
             raise FindingError(cpu_fit.obstacle)
-        candidates = [situation.fit(situation.spec(named))] if named else self._candidates(fits)
+        candidates = [context.fit(context.spec(named))] if named else self._candidates(fits)
         if named and candidates[0].obstacle and not candidates[0].installable:
             raise FindingError(candidates[0].obstacle)
         recipe, failures = self._choose([one.pack for one in candidates], tried, declined)
@@ -121,32 +122,32 @@ class Planner:
         if named:
             findings += [] if failures or not candidates[0].obstacle else [candidates[0].obstacle]
         else:
-            findings += reasons(situation.survey, fits, candidates[0].pack if candidates else cpu.spec)
+            findings += reasons(context.survey, fits, candidates[0].pack if candidates else cpu.spec)
         softened = tuple(soften(finding) for finding in findings)
-        plan = Plan(situation.survey, recipe, cpu, fits, archives, self._arrived(archives), failures, softened)
+        plan = SetupPlan(context.survey, recipe, cpu, fits, archives, self._arrived(archives), failures, softened)
         _trace(plan)
         return plan
 
     def _candidates(self, fits: tuple[Fit, ...]) -> list[Fit]:
         """GPU packs that can work: the user's own choice, then those of PyTorch's CUDA major, then by rank."""
-        situation = self._situation
-        torch, mine = situation.python.torch_cuda, situation.mine
+        context = self._context
+        torch, mine = context.python.torch_cuda, context.mine
         usable = [one for one in fits if not one.obstacle and one.pack.gpu != "none"]
         usable.sort(key=lambda one: torch is not None and not (one.pack.cuda == torch and not one.pack.plugin))
-        installs = situation.installs_of(mine.chosen) if mine.named and mine.chosen and not self._fresh else []
+        installs = context.installs_of(mine.chosen) if mine.named and mine.chosen and not self._fresh else []
         if installs and installs[0].recipe.spec.gpu != "none":
-            own, proof = situation.fit(situation.spec(installs[0].id)), situation.current_proof(installs[0].recipe)
+            own, proof = context.fit(context.spec(installs[0].id)), context.current_proof(installs[0].recipe)
             if not own.obstacle or (proof and proof.passed):
                 return [own, *(one for one in usable if one.pack.id != own.pack.id)]
         return usable
 
     def _choose(
         self, packs: list[PackSpec], tried: Collection[str], declined: Collection[str]
-    ) -> tuple[Recipe | None, tuple[Record, ...]]:
-        failures: list[Record] = []
+    ) -> tuple[Recipe | None, tuple[ProofRecord, ...]]:
+        failures: list[ProofRecord] = []
         lessons: list[tuple[PackSpec, Cause]] = []
         for pack in packs:
-            if not could_cure(pack, lessons) and pack.id != self._situation.mine.active:
+            if not could_cure(pack, lessons) and pack.id != self._context.mine.active:
                 log.debug("%s could not cure %s", pack.id, [(one.id, cause.value) for one, cause in lessons])
                 continue
             failure = None
@@ -161,33 +162,33 @@ class Planner:
             lessons.append((pack, failures[-1].findings[0].cause))
         return None, tuple(failures)
 
-    def _failure(self, recipe: Recipe, tried: Collection[str]) -> Record | None:
+    def _failure(self, recipe: Recipe, tried: Collection[str]) -> ProofRecord | None:
         """A failure from before this run counts only if it lasts, and if the user has not named the pack."""
-        situation = self._situation
+        context = self._context
         if recipe.name in tried:
-            record = situation.history.latest(recipe.name)
+            record = context.history.latest(recipe.name)
             return None if record is None or record.passed else record
-        record = None if self._fresh or situation.options.pack else situation.current_proof(recipe)
+        record = None if self._fresh or context.options.pack else context.current_proof(recipe)
         if record is None or not record.still_fails:
             return None
-        more_time = record.findings[0].cause is Cause.HANG and situation.options.timeout > record.timeout
-        untried = {gpu.key for gpu in situation.fit(recipe.spec).gpus} - {gpu.key for gpu in record.gpus}
+        more_time = record.findings[0].cause is Cause.HANG and context.options.timeout > record.timeout
+        untried = {gpu.key for gpu in context.fit(recipe.spec).gpus} - {gpu.key for gpu in record.gpus}
         return None if more_time or (record.gpus and untried) else record
 
     def _incumbent(self, declined: Collection[str]) -> Recipe | None:
         """The active GPU pack, if its proof still holds. Another pack's failure is no reason to give it up."""
-        situation = self._situation
-        active = None if self._fresh else situation.mine.current
-        install = situation.store.read_install(active.folder) if active and active.folder not in declined else None
-        if install is None or install.recipe.spec.gpu == "none" or not held_proof(situation, install):
+        context = self._context
+        active = None if self._fresh else context.mine.current
+        install = context.store.read_install(active.folder) if active and active.folder not in declined else None
+        if install is None or install.recipe.spec.gpu == "none" or not held_proof(context, install):
             return None
         return install.recipe
 
     def pinned(self, pack_id: str) -> Recipe:
-        return self._pinned(self._situation.spec(pack_id))
+        return self._pinned(self._context.spec(pack_id))
 
     def _pinned(self, pack: PackSpec) -> Recipe:
-        system, abi = self._situation.survey.system, self._situation.python.abi
+        system, abi = self._context.survey.system, self._context.python.abi
         assert system
         pack = with_earlier_pins(pack, self._imported) if self._imported else pack
         return Recipe(spec=pack.as_built_for(system, abi), system=system, abi=abi)
@@ -203,34 +204,34 @@ class Planner:
 
     def _earlier(self, pinned: Recipe) -> Recipe | None:
         """The pack as an earlier release pinned it. Its large download is not repeated while it serves."""
-        situation = self._situation
-        installs = [] if self._fresh or self._imported else situation.installs_of(pinned.id)
-        if not installs or (situation.options.isolated and installs[0].recipe.loans):
+        context = self._context
+        installs = [] if self._fresh or self._imported else context.installs_of(pinned.id)
+        if not installs or (context.options.isolated and installs[0].recipe.loans):
             return None
         install, recipe = installs[0], installs[0].recipe
         spec = with_earlier_pins(pinned.spec, {archive.sha256 for archive in recipe.archives})
         if spec == pinned.spec or recipe.model_copy(update={"spec": spec}).name != recipe.name:
             return None
-        last = situation.history.latest(recipe.name)
+        last = context.history.latest(recipe.name)
         suspected = last and not last.passed and last.fingerprint and pinned_could_cure(last.findings[0].cause)
-        return None if suspected or situation.foreign_parts(install) or situation.store.faults(install) else recipe
+        return None if suspected or context.foreign_parts(install) or context.store.faults(install) else recipe
 
     def _cheapest(self, pinned: Recipe) -> Recipe:
         """What is installed already, else what borrows the most."""
-        situation = self._situation
-        if self._fresh or situation.options.isolated:
+        context = self._context
+        if self._fresh or context.options.isolated:
             return pinned
-        for install in situation.installs_of(pinned.id):
+        for install in context.installs_of(pinned.id):
             same = pinned.model_copy(update={"loans": install.recipe.loans})
-            sound = all(loan.intact for loan in same.loans) and not (same.loans and situation.foreign_parts(install))
+            sound = all(loan.intact for loan in same.loans) and not (same.loans and context.foreign_parts(install))
             if same.name == install.folder.name and sound:
                 return same
-        absent = {one.part for one in pinned.archives if situation.store.archives.manifest(one) is None}
-        parts = [part for part in (Part.CUDA, Part.CUDNN) if part in absent]
-        return borrow(pinned, parts, situation.library_folders, situation.survey) if parts else pinned
+        absent = {one.part for one in pinned.archives if context.store.archives.manifest(one) is None}
+        parts = [part for part in (ArchivePart.CUDA, ArchivePart.CUDNN) if part in absent]
+        return borrow(pinned, parts, context.library_folders, context.survey) if parts else pinned
 
     def _missing(self, *recipes: Recipe) -> tuple[Archive, ...]:
-        store, missing, seen = self._situation.store, [], set()
+        store, missing, seen = self._context.store, [], set()
         for recipe in recipes:
             for archive in recipe.archives:
                 if archive.sha256 not in seen:
@@ -240,11 +241,11 @@ class Planner:
         return tuple(missing)
 
     def _arrived(self, archives: tuple[Archive, ...]) -> int:
-        folder = self._situation.store.downloads
+        folder = self._context.store.downloads
         return 0 if self._fresh else sum(sum(stored_counts(partial_path(folder, one), one.size)) for one in archives)
 
 
-def _trace(plan: Plan) -> None:
+def _trace(plan: SetupPlan) -> None:
     for one in plan.fits:
         if one.obstacle:
             log.debug("%s cannot work: %s %s", one.pack.id, one.obstacle.summary, list(one.obstacle.evidence))
@@ -262,13 +263,13 @@ def make_plan(
     capability: str | None = None,
     driver: str | None = None,
     system: System | None = None,
-) -> Plan:
+) -> SetupPlan:
     """What set-up would do here, or on a machine with the given GPU, driver or system."""
-    situation = Situation(options, progress)
+    context = Context(options, progress)
     described = (capability, driver, system) != (None, None, None)
     if described:
-        situation.survey = describe(situation.survey, capability, driver, system)
-    return Planner(situation, fresh=described).plan()
+        context.survey = describe(context.survey, capability, driver, system)
+    return Planner(context, fresh=described).plan()
 
 
 def soften(finding: Finding) -> Finding:

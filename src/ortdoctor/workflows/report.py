@@ -11,12 +11,12 @@ from typing import Any
 from ortdoctor import trace
 from ortdoctor.children import child_environment
 from ortdoctor.findings import Finding, Report
+from ortdoctor.present.checks import describe, describe_libraries, verdict
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import DEFAULT_TIMEOUT
 from ortdoctor.redact import ADDRESS_SETTING, redact, safe_setting
 from ortdoctor.version import __version__
 from ortdoctor.workflows.check import check
-from ortdoctor.workflows.check_details import describe, describe_libraries, verdict
 
 # Only these are shown: an environment is full of secrets that no pattern would recognise.
 _SETTINGS = re.compile(

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from ortdoctor.diagnosis.choice import reasons
 from ortdoctor.diagnosis.strays import open_to_mixture
+from ortdoctor.facts.machine import Survey
 from ortdoctor.findings import Finding, by_importance
-from ortdoctor.host.facts import Survey
 from ortdoctor.packs.store import Install
 from ortdoctor.progress import Progress
-from ortdoctor.proof.history import Record
+from ortdoctor.proof.history import ProofRecord
 from ortdoctor.runtime.faults import model_faults
+from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.plan import soften
 from ortdoctor.workflows.proving import gpu_name, store_findings
-from ortdoctor.workflows.situation import Options, Situation
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Status:
     survey: Survey
     chosen: str | None
     active: Install | None
-    proof: Record | None  # The active pack's latest.
+    proof: ProofRecord | None  # The active pack's latest.
     gpu: str | None  # The name of the GPU that the active pack uses.
-    failure: Record | None  # The chosen pack's latest, if that failed.
+    failure: ProofRecord | None  # The chosen pack's latest, if that failed.
     stale: bool  # The driver, a GPU or a library has changed: `validate` is due.
     findings: tuple[Finding, ...]  # Damage, why no better pack is active, and models that are kept off the GPU.
-    history: tuple[Record, ...]  # The latest first.
+    history: tuple[ProofRecord, ...]  # The latest first.
 
     @property
     def retry_due(self) -> bool:
@@ -44,26 +44,24 @@ class Status:
 
 def status(options: Options | None = None, progress: Progress | None = None) -> Status:
     """Raises FindingError if the store's state is damaged or from a newer release."""
-    situation = Situation(options or Options(), progress)
-    situation.store.read_state()
-    mine, survey = situation.mine, situation.survey
-    active = situation.store.read_install(mine.current.folder) if mine.current else None
-    proof = situation.history.latest(active.folder.name) if active else None
-    chosen = next(iter(situation.installs_of(mine.chosen)), None) if mine.chosen else None
-    latest = situation.history.latest(chosen.folder.name) if chosen else None
+    context = Context(options or Options(), progress)
+    context.store.read_state()
+    mine, survey = context.mine, context.survey
+    active = context.store.read_install(mine.current.folder) if mine.current else None
+    proof = context.history.latest(active.folder.name) if active else None
+    chosen = next(iter(context.installs_of(mine.chosen)), None) if mine.chosen else None
+    latest = context.history.latest(chosen.folder.name) if chosen else None
     failure = latest if latest and not latest.passed else None
-    stale = any(install and situation.current_proof(install.recipe) is None for install in (active, chosen))
-    findings = store_findings(situation, active) if active else []
-    if active and stale and (parts := situation.foreign_parts(active)):
+    stale = any(install and context.current_proof(install.recipe) is None for install in (active, chosen))
+    findings = store_findings(context, active) if active else []
+    if active and stale and (parts := context.foreign_parts(active)):
         findings.append(open_to_mixture(active, parts))
     findings += proof.findings if proof else ()
     if failure:
         findings += map(soften, failure.findings) if active else failure.findings
     elif active and not (mine.named and mine.chosen == active.id):
-        findings += map(
-            soften, reasons(survey, [situation.fit(pack) for pack in situation.catalogue], active.recipe.spec)
-        )
-    findings += model_faults(situation.store.home, [proven.folder for proven in mine.proven.values()])
+        findings += map(soften, reasons(survey, [context.fit(pack) for pack in context.catalogue], active.recipe.spec))
+    findings += model_faults(context.store.home, [proven.folder for proven in mine.proven.values()])
     gpu = gpu_name(mine.current, proof) if mine.current and proof else None
-    history = tuple(reversed(situation.history.records))
+    history = tuple(reversed(context.history.records))
     return Status(survey, mine.chosen, active, proof, gpu, failure, stale, by_importance(findings), history)

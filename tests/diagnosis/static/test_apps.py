@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
+from ortdoctor.facts.target import TargetKind
 from ortdoctor.findings import Cause
-from ortdoctor.host.target.facts import Kind
-from ortdoctor.host.target.inspection import inspect_target
+from ortdoctor.inspection.gathering import inspect_target
 from tests.support.binaries import ARM64, X86, write_elf
 from tests.support.targets import (
     errors,
@@ -34,7 +34,7 @@ def app(tmp_path):
 def test_a_sound_app_has_nothing_wrong_by_any_of_its_names(app):
     for path in (app, app / "viewer.exe", app / "onnxruntime.dll", app.parent):
         target = inspect_target(path, {})
-        assert (target.kind, target.program.path.name, target.build.version) == (Kind.APP, "viewer.exe", "1.20.1")
+        assert (target.kind, target.program.path.name, target.build.version) == (TargetKind.APP, "viewer.exe", "1.20.1")
         assert [finding.cause for finding in findings(path)] == [Cause.NOT_CHECKED]  # Its Windows is not in sight.
 
 
@@ -206,7 +206,7 @@ def test_a_frozen_app_finds_what_is_in_its_bundle(tmp_path, windows):
     install_ort(bundle, windows=windows)
     (bundle / "onnxruntime" / "__init__.py").unlink()  # It is compiled into the program.
     write_cuda(bundle, windows=windows)
-    assert inspect_target(tmp_path, {}).kind is Kind.FROZEN
+    assert inspect_target(tmp_path, {}).kind is TargetKind.FROZEN
     assert [finding.summary for finding in errors(tmp_path)] == ["cuDNN 9 is not installed."]
     write_cudnn(bundle, windows=windows)
     assert errors(tmp_path) == []

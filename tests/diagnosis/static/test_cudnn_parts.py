@@ -4,11 +4,11 @@ import zipfile
 
 import pytest
 
+from ortdoctor.download.index import Index
 from ortdoctor.findings import Cause
-from ortdoctor.host.target.cudnn import named_parts
-from ortdoctor.host.target.inspection import inspect_target
-from ortdoctor.packs.index import Index
-from ortdoctor.workflows.check_details import describe_libraries, library_tree
+from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.present.checks import describe_libraries, library_tree
+from ortdoctor.providers.nvidia.cudnn import named_parts
 from scripts.relock import Relocker
 from tests.support import nvidia, real, targets
 from tests.support.server import Server

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from ortdoctor import files
+from ortdoctor.facts.target import TargetKind
 from ortdoctor.findings import Cause
-from ortdoctor.host.target import preloads
-from ortdoctor.host.target.facts import Kind
-from ortdoctor.host.target.inspection import inspect_target
+from ortdoctor.inspection import preloads
+from ortdoctor.inspection.gathering import inspect_target
 from tests.support.targets import (
     NO_GPU,
     embedded_python,
@@ -47,7 +47,7 @@ def test_a_sound_environment(env, site):
     assert findings(env) == ()
     (env / "pyvenv.cfg").unlink()
     (env / "conda-meta").mkdir()
-    assert findings(env) == () and inspect_target(env, {}).kind is Kind.CONDA
+    assert findings(env) == () and inspect_target(env, {}).kind is TargetKind.CONDA
 
 
 def test_a_cpu_build_needs_no_driver(env, site):

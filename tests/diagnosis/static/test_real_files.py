@@ -5,7 +5,7 @@ import os
 import pytest
 
 from ortdoctor.findings import Cause
-from ortdoctor.host.target.inspection import inspect_target
+from ortdoctor.inspection.gathering import inspect_target
 from tests.support import environments
 from tests.support.targets import (
     NO_GPU,
@@ -40,7 +40,7 @@ TRUE_CAUSES = {
 @pytest.fixture(autouse=True)
 def no_toolkit(monkeypatch):
     """What this computer has in its standard folders is no part of these cases."""
-    monkeypatch.setattr("ortdoctor.host.target.inspection.find_library_folders", lambda *_: ())
+    monkeypatch.setattr("ortdoctor.inspection.gathering.find_library_folders", lambda *_: ())
 
 
 @pytest.mark.parametrize("name", TRUE_CAUSES)

@@ -10,13 +10,13 @@ import pytest
 from ortdoctor.diagnosis.logs.rules import rulebook
 from ortdoctor.diagnosis.static import static_findings
 from ortdoctor.errors import InputError
+from ortdoctor.facts.machine import Device, Vendor
 from ortdoctor.findings import Cause, error
-from ortdoctor.host.facts import Gpu, Vendor
-from ortdoctor.host.loader.disk import Disk
-from ortdoctor.host.loader.process import Rejected, State
-from ortdoctor.host.loader.windows import WindowsFolders, WindowsProcess
-from ortdoctor.host.target.inspection import inspect_target
-from ortdoctor.mending.planning import make_plan
+from ortdoctor.fix.planning import make_plan
+from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.platforms.loader.process import LoadState, Rejected
+from ortdoctor.platforms.loader.windows import WindowsFolders, WindowsProcess
 from ortdoctor.workflows.check import check
 from ortdoctor.workflows.check_proof import ran_on_software
 from ortdoctor.workflows.check_remedies import with_next_step
@@ -84,7 +84,7 @@ def test_arm_wheels_in_an_x86_python_are_one_fault(linux, tmp_path):
 def test_no_remedy_replaces_or_deletes_a_library_of_the_system(path, wrong_machine, hidden, tmp_path):
     target = inspect_target(targets.windows_app(tmp_path))
     rejected = (Rejected(Path(path), "is unfit", wrong_machine),)
-    load = replace(target.loads[-1], name="z", state=State.BROKEN, library=None, rejected=rejected, hidden=hidden)
+    load = replace(target.loads[-1], name="z", state=LoadState.BROKEN, library=None, rejected=rejected, hidden=hidden)
     found = static_findings(replace(target, loads=(*target.loads, load)), machine())
     [finding] = [one for one in found if f"{Path(path)} is unfit" in one.evidence]
     assert "system's own" in finding.remedy and str(Path(path)) not in finding.remedy
@@ -158,5 +158,5 @@ def test_a_failed_proof_of_a_check_is_never_sent_to_a_check():
 
 def test_no_adapter_is_not_a_software_adapter():
     proof = SimpleNamespace(provider="WebGpuExecutionProvider")
-    software = replace(NO_GPU, gpus=(Gpu("llvmpipe", Vendor.OTHER, adapter=0, software=True),))
+    software = replace(NO_GPU, gpus=(Device("llvmpipe", Vendor.OTHER, adapter=0, software=True),))
     assert (ran_on_software(NO_GPU, proof), ran_on_software(software, proof)) == (False, True)

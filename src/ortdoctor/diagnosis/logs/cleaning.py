@@ -55,7 +55,7 @@ _SPACED_RUN = re.compile(rb"(?<!\S)(?:\S {1,3}+){6,}+(?:\S(?!\S))?")
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     """Clean text. Blocks overlap, and each answers for the messages that begin from `start` up to `end`."""
 
     text: bytes
@@ -67,17 +67,17 @@ class Block:
         return self.first_line + self.text.count(b"\n", 0, position)
 
 
-def blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
+def blocks(chunks: Iterable[bytes]) -> Iterator[TextBlock]:
     text, start, first_line = b"", 0, 1
     for lines in _whole_lines(chunks):
         if len(text) > 2 * MARGIN:
-            yield Block(text, start, len(text) - MARGIN, first_line)
+            yield TextBlock(text, start, len(text) - MARGIN, first_line)
             first_line += text.count(b"\n", 0, -2 * MARGIN)
             text, start = text[-2 * MARGIN :], MARGIN
         text += _clean(lines)
     if _BARE_NUMBER.fullmatch(text):
         text = b"exit code " + text.strip()
-    yield Block(text, start, len(text), first_line)
+    yield TextBlock(text, start, len(text), first_line)
 
 
 def narrowed(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 
-from ortdoctor.diagnosis.logs.cleaning import Block, blocks
+from ortdoctor.diagnosis.logs.cleaning import TextBlock, blocks
 from ortdoctor.diagnosis.logs.excerpts import excerpt, plain
 from ortdoctor.diagnosis.logs.phrases import Phrase, squeeze, squeezed_lines, values
 from ortdoctor.diagnosis.logs.rules import Rank, Rule, rulebook
@@ -67,7 +67,11 @@ def scan(chunks: Iterable[bytes]) -> Scan:
 
 
 def _matches(
-    rule: Rule, block: Block, lower: bytes, holds: Holds, without: Callable[[tuple[bytes, ...]], tuple[bytes, Holds]]
+    rule: Rule,
+    block: TextBlock,
+    lower: bytes,
+    holds: Holds,
+    without: Callable[[tuple[bytes, ...]], tuple[bytes, Holds]],
 ) -> Iterator[re.Match[bytes]]:
     when = list(filter(holds, rule.when))
     near = list(filter(holds, rule.near)) if when else []
@@ -113,7 +117,7 @@ def _lines(match: re.Match[bytes], reach: int) -> tuple[int, int]:
     return max(text.rfind(b"\n", earliest, match.start()) + 1, earliest), min(latest, len(text)) if end < 0 else end
 
 
-def _hit(rule: Rule, match: re.Match[bytes], block: Block) -> Hit:
+def _hit(rule: Rule, match: re.Match[bytes], block: TextBlock) -> Hit:
     known = _details(match, block) | values(match, block.text)
     start, end = _lines(match, _QUOTED)
     before = block.text[start : match.start()].decode(errors="replace")
@@ -122,7 +126,7 @@ def _hit(rule: Rule, match: re.Match[bytes], block: Block) -> Hit:
     return Hit(rule, first, last, excerpt(before, message), plain(message), known, _traits(match))
 
 
-def _details(match: re.Match[bytes], block: Block) -> dict[str, str]:
+def _details(match: re.Match[bytes], block: TextBlock) -> dict[str, str]:
     """The values stated around a message; of two with one name, the nearer."""
     start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
     squeezed = squeeze(match.string[start:end])
@@ -158,7 +162,7 @@ def _traits(match: re.Match[bytes]) -> frozenset[str]:
     return frozenset(traits)
 
 
-def _libraries(match: re.Match[bytes], block: Block) -> dict[str, None]:
+def _libraries(match: re.Match[bytes], block: TextBlock) -> dict[str, None]:
     span = _lines(match, _SAME_MESSAGE)
     if not re.search(rb"\.(?:so|dll|dylib)", match.string[slice(*span)]):
         return {}

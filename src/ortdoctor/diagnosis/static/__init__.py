@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from ortdoctor.diagnosis.static.conflicts import conflict_findings
-from ortdoctor.diagnosis.static.gpus import gpu_findings
 from ortdoctor.diagnosis.static.libraries import library_findings
 from ortdoctor.diagnosis.static.packages import package_findings
 from ortdoctor.diagnosis.static.platforms import unsupported_platform
-from ortdoctor.diagnosis.static.releases import release_findings
 from ortdoctor.diagnosis.static.system import system_findings
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.target import Target
 from ortdoctor.findings import Finding, by_importance
-from ortdoctor.host.facts import Survey
-from ortdoctor.host.target.facts import Target
-from ortdoctor.host.target.platforms import X86_MACHINES
+from ortdoctor.inspection.platforms import X86_MACHINES
+from ortdoctor.providers.nvidia.gpu_findings import gpu_findings
+from ortdoctor.providers.nvidia.release_findings import release_findings
 
 __all__ = ["static_findings"]
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.binaries.names import parse_library_name
 from ortdoctor.diagnosis.static.wording import cuda_release, is_the_systems, run_fix, where
+from ortdoctor.facts.target import Cudnn, LoadPurpose, OrtBuild, Target, Torch, Version
 from ortdoctor.findings import Cause, Finding, Severity, error, warning
-from ortdoctor.host.loader.process import State
-from ortdoctor.host.loader.windows import SYSTEM_FOLDER
-from ortdoctor.host.target.builds import C_LIBRARY
-from ortdoctor.host.target.facts import Cudnn, OrtBuild, Part, Target, Torch, Version
+from ortdoctor.inspection.builds import C_LIBRARY
+from ortdoctor.platforms.loader.process import LoadState
+from ortdoctor.platforms.loader.windows import SYSTEM_FOLDER
+from ortdoctor.providers.nvidia.libraries import parse_library_name
 from ortdoctor.standalone.loader import DIRECTML_PROVIDER
 
 
@@ -32,8 +32,8 @@ def conflict_findings(target: Target) -> Iterator[Finding]:
 
 
 def _another_runtime(target: Target, build: OrtBuild) -> Iterator[Finding]:
-    for load in target.loads_of(Part.RUNTIME):
-        winner = load.library if load.state is State.FOUND else None
+    for load in target.loads_of(LoadPurpose.RUNTIME):
+        winner = load.library if load.state is LoadState.FOUND else None
         if winner and C_LIBRARY.fullmatch(load.name):
             version = f", version {words.dotted(winner.file_version[:2])}" if winner.file_version else ""
             same = os.path.realpath(winner.path.parent) == os.path.realpath(build.folder)
@@ -47,7 +47,7 @@ def _another_runtime(target: Target, build: OrtBuild) -> Iterator[Finding]:
                 summary = f"Another {load.name} is loaded in place of the app's."
                 remedy = remedy if load.via != "LD_LIBRARY_PATH" else f"Take {winner.path.parent} off LD_LIBRARY_PATH."
                 yield error(Cause.LIBRARY_CONFLICT, summary, *evidence, remedy=remedy)
-        borrowed = load.state is State.SYSTEM or load.via == SYSTEM_FOLDER
+        borrowed = load.state is LoadState.SYSTEM or load.via == SYSTEM_FOLDER
         if load.name.lower() == "directml.dll" and borrowed and build.provider == DIRECTML_PROVIDER:
             summary = "There is no DirectML.dll beside ONNX Runtime, so Windows' own is used, which is often too old."
             remedy = f"Copy the DirectML.dll that came with this ONNX Runtime to {build.folder}."
@@ -122,7 +122,7 @@ def _pytorch(target: Target, build: OrtBuild, torch: Torch) -> Iterator[Finding]
     theirs = f"{name} brings cuDNN {words.dotted(torch.cudnn or ())} in {torch.cudnn_folder}"
     if torch.cuda_major != build.cuda:
         collides = bool(torch.cudnn and torch.cudnn[0] == build.cudnn)
-        lacking = any(load.failed and not load.optional for load in target.loads_of(Part.CUDA))
+        lacking = any(load.failed and not load.optional for load in target.loads_of(LoadPurpose.CUDA))
         yield Finding(
             Cause.LIBRARY_CONFLICT,
             Severity.ERROR if lacking else Severity.WARNING,

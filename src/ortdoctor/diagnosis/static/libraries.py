@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.binaries.names import parse_library_name, product_of
 from ortdoctor.diagnosis.static.packages import is_gutted
 from ortdoctor.diagnosis.static.wording import cuda_release, is_the_systems, run_fix, sentence, where, who_asks
+from ortdoctor.facts.target import LoadPurpose, Target, version_numbers
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
-from ortdoctor.host.facts import System
-from ortdoctor.host.loader.process import Load, State
-from ortdoctor.host.loader.windows import CURRENT_FOLDER, MSVC_RUNTIME
-from ortdoctor.host.target.builds import C_LIBRARY, is_cuda_library
-from ortdoctor.host.target.cudnn import is_cudnn, is_front
-from ortdoctor.host.target.facts import Part, Target, version_numbers
+from ortdoctor.inspection.builds import C_LIBRARY, is_cuda_library
+from ortdoctor.platforms import System
+from ortdoctor.platforms.loader.process import Load, LoadState
+from ortdoctor.platforms.loader.windows import CURRENT_FOLDER, MSVC_RUNTIME
+from ortdoctor.providers.nvidia.cudnn import is_cudnn, is_front
+from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
 
 DRIVER_LIBRARIES = ("libcuda.so.1", "nvcuda.dll")
 _LINUX_RUNTIME = re.compile(r"lib(?:stdc\+\+|gcc_s|c|m)\.so\.\d+")
@@ -28,7 +28,7 @@ _UNSEEN_PATH = "only this folder was searched: the PATH of the Windows that will
 def library_findings(target: Target) -> Iterator[Finding]:
     failed = [
         load
-        for load in target.loads_of(Part.RUNTIME, Part.CUDA)
+        for load in target.loads_of(LoadPurpose.RUNTIME, LoadPurpose.CUDA)
         if load.failed and load.name.lower() not in DRIVER_LIBRARIES
         if not (is_gutted(target) and "onnxruntime" in load.name)
     ]
@@ -48,7 +48,7 @@ def _as_optional(finding: Finding) -> Finding:
 def _explain(target: Target, loads: list[Load]) -> Iterator[Finding]:
     absent, elsewhere = [], []
     for load in loads:
-        if load.state is State.ELSEWHERE:
+        if load.state is LoadState.ELSEWHERE:
             elsewhere.append(load)
         elif load.rejected:
             yield _unusable(target, load)
@@ -206,7 +206,9 @@ def _preload_dlls_helps(target: Target, paths: list[Path]) -> bool:
 
 def _tensorrt(target: Target) -> Iterator[Finding]:
     """Every GPU wheel has this provider and few people use it, so a fault here is never an error."""
-    failed = [load for load in target.loads_of(Part.TENSORRT) if load.failed and re.search("nv(inf|onnx)", load.name)]
+    failed = [
+        load for load in target.loads_of(LoadPurpose.TENSORRT) if load.failed and re.search("nv(inf|onnx)", load.name)
+    ]
     if not failed:
         return
     major = next((parsed[1] for load in failed if (parsed := parse_library_name(load.name))), 8)
@@ -228,7 +230,7 @@ def _tensorrt(target: Target) -> Iterator[Finding]:
 
 
 def _fragile(target: Target) -> Iterator[Finding]:
-    if loads := [load for load in target.loads_of(Part.RUNTIME, Part.CUDA) if load.via == CURRENT_FOLDER]:
+    if loads := [load for load in target.loads_of(LoadPurpose.RUNTIME, LoadPurpose.CUDA) if load.via == CURRENT_FOLDER]:
         yield warning(
             Cause.LIBRARY_MISSING,
             "Some libraries are found only while the app is started from its own folder.",
@@ -236,6 +238,6 @@ def _fragile(target: Target) -> Iterator[Finding]:
             "what a provider imports is sought in the provider's folder and the current one, not in the program's",
             remedy=f"Put copies in {target.build.folder if target.build else 'that folder'} too.",
         )
-    if gone := [load.name for load in target.loads_of(Part.PRELOAD) if load.failed and not load.asked_by]:
+    if gone := [load.name for load in target.loads_of(LoadPurpose.PRELOAD) if load.failed and not load.asked_by]:
         summary = "Libraries that an earlier fix arranged to load are gone."
         yield warning(Cause.LIBRARY_MISSING, summary, f"cannot load {words.listing(gone)}", remedy=run_fix(target))

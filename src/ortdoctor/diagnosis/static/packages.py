@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from ortdoctor import words
 from ortdoctor.diagnosis.static.wording import installer_command, release, run_fix, sentence, unless_managed
+from ortdoctor.facts.target import LoadPurpose, OrtBuild, OrtPackage, Target, TargetKind, version_numbers
 from ortdoctor.findings import Cause, Finding, error, info, warning
-from ortdoctor.host.facts import System
-from ortdoctor.host.pythons import describe_abi
-from ortdoctor.host.target.distributions import required_name
-from ortdoctor.host.target.facts import Kind, OrtBuild, OrtPackage, Part, Target, version_numbers
+from ortdoctor.inspection.distributions import required_name
+from ortdoctor.machine.pythons import describe_abi
+from ortdoctor.platforms import System
 
 
 def package_findings(target: Target) -> Iterator[Finding]:
@@ -182,11 +182,11 @@ def _mixed_native_files(target: Target, build: OrtBuild) -> Iterator[Finding]:
     if build.core_lacks_cuda and build.core and not any(package.accelerated for package in target.ort_packages):
         summary = f"{build.core.name} is a build without CUDA, although the CUDA provider lies beside it."
         evidence = f"{build.core} does not export OrtSessionOptionsAppendExecutionProvider_CUDA"
-        if target.kind is not Kind.APP:
+        if target.kind is not TargetKind.APP:
             evidence = f"{build.folder} has the CPU package's files, and a provider from onnxruntime-gpu"
             remedy = "Uninstall every onnxruntime package, install only onnxruntime-gpu, and rebuild any frozen app."
         yield error(Cause.PACKAGE_CONFLICT, summary, evidence, remedy=remedy)
-    elif target.kind is Kind.APP and not build.core and not target.loads_of(Part.RUNTIME):
+    elif target.kind is TargetKind.APP and not build.core and not target.loads_of(LoadPurpose.RUNTIME):
         summary = "There are providers, but no ONNX Runtime library beside them."
         evidence = f"{build.folder} has none; that is right only if ONNX Runtime is linked into the program"
         yield warning(Cause.LIBRARY_MISSING, summary, evidence, remedy=remedy)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ortdoctor.diagnosis.machine import platform_finding
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.target import Target
 from ortdoctor.findings import Cause, Finding, error
-from ortdoctor.host.facts import Survey
-from ortdoctor.host.target.facts import Target
 
 _SERVED = "ortdoctor checks and mends Windows and glibc Linux on x86-64; this does not mean that anything is broken"
 _REMEDY = "On the system that it is made for, `onnxruntime.get_available_providers()` tells what it can use."
@@ -17,7 +16,7 @@ def unsupported_platform(target: Target, survey: Survey) -> Finding | None:
     if other := target.other_platform:
         summary = f"This is for {other.name}, which ortdoctor cannot check or mend."
         return error(Cause.PLATFORM_UNSUPPORTED, summary, f"{other.file} is for {other.name}", _SERVED, remedy=_REMEDY)
-    if host := platform_finding(survey):
+    if host := survey.platform.refusal():
         summary = "ortdoctor cannot check or mend a target on this system."
         return replace(host, summary=summary, evidence=(*host.evidence, _SERVED), remedy=_REMEDY)
     return None

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from ortdoctor import words
 from ortdoctor.binaries.library import Library
 from ortdoctor.diagnosis.static.wording import is_the_systems, release, run_fix, sentence
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target, version_numbers
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
-from ortdoctor.host.facts import Survey
-from ortdoctor.host.loader.process import State, describe_machine
-from ortdoctor.host.loader.windows import SYSTEM_FOLDER
-from ortdoctor.host.target.facts import OrtBuild, Part, Target, version_numbers
+from ortdoctor.platforms.loader.process import LoadState, describe_machine
+from ortdoctor.platforms.loader.windows import SYSTEM_FOLDER
 
 # Its std::mutex no longer initialises as older runtimes expect, which is what turns an old copy into a crash.
 _BREAKING_MSVC = (14, 40)
@@ -52,12 +52,17 @@ def _msvc(target: Target, build: OrtBuild) -> Iterator[Finding]:
     ours = filter(None, map(target.library, (build.core, build.cuda_provider)))
     linker = max((library.linker_version or (0, 0) for library in ours), default=(0, 0))
     load = next(
-        (load for load in target.loads_of(Part.RUNTIME, Part.CUDA) if load.name.lower() == "msvcp140.dll"), None
+        (
+            load
+            for load in target.loads_of(LoadPurpose.RUNTIME, LoadPurpose.CUDA)
+            if load.name.lower() == "msvcp140.dll"
+        ),
+        None,
     )
     if load is None or linker[0] != _BREAKING_MSVC[0]:
         return
     needs = f"{release(target)} was linked with version {words.dotted(linker)}, and needs a runtime as new"
-    if load.state is State.SYSTEM:
+    if load.state is LoadState.SYSTEM:
         summary = "Whether the Windows that runs this has a new enough Visual C++ runtime cannot be seen from here."
         yield info(Cause.NOT_CHECKED, summary, needs)
     elif load.library and (version := _older(load.library, linker)):
@@ -82,7 +87,7 @@ def _older(library: Library, than: tuple[int, int]) -> tuple[int, ...] | None:
 
 
 def _symbol_versions(target: Target) -> Iterator[Finding]:
-    loads = target.loads_of(Part.RUNTIME, Part.CUDA)
+    loads = target.loads_of(LoadPurpose.RUNTIME, LoadPurpose.CUDA)
     for supplier in loads:
         library = supplier.library
         if not library or not library.defined_versions:
@@ -110,7 +115,7 @@ def _symbol_versions(target: Target) -> Iterator[Finding]:
 def _executable_stack(target: Target, build: OrtBuild, survey: Survey) -> Iterator[Finding]:
     core = target.library(build.core)
     # A library that is linked into the program may still have one: only opening it later is refused.
-    linked = any(load.library is core for load in target.loads_of(Part.PROGRAM))
+    linked = any(load.library is core for load in target.loads_of(LoadPurpose.PROGRAM))
     if core and core.executable_stack and not linked and survey.glibc and survey.glibc >= _NO_EXECUTABLE_STACKS:
         yield error(
             Cause.SYSTEM_RUNTIME,

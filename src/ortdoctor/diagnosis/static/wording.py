@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.host.loader.process import How, Load
-from ortdoctor.host.target.facts import Target
+from ortdoctor.facts.target import Target
+from ortdoctor.platforms.loader.process import How, Load
 
 _VERBS = {How.IMPORT: "imports", How.DELAY_IMPORT: "delay-imports", How.NAME: "loads"}
 _SYSTEMS_OWN = re.compile(r"^(?:/usr)?/lib(?:32|64|x32)?/(?!python)|/windows/(?:system32|syswow64)/", re.IGNORECASE)

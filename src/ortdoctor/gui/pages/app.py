@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox
 
 from ortdoctor.gui.cards import Actions
 from ortdoctor.gui.dialogs import pick_file, pick_folder
-from ortdoctor.gui.jobs import Failure
+from ortdoctor.gui.jobs import JobFailure
 from ortdoctor.gui.pages.examining import DropZone, ExaminingPage
 from ortdoctor.gui.parts import button, heading, row
 from ortdoctor.gui.worker import tasks
@@ -44,7 +44,7 @@ class AppPage(ExaminingPage):
     def _note_change(self, event: object) -> None:
         self._touched |= isinstance(event, Step) and event.name in ("change", "undo")
 
-    def _look_again(self, failure: Failure) -> None:
+    def _look_again(self, failure: JobFailure) -> None:
         """Cancel may have come after the change was made, so what was shown before may no longer be true."""
         if failure.cancelled and self._touched:
             self.take(self._path)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 from ortdoctor.gui.activity import Activity
 from ortdoctor.gui.cards import Actions, cards
 from ortdoctor.gui.chain_view import ChainView
-from ortdoctor.gui.jobs import Arguments, Failure, Runner
+from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner
 from ortdoctor.gui.pages.page import Page
 from ortdoctor.gui.parts import (
     Banner,
@@ -27,7 +27,7 @@ from ortdoctor.gui.parts import (
     row,
 )
 from ortdoctor.gui.remedies import ACTIONS, in_window_words
-from ortdoctor.gui.values import Result, State, Verdict
+from ortdoctor.gui.values import Result, Tone, Verdict
 
 if TYPE_CHECKING:
     from ortdoctor.gui.window import MainWindow
@@ -59,7 +59,7 @@ class ExaminingPage(Page):
 
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self.runner = Runner(self)
+        self.runner = JobRunner(self)
         self.runner.failed.connect(self._fail)
         self.activity, self.results = Activity(self.runner), Slot()
         self.result: Result | None = None
@@ -98,12 +98,12 @@ class ExaminingPage(Page):
             items.append(frame(fact_table(result.facts)))
         self.results.fill(*items)
 
-    def _fail(self, failure: Failure) -> None:
+    def _fail(self, failure: JobFailure) -> None:
         if failure.cancelled:
             if self.result:
                 self.show_result(self.result)
             return
         findings = (failure.finding,) if failure.finding else ()
-        verdict = Verdict(State.BAD, "That did not work", "" if findings else in_window_words(failure.text)[0])
+        verdict = Verdict(Tone.BAD, "That did not work", "" if findings else in_window_words(failure.text)[0])
         before = self.result or Result(verdict)
         self.show_result(Result(verdict, findings, offers=before.offers, subject=before.subject))

@@ -10,7 +10,7 @@ from ortdoctor.gui.badges import badge_icon
 from ortdoctor.gui.cards import cards
 from ortdoctor.gui.pages.page import Page
 from ortdoctor.gui.parts import Slot, Text, fact_table, frame, heading
-from ortdoctor.gui.values import Overview, ProofRow, State
+from ortdoctor.gui.values import Overview, ProofRow, Tone
 
 if TYPE_CHECKING:
     from ortdoctor.gui.window import MainWindow
@@ -36,7 +36,7 @@ class HistoryPage(Page):
         self._proofs = overview.history
         for proof in self._proofs:
             item = QTreeWidgetItem(self._table, [proof.when, proof.title, proof.device, proof.result])
-            item.setIcon(3, badge_icon(State.GOOD if proof.passed else State.BAD))
+            item.setIcon(3, badge_icon(Tone.GOOD if proof.passed else Tone.BAD))
         for number in range(3):
             self._table.resizeColumnToContents(number)
             self._table.setColumnWidth(number, self._table.columnWidth(number) + 20)

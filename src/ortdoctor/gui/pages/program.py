@@ -12,10 +12,10 @@ from PySide6.QtCore import QProcess
 from ortdoctor import words
 from ortdoctor.gui.cards import Actions
 from ortdoctor.gui.dialogs import pick_file, pick_folder
-from ortdoctor.gui.jobs import Failure
+from ortdoctor.gui.jobs import JobFailure
 from ortdoctor.gui.pages.examining import ExaminingPage
 from ortdoctor.gui.parts import Banner, Text, button, column, field, frame, heading, row
-from ortdoctor.gui.values import State, Verdict
+from ortdoctor.gui.values import Tone, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.progress import Step
 
@@ -58,10 +58,10 @@ class ProgramPage(ExaminingPage):
         try:
             command = QProcess.splitCommand(text) if sys.platform == "win32" else shlex.split(text)
         except ValueError as failure:
-            self.runner.failed.emit(Failure(f"The command cannot be read: {str(failure).lower()}."))
+            self.runner.failed.emit(JobFailure(f"The command cannot be read: {str(failure).lower()}."))
             return
         if not command:
-            self.runner.failed.emit(Failure("Type a command, or choose a program."))
+            self.runner.failed.emit(JobFailure("Type a command, or choose a program."))
             return
         self.result = None
         folder = os.path.expanduser(self._folder.text().strip())
@@ -70,7 +70,7 @@ class ProgramPage(ExaminingPage):
     def _show_running(self, event: object) -> None:
         if isinstance(event, Step) and event.name == "running":
             self.activity.hide()
-            verdict = Verdict(State.BUSY, event.text, "It keeps running if you close this window.")
+            verdict = Verdict(Tone.BUSY, event.text, "It keeps running if you close this window.")
             self.results.fill(Banner(verdict, button("Stop", lambda: self.runner.answer(True))))
 
     def own_actions(self) -> Actions:

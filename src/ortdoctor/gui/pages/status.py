@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ortdoctor.gui.pages.page import Page
 from ortdoctor.gui.parts import Banner, Item, Slot, Text, button, restyle, row
-from ortdoctor.gui.values import Overview, State, Verdict
+from ortdoctor.gui.values import Overview, Tone, Verdict
 
 if TYPE_CHECKING:
     from ortdoctor.gui.window import MainWindow
@@ -19,7 +19,7 @@ class StatusPage(Page):
             button("Set up", window.open_wizard, "primary"),
             button("Retry validation", window.retry),
         )
-        self.banner = Banner(Verdict(State.BUSY, "Looking at your computer"), self._set_up, self._retry, large=True)
+        self.banner = Banner(Verdict(Tone.BUSY, "Looking at your computer"), self._set_up, self._retry, large=True)
         self._body = Slot()
         self.lay_out(self.banner, self._body)
         self._set_up.hide()
@@ -27,7 +27,7 @@ class StatusPage(Page):
 
     def show_waiting(self, title: str, text: str) -> None:
         """What was known before is no longer to be trusted."""
-        self.banner.show_verdict(Verdict(State.BUSY, title, text))
+        self.banner.show_verdict(Verdict(Tone.BUSY, title, text))
         self._set_up.hide()
         self._body.fill()
 
@@ -38,7 +38,7 @@ class StatusPage(Page):
         self.banner.show_verdict(overview.verdict)
         self._set_up.setVisible(overview.wants_setup)
         self._retry.setVisible(overview.can_validate)
-        urgent = overview.verdict.state is State.WARNING and not overview.wants_setup
+        urgent = overview.verdict.state is Tone.WARNING and not overview.wants_setup
         restyle(self._retry, "role", "primary" if urgent else "")
         items: list[Item] = []
         if overview.chain:

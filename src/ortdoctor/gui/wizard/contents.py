@@ -5,7 +5,7 @@ from __future__ import annotations
 from ortdoctor.gui.cards import Actions, cards
 from ortdoctor.gui.meters import Stages
 from ortdoctor.gui.parts import Banner, Item, Text, column, fact_table, frame, row
-from ortdoctor.gui.values import Advice, Outcome, State
+from ortdoctor.gui.values import Advice, Outcome, Tone
 
 _AHEAD = (
     "You see what we recommend, and how large it is, before anything is downloaded.",
@@ -33,7 +33,7 @@ def ending(outcome: Outcome, actions: Actions) -> list[Item]:
         items.append(cards(outcome.findings, actions, unfolded=1))
     if outcome.stage:
         items.append(stages := Stages(gap=6))
-        stages.reach(outcome.stage, State.GOOD if outcome.succeeded else State.BAD)
+        stages.reach(outcome.stage, Tone.GOOD if outcome.succeeded else Tone.BAD)
     if outcome.facts:
         items.append(frame(fact_table(outcome.facts), margin=18))
     return items

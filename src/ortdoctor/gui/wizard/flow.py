@@ -14,21 +14,21 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QPushButton, QWidge
 
 from ortdoctor import folders
 from ortdoctor.gui import theme
-from ortdoctor.gui.jobs import Failure, Runner, import_when_idle
+from ortdoctor.gui.jobs import JobFailure, JobRunner, import_when_idle
 from ortdoctor.gui.parts import Banner, heading, order_tabs, restyle
-from ortdoctor.gui.values import Advice, Offer, Outcome, Question, State, Verdict
-from ortdoctor.gui.wizard.page import Page, PageId
+from ortdoctor.gui.values import Advice, Offer, Outcome, Question, Tone, Verdict
+from ortdoctor.gui.wizard.page import PageId, WizardPage
 from ortdoctor.gui.worker import tasks
 from ortdoctor.standalone.installed import CPU_PACK, UnreadableStore, find_active, python_abi
 
 if TYPE_CHECKING:
     from ortdoctor.findings import Report
-    from ortdoctor.gui.wizard.work import Work
+    from ortdoctor.gui.wizard.work import WizardWork
 
 AnyPath = str | os.PathLike[str]
 Button = QWizard.WizardButton
 _CUSTOM = (Button.CustomButton1, Button.CustomButton2, Button.CustomButton3)
-_LOOKING = Verdict(State.BUSY, "Looking at your computer", "We check its graphics card and driver. Nothing is changed.")
+_LOOKING = Verdict(Tone.BUSY, "Looking at your computer", "We check its graphics card and driver. Nothing is changed.")
 
 
 class SetupWizard(QWizard):
@@ -62,7 +62,7 @@ class SetupWizard(QWizard):
         self._skip: Callable[[], object] | None = None
         self._started = self._asking = self._turning = False
         self._actions: dict[Button, Callable[[], object]] = {}
-        self._runner = Runner(self)
+        self._runner = JobRunner(self)
         self._runner.progressed.connect(self._progress)
         self._runner.asked.connect(self._ask)
         self._runner.failed.connect(self._fail)
@@ -75,10 +75,10 @@ class SetupWizard(QWizard):
         for arrow in self.findChildren(QAbstractButton, options=QtCore.Qt.FindChildOption.FindDirectChildrenOnly):
             arrow.hide()
         theme.dress(self, 780, 600)
-        self._pages = [Page(step) for step in PageId]
+        self._pages = [WizardPage(step) for step in PageId]
         for page in self._pages:
             self.addPage(page)
-        self._work: Work | None = None
+        self._work: WizardWork | None = None
         self._primary: QAbstractButton | None = None
         self._accepted: set[str] = set()
         self.button(Button.CancelButton).clicked.disconnect()
@@ -242,9 +242,9 @@ class SetupWizard(QWizard):
         self._show_work(offer)
 
     def _show_work(self, offer: Offer | None) -> None:
-        from ortdoctor.gui.wizard.work import Work
+        from ortdoctor.gui.wizard.work import WizardWork
 
-        self._work = Work(self._pages, self._turn_to, offer)
+        self._work = WizardWork(self._pages, self._turn_to, offer)
         self._lay_out(None, (Button.CancelButton, "Cancel", None), primary=None)
 
     def _progress(self, event: object) -> None:
@@ -292,7 +292,7 @@ class SetupWizard(QWizard):
 
     # The result
 
-    def _fail(self, failure: Failure) -> None:
+    def _fail(self, failure: JobFailure) -> None:
         from ortdoctor.findings import Report
 
         self._asking, self._work = False, None
@@ -300,7 +300,7 @@ class SetupWizard(QWizard):
             self._runner.start(self._offer_resuming, tasks.advise, self._settings)
             return
         findings = (failure.finding,) if failure.finding else ()
-        verdict = Verdict(State.BAD, "Set-up did not finish", "" if findings else failure.text)
+        verdict = Verdict(Tone.BAD, "Set-up did not finish", "" if findings else failure.text)
         self._conclude(Outcome(verdict, Report(findings), findings))
         self.report = self.report if findings else None
 
@@ -311,7 +311,7 @@ class SetupWizard(QWizard):
         self._turn_to(PageId.RESULT)
         self._pages[PageId.RESULT].fill(*ending(outcome, {"setup": self._survey}), ready=outcome.fallback is not None)
         if outcome.succeeded:
-            again = [(_CUSTOM[0], "Retry validation", self._survey)] if outcome.verdict.state is State.WARNING else []
+            again = [(_CUSTOM[0], "Retry validation", self._survey)] if outcome.verdict.state is Tone.WARNING else []
             finish = Button.FinishButton, "Continue on CPU" if again else "Finish", None
             self._lay_out(None, *again, finish, primary=Button.FinishButton)
             return

@@ -20,7 +20,7 @@ class PageId(IntEnum):
 _STEPS = ("Your computer", "Runtime", "Download", "Test", "Result")
 
 
-class Page(QWizardPage):
+class WizardPage(QWizardPage):
     """Empty until it is filled, so that only the first page costs time at the start."""
 
     def __init__(self, step: PageId) -> None:

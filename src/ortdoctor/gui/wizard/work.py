@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from ortdoctor.gui.meters import Downloads, Stages
 from ortdoctor.gui.parts import Text, heading
 from ortdoctor.gui.values import Offer
-from ortdoctor.gui.wizard.page import Page, PageId
-from ortdoctor.progress import Stage, Step, Transfer
+from ortdoctor.gui.wizard.page import PageId, WizardPage
+from ortdoctor.progress import StageReached, Step, Transfer
 from ortdoctor.standalone.installed import CPU_PACK
 
 _CHECKED = "Each file comes from its maker and is checked before use. If you cancel, what has arrived is kept."
@@ -16,8 +16,8 @@ _PROOF = "Having the files proves nothing, so we run a real model and check its 
 _SLOW_STEPS = ("wait", "import", "assemble")
 
 
-class Work:
-    def __init__(self, pages: Sequence[Page], turn_to: Callable[[PageId], None], offer: Offer | None) -> None:
+class WizardWork:
+    def __init__(self, pages: Sequence[WizardPage], turn_to: Callable[[PageId], None], offer: Offer | None) -> None:
         self._pages, self._turn_to, self._offer = pages, turn_to, offer
         self._downloads: Downloads | None = None
         self._stages: Stages | None = None
@@ -39,7 +39,7 @@ class Work:
             self._note.setText("")
             if self._downloads:  # The CPU pack is tested between its own download and the large one.
                 self._turn_to(PageId.DOWNLOAD)
-        elif isinstance(event, Stage):
+        elif isinstance(event, StageReached):
             if event.subject != self._subject:
                 self._subject = event.subject
                 self._show_proof(self._title(event.subject))

@@ -9,23 +9,24 @@ from typing import Any
 
 from ortdoctor import words
 from ortdoctor.errors import Cancelled
+from ortdoctor.facts.proof import ProofStage
+from ortdoctor.facts.target import LoadPurpose
 from ortdoctor.findings import Report, Severity
 from ortdoctor.gui.remedies import in_window_words
-from ortdoctor.gui.values import Fact, Library, Link, Question, Result, State, Verdict
+from ortdoctor.gui.values import ChainLink, Fact, LibraryRow, Question, Result, Tone, Verdict
 from ortdoctor.gui.worker import chain
 from ortdoctor.gui.worker.line import Line
-from ortdoctor.host.target.facts import Part
-from ortdoctor.proof.results import ProofStage
-from ortdoctor.workflows import check_details, fix
+from ortdoctor.present import checks
+from ortdoctor.workflows import fix
 from ortdoctor.workflows.check import check
 from ortdoctor.workflows.report import shareable
 
 _RESULTS = {
-    "found": (State.GOOD, "Found"),
-    "system": (State.IDLE, "Left to the system"),
-    "elsewhere": (State.BAD, "Out of reach"),
-    "broken": (State.BAD, "Cannot be loaded"),
-    "missing": (State.BAD, "Missing"),
+    "found": (Tone.GOOD, "Found"),
+    "system": (Tone.IDLE, "Left to the system"),
+    "elsewhere": (Tone.BAD, "Out of reach"),
+    "broken": (Tone.BAD, "Cannot be loaded"),
+    "missing": (Tone.BAD, "Missing"),
 }
 
 
@@ -34,7 +35,7 @@ def check_app(line: Line, path: str, static: bool) -> Result:
 
 
 def fix_app(line: Line, path: str) -> Result:
-    def consent(plan: fix.Plan) -> bool:
+    def consent(plan: fix.FixPlan) -> bool:
         cost = f"This downloads {words.size(plan.download_bytes)}." if plan.archives else "Nothing is downloaded."
         cost += f" It takes about {words.size(plan.disk_bytes)} on disk." if plan.disk_bytes else ""
         text = f"This changes {plan.target}\n{cost} You can undo it afterwards."
@@ -61,7 +62,7 @@ def undo_fix(line: Line, path: str) -> Result:
 
 
 def _result(path: str, report: Report, happened: str) -> Result:
-    facts = tuple(Fact(*pair) for pair in check_details.describe(report.details))
+    facts = tuple(Fact(*pair) for pair in checks.describe(report.details))
     links = _chain(report) if report.details["target"] else ()
     mendable = any("fix" in in_window_words(finding.remedy)[1] for finding in report.findings)
     offers = frozenset(["fix"] * mendable + ["undo"] * fix.can_undo(path))
@@ -74,20 +75,20 @@ def _verdict(report: Report) -> Verdict:
     proof = report.details["proof"]
     if count := sum(finding.severity is Severity.ERROR for finding in report.findings):
         title = "One problem was found" if count == 1 else f"{count} problems were found"
-        return Verdict(State.BAD, title, "A test model ran all the same." if proof and proof["passed"] else "")
+        return Verdict(Tone.BAD, title, "A test model ran all the same." if proof and proof["passed"] else "")
     if proof and proof["on_gpu"]:
-        return Verdict(State.GOOD, "It runs on your GPU", "A test model gave the right answers there.")
+        return Verdict(Tone.GOOD, "It runs on your GPU", "A test model gave the right answers there.")
     if proof and proof["passed"]:
-        return Verdict(State.NOTE, "It runs on the CPU", "A test model ran, but not on a GPU.")
-    return Verdict(State.NOTE, "No problem was found in its files", "It was not run, so it is not proven.")
+        return Verdict(Tone.NOTE, "It runs on the CPU", "A test model ran, but not on a GPU.")
+    return Verdict(Tone.NOTE, "No problem was found in its files", "It was not run, so it is not proven.")
 
 
-def _chain(report: Report) -> tuple[Link, ...]:
+def _chain(report: Report) -> tuple[ChainLink, ...]:
     target, proof = report.details["target"], report.details["proof"] or {}
     loaded = {os.path.realpath(path) for path in proof.get("libraries", ())}
-    libraries: dict[str, list[Library]] = defaultdict(list)
+    libraries: dict[str, list[LibraryRow]] = defaultdict(list)
 
-    def gather(node: Mapping[str, Any], parent: str | None) -> Library:
+    def gather(node: Mapping[str, Any], parent: str | None) -> LibraryRow:
         link = chain.link_of_library(node["name"])
         library = _library(node, loaded)
         library = library._replace(below=(*library.below, *(gather(one, link) for one in node["needs"])))
@@ -97,7 +98,7 @@ def _chain(report: Report) -> tuple[Link, ...]:
         return library
 
     for root in report.details["libraries"]:
-        if root["part"] != Part.TENSORRT:
+        if root["part"] != LoadPurpose.TENSORRT:
             gather(root, None)
     cudnn = target["cudnn"] or (target["needs_cudnn"] and f"Needs {target['needs_cudnn']}")
     known = chain.Known(
@@ -115,13 +116,13 @@ def _chain(report: Report) -> tuple[Link, ...]:
     return chain.chain(known)
 
 
-def _library(node: Mapping[str, Any], loaded: set[str]) -> Library:
+def _library(node: Mapping[str, Any], loaded: set[str]) -> LibraryRow:
     state, result = _RESULTS[node["state"]]
     is_loaded = bool(node["path"]) and os.path.realpath(node["path"]) in loaded
     place = os.path.dirname(node["path"] or "") + (f"  ({node['via']})" if node["via"] else "")
-    copies = [Library.copy(os.path.dirname(path)) for path in node["hidden"]]
-    copies += [Library.copy(one["path"], one["reason"], State.WARNING) for one in node["rejected"]]
+    copies = [LibraryRow.copy(os.path.dirname(path)) for path in node["hidden"]]
+    copies += [LibraryRow.copy(one["path"], one["reason"], Tone.WARNING) for one in node["rejected"]]
     name = f"{node['name']} {node['version']}" if node["version"] else node["name"]
-    if state is State.BAD and node["optional"]:
-        state, result = State.IDLE, f"{result} (optional)"
-    return Library(name, state, "Loaded" if is_loaded else result, place, tuple(copies), is_loaded)
+    if state is Tone.BAD and node["optional"]:
+        state, result = Tone.IDLE, f"{result} (optional)"
+    return LibraryRow(name, state, "Loaded" if is_loaded else result, place, tuple(copies), is_loaded)

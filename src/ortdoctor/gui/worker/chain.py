@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ortdoctor.binaries.names import parse_library_name
+from ortdoctor.facts.machine import DriverState
+from ortdoctor.facts.proof import ProofStage
 from ortdoctor.findings import Cause, Finding
-from ortdoctor.gui.values import Library, Link, State
+from ortdoctor.gui.values import ChainLink, LibraryRow, Tone
 from ortdoctor.gui.worker.offers import DRIVER_STATES
-from ortdoctor.host.facts import DriverState
-from ortdoctor.proof.results import ProofStage
+from ortdoctor.providers.nvidia.libraries import parse_library_name
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 GPU, DRIVER, CUDA, CUDNN, RUNTIME, SESSION, RUN = "GPU", "Driver", "CUDA", "cuDNN", "ONNX Runtime", "Session", "Run"
@@ -58,7 +58,7 @@ class Known(NamedTuple):
     cuda: str | None = None
     cudnn: str | None = None
     ort_version: str | None = None
-    libraries: Mapping[str, Sequence[Library]] = {}  # By link.
+    libraries: Mapping[str, Sequence[LibraryRow]] = {}  # By link.
     stage: ProofStage | None = None  # The last that a proof began, if there is one that still holds.
     passed: bool = False
     deviation: float | None = None
@@ -85,20 +85,20 @@ def link_of_library(path: str) -> str:
     return CUDA if parse_library_name(name) else RUNTIME
 
 
-def chain(known: Known) -> tuple[Link, ...]:
+def chain(known: Known) -> tuple[ChainLink, ...]:
     links = []
     for name, value, state, status, evidence in (*_hardware(known), *_software(known)):
         stage = None if known.passed else known.stage
         if faults := [finding for finding in known.faults if name in _blamed(finding, stage)]:
-            state, status = State.BAD, _FAULT_WORDS.get(faults[0].cause, "Broken")
+            state, status = Tone.BAD, _FAULT_WORDS.get(faults[0].cause, "Broken")
             evidence = [*(line for one in faults for line in (one.summary, *one.evidence)), *evidence]
         libraries = tuple(known.libraries.get(name, ()))
-        links.append(Link(name, value, state, status, _MEANINGS[name], tuple(dict.fromkeys(evidence)), libraries))
+        links.append(ChainLink(name, value, state, status, _MEANINGS[name], tuple(dict.fromkeys(evidence)), libraries))
     return tuple(links)
 
 
-_Row = tuple[str, str, State, str, Iterable[str]]
-_UNUSED = State.IDLE, "Not used"
+_Row = tuple[str, str, Tone, str, Iterable[str]]
+_UNUSED = Tone.IDLE, "Not used"
 
 
 def _hardware(known: Known) -> Iterator[_Row]:
@@ -106,14 +106,14 @@ def _hardware(known: Known) -> Iterator[_Row]:
     real = [gpu["name"] for gpu in gpus if not gpu["software"]]
     used = known.provider not in (None, CPU_PROVIDER) and bool(real)
     name = re.sub(r"^(NVIDIA |AMD |Intel\(R\) )?(GeForce )?", "", known.gpu or next(iter(real), "None"))
-    found = (State.GOOD, "Proven" if known.passed else "Found") if used else _UNUSED
+    found = (Tone.GOOD, "Proven" if known.passed else "Found") if used else _UNUSED
     yield GPU, name, *found, map(_gpu_line, gpus) if gpus else ["No GPU of any maker was found."]
 
     state = DriverState(driver["state"])
     lines = [f"NVIDIA's driver: {DRIVER_STATES[state].lower()}"]
     lines += [f"It supports CUDA up to {driver['cuda']}, whichever CUDA is installed."] if driver["cuda"] else []
     if known.cuda or (state is not DriverState.ABSENT and not used):
-        working = (State.GOOD, "Working") if state is DriverState.WORKING else (State.BAD, "Broken")
+        working = (Tone.GOOD, "Working") if state is DriverState.WORKING else (Tone.BAD, "Broken")
         yield DRIVER, driver["version"] or DRIVER_STATES[state], *(working if known.cuda else _UNUSED), lines
     elif used:
         api = "Direct3D" if "win" in known.machine["platform"].lower() else "Vulkan"
@@ -128,21 +128,21 @@ def _gpu_line(gpu: Mapping[str, Any]) -> str:
     return ", ".join(filter(None, (gpu["name"], memory, capability, gpu["software"] and "software, not a GPU")))
 
 
-def _reached(known: Known, stage: ProofStage, word: str) -> tuple[State, str]:
+def _reached(known: Known, stage: ProofStage, word: str) -> tuple[Tone, str]:
     order = list(ProofStage)
     if known.passed or (known.stage and order.index(known.stage) > order.index(stage)):
-        return State.GOOD, word
-    return State.WAITING, "Blocked" if known.stage else "Untested"
+        return Tone.GOOD, word
+    return Tone.WAITING, "Blocked" if known.stage else "Untested"
 
 
 def _software(known: Known) -> Iterator[_Row]:
     for name, version in ((CUDA, known.cuda), (CUDNN, known.cudnn)):
         libraries = known.libraries.get(name, ())
         state = _reached(known, ProofStage.RUN, "Loaded")
-        if any(library.state is State.BAD for library in libraries) and not known.passed:
-            state = State.BAD, "Not found"
+        if any(library.state is Tone.BAD for library in libraries) and not known.passed:
+            state = Tone.BAD, "Not found"
         elif libraries and all(library.loaded for library in libraries):
-            state = State.GOOD, "Loaded"
+            state = Tone.GOOD, "Loaded"
         yield name, version or "–", *(state if version else _UNUSED), []
     yield RUNTIME, known.ort_version or "–", *_reached(known, ProofStage.PROVIDER, "Started"), []
     short = (known.provider or "–").removesuffix("ExecutionProvider").replace("Dml", "DirectML")

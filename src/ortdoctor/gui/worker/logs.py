@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ortdoctor.findings import Report, Severity
-from ortdoctor.gui.values import Fact, Result, State, Verdict
+from ortdoctor.gui.values import Fact, Result, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.workflows.explain import explain, explain_file
 
@@ -20,12 +20,12 @@ def explain_log(line: Line, path: str) -> Result:
 
 def _result(report: Report) -> Result:
     if not report.findings:
-        verdict = Verdict(State.NOTE, "No known cause was recognised", f"We do not guess. {_NEXT}")
+        verdict = Verdict(Tone.NOTE, "No known cause was recognised", f"We do not guess. {_NEXT}")
     elif all(finding.severity is Severity.INFO for finding in report.findings):
-        verdict = Verdict(State.NOTE, "What we recognise here is harmless", _NEXT)
+        verdict = Verdict(Tone.NOTE, "What we recognise here is harmless", _NEXT)
     else:
         order = "The likeliest root cause comes first." if len(report.findings) > 1 else ""
-        verdict = Verdict(State.WARNING if report.ok else State.BAD, "Here is what the log shows", order)
+        verdict = Verdict(Tone.WARNING if report.ok else Tone.BAD, "Here is what the log shows", order)
     versions = [f"{name} {version}" for name, version in report.details["versions"].items()]
     named = {"Versions in the log": versions, "Libraries in the log": report.details["libraries"]}
     return Result(

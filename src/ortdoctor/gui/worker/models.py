@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ortdoctor.findings import Cause, Report, Severity
-from ortdoctor.gui.values import Fact, Result, State, Verdict
+from ortdoctor.gui.values import Fact, Result, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.models.contract import shape_text
 from ortdoctor.models.proven import proven_pack
@@ -44,17 +44,15 @@ def check_model(line: Line, path: str, expected: list[str]) -> Result:
             )
         )
     if not readable:
-        verdict = Verdict(State.BAD, "This file is not a usable model")
+        verdict = Verdict(Tone.BAD, "This file is not a usable model")
     elif not report.ok:
-        verdict = Verdict(State.BAD, "This model has a problem", "It was read, not run or changed.")
+        verdict = Verdict(Tone.BAD, "This model has a problem", "It was read, not run or changed.")
     elif _troubled(report):
-        verdict = Verdict(State.WARNING, "This model may give trouble", "It was read, not run or changed.")
+        verdict = Verdict(Tone.WARNING, "This model may give trouble", "It was read, not run or changed.")
     elif not details["loads"]:
-        verdict = Verdict(
-            State.NOTE, "No fault was found by reading the file", "ONNX Runtime was not asked to load it."
-        )
+        verdict = Verdict(Tone.NOTE, "No fault was found by reading the file", "ONNX Runtime was not asked to load it.")
     else:
-        verdict = Verdict(State.GOOD, "No fault was found in the model", "It was read, not run.")
+        verdict = Verdict(Tone.GOOD, "No fault was found in the model", "It was read, not run.")
     hazard = any(finding.cause is Cause.EMPTY_TENSOR for finding in report.findings)
     offers = frozenset(["model run"] * readable + ["model repair"] * hazard)
     return Result(verdict, report.findings, tuple(facts), offers=offers, subject=path)
@@ -63,12 +61,12 @@ def check_model(line: Line, path: str, expected: list[str]) -> Result:
 def repair_model(line: Line, path: str, output: str, inputs: str | None) -> Result:
     report = model_repair.repair_model(path, output, inputs=inputs, progress=line)
     if not report.ok:
-        verdict = Verdict(State.BAD, "The model was not repaired", "Nothing was written.")
+        verdict = Verdict(Tone.BAD, "The model was not repaired", "Nothing was written.")
         return Result(verdict, report.findings, offers=frozenset(["model run"]), subject=path)
     verified = all((report.details["verified"] or {"": True}).values())
     title = "A repaired copy was saved" if report.details["repaired"] else "An unchanged copy was saved"
     text = "The original is untouched." + ("" if verified else " The copy could not be fully verified.")
-    verdict = Verdict(State.GOOD if verified else State.WARNING, title, text)
+    verdict = Verdict(Tone.GOOD if verified else Tone.WARNING, title, text)
     return Result(verdict, report.findings, offers=frozenset(["model run"]), subject=os.path.abspath(output))
 
 
@@ -92,15 +90,15 @@ def try_model(line: Line, path: str, inputs: str | None) -> Result:
     inputs_note = "The inputs were made up." if details["made_up_inputs"] else ""
     if not report.ok:
         verdict = Verdict(
-            State.BAD, "The model did not run properly" if details["pack"] else "The model was not run", inputs_note
+            Tone.BAD, "The model did not run properly" if details["pack"] else "The model was not run", inputs_note
         )
     elif not on_gpu:
-        verdict = Verdict(State.NOTE, "The model runs on the CPU", f"No GPU was used. {inputs_note}".strip())
+        verdict = Verdict(Tone.NOTE, "The model runs on the CPU", f"No GPU was used. {inputs_note}".strip())
     elif _troubled(report):
-        verdict = Verdict(State.WARNING, "The model runs on your GPU, with a caution", inputs_note)
+        verdict = Verdict(Tone.WARNING, "The model runs on your GPU, with a caution", inputs_note)
     else:
         verdict = Verdict(
-            State.GOOD, "The model runs on your GPU", f"Its answers match the CPU's. {inputs_note}".strip()
+            Tone.GOOD, "The model runs on your GPU", f"Its answers match the CPU's. {inputs_note}".strip()
         )
     hazard = any(finding.cause is Cause.EMPTY_TENSOR for finding in report.findings)
     offers = frozenset(["model run"] + ["model repair"] * hazard)

@@ -6,15 +6,15 @@ import re
 from dataclasses import replace
 
 from ortdoctor import words
-from ortdoctor.diagnosis.machine import has_nvidia
+from ortdoctor.facts.machine import Device, DriverState, Survey
+from ortdoctor.facts.pack import Archive, ArchivePart
 from ortdoctor.findings import Severity
-from ortdoctor.gui.values import Advice, Download, Fact, Offer, Settings, State, Verdict
+from ortdoctor.gui.values import Advice, DownloadRow, Fact, Offer, Settings, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
-from ortdoctor.host.facts import DriverState, Gpu, Survey
-from ortdoctor.packs.spec import Archive, Part
+from ortdoctor.providers.nvidia.driver_findings import has_nvidia
 from ortdoctor.standalone.installed import CPU_PACK
-from ortdoctor.workflows.plan import Plan, Planner
-from ortdoctor.workflows.situation import Options, Situation
+from ortdoctor.workflows.context import Context, Options
+from ortdoctor.workflows.plan import Planner, SetupPlan
 
 DRIVER_STATES = {
     DriverState.WORKING: "Working",
@@ -44,24 +44,24 @@ _PRODUCTS = {
 
 def advise(line: Line, settings: Settings) -> Advice:
     """An app that names its pack is offered that and the CPU, and nothing else."""
-    situation = Situation(Options(**settings), line)
-    planner, asked = Planner(situation), situation.options
+    context = Context(Options(**settings), line)
+    planner, asked = Planner(context), context.options
     best = planner.plan()
     offers, ruled_out = [offer_of(best, named=asked.pack is not None)], []
     for one in best.fits:
         if one.pack.id == best.pack.id or (asked.pack and one.pack.id != CPU_PACK):
             continue
         if one.obstacle is None:
-            situation.options = replace(asked, pack=one.pack.id)
+            context.options = replace(asked, pack=one.pack.id)
             offers.append(offer_of(planner.plan())._replace(why=one.pack.summary))
         elif best.survey.system and one.pack.pythons(best.survey.system):
             ruled_out.append(Fact(one.pack.title, one.obstacle.summary))
     return Advice(_found(best), _facts(best.survey), best.findings, tuple(offers), tuple(ruled_out))
 
 
-def offer_of(plan: Plan, *, named: bool = False) -> Offer:
+def offer_of(plan: SetupPlan, *, named: bool = False) -> Offer:
     titles = {one.pack.id: one.pack.title for one in plan.fits}
-    downloads = (Download(one.filename, _title(one, plan), one.size) for one in plan.archives)
+    downloads = (DownloadRow(one.filename, _title(one, plan), one.size) for one in plan.archives)
     return Offer(
         pack=plan.pack.id,
         title=plan.pack.title,
@@ -77,21 +77,23 @@ def offer_of(plan: Plan, *, named: bool = False) -> Offer:
     )
 
 
-def _title(archive: Archive, plan: Plan) -> str:
+def _title(archive: Archive, plan: SetupPlan) -> str:
     project = archive.filename.split("-")[0].lower()
     if project == "onnxruntime":
         return "ONNX Runtime for the CPU" if archive in plan.cpu.archives else "ONNX Runtime"
     if product := next((title for word, title in _PRODUCTS.items() if word in project), None):
         return product
-    known = archive.part in (Part.NUMPY, Part.CUDNN) or re.fullmatch("onnxruntime_(gpu|directml)", project)
+    known = archive.part in (ArchivePart.NUMPY, ArchivePart.CUDNN) or re.fullmatch(
+        "onnxruntime_(gpu|directml)", project
+    )
     return archive.part.label if known else words.archive_title(archive.filename)
 
 
-def _served(plan: Plan) -> tuple[Gpu, ...]:
+def _served(plan: SetupPlan) -> tuple[Device, ...]:
     return next((one.gpus for one in plan.fits if one.pack.id == plan.pack.id), ())
 
 
-def _why(plan: Plan) -> str:
+def _why(plan: SetupPlan) -> str:
     if plan.pack.gpu == "none":
         reason = "No GPU can be used here for now" if plan.survey.real_gpus else "No GPU was found"
         return f"{reason}, so models will run on the processor. That is slower, and works everywhere."
@@ -99,22 +101,22 @@ def _why(plan: Plan) -> str:
     return f"The best fit for your {gpus} and its driver. {plan.pack.summary}"
 
 
-def _found(plan: Plan) -> Verdict:
+def _found(plan: SetupPlan) -> Verdict:
     if _served(plan):
         text = "It needs a few libraries first. We will fetch them, and test that they really work."
         if not plan.archives:
             text = "The libraries that it needs are here already. We will test that they really work."
-        return Verdict(State.GOOD, "We found a GPU to use", text)
+        return Verdict(Tone.GOOD, "We found a GPU to use", text)
     if not plan.failures and plan.pack.gpu == "none" and any(one.gpus for one in plan.fits):
-        return Verdict(State.NOTE, "This app asks for the CPU", "Your GPU will not be used.")
+        return Verdict(Tone.NOTE, "This app asks for the CPU", "Your GPU will not be used.")
     troubled = any(finding.severity is not Severity.INFO for finding in plan.findings)
     if plan.survey.real_gpus or has_nvidia(plan.survey):
         text = "Models can run on the processor (CPU) in the meantime."
-        return Verdict(State.WARNING if troubled else State.NOTE, "Your GPU cannot be used yet", text)
-    return Verdict(State.NOTE, "No GPU was found", "Models can still run on the processor (CPU), only more slowly.")
+        return Verdict(Tone.WARNING if troubled else Tone.NOTE, "Your GPU cannot be used yet", text)
+    return Verdict(Tone.NOTE, "No GPU was found", "Models can still run on the processor (CPU), only more slowly.")
 
 
-def memory(gpu: Gpu) -> str:
+def memory(gpu: Device) -> str:
     return f"{gpu.memory / 2**30:.0f} GB of memory" if gpu.memory and gpu.memory >= 2**30 else ""
 
 
@@ -129,6 +131,9 @@ def _facts(survey: Survey) -> tuple[Fact, ...]:
         facts.append(Fact("NVIDIA driver", DRIVER_STATES[driver.state], driver.version or ""))
     place = ", under WSL" if survey.wsl else ", in a container" if survey.container else ""
     facts.append(
-        Fact("System", (f"{survey.system.value.title()}, 64-bit" if survey.system else survey.platform) + place)
+        Fact(
+            "System",
+            (f"{survey.system.value.title()}, 64-bit" if survey.system else survey.platform.describe()) + place,
+        )
     )
     return tuple(facts)

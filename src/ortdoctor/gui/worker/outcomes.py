@@ -8,16 +8,16 @@ from pathlib import Path
 
 from ortdoctor.diagnosis.fit import FAILS_EVERY_PACK
 from ortdoctor.errors import FindingError
+from ortdoctor.facts.proof import ProofStage
 from ortdoctor.findings import Cause, Report, Severity, by_importance
-from ortdoctor.gui.values import Fact, Offer, Outcome, Question, Settings, State, Verdict
+from ortdoctor.gui.values import Fact, Offer, Outcome, Question, Settings, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.gui.worker.offers import offer_of
-from ortdoctor.proof.results import ProofStage
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.workflows import offline
-from ortdoctor.workflows.plan import Plan
+from ortdoctor.workflows.context import Context, Options
+from ortdoctor.workflows.plan import SetupPlan
 from ortdoctor.workflows.setup import setup
-from ortdoctor.workflows.situation import Options, Situation
 from ortdoctor.workflows.status import Status, status
 from ortdoctor.workflows.validate import validate
 
@@ -32,7 +32,7 @@ def set_up(line: Line, settings: Settings, agreed: Offer | None) -> Outcome:
     options = Options(**settings)
     known = {download.filename for download in agreed.downloads} if agreed else set()
 
-    def consent(plan: Plan) -> bool:
+    def consent(plan: SetupPlan) -> bool:
         offer = offer_of(plan)
         covered = plan.pack.id == CPU_PACK or known.issuperset(archive.filename for archive in plan.archives)
         if allowed := covered or bool(line.ask(offer)):
@@ -61,18 +61,18 @@ def _outcome(report: Report, options: Options) -> Outcome:
         now = status(replace(options, pack=None))
     except FindingError as failure:
         findings = report.findings or (failure.finding,)
-        return Outcome(Verdict(State.BAD, "Set-up did not finish"), report, findings)
+        return Outcome(Verdict(Tone.BAD, "Set-up did not finish"), report, findings)
     active = now.active.recipe.spec if now.active else None
     fallback = active.title if active and now.proof and now.proof.passed else None
     told = {finding.summary for finding in report.findings}
     failure_told = now.failure if now.failure and now.failure.findings[0].summary in told else None
     if failure_told and not (report.ok and now.on_gpu):
-        title = Situation(options).spec(failure_told.pack).title
+        title = Context(options).spec(failure_told.pack).title
         text = f"{title} did not pass its test."
         if fallback:
             text += f" Models run on {'the CPU' if fallback == 'CPU' else fallback} for now, which is proven to work."
         headline = "The runtime does not work" if failure_told.pack == CPU_PACK else "Your GPU is not working yet"
-        verdict = Verdict(State.BAD, f"{title} is not working" if now.on_gpu else headline, text)
+        verdict = Verdict(Tone.BAD, f"{title} is not working" if now.on_gpu else headline, text)
         summaries = {finding.summary for finding in failure_told.findings}
         findings = (*failure_told.findings, *(one for one in report.findings if one.summary not in summaries))
         return Outcome(
@@ -83,17 +83,17 @@ def _outcome(report: Report, options: Options) -> Outcome:
         headline = _NOT_A_PROOF.get(findings[0].cause, "") if findings else ""
         if "model" in report.details:
             headline = "The runtime works, but not with this model"
-        verdict = Verdict(State.BAD, headline or "Set-up did not finish", "Nothing that worked before was changed.")
+        verdict = Verdict(Tone.BAD, headline or "Set-up did not finish", "Nothing that worked before was changed.")
         blocked = bool(findings) and findings[0].cause in FAILS_EVERY_PACK
         return Outcome(verdict, report, findings, fallback=fallback, blocks_every_pack=blocked)
     if now.on_gpu:
         verdict = Verdict(
-            State.GOOD, "Your GPU is ready", f"A test model ran on {the_gpu(now)} and gave the right answers."
+            Tone.GOOD, "Your GPU is ready", f"A test model ran on {the_gpu(now)} and gave the right answers."
         )
     else:
         troubled = any(finding.severity is Severity.WARNING for finding in findings)
         text = "A test model ran on the processor and gave the right answers. No GPU is in use."
-        verdict = Verdict(State.WARNING if troubled else State.NOTE, "Ready, on the CPU", text)
+        verdict = Verdict(Tone.WARNING if troubled else Tone.NOTE, "Ready, on the CPU", text)
     return Outcome(
         verdict,
         report,

@@ -15,7 +15,7 @@ import psutil
 from ortdoctor import children, files, folders, words
 from ortdoctor.diagnosis.exits import describe_exit
 from ortdoctor.errors import InputError
-from ortdoctor.gui.values import Fact, Result, State, Verdict
+from ortdoctor.gui.values import Fact, Result, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.standalone.installed import mark_in_use
 from ortdoctor.workflows import launch
@@ -36,7 +36,7 @@ def run_program(line: Line, command: list[str], folder: str) -> Result:
     try:
         ready = launch.prepare(command, native=native)
     except launch.NeedsSetup as need:
-        verdict = Verdict(State.WARNING, "This program's Python needs a pack of its own", need.finding.summary)
+        verdict = Verdict(Tone.WARNING, "This program's Python needs a pack of its own", need.finding.summary)
         return Result(verdict, offers=frozenset(["setup"]), subject=str(need.python.executable))
     if native:
         launch.prefer_to_windows_own(ready.pack)
@@ -56,11 +56,11 @@ def run_program(line: Line, command: list[str], folder: str) -> Result:
         output = children.decode_output(file.read()).strip()
     if stopped or process.returncode == 0:
         return Result(
-            Verdict(State.NOTE, "You stopped the program" if stopped else "The program has finished"),
+            Verdict(Tone.NOTE, "You stopped the program" if stopped else "The program has finished"),
             facts=facts,
             output=output,
         )
-    verdict = Verdict(State.BAD, "The program failed", f"It ended with {describe_exit(process.returncode)}.")
+    verdict = Verdict(Tone.BAD, "The program failed", f"It ended with {describe_exit(process.returncode)}.")
     try:
         findings = explain_file(log, line).findings
     except InputError:  # It printed nothing, or no text.

@@ -10,7 +10,7 @@ from ortdoctor.gui.values import Change, Question
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.gui.worker.overview import overview
 from ortdoctor.workflows import offline, packs, validate
-from ortdoctor.workflows.situation import Options
+from ortdoctor.workflows.context import Options
 
 
 def _change(line: Line, report: Report, done: str) -> Change:

@@ -12,7 +12,7 @@ from onnx import TensorProto
 
 from ortdoctor.models.flow import amounts as am
 from ortdoctor.models.flow.amounts import ONE, ZERO, Amount
-from ortdoctor.models.flow.tensors import FLOATS, INTEGERS, MOST_VALUES, Step, Tensor
+from ortdoctor.models.flow.tensors import FLOATS, INTEGERS, MOST_VALUES, NodeStep, Tensor
 
 
 def _folding(rule: Callable[[Amount, Amount], Amount]) -> Callable[..., Amount]:
@@ -70,7 +70,7 @@ def broadcast_dims(shapes: Sequence[Sequence[Amount]]) -> list[Amount]:
     return [reduce(am.broadcast, column) for column in columns][::-1]
 
 
-def elementwise(step: Step) -> Tensor:
+def elementwise(step: NodeStep) -> Tensor:
     operands = step.given()
     dtype = TensorProto.BOOL if step.op in _COMPARISONS else operands[step.op == "Where"].dtype
     if all(operand.ranked for operand in operands):
@@ -94,7 +94,7 @@ def _mapped(source: Tensor, dtype: int, rule: Callable[[Amount], Amount]) -> Ten
     return source.like(dtype, None if source.values is None else np.frompyfunc(rule, 1, 1)(source.values))
 
 
-def cast(step: Step) -> Tensor:
+def cast(step: NodeStep) -> Tensor:
     source, dtype = step[0], step[1].dtype if step.op == "CastLike" else int(step.attribute("to"))
     if dtype == TensorProto.BOOL:
         return _mapped(source, dtype, am.truth)
@@ -103,12 +103,12 @@ def cast(step: Step) -> Tensor:
     return source.like(dtype, source.values)
 
 
-def clip(step: Step) -> Tensor:
+def clip(step: NodeStep) -> Tensor:
     low, high = step.amounts("min", 1) or [am.exactly(-am.INF)], step.amounts("max", 2) or [am.exactly(am.INF)]
     return _mapped(step[0], step[0].dtype, lambda value: am.minimum(am.maximum(value, low[0]), high[0]))
 
 
-def reduced_axes(step: Step) -> list[int]:
+def reduced_axes(step: NodeStep) -> list[int]:
     if step.op in ("ArgMax", "ArgMin"):
         return [step[0].axis(step.attribute("axis", 0))]
     if axes := step.integers("axes", 1):
@@ -116,7 +116,7 @@ def reduced_axes(step: Step) -> list[int]:
     return [] if step.attribute("noop_with_empty_axes") else list(range(len(step[0].dims)))
 
 
-def reduction(step: Step) -> Tensor:
+def reduction(step: NodeStep) -> Tensor:
     source, axes, keep = step[0], reduced_axes(step), step.attribute("keepdims", 1)
     dims = [ONE if axis in axes else dim for axis, dim in enumerate(source.dims) if keep or axis not in axes]
     dtype = source.dtype if step.op in REDUCTIONS else TensorProto.INT64
@@ -127,7 +127,7 @@ def reduction(step: Step) -> Tensor:
     return result
 
 
-RULES: dict[str, Callable[[Step], Tensor | list[Tensor]]] = {
+RULES: dict[str, Callable[[NodeStep], Tensor | list[Tensor]]] = {
     **dict.fromkeys((*_COMPARISONS, *_CALCULATIONS, *_OTHER_BROADCASTS), elementwise),
     **dict.fromkeys((*REDUCTIONS, "ArgMax", "ArgMin"), reduction),
     **dict.fromkeys(_SAME_SHAPE, lambda step: step[0].like()),

@@ -8,7 +8,7 @@ from contextlib import suppress
 from ortdoctor.models.flow.amounts import Scenario
 from ortdoctor.models.flow.arithmetic import REDUCTIONS, reduced_axes
 from ortdoctor.models.flow.layout import pad_widths
-from ortdoctor.models.flow.tensors import CANNOT_TELL, INTEGERS, Danger, Harm, Step, Tensor
+from ortdoctor.models.flow.tensors import CANNOT_TELL, INTEGERS, Danger, Harm, NodeStep, Tensor
 
 # Valid ONNX, but named in reports of TensorRT 8.6's shape-graph division by zero and of cuDNN's BAD_PARAM.
 _SUSPECTS = {"RoiAlign", "ConvTranspose", "Resize", "Upsample", "MatMul", "Gemm", "Tile", "ScatterND"}
@@ -20,7 +20,7 @@ def _along(tensor: Tensor, axes: Iterable[int]) -> Iterator[tuple[int, Scenario]
             yield axis, scenario
 
 
-def _reshape(step: Step) -> Iterator[Danger]:
+def _reshape(step: NodeStep) -> Iterator[Danger]:
     source, target = step[0], list(step[1].elements().flat)
     copies, wild = not step.attribute("allowzero"), any(dim.value == -1 for dim in target)
     for scenario in dict.fromkeys([*source.gaps, *(gap for dim in target for gap in dim.gaps)]):
@@ -44,14 +44,14 @@ def _reshape(step: Step) -> Iterator[Danger]:
             yield Danger(scenario, Harm.FAILS, source if source.is_empty(scenario) else step[1], reason)
 
 
-def _division(step: Step) -> Iterator[Danger]:
+def _division(step: NodeStep) -> Iterator[Danger]:
     divisor = step[2] if step.op == "Range" else step[1]
     if divisor.values is not None and (divisor.dtype in INTEGERS or step.op == "Range"):
         for scenario in dict.fromkeys(gap for value in divisor.values.flat for gap in value.gaps):
             yield Danger(scenario, Harm.FAILS, divisor, "it is an integer division by zero")
 
 
-def _reduction(step: Step) -> Iterator[Danger]:
+def _reduction(step: NodeStep) -> Iterator[Danger]:
     for axis, scenario in _along(step[0], reduced_axes(step)):
         if step.op in REDUCTIONS:
             reason = f"it reduces over the empty axis {axis}, which fails on CUDA, and on the CPU before ORT 1.17"
@@ -60,7 +60,7 @@ def _reduction(step: Step) -> Iterator[Danger]:
             yield Danger(scenario, Harm.FAILS, step[0], f"it has to pick an element of the empty axis {axis}")
 
 
-def _top_k(step: Step) -> Iterator[Danger]:
+def _top_k(step: NodeStep) -> Iterator[Danger]:
     (count,), given = step.amounts("k", 1) or [], step.optional(1)
     from_caller = given is not None and given.step is None
     for axis, scenario in _along(step[0], [step.attribute("axis", -1)]):
@@ -69,7 +69,7 @@ def _top_k(step: Step) -> Iterator[Danger]:
             yield Danger(scenario, Harm.FAILS, step[0], f"it takes the top {rows} of the empty axis {axis}", rows)
 
 
-def _gather(step: Step) -> Iterator[Danger]:
+def _gather(step: NodeStep) -> Iterator[Danger]:
     source, indices = step[0], step[1]
     if step.op == "GatherND":
         first = step.attribute("batch_dims", 0)
@@ -84,19 +84,19 @@ def _gather(step: Step) -> Iterator[Danger]:
             yield Danger(scenario, Harm.FAILS, source, f"it indexes into the empty axis {axis}", rows)
 
 
-def _squeeze(step: Step) -> Iterator[Danger]:
+def _squeeze(step: NodeStep) -> Iterator[Danger]:
     for axis, scenario in _along(step[0], step.integers("axes", 1) or []):
         yield Danger(scenario, Harm.FAILS, step[0], f"it removes axis {axis}, whose size is 0 and not 1")
 
 
-def _split(step: Step) -> Iterator[Danger]:
+def _split(step: NodeStep) -> Iterator[Danger]:
     sizes = step.amounts("split", 1) or []
     for axis, scenario in _along(step[0], [step.attribute("axis", 0)]):
         if rows := int(sum(max(size.at(scenario)[0], 0) for size in sizes)):
             yield Danger(scenario, Harm.FAILS, step[0], f"it cuts {rows} rows from the empty axis {axis}", rows)
 
 
-def _pad(step: Step) -> Iterator[Danger]:
+def _pad(step: NodeStep) -> Iterator[Danger]:
     mode = step.attribute("mode", b"constant").decode(errors="replace")
     if mode != "constant":
         widths = pad_widths(step)
@@ -106,7 +106,7 @@ def _pad(step: Step) -> Iterator[Danger]:
                 yield Danger(scenario, Harm.FAILS, step[0], reason, widest + 1 if mode == "reflect" else 1)
 
 
-def _window(step: Step) -> Iterator[Danger]:
+def _window(step: NodeStep) -> Iterator[Danger]:
     """A convolution or a pooling takes a batch of zero, but no other empty axis."""
     kernel = step.attribute("kernel_shape", []) if step.op != "ConvTranspose" else []
     padded = any(step.attribute("pads", [])) or b"SAME" in step.attribute("auto_pad", b"")
@@ -115,7 +115,7 @@ def _window(step: Step) -> Iterator[Danger]:
         yield Danger(scenario, Harm.FAILS, step[0], f"only its batch may be empty, and here axis {axis} is", rows)
 
 
-def _needed_axes(step: Step) -> Iterator[Danger]:
+def _needed_axes(step: NodeStep) -> Iterator[Danger]:
     """Operators that ORT's CPU provider was seen to refuse, or to crash in, when one of these axes is empty."""
     tensor = step[0]
     axes: Iterable[int]
@@ -131,7 +131,7 @@ def _needed_axes(step: Step) -> Iterator[Danger]:
         yield Danger(scenario, Harm.FAILS, tensor, f"it cannot work with the empty axis {axis}")
 
 
-def _einsum(step: Step) -> Iterator[Danger]:
+def _einsum(step: NodeStep) -> Iterator[Danger]:
     terms = step.attribute("equation").decode().replace(" ", "").partition("->")[0].split(",")
     for term, tensor in zip(terms, step.given(), strict=True):
         shared = [axis for axis, label in enumerate(term.partition(".")[0]) if sum(label in x for x in terms) > 1]
@@ -139,13 +139,13 @@ def _einsum(step: Step) -> Iterator[Danger]:
             yield Danger(scenario, Harm.FAILS, tensor, f"its operands share the empty axis {axis}, which crashes ORT")
 
 
-def _resize(step: Step) -> Iterator[Danger]:
+def _resize(step: NodeStep) -> Iterator[Danger]:
     for axis, scenario in _along(step[0], range(len(step[0].dims))):
         if step.outputs[0].dims[axis].is_positive(scenario):
             yield Danger(scenario, Harm.FAILS, step[0], f"it has to make elements out of the empty axis {axis}")
 
 
-_RULES: dict[str, Callable[[Step], Iterator[Danger]]] = {
+_RULES: dict[str, Callable[[NodeStep], Iterator[Danger]]] = {
     **dict.fromkeys((*REDUCTIONS, "ArgMax", "ArgMin"), _reduction),
     **dict.fromkeys(("Div", "Mod", "Range"), _division),
     **dict.fromkeys(("Gather", "GatherElements", "GatherND"), _gather),
@@ -163,7 +163,7 @@ _RULES: dict[str, Callable[[Step], Iterator[Danger]]] = {
 EXPOSED = {*_RULES, *_SUSPECTS}
 
 
-def dangers(step: Step) -> list[Danger]:
+def dangers(step: NodeStep) -> list[Danger]:
     """At most one for each scenario, the worst."""
     found: dict[Scenario, Danger] = {}
     if step.op in _RULES:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from onnx import TypeProto, checker, defs, helper, shape_inference
 
 from ortdoctor.models.flow.amounts import Amount, exactly, some_size
-from ortdoctor.models.flow.tensors import Step, Tensor
+from ortdoctor.models.flow.tensors import NodeStep, Tensor
 from ortdoctor.models.graphs import domain_of
 
 
@@ -29,7 +29,7 @@ def schema(op_type: str, opset: int, domain: str) -> defs.OpSchema | None:
         return None
 
 
-def infer(step: Step) -> list[Tensor | None]:
+def infer(step: NodeStep) -> list[Tensor | None]:
     """Ask ONNX about one node. Each unknown size goes in under a name, so it is recognised where it comes out.
 
     Inference on the whole model would copy every outer name for each subgraph, which takes quadratic time.

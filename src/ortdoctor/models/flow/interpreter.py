@@ -17,7 +17,7 @@ from ortdoctor.models.flow import arithmetic, declared, layout
 from ortdoctor.models.flow.amounts import Amount, Scenario
 from ortdoctor.models.flow.dangers import EXPOSED, dangers
 from ortdoctor.models.flow.selections import SELECTORS, Selections
-from ortdoctor.models.flow.tensors import CANNOT_TELL, INTEGERS, MOST_VALUES, Body, Step, Tensor
+from ortdoctor.models.flow.tensors import CANNOT_TELL, INTEGERS, MOST_VALUES, Body, NodeStep, Tensor
 from ortdoctor.models.graphs import domain_of, opsets, subgraphs, weight_names
 from ortdoctor.models.reading import Array, Model
 from ortdoctor.progress import Progress
@@ -34,9 +34,9 @@ class Flow:
 
     main: Body
     selections: Selections
-    lost: list[Step]
+    lost: list[NodeStep]
 
-    def steps(self, body: Body | None = None) -> Iterator[Step]:
+    def steps(self, body: Body | None = None) -> Iterator[NodeStep]:
         for step in (body or self.main).steps:
             yield step
             for inner in step.bodies:
@@ -79,7 +79,7 @@ def follow(
 class _Interpreter:
     def __init__(self, model: Model, progress: Progress) -> None:
         self.model, self.progress, self.opsets = model, progress, opsets(model.proto)
-        self.selections, self.lost, self.loop_depth = Selections(), list[Step](), 0
+        self.selections, self.lost, self.loop_depth = Selections(), list[NodeStep](), 0
 
     def run(self, graph: GraphProto, inputs: dict[str, Tensor], outer: Scope, excluded: tuple[Scenario, ...]) -> Body:
         names = {tensor.name: self.stored(tensor) for tensor in graph.initializer} | inputs
@@ -93,7 +93,7 @@ class _Interpreter:
                 self.progress.check()
             domain = domain_of(node.domain)
             operands = [(names.get(name) or scope.get(name) or Tensor(0)) if name else None for name in node.input]
-            step = Step(node, "" if domain else node.op_type, self.opsets.get(domain, 1), operands)
+            step = NodeStep(node, "" if domain else node.op_type, self.opsets.get(domain, 1), operands)
             step.outputs = self.complete(step, self.evaluate(step, scope, excluded), hints)
             for name, tensor in zip(node.output, step.outputs, strict=True):
                 tensor.name, tensor.step, names[name] = name, step, tensor
@@ -106,7 +106,7 @@ class _Interpreter:
     def stored(self, tensor: TensorProto) -> Tensor:
         return _constant(tensor.data_type, tensor.dims, self.model.constant(tensor))
 
-    def evaluate(self, step: Step, scope: Scope, excluded: tuple[Scenario, ...]) -> Sequence[Tensor | None]:
+    def evaluate(self, step: NodeStep, scope: Scope, excluded: tuple[Scenario, ...]) -> Sequence[Tensor | None]:
         op = step.op
         with suppress(*CANNOT_TELL):
             if op in _RULES:
@@ -131,7 +131,9 @@ class _Interpreter:
             return []
         return declared.infer(step)
 
-    def complete(self, step: Step, known: Sequence[Tensor | None], hints: Mapping[str, ValueInfoProto]) -> list[Tensor]:
+    def complete(
+        self, step: NodeStep, known: Sequence[Tensor | None], hints: Mapping[str, ValueInfoProto]
+    ) -> list[Tensor]:
         """One tensor for each output. Declared shapes are a last resort: exporters write down what one trace saw."""
         count = len(step.node.output)
         if len(known) == count and all(tensor is not None and tensor.ranked for tensor in known):
@@ -155,7 +157,7 @@ class _Interpreter:
         array = np.array(helper.get_attribute_value(attribute), helper.tensor_dtype_to_np_dtype(dtype))
         return _constant(dtype, array.shape, array)
 
-    def branch(self, step: Step, scope: Scope, excluded: tuple[Scenario, ...]) -> list[Tensor]:
+    def branch(self, step: NodeStep, scope: Scope, excluded: tuple[Scenario, ...]) -> list[Tensor]:
         test = am.truth(step[0].scalar())
         yes = self.run(step.attribute("then_branch"), {}, scope, (*excluded, *_where_zero(test)))
         no = self.run(step.attribute("else_branch"), {}, scope, (*excluded, *_where_zero(am.negate(test))))
@@ -163,7 +165,7 @@ class _Interpreter:
         return [self.join(step, test, a, b, joined) for a, b in zip(yes.outputs, no.outputs, strict=True)]
 
     def join(
-        self, step: Step, test: Amount, yes: Tensor, no: Tensor, joined: dict[tuple[Amount, Amount], Amount]
+        self, step: NodeStep, test: Amount, yes: Tensor, no: Tensor, joined: dict[tuple[Amount, Amount], Amount]
     ) -> Tensor:
         """The tensor that is `yes` if `test` holds, and `no` if not."""
         if test.value is not None:
@@ -188,7 +190,7 @@ class _Interpreter:
             result.values = np.array(chosen, object).reshape(yes.values.shape)
         return result
 
-    def loop(self, step: Step, scope: Scope, excluded: tuple[Scenario, ...]) -> list[Tensor]:
+    def loop(self, step: NodeStep, scope: Scope, excluded: tuple[Scenario, ...]) -> list[Tensor]:
         graph, limit, go = step.attribute("body"), step.optional(0), step.optional(1)
         trips = am.as_size(limit.scalar()) if limit else Amount(1)
         entered = am.minimum(am.truth(trips), am.truth(go.scalar()) if go else am.ONE)
@@ -218,7 +220,7 @@ class _Interpreter:
         return finals + [Tensor(scan.dtype, [count, *scan.dims], ranked=scan.ranked) for scan in scans]
 
     def widen(
-        self, step: Step, body: Body, start: Tensor, end: Tensor, widened: dict[tuple[Amount, Amount], Amount]
+        self, step: NodeStep, body: Body, start: Tensor, end: Tensor, widened: dict[tuple[Amount, Amount], Amount]
     ) -> Tensor:
         """What a carried tensor can be in any round, given what it was before and after the first."""
         again = body.outputs[0].scalar()
@@ -231,7 +233,7 @@ class _Interpreter:
         dims = [widened[pair] for pair in zip(start.dims, end.dims, strict=False)]
         return Tensor(start.dtype, dims, ranked=start.ranked and end.ranked and start.rank == end.rank)
 
-    def scan(self, step: Step, scope: Scope, excluded: tuple[Scenario, ...]) -> list[Tensor]:
+    def scan(self, step: NodeStep, scope: Scope, excluded: tuple[Scenario, ...]) -> list[Tensor]:
         graph, operands = step.attribute("body"), step.given()
         states = len(operands) - step.attribute("num_scan_inputs")
         inputs, length = [tensor.like() for tensor in operands[:states]], am.some_size()

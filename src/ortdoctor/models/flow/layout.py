@@ -12,7 +12,7 @@ from onnx import TensorProto, numpy_helper
 from ortdoctor.models.flow import amounts as am
 from ortdoctor.models.flow.amounts import ONE, Amount, exactly
 from ortdoctor.models.flow.arithmetic import broadcast_dims
-from ortdoctor.models.flow.tensors import FLOATS, MOST_VALUES, Step, Tensor, unknown_sizes
+from ortdoctor.models.flow.tensors import FLOATS, MOST_VALUES, NodeStep, Tensor, unknown_sizes
 
 INT64 = TensorProto.INT64
 
@@ -34,17 +34,17 @@ def _replaced(source: Tensor, sizes: dict[int, Amount], dtype: int | None = None
     return Tensor(dtype or source.dtype, dims, ranked=source.ranked)
 
 
-def shape(step: Step) -> Tensor:
+def shape(step: NodeStep) -> Tensor:
     if not step[0].ranked:
         return Tensor(INT64, unknown_sizes(1))
     return Tensor.holding(INT64, step[0].dims[step.attribute("start", 0) : step.attribute("end")])
 
 
-def size(step: Step) -> Tensor:
+def size(step: NodeStep) -> Tensor:
     return Tensor.holding(INT64, am.product(step[0].dims) if step[0].ranked else am.some_size(step[0].gaps))
 
 
-def reshape(step: Step) -> Tensor:
+def reshape(step: NodeStep) -> Tensor:
     """Where a computed 0 would copy an axis, this gives the size that was meant; the hazard rules report it."""
     source, dims, copies = step[0], list(step[1].elements().flat), not step.attribute("allowzero")
     for axis, dim in enumerate(dims):
@@ -60,7 +60,7 @@ def reshape(step: Step) -> Tensor:
     return _rearranged(source, dims)
 
 
-def flatten(step: Step) -> Tensor:
+def flatten(step: NodeStep) -> Tensor:
     source, axis = step[0], step.attribute("axis", 1)
     axis = axis + source.rank if axis < 0 else axis
     if not source.ranked:
@@ -69,7 +69,7 @@ def flatten(step: Step) -> Tensor:
     return _rearranged(source, [am.product(source.dims[:axis]), am.product(source.dims[axis:])])
 
 
-def squeeze(step: Step) -> Tensor:
+def squeeze(step: NodeStep) -> Tensor:
     source, axes = step[0], step.integers("axes", 1)
     if not axes:  # An axis of unknown size is taken to stay.
         return _rearranged(source, [dim for dim in source.dims if dim.value != 1], source.ranked)
@@ -77,7 +77,7 @@ def squeeze(step: Step) -> Tensor:
     return _rearranged(source, [dim for axis, dim in enumerate(source.dims) if axis not in gone], source.ranked)
 
 
-def unsqueeze(step: Step) -> Tensor:
+def unsqueeze(step: NodeStep) -> Tensor:
     source, axes = step[0], step.integers("axes", 1) or []
     dims = list(source.dims)
     for axis in sorted(axis + source.rank + len(axes) if axis < 0 else axis for axis in axes):
@@ -86,7 +86,7 @@ def unsqueeze(step: Step) -> Tensor:
     return _rearranged(source, dims, source.ranked)
 
 
-def transpose(step: Step) -> Tensor:
+def transpose(step: NodeStep) -> Tensor:
     source = step[0]
     order = step.attribute("perm") or list(range(source.rank))[::-1]
     dims = [*source.dims, *unknown_sizes(len(order) - len(source.dims))]
@@ -94,7 +94,7 @@ def transpose(step: Step) -> Tensor:
     return Tensor(source.dtype, [dims[axis] for axis in order], values)
 
 
-def concat(step: Step) -> Tensor:
+def concat(step: NodeStep) -> Tensor:
     parts = step.given()
     model = max(parts, key=lambda part: (part.ranked, len(part.dims)))
     axis = step.attribute("axis")
@@ -110,7 +110,7 @@ def concat(step: Step) -> Tensor:
     return result
 
 
-def gather(step: Step) -> Tensor:
+def gather(step: NodeStep) -> Tensor:
     source, indices, axis = step[0], step[1], step.attribute("axis", 0)
     axis = axis + source.rank if axis < 0 else axis
     if source.step and source.step.op == "Shape" and not source.step[0].ranked and not source.step.node.attribute:
@@ -128,7 +128,7 @@ def gather(step: Step) -> Tensor:
     return result
 
 
-def slice_(step: Step) -> Tensor:
+def slice_(step: NodeStep) -> Tensor:
     source, starts, ends = step[0], step.amounts("starts", 1) or [], step.amounts("ends", 2) or []
     axes = step.integers("axes", 3) or range(len(starts))
     strides = step.integers("steps", 4) or [1] * len(starts)
@@ -144,7 +144,7 @@ def slice_(step: Step) -> Tensor:
     return result
 
 
-def split(step: Step) -> list[Tensor]:
+def split(step: NodeStep) -> list[Tensor]:
     source, count = step[0], len(step.node.output)
     axis = source.axis(step.attribute("axis", 0))
     whole, sizes = source.dims[axis], step.amounts("split", 1)
@@ -159,7 +159,7 @@ def split(step: Step) -> list[Tensor]:
     return results
 
 
-def expand(step: Step) -> Tensor:
+def expand(step: NodeStep) -> Tensor:
     source, target = step[0], [am.as_size(dim) for dim in step[1].elements().flat]
     result = Tensor(source.dtype, broadcast_dims([source.dims if source.ranked else [], target]))
     if source.values is not None and (fixed := _small_shape(result)) is not None:
@@ -167,7 +167,7 @@ def expand(step: Step) -> Tensor:
     return result
 
 
-def constant_of_shape(step: Step) -> Tensor:
+def constant_of_shape(step: NodeStep) -> Tensor:
     value = step.attribute("value")
     result = Tensor(value.data_type if value else TensorProto.FLOAT, [am.as_size(n) for n in step[0].elements().flat])
     if (fixed := _small_shape(result)) is not None and not (value and value.external_data):
@@ -175,13 +175,13 @@ def constant_of_shape(step: Step) -> Tensor:
     return result
 
 
-def tile(step: Step) -> Tensor:
+def tile(step: NodeStep) -> Tensor:
     repeats = [am.as_size(count) for count in step[1].elements().flat]
     dims = [*step[0].dims, *unknown_sizes(len(repeats) - len(step[0].dims))]
     return Tensor(step[0].dtype, [am.multiply(dim, count) for dim, count in zip(dims, repeats, strict=True)])
 
 
-def range_(step: Step) -> Tensor:
+def range_(step: NodeStep) -> Tensor:
     start, limit, delta = (step[index].scalar() for index in range(3))
     length = am.divide(am.subtract(limit, start), delta)
     if delta.value != 1 or step[0].dtype in FLOATS:
@@ -189,25 +189,25 @@ def range_(step: Step) -> Tensor:
     return Tensor(step[0].dtype, [am.as_size(length)])
 
 
-def pad_widths(step: Step) -> dict[int, tuple[Amount, Amount]]:
+def pad_widths(step: NodeStep) -> dict[int, tuple[Amount, Amount]]:
     pads = step.amounts("pads", 1) or []
     half = len(pads) // 2
     axes = step.integers("axes", 3) or range(half)
     return {step[0].axis(axis): (pads[index], pads[half + index]) for index, axis in enumerate(axes)}
 
 
-def pad(step: Step) -> Tensor:
+def pad(step: NodeStep) -> Tensor:
     dims = step[0].dims
     sizes = {axis: am.add(am.add(dims[axis], before), after) for axis, (before, after) in pad_widths(step).items()}
     return _replaced(step[0], {axis: am.as_size(total) for axis, total in sizes.items()})
 
 
-def top_k(step: Step) -> list[Tensor]:
+def top_k(step: NodeStep) -> list[Tensor]:
     sizes = {step[0].axis(step.attribute("axis", -1)): am.as_size((step.amounts("k", 1) or [Amount()])[0])}
     return [_replaced(step[0], sizes), _replaced(step[0], sizes, INT64)]
 
 
-def resize(step: Step) -> Tensor:
+def resize(step: NodeStep) -> Tensor:
     source, explicit = step[0], step.optional(3)
     axes = [source.axis(axis) for axis in step.attribute("axes") or range(source.rank)]
     if explicit is not None and explicit.fixed_shape() != (0,):
@@ -223,21 +223,21 @@ def resize(step: Step) -> Tensor:
     return _replaced(source, {axis: am.as_size(size) for axis, size in zip(axes, sizes, strict=True)})
 
 
-def roi_align(step: Step) -> Tensor:
+def roi_align(step: NodeStep) -> Tensor:
     count = max((*step[1].dims[:1], *step[2].dims[:1], am.some_size()), key=lambda dim: bool(dim.when))
     channels = step[0].dims[1] if len(step[0].dims) > 1 else am.some_size()
     height, width = (exactly(step.attribute(name, 1)) for name in ("output_height", "output_width"))
     return Tensor(step[0].dtype, [count, channels, height, width])
 
 
-def gather_nd(step: Step) -> Tensor:
+def gather_nd(step: NodeStep) -> Tensor:
     source, indices = step[0], step[1]
     depth = indices.dims[indices.axis(-1)].value
     rest = () if depth is None else source.dims[step.attribute("batch_dims", 0) + depth :]
     return Tensor(source.dtype, [*indices.dims[:-1], *rest], ranked=source.ranked and depth is not None)
 
 
-def unique(step: Step) -> list[Tensor]:
+def unique(step: NodeStep) -> list[Tensor]:
     source, axis = step[0], step.attribute("axis")
     whole = am.product(source.dims) if axis is None else source.dims[source.axis(axis)]
     count = am.some_size(whole.gaps, min(whole.low, 1))
@@ -245,7 +245,7 @@ def unique(step: Step) -> list[Tensor]:
     return [values, Tensor(INT64, [count]), Tensor(INT64, [whole]), Tensor(INT64, [count])]
 
 
-RULES: dict[str, Callable[[Step], Tensor | list[Tensor]]] = {
+RULES: dict[str, Callable[[NodeStep], Tensor | list[Tensor]]] = {
     "Concat": concat,
     "ConstantOfShape": constant_of_shape,
     "Expand": expand,

@@ -10,7 +10,7 @@ from onnx import TensorProto, numpy_helper
 
 from ortdoctor.models.flow import amounts as am
 from ortdoctor.models.flow.amounts import Amount, Scenario
-from ortdoctor.models.flow.tensors import FLOATS, Step, Tensor
+from ortdoctor.models.flow.tensors import FLOATS, NodeStep, Tensor
 
 SELECTORS = {"NonMaxSuppression", "NonZero", "Compress"}
 _REARRANGES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"}
@@ -50,7 +50,7 @@ class Selections:
         self._numbers: dict[Hashable, int] = {}
         self._counts: dict[Tensor, Amount] = {}
         self._looks = 0
-        self.origins: dict[int, Step] = {}
+        self.origins: dict[int, NodeStep] = {}
         self.inherited: dict[int, frozenset[int]] = {}
         # Masks that are only counted, such as an attention mask: nothing suggests that they can be all false.
         self.counted_only: set[int] = set()
@@ -71,20 +71,20 @@ class Selections:
             return self._of_test(mask.step.op, mask.step[0], mask.step[1])
         return self._number(mask)
 
-    def inherit(self, step: Step, scenarios: Iterable[Scenario]) -> Scenario:
+    def inherit(self, step: NodeStep, scenarios: Iterable[Scenario]) -> Scenario:
         """A new selection for a size that comes out of a branch or a loop, and is zero on only some of its paths."""
         number = self._number(object())
         self.origins[number], self.inherited[number] = step, frozenset().union(*scenarios)
         return frozenset({number})
 
-    def _claim(self, step: Step, number: int) -> Scenario:
+    def _claim(self, step: NodeStep, number: int) -> Scenario:
         step.selection = number
         if number not in self.origins or self.origins[number].op not in SELECTORS:
             self.origins[number] = step
         self.counted_only.discard(number)
         return frozenset({number})
 
-    def select(self, step: Step) -> Tensor:
+    def select(self, step: NodeStep) -> Tensor:
         self._looks = 0
         if step.op == "NonMaxSuppression":
             return Tensor(TensorProto.INT64, [self._survivors(step), am.exactly(3)])
@@ -102,7 +102,7 @@ class Selections:
         front = [*source.dims[:axis], *(am.some_size() for _ in range(axis - len(source.dims)))]
         return Tensor(source.dtype, [*front, count, *source.dims[axis + 1 :]], ranked=source.ranked)
 
-    def _survivors(self, step: Step) -> Amount:
+    def _survivors(self, step: NodeStep) -> Amount:
         limit, threshold = step.optional(2), step.optional(4)
         gaps = [*step[0].gaps, *step[1].gaps, *(limit.scalar().gaps if limit else ())]
         if limit is None or limit.scalar().high < 1:
@@ -111,7 +111,7 @@ class Selections:
             gaps.append(self._claim(step, self._of_test("Greater", step[1], threshold)))
         return am.some_size(gaps, low=1)
 
-    def summarise(self, step: Step, result: Tensor) -> None:
+    def summarise(self, step: NodeStep, result: Tensor) -> None:
         """Give a value to any(mask), sum(mask) and max(scores) > threshold, which is how graphs test for emptiness."""
         if not result.ranked or any(dim.value != 1 for dim in result.dims):
             return

@@ -34,7 +34,7 @@ class Tensor:
         self.values: Array | None = None if values is None else np.asarray(values, object)
         self.name = ""
         self.array: Array | None = None
-        self.step: Step | None = None
+        self.step: NodeStep | None = None
         self.outer: Tensor | None = None
 
     @classmethod
@@ -121,7 +121,7 @@ class Danger:
     rows: int = 1
 
 
-class Step:
+class NodeStep:
     """One node, as it was interpreted. `op` is empty for an operator outside ONNX's own domain."""
 
     __slots__ = ("bodies", "dangers", "inputs", "node", "op", "opset", "outputs", "selection")
@@ -168,7 +168,7 @@ class Body:
 
     graph: GraphProto
     inputs: list[Tensor]
-    steps: list[Step]
+    steps: list[NodeStep]
     outputs: list[Tensor]
     excluded: tuple[Scenario, ...]
 

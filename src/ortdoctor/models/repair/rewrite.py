@@ -21,7 +21,7 @@ from ortdoctor.models.empty_tensors import Hazard, Namer, hazards
 from ortdoctor.models.flow.amounts import Scenario
 from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.selections import SELECTORS
-from ortdoctor.models.flow.tensors import FLOATS, INTEGERS, Body, Harm, Step, Tensor
+from ortdoctor.models.flow.tensors import FLOATS, INTEGERS, Body, Harm, NodeStep, Tensor
 from ortdoctor.models.graphs import opsets, reads, replace_nodes
 from ortdoctor.models.reading import Model
 from ortdoctor.models.repair.builder import FIRST_OPSET, Builder, Refused
@@ -47,7 +47,7 @@ class Rewrite:
     """What was changed. `flags` names the `found` tensors of each scenario, and `outputs` how each output is mended."""
 
     hazards: list[Hazard]
-    forced: list[Step] = field(default_factory=list)
+    forced: list[NodeStep] = field(default_factory=list)
     padded: list[str] = field(default_factory=list)
     flags: dict[Scenario, list[str]] = field(default_factory=dict)
     outputs: dict[str, dict[Scenario, Trace]] = field(default_factory=dict)
@@ -132,7 +132,7 @@ class _Rewriter:
         traces = self.traces.get(tensor, {})
         return {scenario: trace for scenario, trace in traces.items() if not self.body.excludes(scenario)}
 
-    def node(self, step: Step, public: set[str]) -> None:
+    def node(self, step: NodeStep, public: set[str]) -> None:
         node = step.node
         reached = dict.fromkeys(scenario for tensor in step.given() for scenario in self.traces_of(tensor))
         traces = {scenario: trace for scenario in reached if (trace := self.passes_on(step, scenario))}
@@ -156,7 +156,7 @@ class _Rewriter:
         for tensor in step.outputs:
             self.pad(tensor)
 
-    def passes_on(self, step: Step, scenario: Scenario) -> Trace | None:
+    def passes_on(self, step: NodeStep, scenario: Scenario) -> Trace | None:
         """The trace that the dummy leaves in the node's outputs; None if the node has to get the true inputs."""
         outputs = [tensor for tensor in step.outputs if tensor.name]
         arriving = [self.traces_of(tensor).get(scenario) for tensor in step.given()]
@@ -180,15 +180,15 @@ class _Rewriter:
         from_sizes = step.op in ("Shape", "Size") or (Trace.ROWS not in arriving and not outputs[0].gaps)
         return Trace.DERIVED if wanted and plain and from_sizes and Trace.VOID not in arriving else None
 
-    def traces_in(self, step: Step) -> set[Scenario]:
+    def traces_in(self, step: NodeStep) -> set[Scenario]:
         return {scenario for tensor in step.given() for scenario in self.traces_of(tensor)}
 
-    def joins_others(self, step: Step, scenario: Scenario) -> bool:
+    def joins_others(self, step: NodeStep, scenario: Scenario) -> bool:
         """Whether the node also takes results that stay good when this selection is empty, and must not be blanked."""
         others = [x for x in step.given() if scenario not in self.traces_of(x) and x.array is None]
         return bool(others) if step.op == "Concat" else any(Trace.VOID in self.traces_of(x).values() for x in others)
 
-    def force(self, step: Step, scenario: Scenario) -> None:
+    def force(self, step: NodeStep, scenario: Scenario) -> None:
         """Make the first candidate pass when none does. Only the selector sees the change."""
         build, node, slot = self.build, step.node, int(step.op != "NonZero")
         subject = node.input[slot]

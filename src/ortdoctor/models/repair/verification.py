@@ -25,7 +25,7 @@ from ortdoctor.models.graphs import all_graphs, all_nodes, random_nodes, replace
 from ortdoctor.models.reading import Model
 from ortdoctor.models.repair.builder import Builder
 from ortdoctor.models.repair.rewrite import Rewrite, Trace
-from ortdoctor.models.runner import Feed, Runner, save_arrays, take_arrays
+from ortdoctor.models.runner import Feed, ModelRunner, save_arrays, take_arrays
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _MOST_TRIALS, _FEWEST_TRIALS, _TRIAL_BYTES = 32, 8, 64 << 20
@@ -34,7 +34,7 @@ _OPTIMIZED_TOLERANCE = 1e-4  # The optimizer may fuse the two graphs differently
 
 
 @dataclass
-class Verdict:
+class Verification:
     """`some` and `none` count the runs that reached each case. `unreached` has the hazards that lack one."""
 
     some: int = 0
@@ -95,9 +95,9 @@ def verify(
     repaired: Model,
     change: Rewrite,
     given: Feed | None,
-    runner: Runner,
+    runner: ModelRunner,
     stage: Callable[[ModelProto], Path],
-) -> Verdict:
+) -> Verification:
     """`repaired.path` has been written. `stage` writes a model beside it, where its external data is found."""
     probe, probes = _instrumented(repaired.proto, change)
     victims = {_label(hazard.step.node): hazard for hazard in change.hazards}
@@ -130,9 +130,9 @@ def verify(
                 run = runner.call("model_runs", request | {"sessions": jobs}, judge)
             elif runner.call("model_runs", request | {"sessions": jobs[::2], "feeds": []}).last("finished"):
                 cause = runner.failure(alone)[0]
-                return Verdict(faults=[f"ORT does not run the copy: {cause.summary}", *cause.evidence])
+                return Verification(faults=[f"ORT does not run the copy: {cause.summary}", *cause.evidence])
     if failure := runner.failure(run):
-        return Verdict(not_run=failure)
+        return Verification(not_run=failure)
     return _verdict(change, trials, (run.last("watched") or {})["runs"], probes, victims)
 
 
@@ -197,8 +197,8 @@ def _verdict(
     runs: list[dict[str, list[int]]],
     probes: dict[str, Scenario],
     victims: dict[str, Hazard],
-) -> Verdict:
-    verdict, reached = Verdict(), {"some": set[str](), "none": set[str]()}
+) -> Verification:
+    verdict, reached = Verification(), {"some": set[str](), "none": set[str]()}
     for trial, seen in zip(trials, runs, strict=True):
         if trial is None:
             continue

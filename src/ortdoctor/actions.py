@@ -1,0 +1,82 @@
+"""What ortdoctor itself can do about a finding. The command line prints an action; the window makes a button of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from enum import StrEnum
+from typing import Any
+
+from ortdoctor import words
+
+
+class Command(StrEnum):
+    SETUP = "setup"
+    VALIDATE = "validate"
+    PLAN = "plan"
+    CHECK = "check"
+    FIX = "fix"
+    UNDO = "fix --undo"
+    REPORT = "report"
+    MODEL_CHECK = "model check"
+    MODEL_REPAIR = "model repair"
+    MODEL_RUN = "model run"
+    PACKS_LIST = "packs list"
+    PACKS_USE = "packs use"
+    PACKS_VERIFY = "packs verify"
+    PACKS_IMPORT = "packs import"
+
+
+# What stands in a command line for a target that the user has to fill in.
+_PLACEHOLDERS = {
+    **dict.fromkeys((Command.FIX, Command.UNDO), "FOLDER"),
+    **dict.fromkeys((Command.MODEL_CHECK, Command.MODEL_REPAIR, Command.MODEL_RUN), "MODEL"),
+    Command.PACKS_IMPORT: "FILE",
+}
+
+
+@dataclass(frozen=True)
+class Action:
+    command: Command
+    target: str | None = None  # The environment, app or file that it works on.
+    pack: str | None = None
+    python: str | None = None
+    gpu: str | None = None
+    isolated: bool = False
+    purpose: str = ""  # Begins its sentence, where it does not simply follow the advice: "To use that GPU instead".
+    by_hand: str = ""  # How to get the same without ortdoctor.
+
+    @property
+    def arguments(self) -> list[str]:
+        arguments = self.command.split()
+        if target := self.target or _PLACEHOLDERS.get(self.command):
+            arguments.append(target)
+        if self.pack:
+            arguments += [self.pack] if self.command is Command.PACKS_USE else ["--pack", self.pack]
+        if self.python:
+            arguments += ["--python", self.python]
+        if self.gpu:
+            arguments += ["--gpu", self.gpu]
+        if self.isolated:
+            arguments.append("--isolated")
+        return arguments
+
+    @property
+    def command_line(self) -> str:
+        return words.command("ortdoctor", *self.arguments)
+
+    def sentence(self, *, follows: bool) -> str:
+        """For someone at a terminal. It `follows` where something else is to be done first."""
+        lead = "Then run" if follows else "Run"
+        if self.purpose:
+            lead = f"{self.purpose}, run"
+        alternative = f"\nOr, by hand: {self.by_hand}" if self.by_hand else ""
+        return f"{lead}: {self.command_line}{alternative}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "command": self.command.value, "arguments": self.arguments}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Action:
+        known = {field.name: data[field.name] for field in fields(cls) if field.name in data}
+        return cls(**{**known, "command": Command(data["command"])})

@@ -1,0 +1,129 @@
+"""The wheels that a fix can use: the catalogue's, and where none of those will do, the package index's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from ortdoctor.download.sources import Source
+from ortdoctor.errors import FindingError
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.pack import Archive, ArchivePart, PackSpec
+from ortdoctor.facts.requirements import contains
+from ortdoctor.facts.target import Target
+from ortdoctor.findings import Finding
+from ortdoctor.fix.platforms import accepted_tags
+from ortdoctor.packs.catalogue import Catalogue
+
+if TYPE_CHECKING:
+    from ortdoctor.download.index import Index, IndexLink
+
+# An index tells nothing of a wheel's contents. These are the usual growth, and one that no real wheel reaches.
+_GROWTH, _MOST_GROWTH = 2, 50
+
+
+def project_of(archive: Archive) -> str:
+    return parse_wheel_filename(archive.filename)[0]
+
+
+def version_of(archive: Archive) -> str:
+    return str(parse_wheel_filename(archive.filename)[1])
+
+
+class WheelSources:
+    """Only wheels that fit the target are offered. `trouble` is why the index did not answer, if it did not."""
+
+    def __init__(self, catalogue: Catalogue, target: Target, survey: Survey, index_url: str | None) -> None:
+        self.packs, self.system = list(catalogue), target.system
+        self.trouble: Finding | None = None
+        self._tags, self._index_url = accepted_tags(target, survey), index_url
+        self.prefix = target.python.prefix if target.python else None  # Where pip's configuration is read.
+        self._index: Index | None = None
+        self._sized: dict[str, Archive | None] = {}
+
+    def close(self) -> None:
+        if self._index:
+            self._index.close()
+
+    def _version_if_fitting(self, filename: str) -> Version | None:
+        try:
+            _, version, _, offered = parse_wheel_filename(filename)
+        except (InvalidWheelFilename, InvalidVersion):
+            return None
+        return None if self._tags.isdisjoint(offered) else version
+
+    def fits(self, filename: str) -> bool:
+        return self._version_if_fitting(filename) is not None
+
+    def pinned(self, project: str, versions: SpecifierSet) -> Iterator[tuple[PackSpec, Archive]]:
+        """The catalogue's wheels of a project, from the best pack down. Needs no network."""
+        for pack in self.packs:
+            for archive in pack.archives:
+                fitting = archive.system is self.system and self.fits(archive.filename)
+                if fitting and project_of(archive) == project and contains(versions, version_of(archive)):
+                    yield pack, archive
+
+    def find(self, project: str, versions: SpecifierSet, part: ArchivePart) -> Archive | None:
+        pinned = (archive for _, archive in self.pinned(project, versions))
+        return next(pinned, None) or next(self.published(project, versions, part), None)
+
+    def published(self, project: str, versions: SpecifierSet, part: ArchivePart) -> Iterator[Archive]:
+        """The index's wheels, the newest first. One that must be downloaded and has no SHA-256 is left out."""
+        from ortdoctor.download.index import Index
+        from ortdoctor.download.network import Hiccup
+
+        if self.trouble:
+            return
+        self._index = self._index or Index(self._index_url, prefix=self.prefix)
+        try:
+            fitting = [
+                (version, link)
+                for link in self._index.links(project)
+                if not link.yanked and (version := self._version_if_fitting(link.filename))
+                if link.sha256 or link.location.local_path
+                if not version.is_prerelease and version in versions
+            ]
+            fitting.sort(key=lambda pair: (pair[0], not pair[1].filename.endswith("-any.whl")), reverse=True)
+            for _, link in fitting:
+                if link.filename not in self._sized:
+                    self._sized[link.filename] = self._describe(self._index, link, project, part)
+                yield from filter(None, [self._sized[link.filename]])
+        except Hiccup as failure:
+            self.trouble = failure.final.finding
+        except FindingError as failure:
+            self.trouble = failure.finding
+
+    def _describe(self, index: Index, link: IndexLink, project: str, part: ArchivePart) -> Archive | None:
+        size, local = _size_of(index, link), link.location.local_path
+        digest = link.sha256 or (Source.of_file(local, lambda: None).sha256() if local and size else "")
+        described = {"part": part, "system": self.system, "project": project, "filename": link.filename}
+        sizes = {"size": size, "unpacked": size * _MOST_GROWTH, "kept": size * _GROWTH}
+        try:
+            return Archive.model_validate({**described, **sizes, "sha256": digest.lower()})
+        except ValueError:
+            return None
+
+
+def _size_of(index: Index, link: IndexLink) -> int:
+    """0 if it cannot be told."""
+    import httpx
+
+    from ortdoctor.download import network
+
+    where = link.location
+    if where.local_path:
+        return where.local_path.stat().st_size if where.local_path.is_file() else 0
+    try:
+        # Some mirrors redirect to an address that is signed for GET alone, so the question is not asked with HEAD.
+        headers = {"Accept-Encoding": "identity", "Range": "bytes=0-0"}
+        with index.client.stream("GET", where.url, headers=headers, auth=where.auth) as response:
+            network.check_status(response, where, link.filename)
+            told = response.headers.get("Content-Range" if response.status_code == 206 else "Content-Length", "")
+    except httpx.HTTPError as failure:
+        raise network.transport_failure(failure, where, link.filename) from failure
+    total = told.rpartition("/")[2]
+    return int(total) if total.isdecimal() else 0

@@ -1,0 +1,88 @@
+"""What a survey finds, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ortdoctor.platforms import Platform, System
+
+Capability = tuple[int, int]
+
+
+class Vendor(StrEnum):
+    NVIDIA = "nvidia"
+    AMD = "amd"
+    INTEL = "intel"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    vendor: Vendor
+    memory: int | None = None
+    capability: Capability | None = None  # Known only where NVIDIA's driver answers.
+    uuid: str | None = None
+    cuda_index: int | None = None  # ORT's device_id; None if CUDA does not show this GPU.
+    software: bool = False  # The CPU posing as a GPU, as llvmpipe and WARP do.
+    adapter: int | None = None  # Its number in Vulkan (Linux) or DXGI (Windows), which WebGPU and DirectML need.
+    adapter_driver: int | None = None  # That API's driver version, in the maker's own encoding.
+    adapter_identity: str | None = None  # What names it in that API whatever the order is.
+
+    @property
+    def key(self) -> str:
+        """What identifies it from one start to the next."""
+        return self.uuid or self.name
+
+
+class DriverState(StrEnum):
+    WORKING = "working"
+    ABSENT = "absent"  # No driver library.
+    NOT_LOADED = "not-loaded"  # The library is there, but finds no kernel module or no device.
+    MISMATCH = "mismatch"  # The library and the kernel module differ.
+    STUB = "stub"  # The Toolkit's link-time stand-in was loaded in place of the driver.
+    HIDDEN = "hidden"  # CUDA_VISIBLE_DEVICES hides every GPU.
+    NO_PERMISSION = "no-permission"
+    NO_CUDA_LIBRARY = "no-cuda-library"  # NVML works, but the driver's CUDA library is not there.
+    NO_FABRIC = "no-fabric"  # Boards joined by NVSwitch wait for the fabric manager.
+    NO_MIG_INSTANCE = "no-mig-instance"  # MIG is on, and nothing has been carved out.
+    FAILED = "failed"  # Any other error, a crash or a hang.
+    UNKNOWN = "unknown"  # Our own helper failed, which says nothing of the driver.
+
+
+@dataclass(frozen=True)
+class Driver:
+    """NVIDIA's driver. `cuda` is the newest CUDA that it supports, which says nothing of what is installed."""
+
+    state: DriverState
+    version: str | None = None
+    cuda: tuple[int, int] | None = None
+    evidence: tuple[str, ...] = ()
+    off_path: str | None = None  # Its folder, if a program that ortdoctor did not start would not find it.
+
+
+@dataclass(frozen=True)
+class Survey:
+    platform: Platform
+    gpus: tuple[Device, ...]
+    driver: Driver
+    wsl: bool = False
+    container: bool = False
+    visible_devices: str | None = None  # CUDA_VISIBLE_DEVICES, if it is set.
+
+    @property
+    def system(self) -> System | None:
+        return self.platform.system if self.platform.has_packs else None
+
+    @property
+    def glibc(self) -> tuple[int, int] | None:
+        return self.platform.glibc
+
+    @property
+    def cuda_gpus(self) -> tuple[Device, ...]:
+        return tuple(gpu for gpu in self.gpus if gpu.cuda_index is not None)
+
+    @property
+    def real_gpus(self) -> tuple[Device, ...]:
+        return tuple(gpu for gpu in self.gpus if not gpu.software)

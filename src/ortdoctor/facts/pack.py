@@ -1,0 +1,130 @@
+"""The format of a pack file. docs/packs.md describes it for those who write their own."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from ortdoctor.platforms import System
+from ortdoctor.providers.nvidia.fatbin import GpuCode
+
+FORMAT = 1
+
+Abi = Annotated[str, Field(pattern=r"^cp3\d+t?$")]
+MajorMinor = Annotated[str, Field(pattern=r"^\d+\.\d+$")]
+FileName = Annotated[str, Field(pattern=r"^[\w+-][\w.+!-]*$", max_length=200)]
+OrtVersion = Annotated[str, Field(pattern=r"^\d+\.\d+\.\d+\S*$")]
+Address = Annotated[str, Field(pattern=r"^(https?|file)://\S+$")]
+
+
+class ArchivePart(StrEnum):
+    """What an archive is for. CUDA and cuDNN can each be borrowed from the machine, whole or not at all."""
+
+    RUNTIME = "runtime"
+    NUMPY = "numpy"
+    CUDA = "cuda"
+    CUDNN = "cudnn"
+
+    @property
+    def label(self) -> str:
+        return {"runtime": "ONNX Runtime", "numpy": "NumPy", "cuda": "CUDA", "cudnn": "cuDNN"}[self.value]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Archive(_Strict):
+    """A wheel that the index serves under `project`, or a wheel, zip or tar at `url`."""
+
+    part: ArchivePart
+    system: System
+    pythons: tuple[Abi, ...] = ()  # Empty: any.
+    project: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")] | None = None
+    url: Address | None = None
+    filename: FileName
+    size: int = Field(gt=0, lt=2**36)
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    unpacked: int = Field(gt=0)  # Of every member. Unpacking refuses to go past it.
+    kept: int | None = Field(default=None, gt=0)  # Of the members that are written to disk.
+    libraries: tuple[FileName, ...] = ()
+    ort_version: OrtVersion | None = None  # Where an older Python has to make do with an older release.
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.project is None) == (self.url is None):
+            raise ValueError("give either `project` or `url`")
+        return self
+
+    @property
+    def disk_size(self) -> int:
+        return self.kept or self.unpacked
+
+
+class Licence(_Strict):
+    name: str
+    url: Address
+
+
+class Plugin(_Strict):
+    """A provider that comes as a Python package with `get_library_path()`, and is registered at run time."""
+
+    module: str = Field(pattern=r"^[A-Za-z_]\w*$")
+    software_switch: str | None = Field(default=None, pattern=r"^\w+$")
+
+
+class Build(_Strict):
+    """What the pack's binaries for one system need and hold."""
+
+    min_glibc: MajorMinor | None = None
+    gpu_code: dict[str, tuple[str, ...]] = {}  # For each library, the targets of each kind of module in it.
+
+    @field_validator("gpu_code")
+    @classmethod
+    def _is_readable(cls, libraries: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        for lines in libraries.values():
+            GpuCode.from_text(lines)
+        return libraries
+
+
+class PackSpec(_Strict):
+    format: Literal[1]
+    id: str = Field(pattern=r"^[a-z0-9][a-z0-9-]{0,31}$")
+    title: str
+    summary: str = ""
+    rank: int = 0  # Of the packs that can work, the lowest is tried first.
+    provider: str = Field(pattern=r"^\w+ExecutionProvider$")
+    ort_version: OrtVersion
+    gpu: Literal["nvidia", "any", "none"]
+    cuda: int | None = Field(default=None, ge=10)
+    min_capability: MajorMinor | None = None  # Only for a provider that compiles its own kernels.
+    plugin: Plugin | None = None
+    licences: tuple[Licence, ...] = ()  # To be accepted before NVIDIA's files are fetched.
+    requires: dict[ArchivePart, tuple[str, ...]] = {}  # What scripts/relock.py pins the archives from.
+    builds: dict[System, Build] = {}
+    archives: tuple[Archive, ...]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.gpu == "nvidia") != (self.cuda is not None):
+            raise ValueError('`cuda` goes with gpu = "nvidia", and only with that')
+        if not any(self.pythons(system) for system in System):
+            raise ValueError("no `runtime` archive names a Python")
+        return self
+
+    def pythons(self, system: System) -> tuple[str, ...]:
+        runtimes = (one for one in self.archives if one.part is ArchivePart.RUNTIME and one.system is system)
+        return tuple(dict.fromkeys(abi for archive in runtimes for abi in archive.pythons))
+
+    def archives_for(self, system: System, abi: str) -> tuple[Archive, ...]:
+        return tuple(one for one in self.archives if one.system is system and abi in (one.pythons or (abi,)))
+
+    def as_built_for(self, system: System, abi: str) -> PackSpec:
+        """With the `ort_version` that this Python gets."""
+        own = next(filter(None, (archive.ort_version for archive in self.archives_for(system, abi))), None)
+        return self.model_copy(update={"ort_version": own}) if own else self
+
+    def gpu_code(self, system: System) -> dict[str, GpuCode]:
+        return {name: GpuCode.from_text(lines) for name, lines in self.builds.get(system, Build()).gpu_code.items()}

@@ -1,0 +1,153 @@
+"""The changes that carry a plan out in a Python environment."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from email.parser import BytesHeaderParser
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from ortdoctor import words
+from ortdoctor.download.members import DAMAGE, BadArchive, open_zip
+from ortdoctor.download.sources import Source
+from ortdoctor.download.wheel_sources import WheelSources, project_of, version_of
+from ortdoctor.facts.pack import Archive, ArchivePart
+from ortdoctor.facts.requirements import Pins, contains, requirements
+from ortdoctor.facts.target import Distribution, Interpreter, Target, version_numbers
+from ortdoctor.findings import Cause, Finding, warning
+from ortdoctor.fix import locations
+from ortdoctor.fix.hook import PACKAGE, stage_hook
+from ortdoctor.fix.installers import stage_wheels
+from ortdoctor.fix.plan import FixWork
+from ortdoctor.fix.staging import StagingArea
+from ortdoctor.fix.undoing import displaced_note
+from ortdoctor.inspection.distributions import recorded_files
+from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.providers.nvidia.inventory import in_load_order, is_used
+
+_MOST_RELEASES_TRIED = 8
+_UNREADABLE: tuple[type[Exception], ...] = (*DAMAGE, BadArchive, InvalidSpecifier)
+
+
+def stage_environment(
+    target: Target, python: Interpreter, work: FixWork, sources: WheelSources, stage: StagingArea
+) -> list[Finding]:
+    """Returns a warning for each requirement of the new wheels that had to be left unmet, and for what made way."""
+    site, root, changes = locations.site_of(target, python), locations.root_of(target), stage.changes
+    assert site is not None
+    hooks, notes = locations.hook_folder(python, site), list[Finding]()
+    private = {hooks / PACKAGE / "libraries" / path.name: path for path in stage.libraries(work.unpacked)}
+    if work.wheels:
+        wheels = dict(stage.wheels(work.wheels))
+        notes += _complete(target, wheels, sources, stage)
+        stage_wheels(target, python, wheels, sources, stage)
+    changes.removed.update(path for path in _leaving(target, python, work, site) if path.is_relative_to(root))
+    notes += displaced_note(root, _unowned(target, {*changes.removed, *changes.added}))
+    for place, source in private.items():
+        stage.copy(source, [place])
+    if work.hook:
+        libraries = [*work.libraries, *(place for place in changes.added if is_used(place.name))]
+        replaced = site / "onnxruntime" / "__init__.py" in changes.added
+        package = target.build.folder.parent if target.build and not replaced else site / "onnxruntime"
+        stage_hook(target, hooks, package, in_load_order(libraries), stage)
+    if work.import_site and python.path_file:
+        text = python.path_file.read_bytes()
+        ending = b"\r\n" if b"\r\n" in text else b"\n"
+        stage.write(python.path_file, text + ending * (not text.endswith(b"\n")) + b"import site" + ending)
+    return notes
+
+
+def _metadata(source: Source) -> tuple[list[str], SpecifierSet]:
+    """A wheel's requirements, and the Pythons that it is for."""
+    try:
+        with source.open() as reader, open_zip(reader) as wheel:
+            names = [name for name in wheel.namelist() if name.endswith(".dist-info/METADATA")]
+            with wheel.open(min(names, key=len)) as file:
+                headers = BytesHeaderParser().parsebytes(file.read(2**20))
+        return headers.get_all("Requires-Dist", []), SpecifierSet(headers.get("Requires-Python", ""))
+    except _UNREADABLE:
+        return [], SpecifierSet()  # The installer names what is wrong with it.
+
+
+def _complete(
+    target: Target, wheels: dict[Archive, Source], sources: WheelSources, stage: StagingArea
+) -> Iterator[Finding]:
+    """Add what ONNX Runtime declares and is absent. Inference needs none of it, so nothing installed is changed."""
+    pins = Pins(target)
+    queue = [archive for archive in wheels if archive.part is ArchivePart.RUNTIME]
+    for archive in queue:
+        for requirement in requirements(target, _metadata(wheels[archive])[0]):
+            name, wanted = canonicalize_name(requirement.name), requirement.specifier
+            have: dict[str, str] = {one.name: one.version for one in target.distributions}
+            have |= {project_of(one): version_of(one) for one in wheels}
+            if name.startswith("nvidia-") or (name == "numpy" and target.has_numpy and name not in have):
+                continue
+            if name not in have and (found := _newest(target, name, pins.versions(name, str(wanted)), sources, stage)):
+                wheels[found[0]], have[name] = found[1], version_of(found[0])
+                queue.append(found[0])
+            if name not in have or not contains(wanted, have[name]):
+                state = f"{have[name]} is installed, and stays" if name in have else "the index has none that fits"
+                summary = f"{words.archive_title(archive.filename)} asks for {name}{wanted}; {state}."
+                yield warning(Cause.PACKAGE_CONFLICT, summary, "its tools use that package, and inference does not")
+
+
+def _newest(
+    target: Target, project: str, versions: SpecifierSet, sources: WheelSources, stage: StagingArea
+) -> tuple[Archive, Source] | None:
+    """A pure wheel's name does not tell which Pythons it is for, so older series are tried until one fits."""
+    python = words.dotted((*((target.python and target.python.version) or (3,)), 99))
+    for tried in range(_MOST_RELEASES_TRIED):
+        if (offer := next(sources.published(project, versions, ArchivePart.RUNTIME), None)) is None:
+            break
+        source = stage.wheels([offer])[offer]
+        if contains(_metadata(source)[1], python):
+            return offer, source
+        release = version_numbers(version_of(offer))
+        versions &= f"<{words.dotted(release[: 1 if tried and release[0] > 1 else 2])}"
+    return None
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from (Path(parent, name) for name in names)
+
+
+def _recorded(distributions: Iterable[Distribution]) -> set[Path]:
+    disk = Disk(fold_case=False)
+    paths = (one.folder.parent / name for one in distributions for name in recorded_files(disk, one))
+    return {Path(os.path.normpath(path)) for path in paths}
+
+
+def _leaving(target: Target, python: Interpreter, work: FixWork, site: Path) -> set[Path]:
+    """A file that no package owns stays, unless the new packages could not work beside it."""
+    disk = Disk(fold_case=False)
+    # As long as its .dist-info has any file, a package counts as installed.
+    renewed = {(project_of(archive), version_of(archive)) for archive in work.wheels}
+    emptied = [one for one in work.removed if (one.name, one.version) not in renewed or not recorded_files(disk, one)]
+    leaving = _recorded(work.removed) | {path for one in emptied for path in _files_in(one.folder)}
+    if any(archive.part is ArchivePart.RUNTIME for archive in work.wheels):
+        leaving.update(_importable_extensions(python, site))
+    for one in work.removed:
+        if disk.text(one.folder / "INSTALLER").strip() == "conda":
+            leaving.update((locations.root_of(target) / "conda-meta").glob(f"{one.name}-{one.version}-*.json"))
+    staying = (one for one in target.distributions if one not in work.removed and one.folder.parent == site)
+    leaving -= _recorded(one for one in staying if one.name.startswith(("onnxruntime", "ort-", "nvidia-")))
+    return {path for path in leaving if path.is_symlink() or not path.is_dir()}
+
+
+def _importable_extensions(python: Interpreter, site: Path) -> Iterator[Path]:
+    """What a half-finished uninstall has left is in no record, and could be imported in place of the new one."""
+    release = (python.abi or "").removeprefix("cp")
+    name = re.compile(rf"onnxruntime_pybind11_state(\.abi3|\.(cp|cpython-){release}m?-[\w-]+)?\.(so|pyd)")
+    return (path for path in (site / "onnxruntime" / "capi").glob("*") if name.fullmatch(path.name))
+
+
+def _unowned(target: Target, touched: set[Path]) -> list[Path]:
+    """Those of the files that are there, and are neither a package's nor an installer's."""
+    there = {path for path in touched if os.path.lexists(path) and path.parent.name != "conda-meta"}
+    there -= {one.folder / name for one in target.distributions for name in ("RECORD", "METADATA", "INSTALLER")}
+    return sorted(there - _recorded(target.distributions)) if there else []

@@ -1,0 +1,145 @@
+"""Which folders of a target a fix may change, and where it keeps its journal."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from ortdoctor import words
+from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.target import Interpreter, Target, TargetKind
+from ortdoctor.findings import Cause, error
+from ortdoctor.inspection.builds import C_LIBRARY
+from ortdoctor.platforms import System
+
+
+def site_of(target: Target, python: Interpreter) -> Path | None:
+    """Where packages go: beside the ONNX Runtime in use, unless that belongs to another environment."""
+    beside = target.build.folder.parent.parent if target.build else None
+    if beside and beside.is_relative_to(python.prefix):
+        return beside
+    if beside and beside.name == "site-packages" and target.kind is TargetKind.INTERPRETER and not python.path_file:
+        anothers = str(beside) in _python_path() or _in_an_environment(beside)
+        return python.site_packages if anothers else beside  # Installed with `pip --user`.
+    return python.site_packages
+
+
+def _in_an_environment(site: Path) -> bool:
+    marks = (folder / name for folder in site.parents[1:3] for name in ("pyvenv.cfg", "conda-meta", "python.exe"))
+    return any(map(os.path.exists, marks))
+
+
+def wheel_folders(target: Target, python: Interpreter, project: str) -> dict[str, Path]:
+    """Where each kind of file in a wheel goes, under the names that wheels use."""
+    site, base, windows = site_of(target, python), root_of(target), target.system is System.WINDOWS
+    assert site is not None
+    if site.is_relative_to(base / "local"):  # The Python of Debian or Fedora.
+        base /= "local"
+    scripts, headers = base / ("Scripts" if windows else "bin"), base / ("Include" if windows else "include") / project
+    return {"purelib": site, "platlib": site, "scripts": scripts, "headers": headers, "data": base}
+
+
+def hook_folder(python: Interpreter, site: Path) -> Path:
+    """Python reads .pth files in its own site-packages, not in a folder that is merely listed on its path."""
+    listed = python.path_file or site.name.lower() not in ("site-packages", "dist-packages")
+    return python.site_packages or site if listed else site
+
+
+def _python_path() -> list[str]:
+    return [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+
+def _root_of_site(target: Target, python: Interpreter, site: Path | None) -> Path:
+    if site is None or site.is_relative_to(python.prefix):
+        return python.prefix
+    return site.parent if target.system is System.WINDOWS else site.parent.parent.parent
+
+
+def root_of(target: Target) -> Path:
+    """The folder that holds every file which a fix changes."""
+    if target.python:
+        return _root_of_site(target, target.python, site_of(target, target.python))
+    folders = [home := home_of(target)]
+    if target.build:
+        own = target.build.folder.parent.parent if target.build.folder.name == "capi" else target.build.folder
+        # Its ORT may come from the search path, and is then not ours to touch.
+        if any(map(own.is_relative_to, (_given(target), _installation_of(home)))):
+            folders.append(own)
+    return Path(os.path.commonpath(folders))
+
+
+def _installation_of(home: Path) -> Path:
+    """An app in `bin` owns the `lib` beside that, unless these are the folders that all programs share."""
+    shared = map(os.path.expanduser, ("/", "/usr", "/usr/local", "~", "~/.local"))
+    return home.parent if home.name == "bin" and home.parent not in map(Path, shared) else home
+
+
+def _given(target: Target) -> Path:
+    return target.path if target.path.is_dir() else target.path.parent
+
+
+def home_of(target: Target) -> Path:
+    """An app's own folder: where its program is, or would be."""
+    return target.program.path.parent if target.program else _given(target)
+
+
+def possible_roots(target: Target) -> list[Path]:
+    """Where a journal may be. An interrupted fix can have moved the very files that `root_of` goes by."""
+    python = target.python
+    others = [_root_of_site(target, python, site) for site in python.sites] if python else []
+    return list(dict.fromkeys([root_of(target), *(others if target.kind is TargetKind.INTERPRETER else ())]))
+
+
+def refuse_outside(target: Target, folders: Iterable[Path]) -> None:
+    """Raises FindingError if changing files in these folders would reach out of the target, as through a link.
+
+    An environment's site-packages is its own, on whichever disk it lies.
+    """
+    root, python = root_of(target), target.python
+    site = site_of(target, python) if python else None
+    own = [os.path.realpath(folder) for folder in (root, site, python and python.site_packages) if folder]
+    for folder in sorted(folders):
+        real = Path(os.path.realpath(folder))
+        if not (folder.is_relative_to(root) and any(map(real.is_relative_to, own))):
+            link = next((one for one in (folder, *folder.parents) if root in one.parents and one.is_symlink()), folder)
+            raise FindingError(
+                error(
+                    Cause.FILE_ACCESS,
+                    f"The fix would have to change {real}, which is outside {root}.",
+                    f"{link} leads there",
+                    remedy=f"Nothing was changed. Replace the link {link} with a copy of its folder, and try again.",
+                )
+            )
+
+
+def refuse_neighbour(target: Target) -> None:
+    """Raises InputError for a program whose only sign of ONNX Runtime is in the folder of another app beside it."""
+    program, build = target.program, target.build
+    if target.python or not (program and build) or program.path != target.path:
+        return
+    if any(map(C_LIBRARY.fullmatch, program.imports + program.delay_imports)):
+        return  # The loader's own search has led there.
+    for folder in (build.folder, *build.folder.parents):
+        marks = (folder / "_internal", folder / f"{folder.name}.exe")
+        is_app = any(map(os.path.exists, marks)) or os.path.isfile(folder / folder.name)
+        if is_app and program.path.parent in folder.parents:
+            raise InputError(
+                f"The ONNX Runtime in {folder} belongs to another app than {program.path.name}. "
+                "To mend that app, give its folder. A program that is packed into one file has to be built again."
+            )
+
+
+def refuse_managed(target: Target) -> None:
+    """Raises InputError for a Python whose packages belong to the system's package manager (PEP 668)."""
+    python = target.python
+    if not python or target.kind is not TargetKind.INTERPRETER:
+        return
+    name = f"python{words.dotted(python.version or ())}{'t' * python.free_threaded}"
+    markers = (python.prefix / folder / "EXTERNALLY-MANAGED" for folder in (f"lib/{name}", f"lib64/{name}", "Lib"))
+    if marker := next(filter(os.path.isfile, markers), None):
+        make = words.command(python.executable, "-m", "venv", ".venv")
+        raise InputError(
+            f"{python.executable} is externally managed ({marker}), so its packages are not ours to change. "
+            f"Make a virtual environment with `{make}` and fix that, or use `ortdoctor setup` and `ortdoctor run`."
+        )

@@ -1,0 +1,56 @@
+"""What a fix would do, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ortdoctor.facts.pack import Archive, Licence
+from ortdoctor.facts.target import Distribution
+from ortdoctor.findings import Finding
+
+
+@dataclass(frozen=True)
+class FixWork:
+    """The changes behind a plan's steps."""
+
+    removed: tuple[Distribution, ...] = ()
+    wheels: tuple[Archive, ...] = ()  # Installed as distributions.
+    unpacked: tuple[Archive, ...] = ()  # Only their libraries are taken.
+    libraries: tuple[Path, ...] = ()  # Those at hand, which the hook loads or which are copied to the app.
+    hook: bool = False
+    import_site: bool = False  # A line for an embedded Python's `._pth`.
+    beside: tuple[Path, ...] = ()  # The folders of an app that get the libraries.
+    redirected: Path | None = None  # A provider that has to be told to look in its own folder.
+
+
+@dataclass(frozen=True)
+class FixPlan:
+    """With no `steps` there is nothing that a fix can do.
+
+    `findings` are the faults as they stand. `notes` are what the user should know of this plan, and what it leaves to
+    them. `archives` are the downloads; NVIDIA's need its `licences` accepted.
+    """
+
+    target: Path
+    steps: tuple[str, ...] = ()
+    archives: tuple[Archive, ...] = ()
+    licences: tuple[Licence, ...] = ()
+    disk_bytes: int = 0
+    findings: tuple[Finding, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    work: FixWork = FixWork()
+
+    @property
+    def download_bytes(self) -> int:
+        return sum(archive.size for archive in self.archives)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "steps": list(self.steps),
+            "download_bytes": self.download_bytes,
+            "disk_bytes": self.disk_bytes,
+            "archives": [{"filename": one.filename, "size": one.size, "sha256": one.sha256} for one in self.archives],
+            "licences": [{"name": licence.name, "url": licence.url} for licence in self.licences],
+        }

@@ -1,0 +1,88 @@
+"""Gets what a plan needs, and turns it into changes of files. Until the journal makes those, nothing is changed."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from ortdoctor import files, words
+from ortdoctor.download.sources import Source
+from ortdoctor.facts.pack import Archive
+from ortdoctor.fix.journal import Changes
+from ortdoctor.packs.archives import Archives
+from ortdoctor.packs.store import Store
+from ortdoctor.progress import Progress
+from ortdoctor.providers.nvidia.inventory import is_used, need_of
+
+
+def kept_libraries(store: Store) -> Archives:
+    """Libraries that were put beside an app stay here too, where the app's build can copy them from."""
+    return Archives(store.home / "app-libraries", store.new_staging)
+
+
+class StagingArea:
+    """Used under the store's lock. Downloads are kept for another try unless `downloads` is left without an error."""
+
+    def __init__(
+        self, folder: Path, store: Store, index_url: str | None, prefix: Path | None, progress: Progress
+    ) -> None:
+        self.folder, self.progress = folder, progress
+        self.changes, self.downloads = Changes(), ExitStack()
+        self._store, self._index_url, self._prefix, self._count = store, index_url, prefix, 0
+
+    def new_path(self) -> Path:
+        self._count += 1
+        files.make_folder(self.folder)
+        return self.folder / str(self._count)
+
+    def write(self, place: Path, content: bytes) -> None:
+        staged = self.new_path()
+        staged.write_bytes(content)
+        self.changes.added[place] = staged, ""
+
+    def copy(self, source: Path, places: Sequence[Path]) -> Path:
+        """One copy, with a link to it for each further place."""
+        self.progress.check()
+        first = Path(shutil.copy2(source, self.new_path()))
+        first.chmod(first.stat().st_mode | 0o200)
+        for number, place in enumerate(places):
+            staged = self.new_path() if number else first
+            if number:
+                try:
+                    os.link(first, staged)
+                except OSError:
+                    shutil.copy2(first, staged)
+            self.changes.added[place] = staged, ""
+        return first
+
+    def _announce(self, archives: Sequence[Archive]) -> None:
+        self.progress.step("download", f"Downloading {words.size(sum(archive.size for archive in archives))}")
+
+    def wheels(self, archives: Sequence[Archive]) -> Mapping[Archive, Source]:
+        from ortdoctor.download.fetch import fetched
+
+        self._announce(archives)
+        with files.naming_file_errors(self._store.home):
+            download = fetched(archives, self._store.downloads, self._index_url, self.progress, prefix=self._prefix)
+            sources = self.downloads.enter_context(download)
+        return {archive: sources[archive.filename] for archive in archives}
+
+    def libraries(self, archives: Sequence[Archive]) -> Iterator[Path]:
+        """The libraries in these archives, which are fetched unless an earlier fix left them."""
+        from ortdoctor.download.fetch import fetch
+
+        kept = kept_libraries(self._store)
+        if missing := [archive for archive in archives if not kept.has(archive)]:
+            self._announce(missing)
+            with files.naming_file_errors(self._store.home):
+                files.make_private_folder(kept.folder)
+                fetch(missing, self._store.downloads, self._index_url, kept.take_in, self.progress, prefix=self._prefix)
+        for archive in archives:
+            for name in kept.manifest(archive) or ():
+                # An app may train, and a part of cuDNN that is left out ends the process when it is asked for.
+                base = name.rpartition("/")[2]
+                if is_used(base) or (need_of(base) and "_train" in base):
+                    yield kept.folder_of(archive) / "files" / name

@@ -1,1 +1,0 @@
-"""This machine's facts: GPUs, the driver, library search, Python environments and app folders."""

@@ -1,0 +1,44 @@
+"""The libraries that an environment loads ahead of ONNX Runtime because `fix` arranged it.
+
+A start-up hook cannot be understood by reading its code, so it comes with a list. In site-packages, `HOOK` is the
+`.pth` file that installs the hook and `LIST` is a stored JSON file whose `libraries` are the files that it opens, in
+order, relative to site-packages or absolute. It opens them when ONNX Runtime is imported, and with `before_torch` when
+PyTorch is, if that comes first. With `over_torch`, its cuDNN stands in for PyTorch's own.
+"""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ortdoctor import files
+from ortdoctor.errors import FindingError
+from ortdoctor.facts.target import Interpreter
+from ortdoctor.platforms.loader.disk import Disk
+
+HOOK, LIST, LIST_VERSION = "ortdoctor_preload.pth", "ortdoctor_preload.json", 1
+
+
+def hooked_libraries(disk: Disk, python: Interpreter) -> list[Path]:
+    site, stored = _read_list(disk, python)
+    names = stored.get("libraries")
+    listed = names if isinstance(names, list) else []
+    return [Path(os.path.normpath(site / name)) for name in listed if isinstance(name, str) and "\0" not in name]
+
+
+def precedes_torch(disk: Disk, python: Interpreter) -> bool:
+    return _read_list(disk, python)[1].get("before_torch") is True
+
+
+def _read_list(disk: Disk, python: Interpreter) -> tuple[Path, dict[str, Any]]:
+    site = next((site for site in python.sites if disk.find(site, HOOK)), None)
+    if site is None or not python.reads_pth_files:
+        return python.prefix, {}
+    try:
+        return site, files.read_json(site / LIST, LIST_VERSION) or {}
+    except OSError as failure:
+        disk.note(site / LIST, failure)
+    except FindingError as failure:
+        disk.unreadable[site / LIST] = failure.finding.summary
+    return site, {}

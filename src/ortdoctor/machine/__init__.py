@@ -1,0 +1,1 @@
+"""Looks at this computer: its devices and drivers, and its Pythons."""

@@ -1,0 +1,49 @@
+"""A platform is a value: a system, an architecture and a C library. It may be this computer's, a pack's or an app's.
+
+Calls into the system that this process runs on are in `standalone/platforms`, since helpers need them too.
+"""
+
+from __future__ import annotations
+
+import os
+import sysconfig
+from functools import cache
+
+from ortdoctor.binaries.headers import Format
+from ortdoctor.platforms.linux import Linux
+from ortdoctor.platforms.platform import X86_64, CLibrary, Platform, System
+from ortdoctor.platforms.windows import Windows
+
+__all__ = ["X86_64", "CLibrary", "Platform", "System", "platform_of_format", "platform_of_system", "this_platform"]
+
+_KINDS = (Windows, Linux)
+_ARCHITECTURES = {"amd64": X86_64, "x86_64": X86_64, "aarch64": "arm64", "win32": "x86", "i686": "x86"}
+
+
+def platform_of_system(system: System, architecture: str = X86_64) -> Platform:
+    """As it usually is. Its C library is of no particular version."""
+    kind = next(kind for kind in _KINDS if kind.system is system)
+    return kind(architecture, kind.usual_libc)
+
+
+def platform_of_format(binary_format: Format, architecture: str = X86_64) -> Platform:
+    kind = next(kind for kind in _KINDS if kind.binary_format is binary_format)
+    return kind(architecture, kind.usual_libc)
+
+
+@cache
+def this_platform() -> Platform:
+    """That of this Python, which under emulation is not the processor's."""
+    label = sysconfig.get_platform()
+    machine = label.rpartition("-")[2]
+    kind = next((kind for kind in _KINDS if label.startswith(kind.label_prefix)), Platform)
+    return kind(_ARCHITECTURES.get(machine, machine), _glibc() if kind is Linux else None, label)
+
+
+def _glibc() -> CLibrary | None:
+    try:
+        name, version = (getattr(os, "confstr")("CS_GNU_LIBC_VERSION") or "").split()  # noqa: B009 - Windows has none
+        major, minor = version.split(".")[:2]
+        return CLibrary(name, (int(major), int(minor)))
+    except (OSError, ValueError):
+        return None

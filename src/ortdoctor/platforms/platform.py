@@ -1,0 +1,88 @@
+"""What differs from one platform to another. The base class stands for a system that ortdoctor does not know."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from ortdoctor.binaries.headers import Format
+from ortdoctor.findings import Cause, Finding, error
+
+X86_64 = "x86-64"  # Architectures go by the names that `binaries` gives them.
+
+
+class System(StrEnum):
+    """As pack files and `--os` name them."""
+
+    WINDOWS = "windows"
+    LINUX = "linux"
+
+
+class CLibrary(NamedTuple):
+    name: str
+    version: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Platform:
+    architecture: str
+    libc: CLibrary | None = None
+    label: str = field(default="", compare=False)  # As Python's sysconfig names it, if it is this process's.
+
+    system: ClassVar[System | None] = None
+    title: ClassVar[str] = "another system"
+    label_prefix: ClassVar[str] = ""
+    usual_libc: ClassVar[CLibrary | None] = None
+    binary_format: ClassVar[Format | None] = None
+    folds_case: ClassVar[bool] = False  # Whether file names that differ in case are one.
+    search_variable: ClassVar[str] = "LD_LIBRARY_PATH"  # Where the loader looks for libraries.
+    path_separator: ClassVar[str] = ":"
+    embeds_search_paths: ClassVar[bool] = False  # Whether a binary can say where its libraries are, as RPATH does.
+    graphics_api: ClassVar[str] = "Vulkan"
+    drivers_bring_graphics_api: ClassVar[bool] = False
+    python_in_venv: ClassVar[str] = "bin/python"
+
+    @property
+    def has_packs(self) -> bool:
+        return False
+
+    def refusal(self, subject: str = "this Python") -> Finding | None:
+        """Why ortdoctor can install nothing for this platform. Every command that would is stopped by this."""
+        if self.has_packs:
+            return None
+        return error(
+            Cause.PLATFORM_UNSUPPORTED,
+            "There is no pack for this system yet.",
+            f"{subject} is for {self.describe()}",
+            remedy="Packs are for 64-bit Windows and glibc Linux on x86-64. Elsewhere, install onnxruntime with pip.",
+        )
+
+    def describe(self) -> str:
+        return self.label or f"{self.title} on {self.architecture}"
+
+    @property
+    def glibc(self) -> tuple[int, int] | None:
+        return self.libc.version if self.libc and self.libc.name == "glibc" else None
+
+    @property
+    def refuses_executable_stack(self) -> bool:
+        """Whether its loader refuses to open a library that asks for one."""
+        return False
+
+    def library_file(self, stem: str) -> str:
+        """The file name of the library that a linker knows as `stem`."""
+        return f"lib{stem}.so"
+
+    def prefix_of_site(self, site: Path) -> Path:
+        """The folder that holds a user's site-packages and their scripts."""
+        return site.parents[2]
+
+    def wheel_platforms(self) -> list[str]:
+        """The platform tags of the wheels that run here."""
+        return []
+
+    def markers(self) -> dict[str, str]:
+        """Its values for the markers in a requirement."""
+        return {}

@@ -1,0 +1,153 @@
+"""cuDNN is a small front that opens its sub-libraries by name, and ends the process if one does not load."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ortdoctor.binaries.library import BadBinary, Format, Library, find_in_sections
+from ortdoctor.facts.target import Cudnn, Version, version_numbers
+from ortdoctor.inspection.builds import CONSTANTS, exports, search_constants
+from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.platforms.loader.process import Load, LoadState, Process
+from ortdoctor.providers.nvidia.libraries import parse_library_name
+
+# Those that every convolution needs, in the order of loading. Of the others, engines are needed too.
+_NEEDED = {
+    8: ("ops_infer", "cnn_infer"),
+    9: ("graph", "ops", "cnn", "engines_precompiled", "engines_runtime_compiled", "heuristic"),
+}
+_FOR_RNNS = {8: "adv_infer", 9: "adv"}
+# What a release asks for by name and does not have. It does without, unless the loader finds another release's.
+_NEVER_SHIPPED: dict[Version, set[str]] = {(9, 20): {"engines_tensor_ir"}}
+_PART_NAME = re.compile(rb"cudnn_([a-z_]{1,64}?)(?:64_\d+\.dll|\.so)")
+
+
+def is_front(name: str) -> bool:
+    return (parse_library_name(name) or ("",))[0] == "cudnn"
+
+
+def is_cudnn(name: str) -> bool:
+    return (parse_library_name(name) or ("",))[0].startswith("cudnn")
+
+
+def _siblings(disk: Disk, folder: Path, major: int) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for name in disk.names(folder):
+        if "cudnn_" in name.lower() and (parsed := parse_library_name(name)) and parsed[1] == major:
+            found.setdefault(parsed[0].removeprefix("cudnn_"), folder / name)
+    return found
+
+
+def named_parts(front: Path, disk: Disk | None = None) -> tuple[str, ...]:
+    """The sub-libraries that a cuDNN opens by name, such as "graph" and "engines_tensor_ir", be they there or not.
+
+    They are read from its front and from the graph library beside that. A file that cannot be read names none.
+    """
+    disk = disk or Disk(fold_case=front.suffix.lower() == ".dll")
+    major = (parse_library_name(front.name) or ("", 0))[1]
+    askers = (front, _siblings(disk, front.parent, major).get("graph"))
+    return tuple(dict.fromkeys(name for path in askers for name in _names_in(disk.sound_library(path))))
+
+
+def _names_in(library: Library | None) -> list[str]:
+    with suppress(BadBinary, OSError):
+        return [match[1].decode() for match in find_in_sections(library, CONSTANTS, _PART_NAME)] if library else []
+    return []
+
+
+def _never_shipped(version: Version | None) -> set[str]:
+    return _NEVER_SHIPPED.get((version or ())[:2], set())
+
+
+def _part_of(path: Path) -> str:
+    return (parse_library_name(path.name) or ("",))[0].removeprefix("cudnn_")
+
+
+def intruders(version: Version | None, paths: Iterable[Path]) -> tuple[Path, ...]:
+    """Those of the files that this release would load, although they can only be another's."""
+    return tuple(path for path in paths if _part_of(path) in _never_shipped(version))
+
+
+def open_to_intruders(paths: Iterable[Path]) -> list[Version]:
+    """The releases that would load one of these files in that way."""
+    parts = set(map(_part_of, paths))
+    return [release for release, lacking in _NEVER_SHIPPED.items() if lacking & parts]
+
+
+def inference_parts(disk: Disk, front: Path, major: int) -> tuple[str, ...]:
+    """The sub-libraries that a whole copy of this cuDNN has, but for those that serve only training."""
+    lacking = _never_shipped(version_in(disk, front.parent, major))
+    names = (*_NEEDED.get(major, ()), _FOR_RNNS.get(major), *named_parts(front, disk))
+    return tuple(name for name in dict.fromkeys(names) if name and name not in lacking and not name.endswith("_train"))
+
+
+def load_parts(process: Process, front: Library, major: int, part: str) -> None:
+    present = _siblings(process.disk, front.path.parent, major)
+    if not present and not search_constants(front, rb"cudnn_(?:ops|graph)"):
+        return  # All in one file, as before cuDNN 8.
+    needed = _NEEDED.get(major, tuple(present))
+    graph = None
+    for name in dict.fromkeys((*needed, *inference_parts(process.disk, front.path, major))):
+        caller = graph if graph and name.startswith(("engines", "heuristic")) else front
+        optional = name not in needed and not name.startswith("engines")
+        load = process.open_name(_file_name(front, name, major), part, caller, optional=optional)
+        graph = load.library if name == "graph" else graph
+    for name in _never_shipped(graph and version_of(graph)):
+        if graph and process.would_find(file_name := _file_name(front, name, major), graph):
+            process.open_name(file_name, part, graph)
+
+
+def _file_name(front: Library, part: str, major: int) -> str:
+    if front.format is Format.PE:
+        return f"cudnn_{part}64_{major}.dll"
+    # cuDNN 9 asks for its exact version first, which the system packages have as a file name and the wheels lack.
+    exact = os.path.basename(os.path.realpath(front.path)).replace("libcudnn", f"libcudnn_{part}")
+    usual = f"libcudnn_{part}.so.{major}"
+    return exact if major >= 9 and exact.startswith(usual) and os.path.exists(front.path.parent / exact) else usual
+
+
+def cuda_of(disk: Disk, folder: Path, major: int) -> int | None:
+    """The CUDA major that the cuDNN in a folder was built for, told by the cuBLAS that it names."""
+    present = _siblings(disk, folder, major)
+    library = disk.sound_library(present.get("adv") or present.get("ops_infer"))
+    linked = dict(filter(None, map(parse_library_name, library.imports if library else ())))
+    if "cublas" in linked:
+        return linked["cublas"]
+    named = search_constants(library, rb"cublas(?:Lt)?(?:\.so\.|64_)(\d+)")
+    return int(named[1]) if named else None
+
+
+def version_of(library: Library) -> Version | None:
+    """Most parts export their version as data. The others may have it in their file's name or resources."""
+    major = (parse_library_name(library.path.name) or ("", 0))[1]
+    if re.search("_(?:graph|ops|adv|cnn_infer)", library.path.name):
+        for data in exports(library, r"cudnn_[a-z_]+_version").values():
+            if len(data) == 4 and data[2] == major:
+                return data[2], data[1], data[0]
+    in_name = version_numbers(os.path.realpath(library.path).rpartition(".so.")[2])
+    # cuDNN 8's DLLs carry a driver's file version, such as 6.14.11.6050.
+    return next((found[:3] for found in (in_name, library.file_version or ()) if found[1:] and found[0] == major), None)
+
+
+def version_in(disk: Disk, folder: Path, major: int) -> Version | None:
+    parts = filter(None, map(disk.sound_library, _siblings(disk, folder, major).values()))
+    return next(filter(None, map(version_of, parts)), None)
+
+
+def read_cudnn(disk: Disk, loads: list[Load]) -> Cudnn | None:
+    libraries = {load.library.path: load.library for load in loads if load.library and is_cudnn(load.name)}
+    front = next((load for load in loads if load.library and is_front(load.name)), None)
+    parsed = front and parse_library_name(front.name)
+    if not (front and front.library and parsed):
+        return None
+    path, major = front.library.path, parsed[1]
+    parts = {front.library.path: version_of(front.library) or version_in(disk, path.parent, major)}
+    for other, library in libraries.items():
+        apart = other.parent != path.parent
+        parts.setdefault(other, version_of(library) or (version_in(disk, other.parent, major) if apart else None))
+    found = [load.library.path for load in loads if load.library and load.state is LoadState.FOUND]
+    return Cudnn(path, major, cuda_of(disk, path.parent, major), tuple(parts.items()), intruders(parts[path], found))

@@ -1,0 +1,100 @@
+"""Finds the folders in which this machine keeps CUDA Toolkit and cuDNN libraries."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ortdoctor.platforms import System
+from ortdoctor.providers.nvidia.libraries import parse_library_name
+
+# Where an installation keeps its libraries. cuDNN's installer adds the CUDA version: bin\12.8, bin\13.1\x64.
+_INSIDE = {
+    System.WINDOWS: ("", "bin", "bin/x64", "bin/x86_64", "bin/[0-9]*", "bin/[0-9]*/x64", "Library/bin"),
+    System.LINUX: ("", "lib64", "lib", "targets/x86_64-linux/lib"),
+}
+_LINUX_PLACES = (
+    "usr/local/cuda",
+    "usr/local/cuda-*",
+    "opt/cuda",
+    "usr/lib/cuda",
+    "usr/lib/x86_64-linux-gnu",
+    "usr/lib64",
+)
+_WINDOWS_PLACES = ("NVIDIA GPU Computing Toolkit/CUDA/v*", "NVIDIA/CUDNN/v*")
+_LOOKS_LIKE_CUDA = re.compile(r"(lib)?(cu(dart|blas|dnn|fft|rand)|nvrtc|nvjitlink|nvinfer|nvonnxparser)", re.IGNORECASE)
+USER_FOLDER = "libraries"
+
+
+@dataclass(frozen=True)
+class LibraryFolder:
+    path: Path
+    found_via: str
+    names: frozenset[str]  # The NVIDIA libraries in it.
+
+    def majors(self, family: str) -> list[int]:
+        parsed = (parse_library_name(name) for name in self.names)
+        return sorted({found[1] for found in parsed if found and found[0] == family and found[1] is not None})
+
+
+def find_library_folders(
+    system: System, environment: Mapping[str, str], home: Path, root: Path = Path("/")
+) -> tuple[LibraryFolder, ...]:
+    """Every folder that holds a CUDA or cuDNN library: ours first, then what the user set, then the usual places."""
+    found: dict[str, LibraryFolder] = {}
+    seen: set[str] = set()
+    for folder, via in _candidates(system, environment, home, root):
+        try:
+            real = os.path.realpath(folder)  # On Windows even this fails, as for a share that wants a password.
+            if real in seen:
+                continue
+            seen.add(real)
+            names = [name for name in os.listdir(real) if _LOOKS_LIKE_CUDA.match(name) and parse_library_name(name)]
+        except OSError:
+            continue
+        present = frozenset(name for name in names if os.path.isfile(os.path.join(real, name)))
+        if present:
+            found[real] = LibraryFolder(Path(real), via, present)
+    return tuple(found.values())
+
+
+def _candidates(system: System, environment: Mapping[str, str], home: Path, root: Path) -> Iterator[tuple[Path, str]]:
+    separator = ";" if system is System.WINDOWS else ":"
+
+    def entries(name: str) -> list[Path]:
+        texts = (entry.strip().strip('"') for entry in environment.get(name, "").split(separator))
+        return [Path(text) for text in texts if text and "\0" not in text]
+
+    def inside(installations: list[Path], via: str) -> Iterator[tuple[Path, str]]:
+        for installation in installations:
+            for pattern in _INSIDE[system]:
+                matches = _newest_first(installation, pattern) if "*" in pattern else [installation / pattern]
+                yield from ((folder, via) for folder in matches)
+
+    ours = home / USER_FOLDER
+    yield from inside([ours, *_newest_first(ours, "*"), *_newest_first(ours, "*/*")], "ortdoctor's own folder")
+    versioned = sorted((name for name in environment if name.upper().startswith("CUDA_PATH_")), reverse=True)
+    for name in ("CUDNN_PATH", "CUDA_PATH", "CUDA_HOME", *versioned):
+        yield from inside(entries(name), name)
+    if system is System.LINUX:
+        yield from ((folder, "LD_LIBRARY_PATH") for folder in entries("LD_LIBRARY_PATH"))
+    for folder in entries("PATH"):
+        yield folder, "PATH"
+        # PATH often has only `bin`, while the libraries are below it or beside it.
+        if folder.name.lower() == "bin" and (system is System.WINDOWS or os.path.exists(folder / "nvcc")):
+            yield from inside([folder.parent], "PATH")
+    if system is System.WINDOWS:
+        root = next(iter(entries("PROGRAMW6432") + entries("PROGRAMFILES")), root / "Program Files")
+    for pattern in _WINDOWS_PLACES if system is System.WINDOWS else _LINUX_PLACES:
+        yield from inside(_newest_first(root, pattern), "a standard folder")
+
+
+def _newest_first(parent: Path, pattern: str) -> list[Path]:
+    try:
+        matches = list(parent.glob(pattern))
+    except OSError:
+        return []
+    return sorted(matches, key=lambda path: [int(part) for part in re.findall(r"\d+", str(path))], reverse=True)
