@@ -43,7 +43,7 @@ _MODULES = {
     "check": "workflows.check",
     "explain": "workflows.explain",
     "freeze_support": "runtime.frozen",
-    "setup": "workflows.library",
+    "setup": "library.setup",
 }
 
 

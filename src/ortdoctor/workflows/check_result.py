@@ -1,0 +1,34 @@
+"""What `check` has found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.proof import Proof
+from ortdoctor.facts.target import Target
+from ortdoctor.findings import Finding, Severity, by_importance
+from ortdoctor.providers import provider_named
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    survey: Survey
+    findings: tuple[Finding, ...]
+    target: Target | None = None  # None for this computer, and for a target that could not be read.
+    proof: Proof | None = None  # None if nothing was run.
+    on_software: bool = False  # The proof had only a software adapter to run on.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "findings", by_importance(self.findings))
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity is Severity.ERROR]
+
+    @property
+    def on_gpu(self) -> bool:
+        """Whether a proof has passed on a real GPU."""
+        if self.proof is None or self.on_software:
+            return False
+        return self.proof.passed and not provider_named(self.proof.provider).on_cpu
