@@ -1,0 +1,118 @@
+"""The one description of a device, of a driver and of a survey: as words, and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ortdoctor import words
+from ortdoctor.facts.machine import Device, DriverState, Survey
+from ortdoctor.providers.nvidia.driver_findings import has_nvidia
+
+_GIB = 2**30
+DRIVER_STATES = {
+    DriverState.WORKING: "Working",
+    DriverState.ABSENT: "Not installed",
+    DriverState.NOT_LOADED: "Not running",
+    DriverState.MISMATCH: "Mismatched",
+    DriverState.STUB: "Only a stub",
+    DriverState.HIDDEN: "GPUs hidden",
+    DriverState.NO_PERMISSION: "No permission",
+    DriverState.NO_CUDA_LIBRARY: "Incomplete",
+    DriverState.NO_FABRIC: "Waiting",
+    DriverState.NO_MIG_INSTANCE: "No MIG instance",
+    DriverState.FAILED: "Fails to start",
+    DriverState.UNKNOWN: "Not known",
+}
+
+
+class DriverDescription(NamedTuple):
+    title: str
+    version: str | None
+    state: str  # In a word or two.
+    working: bool
+    supports: str  # "CUDA up to 13.0", or nothing.
+    wanted: bool  # Whether anything here needs this driver.
+
+    @property
+    def line(self) -> str:
+        state = None if self.working else self.state[0].lower() + self.state[1:]
+        return ", ".join(filter(None, (self.version, self.supports and f"for {self.supports}", state)))
+
+
+def describe_driver(survey: Survey) -> DriverDescription:
+    driver = survey.driver
+    supports = f"CUDA up to {words.dotted(driver.cuda)}" if driver.cuda else ""
+    working = driver.state is DriverState.WORKING
+    return DriverDescription(
+        "NVIDIA driver", driver.version, DRIVER_STATES[driver.state], working, supports, has_nvidia(survey)
+    )
+
+
+def device_noun(device: Device) -> str:
+    """What to call it in a sentence: "GPU" or "NPU"."""
+    return "GPU"
+
+
+def memory_text(device: Device) -> str:
+    """As its maker gives it: a card of 8 GiB is sold as one of 8 GB. A shared scrap of memory is left out."""
+    return f"{device.memory / _GIB:.0f} GB" if device.memory and device.memory >= _GIB else ""
+
+
+def device_line(device: Device) -> str:
+    capability = device.capability and f"compute capability {words.dotted(device.capability)}"
+    software = "software, not a GPU" if device.software else ""
+    return ", ".join(filter(None, (device.name, memory_text(device), capability, software)))
+
+
+def system_line(survey: Survey) -> str:
+    parts = [survey.platform.describe()]
+    if glibc := survey.platform.glibc:
+        parts.append(f"glibc {words.dotted(glibc)}")
+    if survey.wsl:
+        parts.append("WSL")
+    if survey.container:
+        parts.append("in a container")
+    return ", ".join(parts)
+
+
+def survey_lines(survey: Survey) -> Iterator[tuple[str, str]]:
+    """Labelled lines for the whole machine."""
+    yield "System", system_line(survey)
+    for device in survey.gpus:
+        yield device_noun(device), device_line(device)
+    if not survey.gpus:
+        yield "GPU", "none found"
+    driver = describe_driver(survey)
+    yield driver.title, driver.line
+
+
+def _dotted(numbers: Sequence[int] | None) -> str | None:
+    return words.dotted(numbers) if numbers else None
+
+
+def device_json(device: Device) -> dict[str, Any]:
+    """Release 0.1.0 spelled two keys one way in `plan` and another in `check`, so both are kept."""
+    capability = _dotted(device.capability)
+    return {
+        "name": device.name,
+        "vendor": device.vendor.value,
+        "compute_capability": capability,
+        "capability": capability,
+        "memory_bytes": device.memory,
+        "memory": device.memory,
+        "software": device.software,
+    }
+
+
+def survey_json(survey: Survey) -> dict[str, Any]:
+    """The `machine` of `check`."""
+    driver = survey.driver
+    return {
+        "platform": survey.platform.label,
+        "glibc": _dotted(survey.platform.glibc),
+        "wsl": survey.wsl,
+        "container": survey.container,
+        "driver": {"state": driver.state.value, "version": driver.version, "cuda": _dotted(driver.cuda)},
+        "gpus": [device_json(device) for device in survey.gpus],
+    }
