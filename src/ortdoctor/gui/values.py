@@ -7,9 +7,10 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from ortdoctor.actions import Action
     from ortdoctor.findings import Finding, Report
 
-Settings = Mapping[str, Any]  # Fields of `workflows.situation.Options`.
+Settings = Mapping[str, Any]  # Fields of `workflows.context.Options`.
 
 
 class Tone(StrEnum):
@@ -160,10 +161,11 @@ class Result(NamedTuple):
     findings: tuple[Finding, ...] = ()
     facts: tuple[Fact, ...] = ()
     chain: tuple[ChainLink, ...] = ()
-    offers: frozenset[str] = frozenset()  # What can follow, by the keys of `remedies.ACTIONS`.
+    offers: frozenset[str] = frozenset()  # An old form of `actions`.
     subject: str = ""
     report: str = ""
     output: str = ""
+    actions: tuple[Action, ...] = ()  # What can follow besides the findings' own, each with its target.
 
 
 class Question(NamedTuple):

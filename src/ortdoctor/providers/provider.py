@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from ortdoctor.facts.machine import Device, Survey
     from ortdoctor.providers.build_rules import BuildRules
     from ortdoctor.providers.fix_rules import FixRules
     from ortdoctor.providers.pack_rules import PackRules
@@ -16,6 +18,15 @@ class LibraryGroup(NamedTuple):
     component: str
     title: str
     meaning: str
+
+
+class DriverLink(NamedTuple):
+    """The driver through which a provider reaches its device, as the chain shows it."""
+
+    value: str  # Its version, or else its name or its state.
+    lines: tuple[str, ...]
+    working: bool | None = None  # None where only a proof can tell.
+    present: bool = False  # Whether the survey itself has found it.
 
 
 class Provider:
@@ -30,6 +41,16 @@ class Provider:
     def component_of(self, library: str) -> str | None:
         """The component that a library of this file name belongs to, if it is the provider's or its driver's."""
         return None
+
+    def driver_link(self, survey: Survey, device: Device | None) -> DriverLink:
+        if device and device.adapter is None:
+            return DriverLink("The maker's", (f"{device.name} is reached through its maker's driver.",))
+        api = survey.platform.graphics_api
+        return DriverLink(api, (f"The GPU is reached through {api}.",))
+
+    def pack_versions(self, files: Sequence[str]) -> dict[str, str]:
+        """The versions of its library groups, by component, that the names of a pack's archives and libraries show."""
+        return {}
 
     @property
     def packs(self) -> PackRules:

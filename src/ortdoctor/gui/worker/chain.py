@@ -1,41 +1,37 @@
-"""The chain from the GPU to a run, with the link that a finding blames. A link is good only on evidence."""
+"""The chain from the device to a run, with the link that a finding blames. A link is good only on evidence."""
 
 from __future__ import annotations
 
 import os
-import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
 
-from ortdoctor.facts.machine import DriverState
-from ortdoctor.facts.proof import ProofStage
-from ortdoctor.findings import Cause, Finding
+from ortdoctor import words
+from ortdoctor.facts.machine import Device, Survey
+from ortdoctor.facts.proof import Proof, ProofStage
+from ortdoctor.facts.recipe import Recipe
+from ortdoctor.facts.target import Target
+from ortdoctor.findings import Cause, Component, Finding, Severity
 from ortdoctor.gui.values import ChainLink, LibraryRow, Tone
-from ortdoctor.gui.worker.offers import DRIVER_STATES
-from ortdoctor.providers.nvidia.libraries import parse_library_name
-from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.gui.worker.libraries import libraries_of_pack, libraries_of_target
+from ortdoctor.gui.worker.old_chain import RUNTIME, Known, chain, link_of_library  # noqa: F401
+from ortdoctor.providers import CPU, PROVIDERS, Provider, provider_named
 
-GPU, DRIVER, CUDA, CUDNN, RUNTIME, SESSION, RUN = "GPU", "Driver", "CUDA", "cuDNN", "ONNX Runtime", "Session", "Run"
 _MEANINGS = {
-    GPU: "The graphics card, which does the arithmetic.",
-    DRIVER: "The software from the card's maker, through which everything else reaches it.",
-    CUDA: "NVIDIA's libraries for computing on its GPUs.",
-    CUDNN: "NVIDIA's library of building blocks for neural networks.",
-    RUNTIME: "The engine that reads a model and hands its work to the GPU or the CPU.",
-    SESSION: "A test model, loaded with no way to slip back to the CPU unnoticed.",
-    RUN: "The test model is run, and its answers are compared with the right ones.",
+    Component.GPU: "The graphics card, which does the arithmetic.",
+    Component.DRIVER: "The software from the device's maker, through which everything else reaches it.",
+    Component.RUNTIME: "The engine that reads a model and hands its work to the GPU or the CPU.",
+    Component.SESSION: "A test model, loaded with no way to slip back to the CPU unnoticed.",
+    Component.RUN: "The test model is run, and its answers are compared with the right ones.",
 }
-_BY_CAUSE = {
-    **dict.fromkeys((Cause.DRIVER_MISSING, Cause.DRIVER_TOO_OLD, Cause.DRIVER_MISMATCH), DRIVER),
-    **dict.fromkeys((Cause.GPU_UNSUPPORTED, Cause.OUT_OF_MEMORY, Cause.DEVICE_BUSY, Cause.DEVICE_LOST), GPU),
-    **dict.fromkeys((Cause.PACKAGE_CONFLICT, Cause.PYTHON_ABI, Cause.SYSTEM_RUNTIME, Cause.PACK_INVALID), RUNTIME),
-    Cause.SOFTWARE_ADAPTER: GPU,
-    Cause.WRONG_RESULT: RUN,
+_COMPONENT_OF_STAGE = {
+    ProofStage.SESSION: Component.SESSION,
+    ProofStage.RUN: Component.RUN,
+    ProofStage.COMPARE: Component.RUN,
 }
-_BY_STAGE = {ProofStage.SESSION: SESSION, ProofStage.RUN: RUN, ProofStage.COMPARE: RUN}
-_BY_LIBRARY = (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.CUDNN_FAILURE)
-# Further into a sentence, "CUDA 12" only says what something was built for.
-_NAMES = {CUDNN: "cudnn", CUDA: r"^CUDA \d|CUDA runtime|cudart|cublas|cufft|curand|nvrtc|nvjitlink"}
 _FAULT_WORDS = {
     Cause.DRIVER_TOO_OLD: "Too old",
     Cause.LIBRARY_MISSING: "Not found",
@@ -47,106 +43,179 @@ _FAULT_WORDS = {
     Cause.PROCESS_CRASH: "Crashed",
     Cause.HANG: "No answer",
 }
+_MAKERS_WORDS = ("NVIDIA ", "AMD ", "Intel(R) ", "GeForce ")  # A tile has no room for them.
+_UNUSED = Tone.IDLE, "Not used"
+_UNKNOWN = "–"
 
 
-class Known(NamedTuple):
-    """What is known of a pack or an app. `cuda` and `cudnn` are versions, or None where it has no use for them."""
+class Proven(Protocol):
+    """What a proof just made and a stored one have in common."""
 
-    machine: Mapping[str, Any]  # As in a check's report.
-    provider: str | None = None
-    gpu: str | None = None
-    cuda: str | None = None
-    cudnn: str | None = None
-    ort_version: str | None = None
-    libraries: Mapping[str, Sequence[LibraryRow]] = {}  # By link.
-    stage: ProofStage | None = None  # The last that a proof began, if there is one that still holds.
-    passed: bool = False
-    deviation: float | None = None
+    @property
+    def stage(self) -> ProofStage: ...
+    @property
+    def passed(self) -> bool: ...
+    @property
+    def deviation(self) -> float | None: ...
+    @property
+    def libraries(self) -> tuple[str, ...]: ...
+
+
+def chain_of_pack(
+    survey: Survey,
+    recipe: Recipe | None = None,
+    libraries: Sequence[Path] = (),
+    proof: Proven | None = None,
+    faults: Sequence[Finding] = (),
+    *,
+    gpu: str | None = None,
+    other_copies: Iterable[Path] = (),
+) -> tuple[ChainLink, ...]:
+    """`recipe` and `libraries` are an install's, and without them it is the computer's chain alone.
+
+    `proof` is one that still holds, and `gpu` the name of its device. Each of the `faults` turns its link red, whatever
+    its severity. `other_copies` are library files elsewhere on this computer.
+    """
+    if recipe is None:
+        return _Chain(survey, faults=faults).links()
+    provider = provider_named(recipe.spec.provider)
+    files = [*(archive.filename for archive in recipe.archives), *(library.name for library in libraries)]
+    versions = {**provider.pack_versions(files), Component.RUNTIME: recipe.spec.ort_version}
+    rows = libraries_of_pack(libraries, proof.libraries if proof else (), other_copies)
+    return _Chain(survey, provider, gpu, versions, rows, proof, faults).links()
+
+
+def chain_of_target(
+    survey: Survey, target: Target, proof: Proof | None, findings: Sequence[Finding]
+) -> tuple[ChainLink, ...]:
+    """Each error among the `findings` turns its link red."""
+    faults = [finding for finding in findings if finding.severity is Severity.ERROR]
+    if target.build is None:
+        return _Chain(survey, faults=faults).links()
+    provider = provider_named(proof.provider if proof else target.build.provider)
+    versions = {Component.RUNTIME: target.build.version or _UNKNOWN, **_group_versions(target)}
+    rows = libraries_of_target(target, proof.libraries if proof else ())
+    return _Chain(survey, provider, None, versions, rows, proof, faults).links()
+
+
+def _group_versions(target: Target) -> dict[str, str]:
+    assert target.build
+    found = target.cudnn and target.cudnn.version and words.dotted(target.cudnn.version)
+    versions = {"cuda": target.build.cuda, "cudnn": found or (target.build.cudnn and f"Needs {target.build.cudnn}")}
+    return {component: str(version) for component, version in versions.items() if version}
+
+
+@dataclass(frozen=True)
+class _Chain:
+    survey: Survey
+    provider: Provider | None = None
+    device_name: str | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)  # By component, as the libraries are.
+    libraries: Mapping[str, Sequence[LibraryRow]] = field(default_factory=dict)
+    proof: Proven | None = None
     faults: Sequence[Finding] = ()
 
+    def links(self) -> tuple[ChainLink, ...]:
+        blamed = defaultdict(list)
+        for fault in self.faults:
+            blamed[fault.component or self._where_it_stopped].append(fault)
+        sound = {
+            Component.GPU: self._device_link(),
+            Component.DRIVER: self._driver_link(),
+            **dict(self._group_links(blamed)),
+            **dict(self._proof_links()),
+        }
+        return tuple(
+            _with_faults(link._replace(libraries=tuple(self.libraries.get(component, ()))), blamed[component])
+            for component, link in sound.items()
+        )
 
-def _blamed(finding: Finding, stage: ProofStage | None) -> set[str]:
-    if finding.cause in _BY_CAUSE:
-        return {_BY_CAUSE[finding.cause]}
-    if finding.cause in _BY_LIBRARY:
-        for text in (finding.summary, *finding.evidence):
-            if named := {link for link, pattern in _NAMES.items() if re.search(pattern, text, re.IGNORECASE)}:
-                return {CUDNN} if finding.cause is Cause.CUDNN_FAILURE and CUDNN in named else named
-        return {RUNTIME}
-    return {_BY_STAGE.get(stage, RUNTIME)} if stage else set()
+    @property
+    def _passed(self) -> bool:
+        return self.proof is not None and self.proof.passed
+
+    @property
+    def _where_it_stopped(self) -> str | None:
+        """For a crash or a hang, which names no component."""
+        if self.proof is None or self._passed:
+            return None
+        return _COMPONENT_OF_STAGE.get(self.proof.stage, Component.RUNTIME)
+
+    def _past(self, stage: ProofStage, word: str) -> tuple[Tone, str]:
+        if self.proof is None:
+            return Tone.WAITING, "Untested"
+        order = list(ProofStage)
+        if self._passed or order.index(self.proof.stage) > order.index(stage):
+            return Tone.GOOD, word
+        return Tone.WAITING, "Blocked"
+
+    @property
+    def _device(self) -> Device | None:
+        devices = self.survey.real_gpus
+        return next((device for device in devices if device.name == self.device_name), next(iter(devices), None))
+
+    @property
+    def _uses_device(self) -> bool:
+        return self._device is not None and not (self.provider or CPU).on_cpu
+
+    def _device_link(self) -> ChainLink:
+        name = self.device_name or (self._device.name if self._device else "None")
+        for word in _MAKERS_WORDS:
+            name = name.removeprefix(word)
+        state = (Tone.GOOD, "Proven" if self._passed else "Found") if self._uses_device else _UNUSED
+        lines = tuple(map(_gpu_line, self.survey.gpus)) or ("No GPU of any maker was found.",)
+        return ChainLink("GPU", name, *state, _MEANINGS[Component.GPU], lines)
+
+    def _driver_link(self) -> ChainLink:
+        meaning = _MEANINGS[Component.DRIVER]
+        driver = (self.provider or CPU).driver_link(self.survey, self._device)
+        if driver.working is None and not self._uses_device:
+            drivers = (provider.driver_link(self.survey, self._device) for provider in PROVIDERS)
+            idle = next((driver for driver in drivers if driver.present), None)
+            return ChainLink("Driver", idle.value if idle else "None", *_UNUSED, meaning, idle.lines if idle else ())
+        if driver.working is None:
+            state = self._past(ProofStage.RUN, "Working")
+        else:
+            state = (Tone.GOOD, "Working") if driver.working else (Tone.WARNING, "Not working")
+        return ChainLink("Driver", driver.value, *state, meaning, driver.lines)
+
+    def _group_links(self, blamed: Mapping[str | None, object]) -> Iterator[tuple[str, ChainLink]]:
+        """The provider's own, and another's if that is why the other is not in use."""
+        at_fault = (group for provider in PROVIDERS for group in provider.library_groups if group.component in blamed)
+        for group in (*(self.provider or CPU).library_groups, *at_fault):
+            libraries = self.libraries.get(group.component, ())
+            state = self._past(ProofStage.RUN, "Loaded")
+            if any(library.state is Tone.BAD for library in libraries) and not self._passed:
+                state = Tone.WARNING, "Not found"
+            elif libraries and all(library.loaded for library in libraries):
+                state = Tone.GOOD, "Loaded"
+            version = self.versions.get(group.component, _UNKNOWN)
+            yield group.component, ChainLink(group.title, version, *state, group.meaning)
+
+    def _proof_links(self) -> Iterator[tuple[str, ChainLink]]:
+        version = self.versions.get(Component.RUNTIME, _UNKNOWN)
+        title, named = (self.provider.title, (f"provider: {self.provider.name}",)) if self.provider else (_UNKNOWN, ())
+        deviation = self.proof.deviation if self.proof else None
+        measured = () if deviation is None else (f"The largest error was {deviation:.1e} of the largest value.",)
+        for component, name, value, state, lines in (
+            (Component.RUNTIME, "ONNX Runtime", version, self._past(ProofStage.PROVIDER, "Started"), ()),
+            (Component.SESSION, "Session", title, self._past(ProofStage.SESSION, "Created"), named),
+            (Component.RUN, "Run", "Test model", self._past(ProofStage.COMPARE, "Correct"), measured),
+        ):
+            yield component, ChainLink(name, value, *state, _MEANINGS[component], lines)
 
 
-def link_of_library(path: str) -> str:
-    name = os.path.basename(path).lower()
-    if name.startswith(("libcuda.", "nvcuda", "libvulkan", "vulkan")):
-        return DRIVER
-    if "cudnn" in name:
-        return CUDNN
-    return CUDA if parse_library_name(name) else RUNTIME
+def _with_faults(link: ChainLink, faults: Sequence[Finding]) -> ChainLink:
+    if not faults:
+        return link
+    lines = (*(line for fault in faults for line in (fault.summary, *fault.evidence)), *link.evidence)
+    status = _FAULT_WORDS.get(faults[0].cause, "Broken")
+    return link._replace(state=Tone.BAD, status=status, evidence=tuple(dict.fromkeys(lines)))
 
 
-def chain(known: Known) -> tuple[ChainLink, ...]:
-    links = []
-    for name, value, state, status, evidence in (*_hardware(known), *_software(known)):
-        stage = None if known.passed else known.stage
-        if faults := [finding for finding in known.faults if name in _blamed(finding, stage)]:
-            state, status = Tone.BAD, _FAULT_WORDS.get(faults[0].cause, "Broken")
-            evidence = [*(line for one in faults for line in (one.summary, *one.evidence)), *evidence]
-        libraries = tuple(known.libraries.get(name, ()))
-        links.append(ChainLink(name, value, state, status, _MEANINGS[name], tuple(dict.fromkeys(evidence)), libraries))
-    return tuple(links)
-
-
-_Row = tuple[str, str, Tone, str, Iterable[str]]
-_UNUSED = Tone.IDLE, "Not used"
-
-
-def _hardware(known: Known) -> Iterator[_Row]:
-    gpus, driver = known.machine["gpus"], known.machine["driver"]
-    real = [gpu["name"] for gpu in gpus if not gpu["software"]]
-    used = known.provider not in (None, CPU_PROVIDER) and bool(real)
-    name = re.sub(r"^(NVIDIA |AMD |Intel\(R\) )?(GeForce )?", "", known.gpu or next(iter(real), "None"))
-    found = (Tone.GOOD, "Proven" if known.passed else "Found") if used else _UNUSED
-    yield GPU, name, *found, map(_gpu_line, gpus) if gpus else ["No GPU of any maker was found."]
-
-    state = DriverState(driver["state"])
-    lines = [f"NVIDIA's driver: {DRIVER_STATES[state].lower()}"]
-    lines += [f"It supports CUDA up to {driver['cuda']}, whichever CUDA is installed."] if driver["cuda"] else []
-    if known.cuda or (state is not DriverState.ABSENT and not used):
-        working = (Tone.GOOD, "Working") if state is DriverState.WORKING else (Tone.BAD, "Broken")
-        yield DRIVER, driver["version"] or DRIVER_STATES[state], *(working if known.cuda else _UNUSED), lines
-    elif used:
-        api = "Direct3D" if "win" in known.machine["platform"].lower() else "Vulkan"
-        yield DRIVER, api, *_reached(known, ProofStage.RUN, "Working"), [f"The GPU is reached through {api}."]
-    else:
-        yield DRIVER, "None", *_UNUSED, lines
-
-
-def _gpu_line(gpu: Mapping[str, Any]) -> str:
-    memory = gpu["memory"] and f"{gpu['memory'] / 2**30:.0f} GB"
-    capability = gpu["capability"] and f"compute capability {gpu['capability']}"
-    return ", ".join(filter(None, (gpu["name"], memory, capability, gpu["software"] and "software, not a GPU")))
-
-
-def _reached(known: Known, stage: ProofStage, word: str) -> tuple[Tone, str]:
-    order = list(ProofStage)
-    if known.passed or (known.stage and order.index(known.stage) > order.index(stage)):
-        return Tone.GOOD, word
-    return Tone.WAITING, "Blocked" if known.stage else "Untested"
-
-
-def _software(known: Known) -> Iterator[_Row]:
-    for name, version in ((CUDA, known.cuda), (CUDNN, known.cudnn)):
-        libraries = known.libraries.get(name, ())
-        state = _reached(known, ProofStage.RUN, "Loaded")
-        if any(library.state is Tone.BAD for library in libraries) and not known.passed:
-            state = Tone.BAD, "Not found"
-        elif libraries and all(library.loaded for library in libraries):
-            state = Tone.GOOD, "Loaded"
-        yield name, version or "–", *(state if version else _UNUSED), []
-    yield RUNTIME, known.ort_version or "–", *_reached(known, ProofStage.PROVIDER, "Started"), []
-    short = (known.provider or "–").removesuffix("ExecutionProvider").replace("Dml", "DirectML")
-    provider = [f"provider: {known.provider}"] if known.provider else []
-    yield SESSION, short, *_reached(known, ProofStage.SESSION, "Created"), provider
-    error = [] if known.deviation is None else [f"The largest error was {known.deviation:.1e} of the largest value."]
-    yield RUN, "Test model", *_reached(known, ProofStage.COMPARE, "Correct"), error
+def _gpu_line(gpu: Device) -> str:
+    memory = gpu.memory and f"{gpu.memory / 2**30:.0f} GB"
+    capability = gpu.capability and f"compute capability {words.dotted(gpu.capability)}"
+    return ", ".join(
+        str(part) for part in (gpu.name, memory, capability, gpu.software and "software, not a GPU") if part
+    )
