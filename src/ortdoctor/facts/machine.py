@@ -16,6 +16,17 @@ class Vendor(StrEnum):
     INTEL = "intel"
     OTHER = "other"
 
+    @property
+    def label(self) -> str:
+        return {"nvidia": "NVIDIA", "amd": "AMD", "intel": "Intel", "other": "another maker's"}[self.value]
+
+
+class DeviceKind(StrEnum):
+    """As ONNX Runtime and pack files name them."""
+
+    GPU = "GPU"
+    NPU = "NPU"
+
 
 @dataclass(frozen=True)
 class Device:
@@ -29,6 +40,8 @@ class Device:
     adapter: int | None = None  # Its number in Vulkan (Linux) or DXGI (Windows), which WebGPU and DirectML need.
     adapter_driver: int | None = None  # That API's driver version, in the maker's own encoding.
     adapter_identity: str | None = None  # What names it in that API whatever the order is.
+    kind: DeviceKind = DeviceKind.GPU
+    pci: tuple[int, int] | None = None  # Its maker's and its model's ids.
 
     @property
     def key(self) -> str:
@@ -70,6 +83,7 @@ class Survey:
     wsl: bool = False
     container: bool = False
     visible_devices: str | None = None  # CUDA_VISIBLE_DEVICES, if it is set.
+    npus: tuple[Device, ...] = ()
 
     @property
     def system(self) -> System | None:
@@ -86,3 +100,8 @@ class Survey:
     @property
     def real_gpus(self) -> tuple[Device, ...]:
         return tuple(gpu for gpu in self.gpus if not gpu.software)
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        """All that a pack could serve, in the order in which `--gpu` numbers them."""
+        return (*self.real_gpus, *self.npus)

@@ -7,7 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from ortdoctor.platforms import System
+from ortdoctor.facts.machine import DeviceKind
+from ortdoctor.platforms import X86_64, Platform, System
 from ortdoctor.providers.nvidia.fatbin import GpuCode
 
 FORMAT = 1
@@ -41,6 +42,7 @@ class Archive(_Strict):
 
     part: ArchivePart
     system: System
+    architecture: str = Field(default=X86_64, pattern=r"^[a-z0-9-]{1,16}$")
     pythons: tuple[Abi, ...] = ()  # Empty: any.
     project: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")] | None = None
     url: Address | None = None
@@ -62,6 +64,11 @@ class Archive(_Strict):
     def disk_size(self) -> int:
         return self.kept or self.unpacked
 
+    def is_for(self, platform: Platform | System) -> bool:
+        if isinstance(platform, System):
+            return (self.system, self.architecture) == (platform, X86_64)
+        return (self.system, self.architecture) == (platform.system, platform.architecture)
+
 
 class Licence(_Strict):
     name: str
@@ -73,6 +80,7 @@ class Plugin(_Strict):
 
     module: str = Field(pattern=r"^[A-Za-z_]\w*$")
     software_switch: str | None = Field(default=None, pattern=r"^\w+$")
+    device_kinds: tuple[DeviceKind, ...] = ()  # Of the devices that it offers, only these count. Empty: any.
 
 
 class Build(_Strict):
@@ -97,10 +105,11 @@ class PackSpec(_Strict):
     rank: int = 0  # Of the packs that can work, the lowest is tried first.
     provider: str = Field(pattern=r"^\w+ExecutionProvider$")
     ort_version: OrtVersion
-    gpu: Literal["nvidia", "any", "none"]
+    gpu: Literal["nvidia", "amd", "intel", "any", "none"]  # The maker whose devices it is for.
     cuda: int | None = Field(default=None, ge=10)
     min_capability: MajorMinor | None = None  # Only for a provider that compiles its own kernels.
     plugin: Plugin | None = None
+    options: dict[str, str] = {}  # The provider's options in every session.
     licences: tuple[Licence, ...] = ()  # To be accepted before NVIDIA's files are fetched.
     requires: dict[ArchivePart, tuple[str, ...]] = {}  # What scripts/relock.py pins the archives from.
     builds: dict[System, Build] = {}
@@ -110,20 +119,25 @@ class PackSpec(_Strict):
     def _is_whole(self) -> Self:
         if (self.gpu == "nvidia") != (self.cuda is not None):
             raise ValueError('`cuda` goes with gpu = "nvidia", and only with that')
-        if not any(self.pythons(system) for system in System):
+        if not any(archive.pythons for archive in self.archives if archive.part is ArchivePart.RUNTIME):
             raise ValueError("no `runtime` archive names a Python")
         return self
 
-    def pythons(self, system: System) -> tuple[str, ...]:
-        runtimes = (one for one in self.archives if one.part is ArchivePart.RUNTIME and one.system is system)
-        return tuple(dict.fromkeys(abi for archive in runtimes for abi in archive.pythons))
+    @property
+    def on_cpu(self) -> bool:
+        return self.gpu == "none"
 
-    def archives_for(self, system: System, abi: str) -> tuple[Archive, ...]:
-        return tuple(one for one in self.archives if one.system is system and abi in (one.pythons or (abi,)))
+    def pythons(self, platform: Platform | System) -> tuple[str, ...]:
+        runtimes = (archive for archive in self.archives if archive.part is ArchivePart.RUNTIME)
+        return tuple(dict.fromkeys(abi for archive in runtimes if archive.is_for(platform) for abi in archive.pythons))
 
-    def as_built_for(self, system: System, abi: str) -> PackSpec:
+    def archives_for(self, platform: Platform | System, abi: str) -> tuple[Archive, ...]:
+        here = (archive for archive in self.archives if archive.is_for(platform))
+        return tuple(archive for archive in here if abi in archive.pythons or not archive.pythons)
+
+    def as_built_for(self, platform: Platform | System, abi: str) -> PackSpec:
         """With the `ort_version` that this Python gets."""
-        own = next(filter(None, (archive.ort_version for archive in self.archives_for(system, abi))), None)
+        own = next(filter(None, (archive.ort_version for archive in self.archives_for(platform, abi))), None)
         return self.model_copy(update={"ort_version": own}) if own else self
 
     def gpu_code(self, system: System) -> dict[str, GpuCode]:

@@ -8,8 +8,9 @@ import os
 from pydantic import BaseModel, ConfigDict
 
 from ortdoctor.facts.pack import Archive, ArchivePart, PackSpec
+from ortdoctor.facts.python import folder_prefix
 from ortdoctor.packs.superseded import is_superseded
-from ortdoctor.platforms import System
+from ortdoctor.platforms import X86_64, Platform, System, platform_of_system
 
 
 class Loan(BaseModel):
@@ -36,7 +37,19 @@ class Recipe(BaseModel):
     spec: PackSpec
     system: System
     abi: str
+    architecture: str = X86_64
     loans: tuple[Loan, ...] = ()
+
+    @classmethod
+    def of(cls, pack: PackSpec, platform: Platform, abi: str) -> Recipe:
+        """The pack with nothing borrowed, for a platform that it has archives for."""
+        assert platform.system
+        spec = pack.as_built_for(platform, abi)
+        return cls(spec=spec, system=platform.system, abi=abi, architecture=platform.architecture)
+
+    @property
+    def platform(self) -> Platform:
+        return platform_of_system(self.system, self.architecture)
 
     @property
     def id(self) -> str:
@@ -45,14 +58,16 @@ class Recipe(BaseModel):
     @property
     def archives(self) -> tuple[Archive, ...]:
         borrowed = {loan.part for loan in self.loans}
-        return tuple(one for one in self.spec.archives_for(self.system, self.abi) if one.part not in borrowed)
+        return tuple(one for one in self.spec.archives_for(self.platform, self.abi) if one.part not in borrowed)
 
     @property
     def name(self) -> str:
         """Its folder's name: short, for Windows' sake, and different whenever its content would be."""
         parts = [self.spec.provider, *sorted(one.sha256 for one in self.archives)]
         parts += [path for loan in self.loans for path in loan.paths]
-        return f"{self.id}-{self.abi}-{hashlib.sha256(ascii(parts).encode()).hexdigest()[:8]}"
+        return (
+            folder_prefix(self.id, self.abi, self.architecture) + hashlib.sha256(ascii(parts).encode()).hexdigest()[:8]
+        )
 
     @property
     def has_stand_in_cudnn(self) -> bool:

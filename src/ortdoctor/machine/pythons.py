@@ -6,21 +6,13 @@ import os
 import re
 import shutil
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from ortdoctor.children import run_helper
 from ortdoctor.errors import InputError
+from ortdoctor.facts.python import Python as Python
+from ortdoctor.facts.python import describe_abi as describe_abi
 from ortdoctor.standalone.installed import python_abi
-
-
-@dataclass(frozen=True)
-class Python:
-    executable: Path
-    abi: str
-    torch_cuda: int | None = None  # The CUDA major of its PyTorch, if it has a CUDA build.
-    reads_environment: bool = True
-    prefix: Path | None = None  # None for our own.
 
 
 def own_python() -> Python:
@@ -52,12 +44,6 @@ def ask_python(name: str | Path | None) -> Python:
         answer["reads_environment"],
         Path(answer["prefix"]),
     )
-
-
-def describe_abi(abi: str) -> str:
-    """`cp313t` as "Python 3.13t"."""
-    match = re.fullmatch(r"cp(\d)(\d+t?)(-32bit)?", abi)
-    return f"{'32-bit ' if match[3] else ''}Python {match[1]}.{match[2]}" if match else abi
 
 
 def abi_of_version(version: str) -> str:

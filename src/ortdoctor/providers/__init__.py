@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ortdoctor.findings import Component
 from ortdoctor.providers.cpu import Cpu
 from ortdoctor.providers.directml import DirectMl
@@ -9,20 +11,34 @@ from ortdoctor.providers.nvidia.providers import Cuda, TensorRtForRtx
 from ortdoctor.providers.provider import Provider
 from ortdoctor.providers.webgpu import WebGpu
 
-__all__ = ["CPU", "PROVIDERS", "Provider", "component_of", "provider_named"]
+if TYPE_CHECKING:
+    from ortdoctor.facts.pack import PackSpec  # It takes pydantic, which `Session` does without.
+
+__all__ = ["CPU", "PROVIDERS", "Provider", "component_of", "provider_named", "provider_of"]
 
 CPU = Cpu()
 # Where a build has several, the first is the one that it is for. They are imported by name so that a freezer sees them.
 PROVIDERS: tuple[Provider, ...] = (Cuda(), TensorRtForRtx(), DirectMl(), WebGpu(), CPU)
+_BY_GPU_FIELD: dict[str, type[Provider]] = {"nvidia": Cuda, "none": Cpu}
 
 
 def provider_named(name: str) -> Provider:
     """One that ortdoctor does not know, as an app's own pack may hold, has the plain rules."""
-    if known := next((provider for provider in PROVIDERS if provider.name == name), None):
-        return known
-    other = Provider()
-    other.name, other.title = name, name.removesuffix("ExecutionProvider")
-    return other
+    return next((provider for provider in PROVIDERS if provider.name == name), None) or _stand_in(Provider, name)
+
+
+def provider_of(pack: PackSpec) -> Provider:
+    """The pack's provider. An app's own pack of another has the rules that go with its `gpu` field."""
+    named = provider_named(pack.provider)
+    if pack.gpu in named.packs.gpu_fields:
+        return named
+    return _stand_in(_BY_GPU_FIELD.get(pack.gpu, Provider), pack.provider)
+
+
+def _stand_in(kind: type[Provider], name: str) -> Provider:
+    provider = kind()
+    provider.name, provider.title = name, name.removesuffix("ExecutionProvider")
+    return provider
 
 
 def component_of(library: str) -> str:

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ortdoctor.providers.provider import Provider
 from ortdoctor.standalone.installed import CPU_PROVIDER
+
+if TYPE_CHECKING:
+    from ortdoctor.providers.pack_rules import PackRules
 
 
 class Cpu(Provider):
@@ -11,3 +16,9 @@ class Cpu(Provider):
     title = "CPU"
     project = "onnxruntime"
     on_cpu = True
+
+    @property
+    def packs(self) -> PackRules:
+        from ortdoctor.providers.pack_rules import CpuPackRules
+
+        return CpuPackRules(self.name)

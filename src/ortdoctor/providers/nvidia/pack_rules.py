@@ -6,4 +6,4 @@ from ortdoctor.providers.pack_rules import PackRules
 
 
 class NvidiaPackRules(PackRules):
-    pass
+    gpu_fields = ("nvidia",)
