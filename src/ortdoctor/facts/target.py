@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortdoctor.binaries.library import Library
-from ortdoctor.platforms import System
+from ortdoctor.platforms import Platform, System, this_platform
 from ortdoctor.platforms.loader.process import Load
 from ortdoctor.providers.nvidia.fatbin import GpuCode
 
@@ -103,6 +103,25 @@ class OrtBuild:
     numpy1_only: bool = False
     core_lacks_cuda: bool = False  # It is a build without CUDA, although the CUDA provider lies beside it.
 
+    @property
+    def site(self) -> Path:
+        """For a Python package, the folder that holds it: site-packages, or a frozen app's own."""
+        return self.folder.parent.parent
+
+    @property
+    def provider_library(self) -> Path | None:
+        """Where it should be, if the build has lost it. None for a provider that is built in."""
+        return self.cuda_provider
+
+    @property
+    def core_lacks_provider(self) -> bool:
+        return self.core_lacks_cuda
+
+    @property
+    def part(self) -> str:
+        """What its provider's loads are filed under."""
+        return self.provider.removesuffix("ExecutionProvider").lower()
+
 
 class Cudnn(NamedTuple):
     """The cuDNN that would be used. Its file names are the same for every CUDA, so `cuda` is read from its code."""
@@ -117,6 +136,9 @@ class Cudnn(NamedTuple):
     def version(self) -> Version | None:
         return next((version for _, version in self.parts if version), None)
 
+    def without_intruders(self) -> Cudnn:
+        return self._replace(parts=tuple(part for part in self.parts if part[0] not in self.intruders), intruders=())
+
 
 class Torch(NamedTuple):
     version: str
@@ -130,17 +152,11 @@ class Torch(NamedTuple):
         return self.cuda[0] if self.cuda else None
 
 
-class OtherPlatform(NamedTuple):
-    name: str  # Such as "macOS" or "64-bit Arm".
-    file: Path  # The one that shows it.
-
-
 @dataclass(frozen=True)
 class Target:
     path: Path
     kind: TargetKind
-    system: System
-    foreign: bool  # Made for the other system, so that it cannot be run here and its PATH is unknown.
+    platform: Platform  # As its program shows it, or else its ONNX Runtime. Its C library is of no particular version.
     program: Library | None = None
     python: Interpreter | None = None
     distributions: tuple[Distribution, ...] = ()
@@ -159,7 +175,23 @@ class Target:
     unreadable: tuple[tuple[Path, str], ...] = ()
     other_builds: tuple[Path, ...] = ()  # Folders in an app's that hold another ORT for the same system.
     namesake: Path | None = None  # An `onnxruntime.py` that Python imports in place of the package.
-    other_platform: OtherPlatform | None = None
+    platform_file: Path | None = (
+        None  # The one that shows the platform, if any can be read.
+    )
+
+    @property
+    def system(self) -> System:
+        return self.platform.system or System.LINUX
+
+    @property
+    def foreign(self) -> bool:
+        """Made for another system, so that it cannot be run here and its search path is unknown."""
+        return self.platform.system is not this_platform().system
+
+    @property
+    def needed_loads(self) -> list[Load]:
+        """The libraries of ONNX Runtime and of the provider that it is built for."""
+        return self.loads_of(LoadPurpose.RUNTIME, *([self.build.part] if self.build else []))
 
     @property
     def cuda_provider_version(self) -> str | None:
@@ -170,13 +202,17 @@ class Target:
         owners = [one for one in self.distributions if one.name == "onnxruntime-gpu" and one.folder.parent == site]
         return owners[0].version if len(owners) == 1 else self.build.version
 
+    @property
+    def is_gutted(self) -> bool:
+        return any(package.missing for package in self.ort_packages)
+
     def distribution(self, name: str) -> Distribution | None:
         return next((found for found in self.distributions if found.name == name), None)
 
     def library(self, path: Path | None) -> Library | None:
         return next((load.library for load in self.loads if load.library and load.library.path == path), None)
 
-    def loads_of(self, *parts: LoadPurpose) -> list[Load]:
+    def loads_of(self, *parts: str) -> list[Load]:
         """The libraries of those parts, each name once."""
         found: dict[str, Load] = {}
         for load in self.loads:

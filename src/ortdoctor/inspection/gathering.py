@@ -16,10 +16,10 @@ from ortdoctor.inspection.builds import is_cuda_library, read_build
 from ortdoctor.inspection.distributions import read_distributions, read_ort_packages
 from ortdoctor.inspection.interpreters import Installation
 from ortdoctor.inspection.locate import absolute_target, locate
-from ortdoctor.inspection.platforms import other_platform
+from ortdoctor.inspection.platforms import with_platform
 from ortdoctor.inspection.preloads import hooked_libraries
 from ortdoctor.inspection.startup import Startup
-from ortdoctor.platforms import System
+from ortdoctor.platforms import System, platform_of_system
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import LoadState
 from ortdoctor.providers.nvidia import cudnn
@@ -50,18 +50,19 @@ def inspect_target(
     foreign = (found.system is System.WINDOWS) != (os.name == "nt")
     if isinstance(found, Installation):
         python = found.interpreter
-        target = Target(path, found.kind, found.system, foreign, disk.sound_library(found.program), python)
+        target = Target(path, found.kind, platform_of_system(found.system), disk.sound_library(found.program), python)
         target = _with_packages(disk, target, python.sites)
         program: Path | None = found.program
         home, ort_name, preloads = found.program.parent, None, [*hooked_libraries(disk, python), *preloads]
         spare = [*_package_folders(disk, python.sites), python.prefix / "lib", python.prefix / "Library/bin"]
     else:
-        target = _read_app(disk, Target(path, TargetKind.APP, found.system, foreign, found.program), found)
+        target = _read_app(disk, Target(path, TargetKind.APP, platform_of_system(found.system), found.program), found)
         program = found.program.path if found.program else None
         home, ort_name, spare = found.home, found.loads_by_name, list(found.folders)
     natives = (target.build.core, target.build.cuda_provider) if target.build else ()
-    if other := other_platform(disk, program, *natives):
-        return replace(target, other_platform=other)  # No loader here is the one that it would meet.
+    target = with_platform(disk, target, program, *natives)
+    if not target.platform.can_be_checked:
+        return target  # No loader here is the one that it would meet.
     if not foreign and target.build and target.build.cuda_provider:
         spare += [folder.path for folder in find_library_folders(found.system, environment, folders.home())]
     startup = Startup(disk, target, environment, home, ort_name, preloads, _fitting_first(disk, target, spare))

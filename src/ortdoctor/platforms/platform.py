@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from ortdoctor.binaries.headers import Format
+from ortdoctor.binaries.headers import Format, Library
 from ortdoctor.findings import Cause, Finding, error
 
 X86_64 = "x86-64"  # Architectures go by the names that `binaries` gives them.
+
+
+_ARCHITECTURE_TITLES = {"x86": "32-bit x86", X86_64: "64-bit x86", "arm64": "64-bit Arm", "arm": "32-bit Arm"}
+
+
+def describe_architecture(architecture: str) -> str:
+    return _ARCHITECTURE_TITLES.get(architecture, architecture)
 
 
 class System(StrEnum):
@@ -43,10 +51,21 @@ class Platform:
     graphics_api: ClassVar[str] = "Vulkan"
     drivers_bring_graphics_api: ClassVar[bool] = False
     python_in_venv: ClassVar[str] = "bin/python"
+    venv_scripts: ClassVar[str] = "bin"
+    venv_headers: ClassVar[str] = "include"
+
+    @classmethod
+    def of_file(cls, file: Library) -> Platform:
+        return cls(file.machine, cls.usual_libc)
 
     @property
     def has_packs(self) -> bool:
         return False
+
+    @property
+    def can_be_checked(self) -> bool:
+        """A 32-bit program has no pack, but is a usual fault on a platform that has."""
+        return self.has_packs or (self.architecture == "x86" and replace(self, architecture=X86_64).has_packs)
 
     def refusal(self, subject: str = "this Python") -> Finding | None:
         """Why ortdoctor can install nothing for this platform. Every command that would is stopped by this."""
@@ -60,7 +79,7 @@ class Platform:
         )
 
     def describe(self) -> str:
-        return self.label or f"{self.title} on {self.architecture}"
+        return self.label or f"{self.title} on {describe_architecture(self.architecture)}"
 
     @property
     def glibc(self) -> tuple[int, int] | None:
@@ -74,6 +93,14 @@ class Platform:
     def library_file(self, stem: str) -> str:
         """The file name of the library that a linker knows as `stem`."""
         return f"lib{stem}.so"
+
+    def is_c_runtime(self, name: str) -> bool:
+        """Whether the library is the C or C++ runtime, of which a process has one copy."""
+        return False
+
+    def embedded_folders(self, binary: Library, entries: Iterable[str]) -> list[Path]:
+        """The folders that entries of a binary's own search path stand for."""
+        return []
 
     def prefix_of_site(self, site: Path) -> Path:
         """The folder that holds a user's site-packages and their scripts."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ortdoctor.binaries.headers import Format
+from ortdoctor.platforms.loader.windows import MSVC_RUNTIME
 from ortdoctor.platforms.platform import X86_64, Platform, System
 
 _MACHINES = {X86_64: "AMD64", "arm64": "ARM64"}
@@ -21,6 +22,8 @@ class Windows(Platform):
     graphics_api = "Direct3D"
     drivers_bring_graphics_api = True
     python_in_venv = "Scripts/python.exe"
+    venv_scripts = "Scripts"
+    venv_headers = "Include"
 
     @property
     def has_packs(self) -> bool:
@@ -28,6 +31,9 @@ class Windows(Platform):
 
     def library_file(self, stem: str) -> str:
         return f"{stem}.dll"
+
+    def is_c_runtime(self, name: str) -> bool:
+        return bool(MSVC_RUNTIME.fullmatch(name))
 
     def prefix_of_site(self, site: Path) -> Path:
         return site.parent

@@ -13,8 +13,10 @@ from ortdoctor.providers.webgpu import WebGpu
 
 if TYPE_CHECKING:
     from ortdoctor.facts.pack import PackSpec  # It takes pydantic, which `Session` does without.
+    from ortdoctor.facts.target import Target
+    from ortdoctor.providers.build_rules import BuildRules
 
-__all__ = ["CPU", "PROVIDERS", "Provider", "component_of", "provider_named", "provider_of"]
+__all__ = ["CPU", "PROVIDERS", "Provider", "component_of", "provider_named", "provider_of", "rules_of"]
 
 CPU = Cpu()
 # Where a build has several, the first is the one that it is for. They are imported by name so that a freezer sees them.
@@ -39,6 +41,11 @@ def _stand_in(kind: type[Provider], name: str) -> Provider:
     provider = kind()
     provider.name, provider.title = name, name.removesuffix("ExecutionProvider")
     return provider
+
+
+def rules_of(target: Target) -> BuildRules:
+    """Those of the provider that the target's build is for."""
+    return (provider_named(target.build.provider) if target.build else CPU).builds
 
 
 def component_of(library: str) -> str:

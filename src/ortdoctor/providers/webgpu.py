@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ortdoctor.findings import Component
 from ortdoctor.providers.provider import Provider
+
+if TYPE_CHECKING:
+    from ortdoctor.providers.build_rules import BuildRules
 
 
 class WebGpu(Provider):
@@ -13,3 +18,9 @@ class WebGpu(Provider):
 
     def component_of(self, library: str) -> str | None:
         return Component.DRIVER if library.lower().startswith(("libvulkan", "vulkan")) else None
+
+    @property
+    def builds(self) -> BuildRules:
+        from ortdoctor.providers.build_rules import AdapterBuildRules
+
+        return AdapterBuildRules(self.name, self.project)

@@ -14,6 +14,7 @@ from ortdoctor.facts.machine import Device, Vendor
 from ortdoctor.findings import Cause, error
 from ortdoctor.fix.planning import make_plan
 from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.platforms import Platform
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import LoadState, Rejected
 from ortdoctor.platforms.loader.windows import WindowsFolders, WindowsProcess
@@ -63,7 +64,7 @@ def test_a_target_for_another_platform_is_called_that_and_gets_no_plan(make, nam
 def test_an_unsupported_computer_is_called_that_and_gets_no_plan(tmp_path):
     target, mac = (
         inspect_target(targets.windows_app(tmp_path)),
-        replace(NO_GPU, system=None, platform="macosx-14-arm64"),
+        replace(NO_GPU, platform=Platform("arm64", label="macosx-14-arm64")),
     )
     [finding] = static_findings(target, mac)
     assert finding.cause is Cause.PLATFORM_UNSUPPORTED and "macosx-14-arm64" in whole_text(finding)

@@ -10,7 +10,7 @@ from ortdoctor.diagnosis.static.system import system_findings
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import Target
 from ortdoctor.findings import Finding, by_importance
-from ortdoctor.inspection.platforms import X86_MACHINES
+from ortdoctor.platforms import platform_of_format
 from ortdoctor.providers.nvidia.gpu_findings import gpu_findings
 from ortdoctor.providers.nvidia.release_findings import release_findings
 
@@ -22,7 +22,10 @@ def static_findings(target: Target, survey: Survey) -> tuple[Finding, ...]:
     if unsupported := unsupported_platform(target, survey):
         return (unsupported,)
     core = target.library(target.build.core) if target.build else None
-    if core and core.machine not in X86_MACHINES:  # Every library here would seem to be the wrong one.
+    if (
+        core and not platform_of_format(core.format, core.machine).can_be_checked
+    ):
+        # Every library here would seem to be the wrong one.
         return by_importance((*package_findings(target), *system_findings(target, survey)))
     return by_importance(
         (

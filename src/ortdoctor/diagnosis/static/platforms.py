@@ -6,16 +6,17 @@ from dataclasses import replace
 
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import Target
-from ortdoctor.findings import Cause, Finding, error
+from ortdoctor.findings import Finding
 
 _SERVED = "ortdoctor checks and mends Windows and glibc Linux on x86-64; this does not mean that anything is broken"
 _REMEDY = "On the system that it is made for, `onnxruntime.get_available_providers()` tells what it can use."
 
 
 def unsupported_platform(target: Target, survey: Survey) -> Finding | None:
-    if other := target.other_platform:
-        summary = f"This is for {other.name}, which ortdoctor cannot check or mend."
-        return error(Cause.PLATFORM_UNSUPPORTED, summary, f"{other.file} is for {other.name}", _SERVED, remedy=_REMEDY)
+    platform = target.platform
+    if not platform.can_be_checked and (refusal := platform.refusal(str(target.platform_file))):
+        summary = f"This is for {platform.describe()}, which ortdoctor cannot check or mend."
+        return replace(refusal, summary=summary).with_evidence(_SERVED).advising(_REMEDY)
     if host := survey.platform.refusal():
         summary = "ortdoctor cannot check or mend a target on this system."
         return replace(host, summary=summary, evidence=(*host.evidence, _SERVED), remedy=_REMEDY)

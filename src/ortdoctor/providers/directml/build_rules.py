@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from ortdoctor.providers.build_rules import BuildRules
+from ortdoctor.providers.build_rules import AdapterBuildRules
+
+_LIBRARY = "directml.dll"
 
 
-class DirectMlBuildRules(BuildRules):
-    pass
+class DirectMlBuildRules(AdapterBuildRules):
+    def is_own_library(self, name: str) -> bool:
+        return name.lower() == _LIBRARY
