@@ -2,61 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtWidgets import QFrame, QLayout
 
+from ortdoctor.actions import Action
+from ortdoctor.findings import Finding, Severity
 from ortdoctor.gui.badges import Badge
+from ortdoctor.gui.buttons import CURES, ActionButton, Buttons
 from ortdoctor.gui.parts import Evidence, Fold, Text, add, button, column, row
-from ortdoctor.gui.remedies import ACTIONS, in_window_words
 from ortdoctor.gui.values import Tone
 
-if TYPE_CHECKING:
-    from ortdoctor.findings import Finding
-
-Actions = Mapping[str, Callable[[], object]]  # By the keys of `remedies.ACTIONS`.
-_KINDS = {"error": (Tone.BAD, "Problem"), "warning": (Tone.WARNING, "Warning"), "info": (Tone.NOTE, "Note")}
-_CURES = {
-    "fix": "We can fix this. You see the plan first, and can undo it.",
-    "model repair": "We can save a repaired copy, and verify it.",
+_KINDS = {
+    Severity.ERROR: (Tone.BAD, "Problem"),
+    Severity.WARNING: (Tone.WARNING, "Warning"),
+    Severity.INFO: (Tone.NOTE, "Note"),
 }
 _MOST_CARDS = 12
 
 
 class FindingCard(QFrame):
-    def __init__(self, finding: Finding, actions: Actions, *, first: bool = True) -> None:
+    """The `main` action, if it is this finding's, has the screen's primary button."""
+
+    def __init__(self, finding: Finding, buttons: Buttons, main: Action | None = None) -> None:
         super().__init__()
         self.finding = finding
-        state, kind = _KINDS[finding.severity.value]
-        remedy, named = in_window_words(finding.remedy)
-        action = next((name for name in named if name in actions), None)
-        by_hand = ""
-        if action in _CURES and remedy.startswith(f"Use “{ACTIONS[action]}”."):
-            remedy, by_hand = _CURES[action], remedy.partition("\n")[2].removeprefix("Or, by hand: ")
-        body = column(Text(finding.summary, "strong"), gap=5)
-        if remedy:
-            add(body, Text(remedy, "remedy"))
-        add(body, folds := column(gap=0))
+        state, kind = _KINDS[finding.severity]
+        body, beside, folds = column(Text(finding.summary, "strong"), gap=5), column(gap=6), column(gap=0)
+        if finding.advice:
+            add(body, Text(finding.advice, "remedy"))
         if finding.evidence:
-            add(folds, Fold("How we know", lambda: Evidence([*finding.evidence, f"cause: {finding.cause.value}"])))
-        if by_hand:
-            add(folds, Fold("To do it by hand", lambda: Evidence([by_hand], "To do it by hand")))
-        layout = row(column(Badge(state), None), body, gap=12, grow=1)
-        if action:
-            role = "primary" if action in _CURES and first else ""
-            add(layout, column(button(ACTIONS[action], actions[action], role), None))
+            add(folds, Fold("How we know", partial(Evidence, [*finding.evidence, f"cause: {finding.cause.value}"])))
+        for action in finding.actions:
+            offered = buttons(action)
+            add(body, Text(_sentence(action, offered, follows=bool(finding.advice)), "remedy"))
+            if offered is None:
+                add(body, Evidence([action.command_line], "The command"))
+            elif offered.press:
+                add(beside, button(offered.text, offered.press, "primary" if action is main else ""))
+            if action.by_hand:
+                add(folds, Fold("To do it by hand", partial(Evidence, [action.by_hand], "To do it by hand")))
+        add(body, folds)
+        add(beside, None)
+        layout = row(column(Badge(state), None), body, beside, gap=12, grow=1)
         layout.setContentsMargins(16, 14, 16, 12)
         self.setLayout(layout)
         self.setProperty("role", "card")
         self.setAccessibleName(f"{kind}: {finding.summary}")
 
 
-def cards(findings: Sequence[Finding], actions: Actions | None = None, *, unfolded: int = _MOST_CARDS) -> QLayout:
-    """A card has a button where its remedy names one of the `actions`."""
+def _sentence(action: Action, offered: ActionButton | None, *, follows: bool) -> str:
+    """What `Action.sentence` says at a terminal."""
+    what = f"use “{offered.text}”." if offered else "run this in a terminal:"
+    if action.purpose:
+        return f"{action.purpose}, {what}"
+    if follows:
+        return f"Then {what}"
+    return (offered and CURES.get(action.command)) or what[0].upper() + what[1:]
+
+
+def cards(findings: Sequence[Finding], buttons: Buttons, *, unfolded: int = _MOST_CARDS, lead: bool = True) -> QLayout:
+    """Where they `lead` the screen, the first cure for an error has a primary button, on its first card alone."""
+    errors = (finding for finding in findings if lead and finding.severity is Severity.ERROR)
+    cures = ((finding, action) for finding in errors for action in finding.actions if action.command in CURES)
+    leader, main = next(cures, (None, None))
     layout = column(
-        *(FindingCard(finding, actions or {}, first=finding is findings[0]) for finding in findings[:unfolded])
+        *(FindingCard(finding, buttons, main if finding is leader else None) for finding in findings[:unfolded])
     )
     if rest := findings[unfolded:]:
-        add(layout, Fold(f"{len(rest)} more", lambda: cards(rest, actions)))
+        add(layout, Fold(f"{len(rest)} more", lambda: cards(rest, buttons, lead=False)))
     return layout

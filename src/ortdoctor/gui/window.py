@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Concatenate
 
 from PySide6 import QtCore
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QLabel, QListWidget, QMainWindow, QSizePolicy, QStackedWidget, QWidget
 
 from ortdoctor.gui import theme
@@ -17,7 +17,7 @@ from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner, import_when_idl
 from ortdoctor.gui.pages.page import Page
 from ortdoctor.gui.pages.status import StatusPage
 from ortdoctor.gui.parts import Slot, Text, announce, button, column, frame, order_tabs, row
-from ortdoctor.gui.values import Change, Overview, Tone, Verdict
+from ortdoctor.gui.values import Change, Outcome, Overview, Settings, Tone, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.version import __version__
 
@@ -25,12 +25,12 @@ if TYPE_CHECKING:  # PySide builds each class when it is first imported, which t
     from PySide6.QtCore import QMimeData
     from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QPaintEvent
 
+    from ortdoctor.actions import Action
     from ortdoctor.findings import Finding
-    from ortdoctor.gui.cards import Actions
+    from ortdoctor.gui.buttons import ActionButton
     from ortdoctor.gui.worker.line import Line
 
 PAGES = ("Status", "Packs", "Run a program", "Check an app", "Explain a log", "Check a model", "History")
-_PAGE_OF_ACTION = {"check": "Check an app", "model check": "Check a model", "packs list": "Packs", "packs use": "Packs"}
 _PAGE_OF_ENDING = {
     **dict.fromkeys((".onnx", ".ort", ".engine", ".trt", ".plan", ".pt", ".pth", ".safetensors"), "Check a model"),
     **dict.fromkeys((".zip", ".whl", ".tar", ".xz", ".tgz"), "Packs"),
@@ -41,8 +41,6 @@ _PAGE_OF_ENDING = {
 
 
 class MainWindow(QMainWindow):
-    changing = Signal(bool)
-
     def __init__(self) -> None:
         super().__init__()
         self.setWindowTitle("ortdoctor")
@@ -52,7 +50,6 @@ class MainWindow(QMainWindow):
         self._started = False
         self.runner = JobRunner(self)
         self.runner.failed.connect(self._fail)
-        self.runner.busy_changed.connect(self.changing)
         self._activity, self._notice, self._stack = Activity(self.runner), Slot(gap=8), QStackedWidget()
         self._status = StatusPage(self)
         self._pages: dict[str, Page] = {PAGES[0]: self._status}
@@ -74,7 +71,7 @@ class MainWindow(QMainWindow):
         self._list.currentTextChanged.connect(self._show_page)
         buttons = (
             button("Set up…", self.open_wizard, name="Open the set-up wizard"),
-            button("Copy report", self._report),
+            button("Copy report", self.copy_report),
         )
         name = row(6, logo, Text("ortdoctor", "heading"), gap=8, grow=2)
         version = row(None, Text(f"Version {__version__}", "small", wrap=False), None)
@@ -96,7 +93,7 @@ class MainWindow(QMainWindow):
         QShortcut(QKeySequence("Ctrl+Q"), self, self.close)
         QShortcut(QKeySequence("Ctrl+V"), self, lambda: self._take(QApplication.clipboard().mimeData()))
         self.refresh()
-        import_when_idle(self, "dialogs", "cards", "chain_view", "meters", "pages.examining")
+        import_when_idle(self, "dialogs", "cards", "performing", "chain_view", "meters", "pages.examining")
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.hide()
@@ -121,15 +118,10 @@ class MainWindow(QMainWindow):
         self._notice.fill()
         order_tabs(self)
 
-    def actions_on(self, page: str) -> Actions:
-        """What a card on that page can offer. The status page has set-up and the retry at its top already."""
-        actions: dict[str, Callable[[], object]] = {"report": self._report}
-        actions |= {action: partial(self.go_to, name) for action, name in _PAGE_OF_ACTION.items() if name != page}
-        if page != PAGES[0]:
-            actions |= {"validate": self.retry, "setup": self.open_wizard}
-        elif self.overview and not self.overview.wants_setup:
-            actions["setup"] = self.open_wizard
-        return actions
+    def button_for(self, action: Action) -> ActionButton | None:
+        from ortdoctor.gui.performing import button_in_window
+
+        return button_in_window(self, action)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         data = event.mimeData()
@@ -158,7 +150,7 @@ class MainWindow(QMainWindow):
 
     def refresh(self) -> None:
         if not self.runner.busy:
-            self.runner.start(self._first_look, tasks.overview)
+            self.runner.start(self._first_look, tasks.overview.overview)
 
     def _first_look(self, overview: Overview) -> None:
         self._show(overview)
@@ -172,12 +164,22 @@ class MainWindow(QMainWindow):
         for page in self._pages.values():
             page.show_overview(overview)
 
-    def retry(self) -> None:
+    def retry(self, settings: Settings | None = None) -> None:
         self._list.setCurrentRow(0)
-        self._prove("Testing again", "We run a real model and check its answers.")
+        if not settings:
+            self._prove("Testing again", "We run a real model and check its answers.")
+        elif self._is_free():
+            self.runner.start(self._proven, tasks.outcomes.prove_again, settings)
+            self._activity.begin("Validating")
+
+    def _proven(self, outcome: Outcome) -> None:
+        """The status may speak of another pack or Python, so the outcome is told."""
+        self._activity.hide()
+        self.tell(f"{outcome.verdict.title}. {outcome.verdict.text}", outcome.findings)
+        self._look_again()
 
     def _prove(self, title: str, text: str) -> None:
-        if self.change("Validating", tasks.retry):
+        if self.change("Validating", tasks.store.retry):
             self._status.show_waiting(title, text)
 
     def change(
@@ -210,7 +212,7 @@ class MainWindow(QMainWindow):
             self.tell("" if failure.finding else failure.text, (failure.finding,) if failure.finding else ())
         if was_changing:
             self._activity.hide()
-            self.runner.start(self._show, tasks.overview)
+            self._look_again()
         else:
             self._show(Overview(Verdict(Tone.BAD, "This computer could not be examined", "Press F5 to try again.")))
 
@@ -220,27 +222,29 @@ class MainWindow(QMainWindow):
         if not (message or findings):
             self._notice.fill()
             return
-        said = column(*([Text(message)] if message else []), *([cards(findings[:2])] if findings else []))
+        said = column(
+            *([Text(message)] if message else []), *([cards(findings[:2], self.button_for)] if findings else [])
+        )
         dismiss = button("Dismiss", self._notice.fill, "link")
         self._notice.fill(frame(row(said, column(dismiss, None), gap=14, grow=0), "notice", margin=18))
         announce(self, message or findings[0].summary)
 
-    def open_wizard(self, pack: str | None = None, python: str | None = None) -> None:
+    def open_wizard(self, settings: Settings | None = None, marked: str | None = None) -> None:
         from ortdoctor.gui.wizard.flow import OwnWizard
 
         if self._is_free():
-            wizard = OwnWizard(self, marked=pack, python=python)
-            wizard.finished.connect(self._after_wizard, QtCore.Qt.ConnectionType.QueuedConnection)
+            wizard = OwnWizard(self, settings, marked=marked)
+            wizard.finished.connect(self._look_again, QtCore.Qt.ConnectionType.QueuedConnection)
             wizard.setAttribute(QtCore.Qt.WidgetAttribute.WA_DeleteOnClose)
             wizard.open()
 
-    def _after_wizard(self) -> None:
+    def _look_again(self) -> None:
         if self.isVisible():
-            self.runner.start(self._show, tasks.overview)
+            self.runner.start(self._show, tasks.overview.overview)
 
-    def _report(self) -> None:
+    def copy_report(self) -> None:
         if self._is_free():
-            self.runner.start(self._reported, tasks.write_report)
+            self.runner.start(self._reported, tasks.overview.write_report)
             self._activity.begin("Writing the report")
 
     def _reported(self, report: str) -> None:
@@ -256,6 +260,8 @@ class MainWindow(QMainWindow):
 
 def _page_for(path: str, current: str) -> str:
     """By what it is. Where that leaves a doubt, the page that is open decides."""
+    import shutil
+
     if os.path.isdir(path):
         return current if current == "Packs" else "Check an app"
     known = _PAGE_OF_ENDING.get(os.path.splitext(path)[1].lower())
@@ -263,7 +269,7 @@ def _page_for(path: str, current: str) -> str:
         return current
     if known is None and current in ("Check an app", "Explain a log", "Check a model"):
         return current
-    return known or ("Check an app" if os.name == "posix" and os.access(path, os.X_OK) else "Explain a log")
+    return known or ("Check an app" if shutil.which(path) else "Explain a log")
 
 
 def _make_page(name: str, window: MainWindow) -> Page:

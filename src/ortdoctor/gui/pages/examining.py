@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Concatenate
+from dataclasses import replace
+from typing import Concatenate
 
 from PySide6.QtWidgets import QFrame, QWidget
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.gui.activity import Activity
-from ortdoctor.gui.cards import Actions, cards
+from ortdoctor.gui.buttons import CURES, ActionButton
+from ortdoctor.gui.cards import cards
 from ortdoctor.gui.chain_view import ChainView
 from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner
-from ortdoctor.gui.pages.page import Page
+from ortdoctor.gui.pages.page import Host, Page
 from ortdoctor.gui.parts import (
     Banner,
     Evidence,
@@ -26,28 +29,30 @@ from ortdoctor.gui.parts import (
     restyle,
     row,
 )
-from ortdoctor.gui.remedies import ACTIONS, in_window_words
+from ortdoctor.gui.performing import PAGE_OF_COMMAND
 from ortdoctor.gui.values import Result, Tone, Verdict
-
-if TYPE_CHECKING:
-    from ortdoctor.gui.window import MainWindow
-    from ortdoctor.gui.worker.line import Line
+from ortdoctor.gui.worker.line import Line
 
 
 class DropZone(QFrame):
     """It only says where to drop: the whole window takes drops."""
 
-    def __init__(self, invitation: str, examples: str, *buttons: QWidget) -> None:
+    def __init__(self, invitation: str, examples: str, take: Callable[[str], object], *buttons: QWidget) -> None:
         super().__init__()
+        self.subject = ""
+        self.again = button("Check again", lambda: take(self.subject))
         self._text, self._examples = Text(invitation, "heading"), Text(examples, "muted")
-        layout = row(column(None, self._text, self._examples, None, gap=6), *buttons, grow=0)
+        layout = row(column(None, self._text, self._examples, None, gap=6), self.again, *buttons, grow=0)
         layout.setContentsMargins(22, 14, 16, 14)
         self.setLayout(layout)
         self.setProperty("role", "drop")
         self.setMinimumHeight(170)
+        self.again.hide()
 
     def name(self, subject: str) -> None:
+        self.subject = subject
         self._text.setText(subject)
+        self.again.show()
         restyle(self._text, "role", "")
         self._examples.hide()
         self.setMinimumHeight(0)
@@ -57,7 +62,7 @@ class ExaminingPage(Page):
     title = ""
     folds_facts = False
 
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(self, window: Host) -> None:
         super().__init__(window)
         self.runner = JobRunner(self)
         self.runner.failed.connect(self._fail)
@@ -75,22 +80,32 @@ class ExaminingPage(Page):
         self.runner.start(self.show_result, task, *arguments, **more)
         self.activity.begin(doing)
 
-    def own_actions(self) -> Actions:
-        """What this page can do to its subject, by the keys of `ACTIONS`."""
-        return {}
+    def _aimed(self, action: Action) -> Action:
+        """One of this page's commands that names no target is about what the page has examined."""
+        if self.result and not action.target and PAGE_OF_COMMAND.get(action.command) == self.title:
+            return replace(action, target=self.result.subject or None)
+        return action
+
+    def _button_for(self, action: Action) -> ActionButton | None:
+        return self.main.button_for(self._aimed(action))
+
+    def _banner_buttons(self, result: Result) -> list[QWidget]:
+        on_cards = [self._aimed(action).arguments for finding in result.findings for action in finding.actions]
+        old_form = (Action(Command.UNDO if name == "undo" else Command(name)) for name in sorted(result.offers))
+        buttons: list[QWidget] = []
+        for action in map(self._aimed, (*result.actions, *old_form)):
+            if action.arguments not in on_cards and (offered := self._button_for(action)):
+                buttons.append(button(offered.text, offered.press, "primary" if action.command in CURES else ""))
+        return buttons
 
     def show_result(self, result: Result) -> None:
         self.result = result
-        own = {name: action for name, action in self.own_actions().items() if name in result.offers}
-        main = next((name for name in ("fix", "model repair", "setup") if name in own), None)
-        on_cards = {name for finding in result.findings for name in in_window_words(finding.remedy)[1][:1]}
-        buttons = [button(ACTIONS[name], own[name], "primary" * (name == main)) for name in own if name not in on_cards]
+        buttons = self._banner_buttons(result)
         if result.report:
             buttons.insert(0, button("Copy report", lambda: self.main.copy(result.report), name="Copy this report"))
-        actions = {**self.main.actions_on(self.title), **own}
         items: list[Item] = [Banner(result.verdict, *buttons)]
         items += [ChainView(result.chain)] if result.chain else []
-        items += [cards(result.findings, actions)] if result.findings else []
+        items += [cards(result.findings, self._button_for)] if result.findings else []
         items += [Evidence([result.output], "The program's output")] if result.output else []
         if result.facts and self.folds_facts:
             items.append(Fold("Details", lambda: frame(fact_table(result.facts))))
@@ -104,6 +119,8 @@ class ExaminingPage(Page):
                 self.show_result(self.result)
             return
         findings = (failure.finding,) if failure.finding else ()
-        verdict = Verdict(Tone.BAD, "That did not work", "" if findings else in_window_words(failure.text)[0])
+        verdict = Verdict(Tone.BAD, "That did not work", "" if findings else failure.text)
         before = self.result or Result(verdict)
-        self.show_result(Result(verdict, findings, offers=before.offers, subject=before.subject))
+        self.show_result(
+            Result(verdict, findings, offers=before.offers, actions=before.actions, subject=before.subject)
+        )

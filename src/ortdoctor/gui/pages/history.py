@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from ortdoctor.gui.badges import badge_icon
 from ortdoctor.gui.cards import cards
-from ortdoctor.gui.pages.page import Page
+from ortdoctor.gui.pages.page import Host, Page
 from ortdoctor.gui.parts import Slot, Text, fact_table, frame, heading
 from ortdoctor.gui.values import Overview, ProofRow, Tone
 
-if TYPE_CHECKING:
-    from ortdoctor.gui.window import MainWindow
-
 
 class HistoryPage(Page):
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(self, window: Host) -> None:
         super().__init__(window)
         self._proofs: tuple[ProofRow, ...] = ()
         self._table = QTreeWidget()
@@ -49,4 +44,5 @@ class HistoryPage(Page):
     def _show_proof(self) -> None:
         if self._table.currentIndex().isValid():
             proof = self._proofs[self._table.currentIndex().row()]
-            self._details.fill(cards(proof.findings), *([frame(fact_table(proof.facts))] if proof.facts else []))
+            found = cards(proof.findings, self.main.button_for, lead=False)
+            self._details.fill(found, *([frame(fact_table(proof.facts))] if proof.facts else []))

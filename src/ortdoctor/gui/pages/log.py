@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import QMimeData, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPlainTextEdit
 
 from ortdoctor.gui.dialogs import pick_file
 from ortdoctor.gui.pages.examining import ExaminingPage
+from ortdoctor.gui.pages.page import Host
 from ortdoctor.gui.parts import Text, button, heading, row
 from ortdoctor.gui.worker import tasks
-
-if TYPE_CHECKING:
-    from ortdoctor.gui.window import MainWindow
 
 _LONGEST_SHOWN = 20_000  # Laying out more would hold up the window.
 
@@ -29,7 +25,7 @@ class _LogBox(QPlainTextEdit):
 class LogPage(ExaminingPage):
     title = "Explain a log"
 
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(self, window: Host) -> None:
         super().__init__(window)
         self._box = _LogBox(
             placeholderText="Paste an error message or a log here, or drop its file", tabChangesFocus=True
@@ -62,17 +58,17 @@ class LogPage(ExaminingPage):
             self._source.setText(f"The pasted text, of {len(text):,} characters, is too long to show.")
         else:
             self._box.setPlainText(text.replace("\0", ""))
-        self.examine("Reading the log", tasks.explain_text, text)
+        self.examine("Reading the log", tasks.logs.explain_text, text)
 
     def take(self, path: str) -> None:
         self._clear()
         self._source.setText(path)
-        self.examine("Reading the log", tasks.explain_log, path)
+        self.examine("Reading the log", tasks.logs.explain_log, path)
 
     def _explain(self) -> None:
         if (text := self._box.toPlainText()) or not self._source.text():
             self._source.setText("")
-            self.examine("Reading the log", tasks.explain_text, text)
+            self.examine("Reading the log", tasks.logs.explain_text, text)
 
     def _clear(self) -> None:
         self.runner.cancel()

@@ -4,31 +4,28 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.gui.badges import Badge
 from ortdoctor.gui.dialogs import QuestionDialog, pick_new_file, pick_pack_files
-from ortdoctor.gui.pages.page import Page
+from ortdoctor.gui.pages.page import Host, Page
 from ortdoctor.gui.parts import Fold, Item, Slot, Text, button, column, frame, heading, row
 from ortdoctor.gui.values import Overview, PackRow, Question
 from ortdoctor.gui.worker import tasks
 
-if TYPE_CHECKING:
-    from ortdoctor.gui.window import MainWindow
-
 
 class PacksPage(Page):
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(self, window: Host) -> None:
         super().__init__(window)
-        self._roll_back = button("Roll back", lambda: window.change("Rolling back", tasks.roll_back))
-        self._verify = button("Verify files", lambda: window.change("Reading every file", tasks.verify))
+        self._roll_back = button("Roll back", lambda: window.change("Rolling back", tasks.store.roll_back))
+        self._verify = button("Verify files", self._verify_files)
         self._list = Slot(gap=8)
         about = "A pack is ONNX Runtime with the libraries for one kind of GPU. One is in use at a time."
-        tools = row(button("Import…", self.pick_files), self._verify, self._roll_back, None)
+        tools = row(button("Import…", self._pick_files), self._verify, self._roll_back, None)
         self.lay_out(heading("Packs", about), tools, self._list)
-        window.changing.connect(self._list.setDisabled)
+        window.runner.busy_changed.connect(self._list.setDisabled)
 
     def show_overview(self, overview: Overview) -> None:
         text = f"Roll back to {overview.previous}" if overview.previous else "Roll back"
@@ -51,7 +48,7 @@ class PacksPage(Page):
         if pack.usable and not pack.active:
             buttons.append(offer("Use", self._use, ""))
         elif pack.fits and not pack.usable:
-            buttons.append(offer("Set up…", lambda pack: self.main.open_wizard(pack.pack), ""))
+            buttons.append(offer("Set up…", lambda pack: self.main.open_wizard(marked=pack.pack), ""))
         title = row(
             Text(pack.title, "strong", wrap=False),
             Text(pack.status, "tag" if pack.active else "small", wrap=False),
@@ -65,15 +62,15 @@ class PacksPage(Page):
         return card
 
     def _use(self, pack: PackRow) -> None:
-        self.main.change(f"Switching to {pack.title}", tasks.use, pack.pack)
+        self.main.change(f"Switching to {pack.title}", tasks.store.use, pack.pack)
 
     def _remove(self, pack: PackRow) -> None:
         def answer(agreed: int) -> None:
             if agreed:
-                self.main.change(f"Removing {pack.title}", tasks.remove, pack.pack)
+                self.main.change(f"Removing {pack.title}", tasks.store.remove, pack.pack)
 
         text = "It is the pack in use. " * pack.active + "To have it again, you will need to download it again."
-        QuestionDialog(self.main, Question(f"Remove the {pack.title} pack?", text, "Remove", destroys=True), answer)
+        QuestionDialog(self.window(), Question(f"Remove the {pack.title} pack?", text, "Remove", destroys=True), answer)
 
     def _export(self, pack: PackRow) -> None:
         suggestion = os.path.join(os.path.expanduser("~"), f"ortdoctor-{pack.pack}.zip")
@@ -81,10 +78,21 @@ class PacksPage(Page):
             self,
             "Export",
             suggestion,
-            lambda path: self.main.change(f"Exporting {pack.title}", tasks.export, pack.pack, path),
+            lambda path: self.main.change(f"Exporting {pack.title}", tasks.store.export, pack.pack, path),
         )
 
-    def pick_files(self) -> None:
+    def perform(self, action: Action) -> None:
+        if action.command is Command.PACKS_VERIFY:
+            self._verify_files()
+        elif action.command is Command.PACKS_IMPORT and action.target:
+            self.take(action.target)
+        elif action.command is Command.PACKS_IMPORT:
+            self._pick_files()
+
+    def _verify_files(self) -> None:
+        self.main.change("Reading every file", tasks.store.verify)
+
+    def _pick_files(self) -> None:
         pick_pack_files(self, self._import)
 
     def take(self, path: str) -> None:
@@ -93,7 +101,7 @@ class PacksPage(Page):
                 self._import([path])
 
         text = "Its pack is verified and tested, and used if it passes."
-        QuestionDialog(self.main, Question("Import this file?", text, "Import", (path,)), answer)
+        QuestionDialog(self.window(), Question("Import this file?", text, "Import", (path,)), answer)
 
     def _import(self, paths: list[str]) -> None:
-        self.main.change("Importing", tasks.import_packs, paths)
+        self.main.change("Importing", tasks.store.import_packs, paths)

@@ -1,20 +1,44 @@
-"""What every page of the main window has."""
+"""What every page of the main window has, and what it can ask of the window."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Concatenate, Protocol
 
 from PySide6.QtWidgets import QWidget
 
+from ortdoctor.gui.jobs import Arguments, JobRunner
 from ortdoctor.gui.parts import Item, column, scrolled
-from ortdoctor.gui.values import Overview
+from ortdoctor.gui.values import Change, Overview, Settings
 
 if TYPE_CHECKING:
-    from ortdoctor.gui.window import MainWindow
+    from ortdoctor.actions import Action
+    from ortdoctor.gui.buttons import ActionButton
+    from ortdoctor.gui.worker.line import Line
+
+
+class Host(Protocol):
+    overview: Overview | None
+    runner: JobRunner
+
+    def go_to(self, name: str) -> Page: ...
+    def tell(self, message: str) -> None: ...
+    def copy(self, report: str) -> None: ...
+    def copy_report(self) -> None: ...
+    def retry(self, settings: Settings | None = None) -> None: ...
+    def open_wizard(self, settings: Settings | None = None, marked: str | None = None) -> None: ...
+    def button_for(self, action: Action) -> ActionButton | None: ...
+    def change(
+        self,
+        doing: str,
+        task: Callable[Concatenate[Line, Arguments], Change],
+        *arguments: Arguments.args,
+        **more: Arguments.kwargs,
+    ) -> bool: ...
 
 
 class Page(QWidget):
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(self, window: Host) -> None:
         super().__init__()
         self.main = window
 
@@ -28,3 +52,6 @@ class Page(QWidget):
 
     def take(self, path: str) -> None:
         """A file or folder was dropped for this page."""
+
+    def perform(self, action: Action) -> None:
+        """One of the commands that `performing.PAGE_OF_COMMAND` gives to this page."""

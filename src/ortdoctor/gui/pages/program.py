@@ -5,29 +5,25 @@ from __future__ import annotations
 import os
 import shlex
 import sys
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QProcess
 
 from ortdoctor import words
-from ortdoctor.gui.cards import Actions
 from ortdoctor.gui.dialogs import pick_file, pick_folder
 from ortdoctor.gui.jobs import JobFailure
 from ortdoctor.gui.pages.examining import ExaminingPage
+from ortdoctor.gui.pages.page import Host
 from ortdoctor.gui.parts import Banner, Text, button, column, field, frame, heading, row
 from ortdoctor.gui.values import Tone, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.progress import Step
-
-if TYPE_CHECKING:
-    from ortdoctor.gui.window import MainWindow
 
 
 class ProgramPage(ExaminingPage):
     title = "Run a program"
     folds_facts = True
 
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(self, window: Host) -> None:
         super().__init__(window)
         self._command, self._folder = field("Command", "python app.py"), field("Start in", "Your home folder")
         self._start = button("Start", self._run, "primary")
@@ -65,13 +61,12 @@ class ProgramPage(ExaminingPage):
             return
         self.result = None
         folder = os.path.expanduser(self._folder.text().strip())
-        self.examine("Starting the program", tasks.run_program, [text] if os.path.isfile(text) else command, folder)
+        self.examine(
+            "Starting the program", tasks.programs.run_program, [text] if os.path.isfile(text) else command, folder
+        )
 
     def _show_running(self, event: object) -> None:
         if isinstance(event, Step) and event.name == "running":
             self.activity.hide()
             verdict = Verdict(Tone.BUSY, event.text, "It keeps running if you close this window.")
             self.results.fill(Banner(verdict, button("Stop", lambda: self.runner.answer(True))))
-
-    def own_actions(self) -> Actions:
-        return {"setup": lambda: self.main.open_wizard(python=self.result.subject if self.result else None)}

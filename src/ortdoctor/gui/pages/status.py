@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
-from ortdoctor.gui.pages.page import Page
-from ortdoctor.gui.parts import Banner, Item, Slot, Text, button, restyle, row
+from ortdoctor.gui.pages.page import Host, Page
+from ortdoctor.gui.parts import Banner, Item, Slot, Text, button, column, frame, restyle, row
 from ortdoctor.gui.values import Overview, Tone, Verdict
 
 if TYPE_CHECKING:
-    from ortdoctor.gui.window import MainWindow
+    from ortdoctor.actions import Action
+    from ortdoctor.gui.buttons import ActionButton
 
 
 class StatusPage(Page):
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(self, window: Host) -> None:
         super().__init__(window)
         self._set_up, self._retry = (
             button("Set up", window.open_wizard, "primary"),
@@ -49,16 +51,19 @@ class StatusPage(Page):
                 ChainView(overview.chain),
             ]
         if overview.findings:
-            items += [8, Text("What we found", "heading"), cards(overview.findings, self.main.actions_on("Status"))]
+            found = cards(overview.findings, self._button_for, lead=not (urgent or overview.wants_setup))
+            items += [8, Text("What we found", "heading"), found]
         elif overview.active:
             items += [8, Text("What next", "heading"), self._next_steps()]
         self._body.fill(*items)
 
+    def _button_for(self, action: Action) -> ActionButton | None:
+        """A plain set-up or retry may be in the banner already."""
+        offered = self.main.button_for(action)
+        in_banner = {"setup": self._set_up, "validate": self._retry}.get(" ".join(action.arguments))
+        return offered._replace(press=None) if offered and in_banner and not in_banner.isHidden() else offered
+
     def _next_steps(self) -> Item:
-        from functools import partial
-
-        from ortdoctor.gui.parts import column, frame
-
         steps = (
             ("Run a program", "Start a Python script or an app so that it uses this runtime."),
             ("Check an app", "Find out why an app or a Python environment does not use the GPU."),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ortdoctor.gui.cards import Actions, cards
+from ortdoctor.gui.buttons import Buttons
+from ortdoctor.gui.cards import cards
 from ortdoctor.gui.meters import Stages
 from ortdoctor.gui.parts import Banner, Item, Text, column, fact_table, frame, row
 from ortdoctor.gui.values import Advice, Outcome, Tone
@@ -14,7 +15,7 @@ _AHEAD = (
 )
 
 
-def found(advice: Advice) -> list[Item]:
+def found(advice: Advice, buttons: Buttons) -> list[Item]:
     steps = (
         row(Text(f"{number}.", "muted", wrap=False), Text(text, "muted"), grow=1)
         for number, text in enumerate(_AHEAD, 1)
@@ -22,15 +23,15 @@ def found(advice: Advice) -> list[Item]:
     return [
         Banner(advice.verdict, large=True, framed=False),
         frame(fact_table(advice.facts), margin=18),
-        cards(advice.findings, unfolded=1) if advice.findings else 4,
+        cards(advice.findings, buttons, unfolded=1, lead=False) if advice.findings else 4,
         column(Text("What happens next", "strong"), *steps, gap=7),
     ]
 
 
-def ending(outcome: Outcome, actions: Actions) -> list[Item]:
+def ending(outcome: Outcome, buttons: Buttons) -> list[Item]:
     items: list[Item] = [Banner(outcome.verdict, large=True)]
     if outcome.findings:
-        items.append(cards(outcome.findings, actions, unfolded=1))
+        items.append(cards(outcome.findings, buttons, unfolded=1, lead=False))
     if outcome.stage:
         items.append(stages := Stages(gap=6))
         stages.reach(outcome.stage, Tone.GOOD if outcome.succeeded else Tone.BAD)

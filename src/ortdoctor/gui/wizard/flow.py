@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,13 +18,15 @@ from ortdoctor import folders
 from ortdoctor.gui import theme
 from ortdoctor.gui.jobs import JobFailure, JobRunner, import_when_idle
 from ortdoctor.gui.parts import Banner, heading, order_tabs, restyle
-from ortdoctor.gui.values import Advice, Offer, Outcome, Question, Tone, Verdict
+from ortdoctor.gui.values import Advice, Offer, Outcome, Question, Settings, Tone, Verdict
 from ortdoctor.gui.wizard.page import PageId, WizardPage
 from ortdoctor.gui.worker import tasks
 from ortdoctor.standalone.installed import CPU_PACK, UnreadableStore, find_active, python_abi
 
 if TYPE_CHECKING:
+    from ortdoctor.actions import Action
     from ortdoctor.findings import Report
+    from ortdoctor.gui.buttons import ActionButton
     from ortdoctor.gui.wizard.work import WizardWork
 
 AnyPath = str | os.PathLike[str]
@@ -56,6 +60,7 @@ class SetupWizard(QWizard):
         paths = {"python": python and Path(python), "model": model and Path(model)}
         catalogues = {"catalogues": (Path(catalogue),) if catalogue else ()}
         self._settings = {name: value for name, value in (given | paths | catalogues).items() if value is not None}
+        self._fixed_by_app = {"pack": pack, "python": python and os.fspath(python)}
         self._advice: Advice | None = None
         self._offer: Offer | None = None
         self._wanted: str | None = None
@@ -152,7 +157,8 @@ class SetupWizard(QWizard):
         self, *buttons: tuple[Button, str, Callable[[], object] | None] | None, primary: Button | None
     ) -> None:
         """None is the gap between the buttons on the left and those on the right."""
-        self.setButtonLayout([one[0] if one else Button.Stretch for one in buttons])
+        self.setButtonLayout([entry[0] if entry else Button.Stretch for entry in buttons])
+        self._foot = [text for _, text, _ in filter(None, buttons)]
         for which, text, action in filter(None, buttons):
             self.setButtonText(which, text)
             shown = self.button(which)
@@ -175,10 +181,33 @@ class SetupWizard(QWizard):
 
     # The survey and the choice
 
-    def _survey(self) -> None:
+    def _survey(self, settings: Settings | None = None) -> None:
+        self._settings.update(settings or {})
         self._turn_to(PageId.COMPUTER)
         self._show_looking()
-        self._runner.start(self._show_advice, tasks.advise, self._settings)
+        self._runner.start(self._show_advice, tasks.offers.advise, self._settings)
+
+    def _button_for(self, action: Action) -> ActionButton | None:
+        from ortdoctor.actions import Command
+        from ortdoctor.gui.buttons import ActionButton, label, settings_of
+
+        settings = settings_of(action)
+        if action.command is Command.PACKS_IMPORT and not (action.target or settings):
+            return ActionButton(label(action), self._pick_files)
+        if action.command not in (Command.SETUP, Command.VALIDATE) or not self._serves_the_app(action):
+            return None
+        packs = self._advice.offers if self._advice else ()
+        text = label(action, next((offer.title for offer in packs if offer.pack == action.pack), None))
+        if action.command is Command.SETUP:
+            return ActionButton(text, partial(self._survey, settings))
+        return ActionButton(text, partial(self._prove_again, settings))
+
+    def _serves_the_app(self, action: Action) -> bool:
+        """An app gains nothing by a pack for another Python, or by another pack than the one that it names."""
+        if not self._fixed_by_app:
+            return True
+        pack, python = self._fixed_by_app["pack"], self._fixed_by_app["python"] or sys.executable
+        return action.python in (None, python) and (pack is None or action.pack in (None, pack, CPU_PACK))
 
     def _show_looking(self) -> None:
         self._advice, self._work, self._asking = None, None, False
@@ -186,14 +215,14 @@ class SetupWizard(QWizard):
         self._offer_next()
 
     def _begin(self) -> None:
-        self._runner.start(self._show_advice, tasks.advise, self._settings)
+        self._runner.start(self._show_advice, tasks.offers.advise, self._settings)
         import_when_idle(self, "dialogs", "cards", "meters", "wizard.contents", "wizard.choices", "wizard.work")
 
     def _show_advice(self, advice: Advice) -> None:
         from ortdoctor.gui.wizard.contents import found
 
         self._advice = advice
-        self._pages[PageId.COMPUTER].fill(*found(advice), ready=True)
+        self._pages[PageId.COMPUTER].fill(*found(advice, self._button_for), ready=True)
         self._offer_next()
 
     def _show_choices(self, notice: str = "") -> None:
@@ -202,7 +231,9 @@ class SetupWizard(QWizard):
         assert self._advice
         self._turn_to(PageId.RUNTIME)
         about = "A runtime is the set of libraries that runs your models. It is installed for you alone."
-        tag = "For this app" if "pack" in self._settings else "Recommended"
+        tag = "As asked" if "pack" in self._settings else "Recommended"
+        if self._fixed_by_app.get("pack"):
+            tag = "For this app"
         choices = Choices(self._advice.offers, self._advice.ruled_out, self._choose, self._wanted, tag)
         top = heading("Set-up was stopped" if notice else "Here is what we recommend", notice or about)
         self._pages[PageId.RUNTIME].fill(top, choices, ready=True)
@@ -238,7 +269,7 @@ class SetupWizard(QWizard):
         else:
             # Left unnamed, a pack that fails can be followed by another.
             named = {} if offer is self._advice.offers[0] else {"pack": offer.pack}
-            self._runner.start(self._conclude, tasks.set_up, self._settings | named, offer)
+            self._runner.start(self._conclude, tasks.outcomes.set_up, self._settings | named, offer)
         self._show_work(offer)
 
     def _show_work(self, offer: Offer | None) -> None:
@@ -252,8 +283,6 @@ class SetupWizard(QWizard):
             self._work.show(event)
 
     def _ask(self, question: Offer | Question) -> None:
-        from dataclasses import replace
-
         from ortdoctor.gui.cards import cards
         from ortdoctor.gui.dialogs import QuestionDialog
         from ortdoctor.gui.wizard.choices import Choices
@@ -266,9 +295,8 @@ class SetupWizard(QWizard):
         title = f"{question.failed} did not work here" if question.failed else "More has to be downloaded"
         top = heading(title, "There is another way to reach your GPU, which may work." * bool(question.failed))
         offer = Choices([question], (), self._choose, tag="Worth a try" if question.failed else "")
-        self._pages[PageId.RUNTIME].fill(
-            top, cards([replace(one, remedy="") for one in question.findings[:1]]), offer, ready=True
-        )
+        why = cards([finding.advising("") for finding in question.findings[:1]], self._button_for)
+        self._pages[PageId.RUNTIME].fill(top, why, offer, ready=True)
         decline = Button.CancelButton, "No, thanks", None
         self._lay_out(None, decline, (Button.NextButton, self._install_text(), None), primary=Button.NextButton)
 
@@ -297,7 +325,7 @@ class SetupWizard(QWizard):
 
         self._asking, self._work = False, None
         if failure.cancelled:
-            self._runner.start(self._offer_resuming, tasks.advise, self._settings)
+            self._runner.start(self._offer_resuming, tasks.offers.advise, self._settings)
             return
         findings = (failure.finding,) if failure.finding else ()
         verdict = Verdict(Tone.BAD, "Set-up did not finish", "" if findings else failure.text)
@@ -309,7 +337,16 @@ class SetupWizard(QWizard):
 
         self.report, self._work = outcome.report, None
         self._turn_to(PageId.RESULT)
-        self._pages[PageId.RESULT].fill(*ending(outcome, {"setup": self._survey}), ready=outcome.fallback is not None)
+        page, ready = self._pages[PageId.RESULT], outcome.fallback is not None
+        page.fill(ready=ready)  # Finish can take the focus only on a page that is complete.
+        self._offer_ways_on(outcome)
+        page.fill(*ending(outcome, self._button_unless_at_the_foot), ready=ready)
+
+    def _button_unless_at_the_foot(self, action: Action) -> ActionButton | None:
+        offered = self._button_for(action)
+        return offered._replace(press=None) if offered and offered.text in self._foot else offered
+
+    def _offer_ways_on(self, outcome: Outcome) -> None:
         if outcome.succeeded:
             again = [(_CUSTOM[0], "Retry validation", self._survey)] if outcome.verdict.state is Tone.WARNING else []
             finish = Button.FinishButton, "Continue on CPU" if again else "Finish", None
@@ -332,26 +369,29 @@ class SetupWizard(QWizard):
             self.setButtonText(_CUSTOM[2], "Copied")
 
         self.setButtonText(_CUSTOM[2], "Writing…")
-        self._runner.start(copy, tasks.write_report)
+        self._runner.start(copy, tasks.overview.write_report)
 
     def _retry(self, outcome: Outcome) -> None:
         if outcome.failed_pack:
-            self._runner.start(self._conclude, tasks.prove_again, self._settings | {"pack": outcome.failed_pack})
-            self._show_work(None)
+            self._prove_again({"pack": outcome.failed_pack})
         elif self._advice and self._offer:
-            self._install(next((one for one in self._advice.offers if one.pack == self._wanted), self._offer))
+            self._install(next((offer for offer in self._advice.offers if offer.pack == self._wanted), self._offer))
         else:
             self._survey()
 
+    def _prove_again(self, settings: Settings) -> None:
+        self._runner.start(self._conclude, tasks.outcomes.prove_again, {**self._settings, **settings})
+        self._show_work(None)
+
     def _use_cpu(self) -> None:
-        self._runner.start(self._conclude, tasks.set_up, self._settings | {"pack": CPU_PACK}, None)
+        self._runner.start(self._conclude, tasks.outcomes.set_up, self._settings | {"pack": CPU_PACK}, None)
         self._show_work(None)
 
     def _pick_files(self) -> None:
         from ortdoctor.gui.dialogs import pick_pack_files
 
         def take(paths: list[str]) -> None:
-            self._runner.start(self._conclude, tasks.import_files, self._settings, paths)
+            self._runner.start(self._conclude, tasks.outcomes.import_files, self._settings, paths)
             self._show_work(None)
 
         pick_pack_files(self, take)
@@ -363,12 +403,14 @@ class OwnWizard(SetupWizard):
     def __init__(
         self,
         parent: QWidget | None = None,
+        settings: Settings | None = None,
         *,
         marked: str | None = None,
-        python: str | None = None,
         skippable: bool = False,
     ) -> None:
-        super().__init__(parent, python=python)
+        super().__init__(parent)
+        self._settings.update(settings or {})
+        self._fixed_by_app = {}
         self.skipped = False
         self._wanted, self._skip = marked, self._leave if skippable else None
 

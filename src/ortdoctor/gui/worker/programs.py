@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from ortdoctor import children, files, folders, words
+from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.exits import describe_exit
 from ortdoctor.errors import InputError
 from ortdoctor.gui.values import Fact, Result, Tone, Verdict
@@ -37,7 +38,7 @@ def run_program(line: Line, command: list[str], folder: str) -> Result:
         ready = launch.prepare(command, native=native)
     except launch.NeedsSetup as need:
         verdict = Verdict(Tone.WARNING, "This program's Python needs a pack of its own", need.finding.summary)
-        return Result(verdict, offers=frozenset(["setup"]), subject=str(need.python.executable))
+        return Result(verdict, actions=(Action(Command.SETUP, python=str(need.python.executable)),))
     if native:
         launch.prefer_to_windows_own(ready.pack)
     log = _new_log()
