@@ -11,30 +11,22 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
-from weakref import WeakKeyDictionary
 
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.channel import MARK
-from ortdoctor.standalone.mounted_driver import off_path_folder
+from ortdoctor.standalone.platforms import launching
+from ortdoctor.standalone.providers.mounted_driver import off_path_folder
 from ortdoctor.trace import log
-
-if sys.platform == "win32":
-    from ortdoctor import windows_job
-
-    _jobs: WeakKeyDictionary[subprocess.Popen[bytes], windows_job.Job] = WeakKeyDictionary()
-    _starting_quietly = windows_job.no_error_dialogs
-else:
-    _starting_quietly = nullcontext
 
 STANDALONE = Path(__file__).resolve().parent / "standalone"
 HOOK_FOLDER = STANDALONE / "hook"
 # A frozen app has no interpreter, so it starts itself with this argument and `freeze_support()` takes over.
 FROZEN_HELPER_FLAG = "--ortdoctor-helper"
-NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0
+NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # An old form: use `launching.start_apart`.
 _OUTPUT_KEPT = 256 * 1024
 _OUTPUT_TRACED = 8000
 _QT_FOLDERS = ("pyside6", "shiboken6")
@@ -73,30 +65,18 @@ def _drop_entries(environment: dict[str, str], name: str, unwanted: Callable[[st
             environment[name] = os.pathsep.join(kept)
 
 
-def helper_command(name: str, python: Path | None = None, isolated: bool = True) -> list[str]:
-    """The command for the helper `standalone/<name>.py`. Isolated, it sees no site-packages and no PYTHON* setting."""
+def helper_command(name: str, python: Path | None = None, bare: bool = True) -> list[str]:
+    """The command for the helper `standalone/<name>.py`. A `bare` one sees no site-packages and no PYTHON* setting."""
     if getattr(sys, "frozen", False) and python in (None, Path(sys.executable)):
         return [sys.executable, FROZEN_HELPER_FLAG, name]
-    flags = ["-I", "-S"] if isolated else ["-B"]
+    flags = ["-I", "-S"] if bare else ["-B"]
     return [str(python or sys.executable), *flags, str(STANDALONE / "__main__.py"), name]
 
 
 def start(command: Sequence[str], environment: Mapping[str, str], cwd: Path | None = None) -> subprocess.Popen[bytes]:
     """Start a child with three pipes and no console, out of reach of the terminal's Ctrl+C."""
-    with _starting_quietly():
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=environment,
-            cwd=cwd,
-            creationflags=NO_WINDOW,
-            start_new_session=True,
-        )
-    if sys.platform == "win32":
-        _jobs[process] = windows_job.Job(process.pid)
-    return process
+    pipe = subprocess.PIPE
+    return launching.start_helper(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, cwd=cwd)
 
 
 def end_tree(process: subprocess.Popen[bytes]) -> None:
@@ -109,12 +89,7 @@ def end_tree(process: subprocess.Popen[bytes]) -> None:
                 with suppress(psutil.Error):
                     child.kill()
         process.kill()
-    # Those that a dead child left behind.
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, 9)
-    elif job := _jobs.pop(process, None):
-        job.end()
+    launching.end_leftovers(process)
     with suppress(subprocess.TimeoutExpired):
         process.wait(10)  # A process stuck inside a driver cannot be ended, and must not take us with it.
 
@@ -131,7 +106,8 @@ def run_helper(
     *,
     timeout: float,
     python: Path | None = None,
-    isolated: bool = True,
+    bare: bool = True,
+    isolated: bool = True,  # The old name of `bare`.
     environment: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     progress: Progress | None = None,
@@ -140,7 +116,7 @@ def run_helper(
     """Run `main(request, channel)` of `standalone/<name>.py` to its end. Raises OSError if `python` cannot start."""
     progress = progress or Progress()
     log.debug("helper %s starts under %s with %.2000s", name, python or sys.executable, request)
-    process = start(helper_command(name, python, isolated), environment or child_environment(), cwd)
+    process = start(helper_command(name, python, bare and isolated), environment or child_environment(), cwd)
     assert process.stdin and process.stdout and process.stderr
     arrived: queue.SimpleQueue[HelperEvent | None] = queue.SimpleQueue()
     output = bytearray()

@@ -7,7 +7,6 @@ import json
 import os
 import shutil
 import stat
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,41 +15,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ortdoctor import folders, words
+from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Finding, error
+from ortdoctor.standalone.platforms import filesystem
 
-_ACCESS_DENIED = 5
 _HELD = (32, 33)  # Windows' sharing violation and lock violation.
 _LOCK_PATIENCE = 10.0
 LONGEST_WINDOWS_PATH = 259
-# On Windows 0o700 cuts off inheritance and admits the owner, who in an administrator's terminal is not the user.
-_PRIVATE = 0o777 if sys.platform == "win32" else 0o700
+_SET_UP = Action(Command.SETUP)
+
+long_path, flush_file, flush_folder = filesystem.long_path, filesystem.flush_file, filesystem.flush_folder
+is_locked = filesystem.is_locked
 
 Result = TypeVar("Result")
-
-
-def is_locked(failure: OSError) -> bool:
-    """Whether Windows may be refusing only because another program holds a file.
-
-    It says "access denied" for that too, and `open` goes through the C runtime, which keeps no Windows error code.
-    """
-    if sys.platform != "win32":
-        return False
-    if failure.winerror is None:
-        return failure.errno == errno.EACCES and not os.path.isdir(failure.filename or "")
-    return failure.winerror in (_ACCESS_DENIED, *_HELD)
-
-
-def is_held(path: object) -> bool:
-    """Whether on Windows a program has this file open or loaded."""
-    if sys.platform == "win32" and isinstance(path, str | Path):
-        import _winapi
-
-        try:  # Unshared, and for writing, since a loaded library can still be read.
-            _winapi.CloseHandle(_winapi.CreateFile(str(path), _winapi.GENERIC_WRITE, 0, 0, _winapi.OPEN_EXISTING, 0, 0))
-        except OSError as failure:
-            return failure.winerror in _HELD
-    return False
 
 
 def patiently(action: Callable[[], Result], patience: float = _LOCK_PATIENCE) -> Result:
@@ -64,32 +42,6 @@ def patiently(action: Callable[[], Result], patience: float = _LOCK_PATIENCE) ->
                 raise
             time.sleep(delay)
             delay = min(delay * 2, 0.5)
-
-
-def long_path(path: Path) -> Path:
-    """The form of an absolute path to which Windows' limit of 260 characters does not apply."""
-    text = str(path)
-    if sys.platform != "win32" or text.startswith("\\\\?\\"):
-        return path
-    return Path("\\\\?\\UNC" + text[1:] if text.startswith("\\\\") else "\\\\?\\" + text)
-
-
-def flush_folder(folder: Path) -> None:
-    """Make a folder's entries survive a power cut. NTFS journals them by itself."""
-    if sys.platform != "win32":
-        try:
-            flush_file(folder)
-        except OSError as failure:
-            if failure.errno != errno.EINVAL:  # Some network file systems cannot, and do not need to.
-                raise
-
-
-def flush_file(path: Path | str) -> None:
-    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def flush_tree(folder: Path, *, contents: bool = True) -> None:
@@ -109,18 +61,7 @@ def make_folder(folder: Path) -> None:
 
 def make_private_folder(folder: Path) -> None:
     make_folder(folder.parent)
-    if sys.platform == "win32" and _is_ours(folder) and not _is_within(folder, os.path.expanduser("~")):
-        from ortdoctor.windows_access import make_own_folder
-
-        with suppress(FileExistsError):  # Only in the user's profile is what it would inherit private.
-            if not folder.is_dir():
-                make_own_folder(folder)
-    folder.mkdir(_PRIVATE, exist_ok=True)
-    if sys.platform != "win32":
-        status = folder.stat()
-        # A sticky folder, such as /tmp, is shared on purpose and protects each user's own entries.
-        if status.st_mode & 0o022 and not status.st_mode & stat.S_ISVTX and status.st_uid == os.geteuid():
-            folder.chmod(stat.S_IMODE(status.st_mode) & ~0o022)
+    filesystem.make_private(folder, partial(folders.is_exposed, folder))
 
 
 def make_staging_folder(parent: Path, prefix: str = "") -> Path:
@@ -128,7 +69,7 @@ def make_staging_folder(parent: Path, prefix: str = "") -> Path:
     while True:
         folder = parent / f"{prefix}{os.urandom(4).hex()}"
         with suppress(FileExistsError):
-            folder.mkdir(_PRIVATE)
+            folder.mkdir(filesystem.PRIVATE_MODE)
             return folder
 
 
@@ -181,7 +122,7 @@ def read_json(path: Path, version: int) -> dict[str, Any] | None:
 
 def damaged(path: Path, reason: str) -> FindingError:
     summary = f"The stored file {path.name} is damaged."
-    return FindingError(error(Cause.STORE_DAMAGED, summary, f"{path}: {reason}", remedy="Run: ortdoctor setup"))
+    return FindingError(error(Cause.STORE_DAMAGED, summary, f"{path}: {reason}", action=_SET_UP))
 
 
 def remove_tree(folder: Path, *, must: bool = True) -> None:
@@ -207,13 +148,17 @@ def file_finding(failure: OSError, folder: Path) -> Finding:
     if failure.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or getattr(failure, "winerror", None) in (39, 112):
         remedy = "Free some space and try again. What has been downloaded is kept."
         return error(Cause.DISK_FULL, f"The disk that holds {folder} is full.", evidence, remedy=remedy)
-    held = [path for path in (failure.filename, failure.filename2) if is_locked(failure) and is_held(path)]
+    held = [
+        path
+        for path in (failure.filename, failure.filename2)
+        if path and is_locked(failure) and filesystem.is_held(path)
+    ]
     if held or getattr(failure, "winerror", None) in _HELD:
         evidence = f"{held[0]} is open in another program" if held else evidence
         remedy = "Close the programs that use it, or wait for the virus scanner, and try again."
         return error(Cause.IN_USE, "Another program has locked a file.", evidence, remedy=remedy)
-    if failure.errno in (errno.ENOENT, errno.EINVAL) and is_too_long(failure.filename2 or failure.filename):
-        return too_long(failure.filename2 or failure.filename, ours=_is_ours(folder))
+    if failure.errno in (errno.ENOENT, errno.EINVAL) and filesystem.is_too_long(failure.filename2 or failure.filename):
+        return too_long(failure.filename2 or failure.filename, ours=folders.is_ours(folder))
     if failure.errno == errno.EXDEV:
         summary = f"A file cannot be moved within {folder}, since parts of it are on different file systems."
         evidence = f"{failure.filename} to {failure.filename2}: {failure.strerror}" if failure.filename2 else evidence
@@ -223,10 +168,10 @@ def file_finding(failure: OSError, folder: Path) -> Finding:
         summary = f"The file system that holds {folder} {lacks}."
         return error(Cause.FILE_ACCESS, summary, evidence, remedy=f"{_elsewhere(folder)} on a local disk.")
     if failure.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-        if failure.errno != errno.EROFS and _is_ours(folder) and (foreign := _foreign_store(failure, evidence)):
+        if failure.errno != errno.EROFS and folders.is_ours(folder) and (foreign := _foreign_store(failure, evidence)):
             return foreign
         remedy = "Make the folder writable for your user, and close any program that is using it."
-        if _is_ours(folder):
+        if folders.is_ours(folder):
             remedy = "Make the folder writable for your user, or set ORTDOCTOR_HOME to a folder of your own."
         return error(Cause.FILE_ACCESS, f"{folder} is read-only or not yours to change.", evidence, remedy=remedy)
     return error(Cause.FILE_ACCESS, f"{folder} cannot be used.", evidence, remedy="Check that path and its disk.")
@@ -237,26 +182,13 @@ def _foreign_store(failure: OSError, evidence: str) -> Finding | None:
     home = folders.home()
     refused = Path(failure.filename) if isinstance(failure.filename, str | Path) else home
     path = next((path for path in (refused, *refused.parents) if os.path.exists(path)), home)
-    remedy = "Set ORTDOCTOR_HOME to a folder of your own, and run: ortdoctor setup"
-    if sys.platform == "win32":
-        from ortdoctor.windows_access import user_sid
-
-        if not _is_within(path, str(home)) or _can_list(path if os.path.isdir(path) else path.parent):
-            return None
-        summary = f"{home} was made by another user, or in an administrator's terminal, and you cannot read it."
-        command = f'icacls "{home}" /grant "*{user_sid()}:(OI)(CI)F" /T'
-        remedy += f"\nIf it was you who made it, run this in an administrator's terminal instead: {command}"
-    else:
-        if not os.path.exists(path) or (owner := path.stat().st_uid) == os.geteuid():
-            return None
-        if _is_within(path, str(home)) or not _can_list(path):
-            summary = f"ortdoctor's folder {home} belongs to another user."
-            evidence += f"; {path} is owned by user {owner}, and you are user {os.geteuid()}"
-        elif os.path.expanduser("~") in ("~", "/"):
-            summary = "You have no home folder in which ortdoctor could keep its files."
-        else:
-            return None
-    return error(Cause.FILE_ACCESS, summary, evidence, remedy=remedy)
+    readable = _can_list(path if os.path.isdir(path) else path.parent)
+    if (whose := filesystem.whose_store(home, path, folders.is_within(path, str(home)), readable)) is None:
+        return None
+    summary, owner, other_way = whose
+    action = Action(Command.SETUP, by_hand=other_way)
+    remedy = "Set ORTDOCTOR_HOME to a folder of your own."
+    return error(Cause.FILE_ACCESS, summary, evidence + owner, remedy=remedy, action=action)
 
 
 def _can_list(folder: Path) -> bool:
@@ -269,24 +201,8 @@ def _can_list(folder: Path) -> bool:
     return True
 
 
-def _is_ours(folder: Path) -> bool:
-    """Whether ORTDOCTOR_HOME decides where this folder is."""
-    return _is_within(folder, folders.full_name())
-
-
-def _is_within(path: Path, folder: str) -> bool:
-    inner, outer = (long_path(Path(os.path.realpath(one))) for one in (path, folder))
-    return inner.is_relative_to(outer)
-
-
 def _elsewhere(folder: Path) -> str:
-    return "Set ORTDOCTOR_HOME to a folder" if _is_ours(folder) else "Use a folder"
-
-
-def is_too_long(path: object) -> bool:
-    """A folder must leave room for a file name of 12 characters."""
-    text = str(path)
-    return sys.platform == "win32" and len(text) > LONGEST_WINDOWS_PATH - 12 and not text.startswith("\\\\?\\")
+    return "Set ORTDOCTOR_HOME to a folder" if folders.is_ours(folder) else "Use a folder"
 
 
 def too_long(path: object, *, ours: bool = True) -> Finding:
@@ -294,8 +210,9 @@ def too_long(path: object, *, ours: bool = True) -> Finding:
     if not ours:
         remedy = "Use a folder with a shorter path, or turn on long paths in Windows."
         return error(Cause.FILE_ACCESS, "A path is too long for Windows.", evidence, remedy=remedy)
-    remedy = "Set ORTDOCTOR_HOME to a folder with a short path, such as C:\\ortdoctor, and run: ortdoctor setup"
-    return error(Cause.FILE_ACCESS, "The path of ortdoctor's folder is too long for Windows.", evidence, remedy=remedy)
+    summary = "The path of ortdoctor's folder is too long for Windows."
+    remedy = "Set ORTDOCTOR_HOME to a folder with a short path, such as C:\\ortdoctor."
+    return error(Cause.FILE_ACCESS, summary, evidence, remedy=remedy, action=_SET_UP)
 
 
 @contextmanager
@@ -312,6 +229,6 @@ def require_space(folder: Path, needed: int) -> None:
     if (free := shutil.disk_usage(existing).free) < needed:
         summary = f"There is not enough free space: {words.size(needed)} is needed, and {words.size(free)} is free."
         remedy = "Free some space on that disk."
-        if _is_ours(folder):
+        if folders.is_ours(folder):
             remedy = "Free some space, or set ORTDOCTOR_HOME to a folder on another disk."
         raise FindingError(error(Cause.DISK_FULL, summary, f"on the disk that holds {folder}", remedy=remedy))

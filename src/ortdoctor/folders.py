@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-import sys
+
+from ortdoctor.standalone.platforms import essentials
 
 TYPE_CHECKING = False  # activate() imports this module, and pathlib and platformdirs would take most of its time.
 if TYPE_CHECKING:
     from pathlib import Path
 
 _NAME = "ortdoctor"
-# Windows loads no library from a path of 260 characters, and a pack's own paths take up to 130.
-_LONGEST_ON_WINDOWS = 128
 
 
 def home() -> Path:
@@ -24,57 +23,51 @@ def home() -> Path:
 def home_name() -> str:
     """`home()` as a string."""
     name = full_name()
-    return _short_name(name) if len(name) > _LONGEST_ON_WINDOWS else name
+    return _short_name(name) if len(name) > essentials.LONGEST_HOME else name
 
 
 def _short_name(folder: str) -> str:
-    """On Windows, its 8.3 name if the disk keeps those. Only a folder that exists has one."""
-    if sys.platform == "win32":
-        import ctypes
-        from pathlib import Path
+    from pathlib import Path
 
-        from ortdoctor import files
+    from ortdoctor.standalone.platforms import filesystem
 
-        full, short = files.long_path(Path(folder)), ctypes.create_unicode_buffer(32768)
-        try:
-            files.make_private_folder(full)
-        except OSError:
-            return folder  # Whoever writes there next names the cause.
-        if ctypes.windll.kernel32.GetShortPathNameW(str(full), short, len(short)):
-            return short.value.replace("\\\\?\\UNC", "\\", 1).removeprefix("\\\\?\\")
-    return folder
+    path = filesystem.long_path(Path(folder))
+    try:  # Only a folder that exists has one.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        filesystem.make_private(path, lambda: is_exposed(path))
+    except OSError:
+        return folder  # Whoever writes there next names the cause.
+    return filesystem.short_name(folder)
 
 
 def full_name() -> str:
-    """`home_name()`, never shortened. In the usual cases it is worked out here, as platformdirs would."""
+    """`home_name()`, never shortened."""
     if override := os.environ.get("ORTDOCTOR_HOME"):
-        return _as_others_see_it(os.path.abspath(os.path.expanduser(override)))
-    base = ""
-    if sys.platform == "win32":
-        base = os.environ.get("LOCALAPPDATA", "")
-        # What a Store Python adds to the application data is hidden from every other program, so it keeps out.
-        beside = os.path.join(os.path.expanduser("~"), f".{_NAME}")
-        if os.path.isdir(beside) or (_is_store_python() and not os.path.isdir(os.path.join(base, _NAME))):
-            return beside
-    elif sys.platform == "linux":
-        base = os.environ.get("XDG_DATA_HOME", "")
-        if not os.path.isabs(base):
-            # A user with no home folder is given the root, as Docker does. Reading finds nothing there.
-            base = os.path.expanduser("~/.local/share").removeprefix("~")
-    if os.path.isabs(base):
-        return _as_others_see_it(os.path.normpath(os.path.join(base, _NAME)))
+        return essentials.as_others_see_it(os.path.abspath(os.path.expanduser(override)))
+    if usual := essentials.data_folder(_NAME):
+        return usual
     import platformdirs
 
     return platformdirs.user_data_dir(_NAME, appauthor=False)
 
 
-def _is_store_python() -> bool:
-    """Whether this Python, or the one that its virtual environment was made from, is from the Microsoft Store."""
-    return sys.platform == "win32" and "windowsapps" in sys.base_prefix.lower().split(os.sep)
+def is_ours(folder: Path) -> bool:
+    """Whether ORTDOCTOR_HOME decides where this folder is."""
+    return is_within(folder, full_name())
 
 
-def _as_others_see_it(folder: str) -> str:
-    return os.path.realpath(folder) if _is_store_python() else folder
+def is_exposed(folder: Path) -> bool:
+    """Whether it is ours and outside the user's profile, the only place where what a folder inherits is private."""
+    return is_ours(folder) and not is_within(folder, os.path.expanduser("~"))
+
+
+def is_within(path: Path, folder: str) -> bool:
+    from pathlib import Path
+
+    from ortdoctor.standalone.platforms import filesystem
+
+    inner, outer = (filesystem.long_path(Path(os.path.realpath(name))) for name in (path, folder))
+    return inner.is_relative_to(outer)
 
 
 def shipped(name: str) -> Path:

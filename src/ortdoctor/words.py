@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ortdoctor.standalone import quoting
+from ortdoctor.standalone.platforms import desktop
 
-command = quoting.command
+command = desktop.command_line
 
 
 def size(count: float) -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 from ortdoctor.cli.shells import SHELLS
-from ortdoctor.standalone.quoting import windows_command
+from ortdoctor.standalone.platforms.windows.quoting import windows_command
 from tests.support import wine
 
 TEXTS = [r"C:\%PATH%\a", r"C:\50% of 100%\%1", r"C:\!OS!\^x!", r"C:\Hi!", r"C:\a^b&c(2)", "C:\\R&D; x,y\\"]

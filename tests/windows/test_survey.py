@@ -67,14 +67,16 @@ def test_directml_is_asked_for_the_stored_adapter_even_if_it_is_the_first(own_wi
     import json, types
     from unittest.mock import MagicMock
     from ortdoctor.standalone import adapters, loader
+    from ortdoctor.standalone.platforms import hardware
 
     def options_for(gpu):
         ort, name = MagicMock(), "DmlExecutionProvider"
         ort.get_available_providers.return_value = ort.InferenceSession().get_providers.return_value = [name]
-        loader.open_session(ort, b"", name, types.SimpleNamespace(provider=name, gpu=gpu, plugin=None))
+        pack = types.SimpleNamespace(provider=name, gpu=gpu, plugin=None, spec={}, options={})
+        loader.open_session(ort, b"", name, pack)
         return ort.InferenceSession.call_args.kwargs["providers"][0][1]
 
-    [present] = adapters.identities(adapters.ask_dxgi())
+    [present] = adapters.identities(hardware.graphics_adapters())
     print(json.dumps([options_for(gpu) for gpu in (present, "0", present.replace("1002", "10de"), None)]))
     """
     require_tools(*screen.TOOLS)

@@ -9,7 +9,8 @@ def test_the_store_names_its_user_and_no_folder_has_a_mode(windows, home):
     """Wine keeps no access list as it was given, so this looks at what Windows is asked for."""
     code = """
     import ctypes, json, os, sys
-    from ortdoctor import files, folders, windows_access as access
+    from ortdoctor import files, folders
+    from ortdoctor.standalone.platforms import filesystem as access
     modes, lists, create = [], [], access._kernel.CreateDirectoryW
     sys.addaudithook(lambda event, details: event == "os.mkdir" and modes.append(details[1]))
     def watched(path, attributes):

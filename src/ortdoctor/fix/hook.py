@@ -12,13 +12,15 @@ from ortdoctor.fix.locations import root_of
 from ortdoctor.fix.staging import StagingArea
 from ortdoctor.inspection.preloads import HOOK, LIST, LIST_VERSION
 from ortdoctor.providers.nvidia.inventory import need_of, torch_cudnn_is_spoiled
+from ortdoctor.standalone import preload
 
 PACKAGE = "_ortdoctor_preload"
-_MODULES = {"__init__.py": "preload.py", "native.py": "native.py", "pytorch.py": "pytorch.py"}
 
 
 def is_damaged(site: Path) -> bool:
-    return os.path.exists(site / HOOK) and not all(os.path.isfile(site / PACKAGE / name) for name in _MODULES)
+    forms = preload.FILES, preload.FILES_OF_FIRST_RELEASE
+    is_whole = any(all(os.path.isfile(site / PACKAGE / name) for name in names) for names in forms)
+    return os.path.exists(site / HOOK) and not is_whole
 
 
 def stage_hook(target: Target, site: Path, package: Path, libraries: list[Path], stage: StagingArea) -> None:
@@ -29,7 +31,7 @@ def stage_hook(target: Target, site: Path, package: Path, libraries: list[Path],
         """Relative within the environment, so that it can be moved."""
         return Path(os.path.relpath(path, site)).as_posix() if path.is_relative_to(root) else str(path)
 
-    for name, source in _MODULES.items():
+    for name, source in preload.FILES.items():
         stage.write(site / PACKAGE / name, (STANDALONE / source).read_bytes())
     spoiled = target.torch if torch_cudnn_is_spoiled(target) else None
     listed = {

@@ -5,38 +5,66 @@ from __future__ import annotations
 import os
 import sys
 
+from ortdoctor import folders
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.standalone.installed import (
+    APP_SETUP,
     STATE_FILE,
     InstalledPack,
     UnreadableStore,
     find_active,
-    python_abi,
-    setup_advice,
+    proven_keys,
+    python_key,
 )
+
+_MISSING = "is missing"
+
+
+def proven_pack(pack_id: str | None = None, key: str | None = None) -> InstalledPack | None:
+    """The active pack, or the one named, for this Python or that `python_key`. Raises FindingError for a bad store."""
+    try:
+        return find_active(folders.home_name(), key or python_key(), pack_id)
+    except UnreadableStore as failure:
+        raise store_error(failure) from None
+
+
+def pack_of_any_python(pack_id: str | None = None) -> InstalledPack | None:
+    """The same for this Python, or else for the first other that has it."""
+    if pack := proven_pack(pack_id):
+        return pack
+    return next(filter(None, (proven_pack(pack_id, key) for key in proven_keys(folders.home_name()))), None)
+
+
+def not_set_up(pack_id: str | None = None, title: str | None = None, python: str | None = None) -> FindingError:
+    """What to raise where those find none. For another Python than this, give its `title` and its program."""
+    title = title or f"Python {sys.version_info[0]}.{sys.version_info[1]}"
+    summary = f"The {pack_id} pack is not set up and proven" if pack_id else "Nothing is set up"
+    return _needs_setup("not-set-up", f"{summary} for {title}.", f"looked in {folders.home_name()}", pack_id, python)
 
 
 def find_pack(home: str, pack_id: str | None) -> InstalledPack:
-    """The pack of that id, or the active one, if it is proven for this Python. Else raises FindingError."""
+    """For the library: the pack of that id, or the active one, for this Python. Else raises FindingError."""
     if pack_id is not None and not (isinstance(pack_id, str) and pack_id):
         raise InputError(f"pack must be a pack's id, such as 'cuda13', not {pack_id!r}.")
     try:
-        pack = find_active(home, python_abi(), pack_id)
+        pack = find_active(home, python_key(), pack_id)
     except UnreadableStore as failure:
         if failure.too_new or failure.denied or os.path.basename(failure.path) == STATE_FILE:
             raise store_error(failure) from None
         summary = f"The {pack_id or 'active'} pack has been deleted or damaged."
-        raise _failure("pack-invalid", summary, f"{failure.path} cannot be read", remedy=_setup(pack_id)) from None
+        raise _needs_setup("pack-invalid", summary, f"{failure.path} cannot be read", pack_id) from None
     if pack is None:
-        python = f"Python {sys.version_info[0]}.{sys.version_info[1]}"
-        summary = f"The {pack_id} pack is not set up and proven" if pack_id else "Nothing is set up"
-        raise _failure("not-set-up", f"{summary} for {python}.", f"looked in {home}", remedy=_setup(pack_id))
+        raise not_set_up(pack_id)
     return pack
 
 
 def store_error(failure: UnreadableStore) -> FindingError:
-    cause = "file-access" if failure.denied else "store-too-new" if failure.too_new else "store-damaged"
-    return _failure(cause, failure.summary, remedy=failure.remedy)
+    if not (failure.denied or failure.too_new):
+        return _needs_setup("store-damaged", failure.summary, failure.path)
+    from ortdoctor.findings import Cause, error
+
+    cause = Cause.FILE_ACCESS if failure.denied else Cause.STORE_TOO_NEW
+    return FindingError(error(cause, failure.summary, remedy=failure.remedy))
 
 
 def require_files(pack: InstalledPack) -> None:
@@ -53,9 +81,9 @@ def require_files(pack: InstalledPack) -> None:
     own = [os.path.join(package, "__init__.py"), *(os.path.join(package, "capi", name) for name in native)]
     for path in (*own, *pack.libraries):
         if damage := _damage(path):
-            cause = "library-missing" if damage == "is missing" and path not in own else "pack-invalid"
+            cause = "library-missing" if damage is _MISSING and path not in own else "pack-invalid"
             name = "onnxruntime package" if path == own[0] else os.path.basename(path)
-            raise _failure(cause, f"The {pack.id} pack's {name} {damage}.", path, remedy=_setup(pack.id))
+            raise _needs_setup(cause, f"The {pack.id} pack's {name} {damage}.", path, pack.id)
 
 
 def _damage(path: str) -> str | None:
@@ -64,7 +92,7 @@ def _damage(path: str) -> str | None:
         with open(path, "rb", buffering=0) as file:
             header, size = file.read(64), os.fstat(file.fileno()).st_size
     except (FileNotFoundError, NotADirectoryError):
-        return "is missing"
+        return _MISSING
     except PermissionError:
         raise store_error(UnreadableStore(path, denied=True)) from None
     except OSError:
@@ -74,11 +102,12 @@ def _damage(path: str) -> str | None:
     return "is cut short" if size <= least else None
 
 
-def _setup(pack_id: str | None) -> str:
-    return setup_advice("--pack", pack_id) if pack_id else setup_advice()
-
-
-def _failure(cause: str, summary: str, *evidence: str, remedy: str = "") -> FindingError:
+def _needs_setup(
+    cause: str, summary: str, evidence: str, pack_id: str | None = None, python: str | None = None
+) -> FindingError:
+    from ortdoctor.actions import Action, Command
     from ortdoctor.findings import Cause, error
 
-    return FindingError(error(Cause(cause), summary, *evidence, remedy=remedy))
+    finding = error(Cause(cause), summary, evidence, action=Action(Command.SETUP, pack=pack_id, python=python))
+    # With a frozen app, nobody has our command.
+    return FindingError(finding.advising(APP_SETUP) if getattr(sys, "frozen", False) else finding)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
-import sys
 import threading
 import time
 import weakref
@@ -21,6 +19,7 @@ from ortdoctor.runtime.in_process import InProcess
 from ortdoctor.runtime.signature import Signature
 from ortdoctor.runtime.worker import Worker
 from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.standalone.platforms import this_process
 
 _log = logging.getLogger("ortdoctor")
 _MOST_DOUBLINGS = 5
@@ -292,8 +291,8 @@ class Supervisor:
 
 
 def _final(finding: Finding, after: Finding | None) -> FindingError:
-    earlier = (f"before that: {after.summary}",) if after and after.summary != finding.summary else ()
-    return FindingError(replace(finding, evidence=(*finding.evidence, *earlier)))
+    is_news = after is not None and replace(after, evidence=()) != replace(finding, evidence=())
+    return FindingError(finding.with_evidence(f"before that: {after.summary}") if after and is_news else finding)
 
 
 def _after_fork() -> None:
@@ -301,5 +300,4 @@ def _after_fork() -> None:
         supervisor.forget_threads()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_after_fork)
+this_process.after_fork(_after_fork)

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import select
 import subprocess
 import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import IO, Any
 
@@ -21,6 +19,7 @@ from ortdoctor.errors import Cancelled
 from ortdoctor.runtime.engine import Failure, Job, RunRequest
 from ortdoctor.standalone import wire
 from ortdoctor.standalone.channel import MARK
+from ortdoctor.standalone.platforms import launching, this_process
 from ortdoctor.standalone.sessions import error_text
 
 _SLICE = 100  # Milliseconds between looks at the clock, the process and `terminate`.
@@ -43,7 +42,6 @@ class Worker:
         self._stage, self._busy = "launch", True
         self._process: subprocess.Popen[bytes] | None = None
         self._mailbox: wire.Mailbox | None = None
-        self._event_name = f"Local\\ortdoctor-{os.urandom(8).hex()}"
         self._held = ExitStack()
         self._output, self._unread = bytearray(), b""
         self._asides = b""  # The lines among its answers that are none.
@@ -103,37 +101,13 @@ class Worker:
             raise Failure("start", error_text(failures[0])) from failures[0]
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin.fileno(), self._process.stdout.fileno()
-        self._readable = self._watch(self._answers)
-        if sys.platform == "linux":
-            # With a reader of our own, writing to a dead worker cannot end a program that has not ignored SIGPIPE.
-            with suppress(OSError):
-                self._own_reader = os.open(f"/proc/self/fd/{self._requests}", os.O_RDONLY | os.O_NONBLOCK)
-                self._held.callback(os.close, self._own_reader)
-        request = {"pack": self.job.pack.to_request(), "event": self._event_name}
+        bell = f"ortdoctor-{os.urandom(8).hex()}"
+        self._readable = launching.watch_pipe(self._answers, bell, self._held)
+        self._own_reader = launching.own_reader(self._requests)
+        if self._own_reader is not None:
+            self._held.callback(os.close, self._own_reader)
+        request = {"pack": self.job.pack.to_request(), "bell": bell}
         self._send(json.dumps({"request": request, "die_with_thread": True}).encode() + b"\n")
-
-    def _watch(self, pipe: int) -> Callable[[int], object]:
-        """A function that waits up to so many milliseconds, and says whether a read would return at once."""
-        if sys.platform == "win32":
-            import _winapi
-            import msvcrt
-
-            from ortdoctor.standalone.windows_event import Event
-
-            event = Event(self._event_name)
-            self._held.callback(event.close)
-            handle = msvcrt.get_osfhandle(pipe)
-
-            def readable(milliseconds: int) -> object:
-                event.wait(milliseconds)
-                try:
-                    return _winapi.PeekNamedPipe(handle)[0]
-                except OSError:
-                    return True
-
-            return readable
-        else:  # noqa: RET505 - mypy follows only this form of platform check
-            return _poller(pipe)
 
     def _ask(self, verb: str, head: Any, values: Any, limit: float | None, options: Any = None) -> tuple[Any, Any]:
         assert self._mailbox
@@ -274,24 +248,15 @@ class Worker:
             self._held.close()
 
 
-def _poller(pipe: int) -> Callable[[int], object]:
-    """Where gevent or eventlet has made threads cooperative, the others run during this wait, and not during a read."""
-    if sys.platform != "win32" and hasattr(select, "poll"):  # eventlet takes it away.
-        poll = select.poll()
-        poll.register(pipe, select.POLLIN)
-        return poll.poll
-    return lambda milliseconds: select.select([pipe], [], [], milliseconds / 1000)[0]
-
-
 def _text(output: bytes) -> str:
     return children.decode_output(output.replace(wire.END_OF_LOG.strip(), b"").replace(wire.OWN_ERROR.strip(), b""))
 
 
 def _drain(pipe: IO[bytes], output: bytearray, echo: bool) -> None:
     with pipe:
-        readable = _poller(pipe.fileno()) if sys.platform != "win32" else None
+        readable = launching.before_read(pipe.fileno())
         while not pipe.closed:  # A cooperative thread lives on in a forked copy, which closes the pipe.
-            if readable and not readable(_DRAIN_SLICE):
+            if not readable(_DRAIN_SLICE):
                 continue
             if pipe.closed or not (chunk := os.read(pipe.fileno(), 65536)):
                 return
@@ -307,5 +272,4 @@ def _disown_all() -> None:
         worker.disown()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_disown_all)
+this_process.after_fork(_disown_all)

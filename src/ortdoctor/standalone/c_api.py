@@ -5,14 +5,15 @@ from __future__ import annotations
 import ctypes
 import json
 import os
-import sys
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_float, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any
 
 from .channel import Channel
 from .installed import CPU_PROVIDER
-from .loader import DIRECTML_PROVIDER, ProviderUnavailable
-from .native import loaded_libraries
+from .loader import ProviderUnavailable
+from .platforms import linker
+from .providers import calls_for
+from .releases import feature_release
 
 # OrtApi is a table of functions that only ever grows at its end. Every release since 1.2 has these, in these places.
 _API_VERSION = 2
@@ -32,24 +33,19 @@ _SLOTS = {
     "CreateCpuMemoryInfo": 69,
     "GetAllocatorWithDefaultOptions": 78,
     "SessionEndProfiling": 110,
+    "SessionOptionsAppendExecutionProvider": 216,
 }
-_LOG_WARNINGS, _FLOAT32, _ALTERED_SEARCH_PATH = 2, 1, 0x8
+_FIRST_TO_APPEND_BY_NAME = (1, 12)  # The last of those came only with this release.
+_LOG_WARNINGS, _FLOAT32 = 2, 1
 
 
 class OrtError(RuntimeError):
     """A function of the C API returned a status."""
 
 
-def _open(path: str) -> ctypes.CDLL:
-    if sys.platform == "win32":
-        return ctypes.CDLL(path, winmode=_ALTERED_SEARCH_PATH)  # As .NET does; ctypes would not search PATH.
-    else:  # noqa: RET505 - mypy follows only this form of platform check
-        return ctypes.CDLL(path)
-
-
 class _Api:
     def __init__(self, path: str) -> None:
-        self.library = _open(path)
+        self.library = linker.open_as_an_app_would(path)
         self.library.OrtGetApiBase.restype = POINTER(c_void_p)
         base = self.library.OrtGetApiBase()
         self._table = CFUNCTYPE(POINTER(c_void_p), c_uint32)(base[0])(_API_VERSION)
@@ -71,20 +67,36 @@ class _Api:
         self.call(name, *arguments, byref(result))
         return result
 
-    def append_provider(self, options: c_void_p, provider: str) -> None:
-        symbol = "OrtSessionOptionsAppendExecutionProvider_" + provider.replace("ExecutionProvider", "").upper()
+    def append_provider(self, options: c_void_p, provider: str, settings: dict[str, str]) -> None:
+        symbol = dict(calls_for(provider).c_appenders).get(provider)
+        if symbol is None:
+            self._append_by_name(options, provider, settings)
+            return
         append = getattr(self.library, symbol, None)
         if append is None:
             raise ProviderUnavailable(f"{provider} is not in this build, which does not export {symbol}")
         append.restype = c_void_p
-        self.check(append(options, 0))
+        self.check(append(options, int(settings.get("device_id", 0))))
+
+    def _append_by_name(self, options: c_void_p, provider: str, settings: dict[str, str]) -> None:
+        texts = c_char_p * len(settings)
+        keys, values = (texts(*(str(text).encode() for text in side)) for side in (settings, settings.values()))
+        arguments = keys, values, c_size_t(len(settings))
+        names = provider, provider.replace("ExecutionProvider", "")  # Older releases know only the short one.
+        for name in names if feature_release(self.version) >= _FIRST_TO_APPEND_BY_NAME else ():
+            try:
+                return self.call("SessionOptionsAppendExecutionProvider", options, name.encode(), *arguments)
+            except OrtError as failure:
+                if not any(words in str(failure) for words in ("Unknown provider name", "not supported in this build")):
+                    raise
+        raise ProviderUnavailable(f"{provider} is not in this build")
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
     try:
         _prove(request, channel)
     except (OSError, AttributeError, OrtError, ProviderUnavailable) as failure:
-        channel.send("loaded", paths=loaded_libraries())
+        channel.send("loaded", paths=linker.loaded_libraries())
         dropped = isinstance(failure, ProviderUnavailable)
         channel.send("failed", error=f"{type(failure).__name__}: {failure}", unavailable=dropped)
 
@@ -94,7 +106,7 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
     channel.send("stage", name="libraries")
     os.chdir(request["folder"])
     for path in request["preload"]:
-        _open(path)
+        linker.open_as_an_app_would(path)
 
     channel.send("stage", name="import")
     api = _Api(request["library"])
@@ -104,19 +116,19 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
 
     channel.send("stage", name="provider")
     options = api.get("CreateSessionOptions")
-    if provider == DIRECTML_PROVIDER:
+    if calls_for(provider).sequential_only:
         api.call("DisableMemPattern", options)
     if provider != CPU_PROVIDER:
-        api.append_provider(options, provider)
+        api.append_provider(options, provider, request.get("options") or {})
 
     channel.send("stage", name="session")
     # The profile tells where each node ran, in releases with the switch that forbids CPU nodes and without.
     prefix = os.path.join(request["scratch"], "profile")
-    api.call("EnableProfiling", options, prefix if sys.platform == "win32" else os.fsencode(prefix))
+    api.call("EnableProfiling", options, linker.c_path(prefix))
     with open(request["model"], "rb") as file:
         model = file.read()
     session = api.get("CreateSessionFromArray", env, model, c_size_t(len(model)), options)
-    channel.send("loaded", paths=loaded_libraries())
+    channel.send("loaded", paths=linker.loaded_libraries())
 
     channel.send("stage", name="run")
     with open(request["cases"], "rb") as file:
@@ -128,7 +140,7 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
         raise OrtError(
             f"ORT ran the probe on {', '.join(sorted(placed)) or 'an unknown provider'}, not on {provider} alone"
         )
-    channel.send("loaded", paths=loaded_libraries())
+    channel.send("loaded", paths=linker.loaded_libraries())
     channel.send("results", results=results)
 
 

@@ -1,8 +1,8 @@
-"""The survey's helper: NVIDIA's driver, then the graphics adapters, in one process since each start costs time."""
+"""The survey's helper: the makers' drivers, then the graphics adapters, in one process since each start costs time."""
 
 from __future__ import annotations
 
-from . import adapters, nvidia
+from . import adapters, providers
 from .channel import Channel
 
 TYPE_CHECKING = False
@@ -11,5 +11,5 @@ if TYPE_CHECKING:
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
-    nvidia.main(request, channel)
+    providers.ask_drivers(channel)
     adapters.main(request, channel)

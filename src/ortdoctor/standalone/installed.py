@@ -6,6 +6,8 @@ import json
 import os
 import sys
 
+from .platforms import essentials
+
 TYPE_CHECKING = False  # Importing `typing` would cost every program several milliseconds.
 if TYPE_CHECKING:
     from typing import Any
@@ -14,15 +16,18 @@ STATE_FILE, STATE_VERSION = "state.json", 1
 PACK_FILE, PACK_VERSION = "pack.json", 1
 CPU_PACK, CPU_PROVIDER = "cpu", "CPUExecutionProvider"
 APP_SETUP = "Run this app's set-up again."
+X86_64 = "x86-64"
+# Architectures go by the names that `binaries` gives them.
+ARCHITECTURES = {"amd64": X86_64, "x86_64": X86_64, "aarch64": "arm64", "win32": "x86", "i686": "x86"}
 
 
 def setup_advice(*arguments: str) -> str:
     """How this program's user gets a pack set up. With a frozen app, nobody has our command."""
     if getattr(sys, "frozen", False):
         return APP_SETUP
-    from .quoting import command
+    from .platforms import desktop
 
-    return "Run: " + command("ortdoctor", "setup", *arguments)
+    return "Run: " + desktop.command_line("ortdoctor", "setup", *arguments)
 
 
 class UnreadableStore(Exception):
@@ -46,8 +51,8 @@ class UnreadableStore(Exception):
 class InstalledPack:
     """One pack's folder, and the device that it was proven on.
 
-    `gpu` is an NVIDIA GPU's UUID, a DirectML adapter's number, or None for the provider's first device.
-    `software` allows a software adapter.
+    `gpu` is the device's lasting name: its driver's UUID, an adapter's identity or a `pci_identity`. None stands for
+    the provider's first device. `software` allows a software adapter.
     """
 
     def __init__(self, folder: str, gpu: str | None = None, software: bool = False) -> None:
@@ -57,13 +62,15 @@ class InstalledPack:
         self.site = os.path.join(folder, "site")
         self.spare = os.path.join(folder, "spare")  # NumPy, for programs that have none.
         try:
-            spec = description["spec"]
+            spec = self.spec = description["spec"]
             self.id: str = spec["id"]
             self.abi: str = description["abi"]
             self.provider: str = spec["provider"]
             self.ort_version: str = spec["ort_version"]
             self.cuda: int | None = spec.get("cuda")
-            self.plugin: dict[str, str] | None = spec.get("plugin")
+            self.plugin: dict[str, Any] | None = spec.get("plugin")
+            self.device_kinds = [kind.upper() for kind in (self.plugin or {}).get("device_kinds", ())]
+            self.options: dict[str, str] = {**spec.get("options", {})}  # For the provider, below a caller's own.
             # In load order. Borrowed ones are stored as absolute paths, which `join` leaves alone.
             self.libraries = [os.path.normpath(os.path.join(folder, name)) for name in description["libraries"]]
         except (KeyError, TypeError, AttributeError):
@@ -81,13 +88,29 @@ def python_abi() -> str:
     return f"{name}{sys.version_info[0]}{sys.version_info[1]}{threaded}" + ("" if sys.maxsize > 2**32 else "-32bit")
 
 
-def find_active(home: str, abi: str, pack_id: str | None = None) -> InstalledPack | None:
-    """The active pack for that Python, or with `pack_id` that pack if its last proof passed."""
+def python_architecture() -> str:
+    machine = essentials.python_machine()
+    return ARCHITECTURES.get(machine, machine)
+
+
+def python_key(abi: str | None = None, architecture: str | None = None) -> str:
+    """What the store files a Python under, by default this one: `cp312` on x86-64, and elsewhere `cp312-arm64`."""
+    abi, architecture = abi or python_abi(), architecture or python_architecture()
+    return abi if architecture == X86_64 else f"{abi}-{architecture}"
+
+
+def pci_identity(vendor: int, model: int, twins_before: int = 0) -> str:
+    """A lasting name for a device that only the PCI bus knows of."""
+    return f"pci:{vendor:04x}:{model:04x}:{twins_before}"
+
+
+def find_active(home: str, key: str, pack_id: str | None = None) -> InstalledPack | None:
+    """The active pack for that `python_key`, or with `pack_id` that pack if its last proof passed."""
     path = os.path.join(home, STATE_FILE)
     if _is_absent(path):
         return None
     try:
-        state = _read(path, STATE_VERSION)["pythons"].get(abi, {})
+        state = _read(path, STATE_VERSION)["pythons"].get(key, {})
         proven = state.get("proven", {}).get(pack_id or state.get("active"))
         if proven is None:
             return None
@@ -96,7 +119,7 @@ def find_active(home: str, abi: str, pack_id: str | None = None) -> InstalledPac
         raise UnreadableStore(path) from None
 
 
-def proven_abis(home: str) -> list[str]:
+def proven_keys(home: str) -> list[str]:
     """The Pythons that the store knows. Call it after `find_active`, which checks the file."""
     path = os.path.join(home, STATE_FILE)
     return list(_read(path, STATE_VERSION)["pythons"]) if not _is_absent(path) else []
@@ -127,12 +150,7 @@ def _read(path: str, version: int) -> dict[str, Any]:
 
 def mark_in_use(folder: str) -> int:
     """Keep a pack from being removed for as long as the returned descriptor is open."""
-    descriptor = os.open(os.path.join(folder, PACK_FILE), os.O_RDONLY)  # On Windows, being open is the lock.
-    if sys.platform != "win32":
-        import fcntl
+    return essentials.hold_open(os.path.join(folder, PACK_FILE))
 
-        try:  # noqa: SIM105 - contextlib is slow to import
-            fcntl.flock(descriptor, fcntl.LOCK_SH)
-        except OSError:
-            pass  # Some network file systems have no locks, and the pack works without.
-    return descriptor
+
+proven_abis = proven_keys  # An old form.

@@ -7,16 +7,21 @@ import os
 import sys
 
 from .installed import CPU_PROVIDER, InstalledPack, mark_in_use
+from .providers import CUDA_PROVIDER as CUDA_PROVIDER
+from .providers import DIRECTML_PROVIDER as DIRECTML_PROVIDER
+from .providers import calls_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-CUDA_PROVIDER, DIRECTML_PROVIDER = "CUDAExecutionProvider", "DmlExecutionProvider"
-
 
 class ProviderUnavailable(RuntimeError):
     """The provider is not in this build, has no device, or was dropped from the session."""
+
+
+class NoDevice(ProviderUnavailable):
+    """A plugin provider is registered, and offers no device that may be taken."""
 
 
 def enter(pack: InstalledPack) -> None:
@@ -31,20 +36,8 @@ def enter(pack: InstalledPack) -> None:
 
 
 def load_libraries(pack: InstalledPack) -> None:
-    """Load CUDA and cuDNN before ORT looks for them. ORT 1.27 cannot be imported without, nor find them itself."""
-    if not pack.libraries and not pack.cuda:
-        return
-    from . import mounted_driver, native, pytorch
-
-    for path in mounted_driver.off_path_libraries():
-        try:  # noqa: SIM105 - contextlib is slow to import
-            native.load_libraries([path])
-        except OSError:
-            pass  # CUDA then says what it lacks, if it needs that file at all.
-    libraries, torch = pack.libraries, pytorch.torch_folder()
-    if torch and pytorch.torch_cuda(torch):
-        libraries = pytorch.prefer_torch(libraries, torch)
-    native.load_libraries(libraries)
+    """Load the provider's libraries before ORT looks for them."""
+    calls_for(pack.provider, pack).load_libraries(pack)
 
 
 def prepare(ort: Any, pack: InstalledPack | None) -> None:
@@ -64,35 +57,54 @@ def import_runtime(pack: InstalledPack) -> Any:
     return ort
 
 
-def plugin_devices(ort: Any, provider: str) -> list[Any]:
-    return [device for device in ort.get_ep_devices() if device.ep_name == provider]
+def plugin_devices(ort: Any, provider: str, pack: InstalledPack | None = None) -> list[Any]:
+    """Those that may be taken, the best first. A plugin may offer the processor too, and one device under two names."""
+    devices = [device for device in ort.get_ep_devices() if device.ep_name == provider]
+    if not (pack and pack.device_kinds):
+        return devices
+    kinds = [kind for kind in pack.device_kinds if kind != "CPU"]
+    return [offered for kind in kinds for offered in devices if offered.device.type.name == kind]
+
+
+def _plugin_index(pack: InstalledPack, devices: list[Any]) -> int:
+    """Where the pack's device is among them. If it goes by its PCI numbers, no other stands in: none was proven."""
+    scheme, *fields = (pack.gpu or "").split(":")
+    if not pack.device_kinds or scheme not in ("pci", "adapter"):
+        return device_index(pack) or 0
+    wanted, twins_before = ":".join(fields[:2]), int(fields[-1]) if fields[2:] else 0
+    present = [f"{offered.device.vendor_id:04x}:{offered.device.device_id:04x}" for offered in devices]
+    alike = [index for index, numbers in enumerate(present) if numbers == wanted]
+    if twins_before >= len(alike):
+        raise NoDevice(f"{pack.provider} does not offer the device {wanted}")
+    return alike[twins_before]
 
 
 def device_index(pack: InstalledPack) -> int | None:
     """ORT's `device_id` for the pack's GPU in this process. None, which leaves it to ORT, if none is stored or here."""
     if not pack.gpu:
         return None
-    if pack.gpu.isdigit():  # As release 0.1.0 stored a DirectML adapter.
+    if pack.gpu.isdigit():  # As release 0.1.0 stored an adapter.
         return int(pack.gpu)
-    if pack.provider == DIRECTML_PROVIDER:
-        from .adapters import ask_dxgi, identities
-
-        present = identities(ask_dxgi())
-    else:
-        from .nvidia import ask_cuda
-
-        present = [gpu["uuid"] for gpu in ask_cuda().get("gpus", [])]
+    present = calls_for(pack.provider, pack).device_identities()
     return present.index(pack.gpu) if pack.gpu in present else None
 
 
 def attach_plugin(
     ort: Any, pack: InstalledPack, options: Any, provider_options: dict[str, Any], device: int | None = None
 ) -> None:
-    devices = plugin_devices(ort, pack.provider)
-    index = (device_index(pack) or 0) if device is None else device
+    devices = plugin_devices(ort, pack.provider, pack)
+    index = _plugin_index(pack, devices) if device is None else device
     if not 0 <= index < len(devices):
-        raise ProviderUnavailable(f"{pack.provider} has no device {index}: it offers {len(devices)}")
-    options.add_provider_for_devices([devices[index]], {key: str(value) for key, value in provider_options.items()})
+        raise NoDevice(f"{pack.provider} has no device {index}: it offers {len(devices)}")
+    settings = {**pack.options, **provider_options}
+    options.add_provider_for_devices([devices[index]], {key: str(value) for key, value in settings.items()})
+
+
+def built_in_options(pack: InstalledPack, given: dict[str, Any], device: int | None = None) -> dict[str, Any]:
+    """The options for a pack's provider that is no plugin: the pack's own and its device, under those `given`."""
+    index = device_index(pack) if device is None and "device_id" not in given else device
+    # With no index DirectML takes the fastest adapter, which need not be the first.
+    return {**pack.options, **({} if index is None else {"device_id": index}), **given}
 
 
 def open_session(
@@ -117,11 +129,12 @@ def open_session(
     elif provider != CPU_PROVIDER:
         if provider not in ort.get_available_providers():
             raise ProviderUnavailable(f"{provider} is not in this build, which has {ort.get_available_providers()}")
-        index = device_index(pack) if pack and device is None else device
-        if index is not None:  # Without it DirectML takes the fastest adapter, which need not be the first.
-            settings.setdefault("device_id", index)
-        if provider == DIRECTML_PROVIDER:
-            options.enable_mem_pattern = False  # DirectML supports neither this nor parallel execution.
+        if pack:
+            settings = built_in_options(pack, settings, device)
+        elif device is not None:
+            settings.setdefault("device_id", device)
+        if calls_for(provider).sequential_only:
+            options.enable_mem_pattern = False
             options.execution_mode = ort.ExecutionMode.ORT_SEQUENTIAL
         providers = [(provider, settings)]
     session = ort.InferenceSession(model, options, providers=providers, enable_fallback=False)

@@ -1,7 +1,7 @@
-"""Loads NVIDIA's libraries when a program imports onnxruntime, which would not find them by itself.
+"""Loads a provider's libraries when a program imports onnxruntime, which would not find them by itself.
 
-`ortdoctor fix` copies this into an environment as the package `_ortdoctor_preload`, with the two modules that it
-imports, and `ortdoctor_preload.pth` starts it. It needs nothing else. To take it out, run `ortdoctor fix --undo` on the
+`ortdoctor fix` copies this into an environment as the package `_ortdoctor_preload`, with the modules that it imports,
+and `ortdoctor_preload.pth` starts it. It needs nothing else. To take it out, run `ortdoctor fix --undo` on the
 environment, or delete that .pth file.
 """
 
@@ -13,6 +13,15 @@ import sys
 TYPE_CHECKING = False  # This runs at every start of Python, so it imports nothing that is not loaded already.
 if TYPE_CHECKING:
     from collections.abc import Sequence
+
+_IMPORTED = (
+    "platforms/__init__.py",
+    *(f"platforms/{side}/{name}.py" for side in ("posix", "windows") for name in ("__init__", "linker")),
+    *(f"providers/{name}.py" for name in ("__init__", "plain", "pytorch")),
+)
+# Each file of that package, and where below `standalone` it is copied from.
+FILES = {"__init__.py": "preload.py", **{name: name for name in _IMPORTED}}
+FILES_OF_FIRST_RELEASE = ("__init__.py", "native.py", "pytorch.py")  # Such a copy is whole too.
 
 _SITE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _LIST, _LIST_VERSION = os.path.join(_SITE, "ortdoctor_preload.json"), 1
@@ -33,7 +42,7 @@ class _Watcher:
                 self.done = True
                 if sys.stderr:
                     advice = f"Run: ortdoctor check {sys.prefix}"
-                    print(f"ortdoctor: NVIDIA's libraries were not all loaded ({failure}). {advice}", file=sys.stderr)
+                    print(f"ortdoctor: the GPU's libraries were not all loaded ({failure}). {advice}", file=sys.stderr)
 
 
 def install() -> None:
@@ -53,19 +62,17 @@ def _load(package: list[str] | None) -> bool:
     if package is None and not listed["before_torch"]:
         return False
     # Another ONNX Runtime, such as a pack under `ortdoctor run`, brings libraries of its own.
-    if package is not None and _real(os.path.join(_SITE, listed["package"])) not in map(_real, package):
+    if package is not None and _real(_in_site(listed["package"])) not in map(_real, package):
         return False
 
-    from . import native, pytorch
+    from .platforms import linker
+    from .providers import pytorch
 
-    paths = [os.path.normpath(os.path.join(_SITE, name)) for name in listed["libraries"]]
-    torch = pytorch.torch_folder()
-    if torch and pytorch.torch_cuda(torch):  # It may have been installed after the fix.
-        with open(os.path.join(torch, "version.py"), "rb") as file:
-            over_torch = file.read().decode("latin-1") == listed.get("over_torch")
-        kept = [path for path in paths if over_torch and "cudnn" in os.path.basename(path)]
-        paths = pytorch.prefer_torch([path for path in paths if path not in kept], torch) + kept
-    native.load_libraries(_still_needed([path for path in paths if os.path.isfile(path)], native.loaded_libraries()))
+    folders = [folder for folder in map(_in_site, listed.get("search_folders", ())) if os.path.isdir(folder)]
+    if folders:
+        linker.add_search_folders(folders)
+    libraries = list(map(_in_site, listed["libraries"]))
+    linker.load_libraries(pytorch.for_start_up(libraries, listed.get("over_torch"), linker.loaded_libraries()))
     return True
 
 
@@ -73,13 +80,5 @@ def _real(path: str) -> str:
     return os.path.normcase(os.path.realpath(path))
 
 
-def _still_needed(paths: list[str], loaded: list[str]) -> list[str]:
-    """Without what the process has from elsewhere. If it has begun with another cuDNN, that one is left whole."""
-    needed, mixed = [], False
-    for path in paths:
-        name = os.path.basename(path).lower()
-        copies = [one for one in loaded if os.path.basename(one).lower().startswith(name)]
-        mixed = mixed or ("cudnn" in name and any(_real(one) != _real(path) for one in copies))
-        if not copies or _real(path) in map(_real, copies):  # On Windows, its folder must still go on the search path.
-            needed.append(path)
-    return [path for path in needed if not (mixed and "cudnn" in os.path.basename(path))]
+def _in_site(name: str) -> str:
+    return os.path.normpath(os.path.join(_SITE, name))

@@ -17,17 +17,15 @@ from .sessions import error_text
 _FIRST_WITH_FALLBACK_SWITCH = (1, 16)
 
 
-class NoDevice(loader.ProviderUnavailable):
-    """A plugin provider is registered, and offers no device."""
-
-
 def main(request: dict[str, Any], channel: Channel) -> None:
     try:
         _prove(request, channel)
     except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
         channel.send("loaded", paths=loaded_libraries())
         dropped = isinstance(failure, loader.ProviderUnavailable)
-        channel.send("failed", error=error_text(failure), unavailable=dropped, no_device=isinstance(failure, NoDevice))
+        channel.send(
+            "failed", error=error_text(failure), unavailable=dropped, no_device=isinstance(failure, loader.NoDevice)
+        )
 
 
 def _prove(request: dict[str, Any], channel: Channel) -> None:
@@ -50,9 +48,9 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
     channel.send("stage", name="provider")
     loader.prepare(ort, pack)
     if pack and pack.plugin and provider != CPU_PROVIDER:
-        if not loader.plugin_devices(ort, provider):
+        if not loader.plugin_devices(ort, provider, pack):
             others = sorted({device.ep_name for device in ort.get_ep_devices()})
-            raise NoDevice(f"there are devices only for {', '.join(others) or 'no provider'}")
+            raise loader.NoDevice(f"there are devices only for {', '.join(others) or 'no provider'}")
     elif provider not in ort.get_available_providers():
         offered = ort.get_available_providers()
         raise loader.ProviderUnavailable(f"{provider} is not offered; there is only {', '.join(offered)}")

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import faulthandler
 import importlib
 import os
 import signal
-import sys
 from typing import Any
 
 from . import loader, sessions, wire
 from .channel import Channel
 from .installed import InstalledPack
+from .platforms import this_process
 
 _SMALLEST_BLOCK = 1 << 20
 # A block larger than this is given back once so many requests in a row have used under a quarter of it.
@@ -46,21 +45,6 @@ class _Model:
     def end_profiling(self, *_: None) -> tuple[Any, Any]:
         name = self.session.end_profiling()
         return name and os.path.abspath(name), None
-
-
-def _take_input() -> int:
-    """A DLL that starts up on Windows looks at standard input, and waits for any read of it to end."""
-    requests, nothing = os.dup(0), os.open(os.devnull, os.O_RDONLY)
-    os.dup2(nothing, 0)
-    os.close(nothing)
-    if sys.platform == "win32":
-        import ctypes
-        import msvcrt
-
-        msvcrt.setmode(requests, os.O_BINARY)
-        # dup2 does this itself only in a console program.
-        ctypes.windll.kernel32.SetStdHandle(-10, ctypes.c_void_p(msvcrt.get_osfhandle(0)))
-    return requests
 
 
 class _Answers:
@@ -105,9 +89,7 @@ def _end_plainly(pipe: int) -> None:
     for number in signal.Signals:
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
-    if sys.platform != "win32":
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        faulthandler.enable(pipe, all_threads=False)
+    this_process.report_crashes(pipe)
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
@@ -120,12 +102,9 @@ def main(request: dict[str, Any], channel: Channel) -> None:
 
 
 def _serve(request: dict[str, Any], channel: Channel) -> None:
-    requests, pipe = _take_input(), channel.fileno()
-    ring: Any = None
-    if sys.platform == "win32":
-        from .windows_event import Event
-
-        ring = Event(request["event"]).set
+    # A DLL that starts up on Windows looks at standard input, and waits for any read of it to end.
+    requests, pipe = this_process.detach_stream(0), channel.fileno()
+    ring = this_process.bell(request["bell"])
     model = _Model(InstalledPack(**request["pack"]))
     loader.enter(model.pack)
     answers, same_place = _Answers(importlib.import_module("numpy")), False

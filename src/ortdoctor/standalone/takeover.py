@@ -11,7 +11,8 @@ import sys
 from importlib.machinery import PathFinder
 
 from . import loader
-from .installed import CPU_PROVIDER, InstalledPack, UnreadableStore, find_active, python_abi, setup_advice
+from .installed import CPU_PROVIDER, InstalledPack, UnreadableStore, find_active, python_key, setup_advice
+from .providers import calls_for, is_accelerator
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 HOME_SETTING, PACK_SETTING = "ORTDOCTOR_HOME", "ORTDOCTOR_PACK"
 PYTHON_SETTING = "ORTDOCTOR_PYTHON"  # The Python that ortdoctor itself runs on.
-_GPU_PROVIDERS = ("CUDA", "Tensorrt", "NvTensorRTRTX", "Dml", "WebGpu", "ROCM", "MIGraphX")
 _REFUSALS = ("Fail", "InvalidGraph", "InvalidArgument", "NotImplemented")  # ORT's exceptions for a model too new.
 
 
@@ -81,7 +81,9 @@ class PackFinder:
             except OSError as failure:
                 reason = f"The {self.pack.id} pack's libraries could not be loaded ({failure}). {setup_advice()}"
                 raise PackImportError(reason) from failure
-            _warn_of_torch(self.pack)
+            warning = calls_for(self.pack.provider, self.pack).warning(self.pack)
+            if warning:
+                _say(f"{warning} {setup_advice('--python', sys.executable)}")
             execute(module)
             loader.prepare(module, self.pack)
             if self.pack.provider != CPU_PROVIDER:
@@ -133,10 +135,10 @@ class _SpareNumpy:
 
 def install_from_environment() -> None:
     """What `ortdoctor run` and `ortdoctor env` arrange to have called in every Python started below them."""
-    abi, wanted = python_abi(), os.environ.get(PACK_SETTING) or None
+    key, wanted = python_key(), os.environ.get(PACK_SETTING) or None
     try:
-        pack = find_active(os.environ.get(HOME_SETTING, ""), abi, wanted)
-        excuse = f"no pack is proven for this Python ({abi}), so it keeps its own onnxruntime. "
+        pack = find_active(os.environ.get(HOME_SETTING, ""), key, wanted)
+        excuse = f"no pack is proven for this Python ({key}), so it keeps its own onnxruntime. "
         if pack is None:
             excuse += setup_advice("--python", sys.executable, *(["--pack", wanted] if wanted else []))
     except UnreadableStore as failure:
@@ -146,20 +148,6 @@ def install_from_environment() -> None:
         sys.meta_path.append(_SpareNumpy(pack))
     else:
         sys.meta_path.insert(0, _Excuse(excuse))
-
-
-def _warn_of_torch(pack: InstalledPack) -> None:
-    if not any("cudnn" in os.path.basename(path) for path in pack.libraries):
-        return
-    from . import pytorch
-
-    folder = pytorch.torch_folder()
-    theirs = pytorch.torch_cuda(folder) if folder else None
-    if theirs and theirs.partition(".")[0] != str(pack.cuda):
-        _say(
-            f"PyTorch here uses CUDA {theirs} and the {pack.id} pack CUDA {pack.cuda}. They must share PyTorch's "
-            f"cuDNN, which was not proven. {setup_advice('--python', sys.executable)}"
-        )
 
 
 def _watch_refusals(ort: Any, finder: PackFinder) -> None:
@@ -183,14 +171,14 @@ def _steer_sessions(ort: Any, pack: InstalledPack) -> None:
     """A program that asks for a GPU gets the pack's provider on the chosen device. One that does not is left alone."""
     create, built_in = ort.InferenceSession.__init__, ort.get_available_providers()
     # The CUDA build lists TensorRT too, which no pack holds.
-    offered = [pack.provider, *(name for name in built_in if not name.startswith(_GPU_PROVIDERS))]
+    offered = [pack.provider, *(name for name in built_in if not is_accelerator(name))]
 
     def __init__(
         self: Any, path_or_bytes: Any, sess_options: Any = None, providers: Any = None, provider_options: Any = None,
         **more: Any,
     ) -> None:  # fmt: skip
         asked = _paired(providers, provider_options)
-        gpus = [name for name in asked if name.startswith(_GPU_PROVIDERS)]
+        gpus = [name for name in asked if is_accelerator(name)]
         if gpus and not any(name in offered for name in gpus):
             _say(f"the {pack.id} pack has no {gpus[0]}, so this session uses {pack.provider}.")
             asked = {pack.provider: {}, **{name: asked[name] for name in asked if name in offered}}
@@ -200,11 +188,9 @@ def _steer_sessions(ort: Any, pack: InstalledPack) -> None:
             if not sess_options.has_providers():
                 loader.attach_plugin(ort, pack, sess_options, asked[pack.provider])
             providers = provider_options = None
-        elif pack.provider in asked and "device_id" not in asked[pack.provider]:
-            index = loader.device_index(pack)
-            if index is not None:
-                asked[pack.provider]["device_id"] = index
-                providers, provider_options = list(asked.items()), None
+        elif pack.provider in asked:
+            asked[pack.provider] = loader.built_in_options(pack, asked[pack.provider])
+            providers, provider_options = list(asked.items()), None
         create(self, path_or_bytes, sess_options, providers, provider_options, **more)
 
     ort.InferenceSession.__init__ = __init__

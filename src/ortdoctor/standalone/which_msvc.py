@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from .channel import Channel
-from .native import loaded_libraries
+from .platforms import linker
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
@@ -17,5 +17,5 @@ def main(request: dict[str, Any], channel: Channel) -> None:
             ctypes.CDLL(name)  # ctypes searches the same folders as `import` does.
         except OSError:
             missing.append(name)
-    path = next((path for path in loaded_libraries() if os.path.basename(path).lower() == "msvcp140.dll"), None)
+    path = next((path for path in linker.loaded_libraries() if os.path.basename(path).lower() == "msvcp140.dll"), None)
     channel.send("msvc", missing=missing, path=path)

@@ -6,19 +6,19 @@ import os
 import sys
 from typing import Any
 
-from . import pytorch
 from .channel import Channel
-from .installed import python_abi
+from .installed import python_abi, python_architecture
+from .providers import pytorch
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
-    torch = pytorch.torch_folder()
     channel.send(
         "python",
         abi=python_abi(),
+        architecture=python_architecture(),
         executable=os.path.abspath(sys.executable),
         prefix=sys.prefix,
-        torch_cuda=pytorch.torch_cuda(torch) if torch else None,
         # A ._pth file, as embedded Pythons have, turns this off.
         reads_environment=not (sys.flags.ignore_environment or sys.flags.no_site),
+        **pytorch.facts(),
     )

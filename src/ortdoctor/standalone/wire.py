@@ -12,8 +12,9 @@ import marshal
 import mmap
 import os
 import struct
-import sys
 from typing import Any
+
+from .platforms import this_process
 
 # From the Session: where the request's marshalled part starts and ends, or GROW and the size that it needs.
 SIGNAL = struct.Struct("<qq")
@@ -42,34 +43,13 @@ class SharedBlock:
 
     @classmethod
     def create(cls, size: int) -> SharedBlock:
-        token = os.urandom(8).hex()
-        if sys.platform == "win32":
-            name = f"Local\\ortdoctor-{token}"
-            return cls(f"{size} {token} {name}", mmap.mmap(-1, size, name))
-        else:  # noqa: RET505 - mypy follows only this form of platform check
-            file = _nameless_file()
-            file.truncate(size)
-            name = f"/proc/{os.readlink('/proc/self')}/fd/{file.fileno()}"
-            return cls(f"{size} {token} {name}", mmap.mmap(file.fileno(), size), file)
+        name, memory, file = this_process.create_shared_memory(size)
+        return cls(f"{size} {os.urandom(8).hex()} {name}", memory, file)  # A later block may get the same name.
 
     @classmethod
     def open(cls, address: str) -> SharedBlock:
         size, _, name = address.split(" ")
-        if sys.platform == "win32":
-            return cls(address, mmap.mmap(-1, int(size), name))
-        else:  # noqa: RET505
-            with open(name, "r+b", buffering=0) as file:
-                return cls(address, mmap.mmap(file.fileno(), int(size)))
-
-
-def _nameless_file() -> Any:
-    """Not in /dev/shm, of which a container has only 64 MB."""
-    try:
-        return open(getattr(os, "memfd_create")("ortdoctor"), "r+b", buffering=0)  # noqa: B009
-    except (AttributeError, OSError):  # A Python built against an old glibc, or a sandbox.
-        import tempfile
-
-        return tempfile.TemporaryFile(buffering=0)
+        return cls(address, this_process.open_shared_memory(name, int(size)))
 
 
 class Message:

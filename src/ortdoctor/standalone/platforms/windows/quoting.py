@@ -1,18 +1,10 @@
-"""Writes a command line in which every argument stays text."""
+"""Writes a command line for cmd in which every argument stays text."""
 
 from __future__ import annotations
 
 import re
-import shlex
-import sys
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w\\/:.+=@~*?\[\]%!-]+")
-
-
-def command(*arguments: object) -> str:
-    """A command line that can be pasted into this system's shell: sh, or Windows' cmd."""
-    texts = [str(argument) for argument in arguments]
-    return windows_command(texts) if sys.platform == "win32" else " ".join(map(shlex.quote, texts))
 
 
 def windows_command(texts: list[str]) -> str:

@@ -1,35 +1,60 @@
-"""Asks NVIDIA's driver about itself and its GPUs, through NVML and the CUDA driver API."""
+"""Asks NVIDIA's driver about itself and its GPUs, through NVML and the CUDA driver API, and loads its libraries."""
 
 from __future__ import annotations
 
 import ctypes
 import os
-import sys
 from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
 
-from .channel import Channel
-from .mounted_driver import off_path_folder
+from ..platforms import linker
+from . import pytorch
+from .mounted_driver import off_path_folder, off_path_libraries
+from .plain import ProviderCalls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..channel import Channel
+    from ..installed import InstalledPack
+
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 
 
+class NvidiaCalls(ProviderCalls):
+    c_appenders = (("CUDAExecutionProvider", "OrtSessionOptionsAppendExecutionProvider_CUDA"),)
+
+    def device_identities(self) -> list[str]:
+        return [gpu["uuid"] for gpu in ask_cuda().get("gpus", [])]
+
+    def load_libraries(self, pack: InstalledPack) -> None:
+        """ORT 1.27 cannot be imported without CUDA, nor find it by itself."""
+        for path in off_path_libraries():
+            try:  # noqa: SIM105 - contextlib is slow to import
+                linker.load_libraries([path])
+            except OSError:
+                pass  # CUDA then says what it lacks, if it needs that file at all.
+        linker.load_libraries(pytorch.prefer_torch(pack.libraries))
+
+    def warning(self, pack: InstalledPack) -> str | None:
+        ours, theirs = pack.spec.get("cuda"), any(map(pytorch.is_cudnn, pack.libraries)) and pytorch.torch_cuda()
+        if not theirs or theirs.partition(".")[0] == str(ours):
+            return None
+        return (
+            f"PyTorch here uses CUDA {theirs} and the {pack.id} pack CUDA {ours}. "
+            "They must share PyTorch's cuDNN, which was not proven."
+        )
+
+
 def _open(linux: str, windows: str) -> ctypes.CDLL:
-    if sys.platform == "win32":
-        system = os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32")
-        older = os.path.join(os.environ.get("PROGRAMW6432", "C:\\Program Files"), "NVIDIA Corporation", "NVSMI")
-        places = [os.path.join(system, windows), os.path.join(older, windows)]
-    else:
-        places = [linux, os.path.join(off_path_folder() or os.devnull, linux)]
+    older = os.path.join(os.environ.get("PROGRAMW6432", "C:\\Program Files"), "NVIDIA Corporation", "NVSMI")
+    usual, unusual = linker.driver_places((linux, off_path_folder() or os.devnull), (windows, older))
     try:
-        return ctypes.CDLL(places[0])
+        return ctypes.CDLL(usual)
     except OSError:
-        if not os.path.exists(places[1]):
+        if not os.path.exists(unusual):
             raise
-        return ctypes.CDLL(places[1])
+        return ctypes.CDLL(unusual)
 
 
 def _text(function: Any, *arguments: Any) -> str | None:
@@ -106,9 +131,7 @@ def ask_cuda() -> dict[str, Any]:
     return {"status": status, "version": version.value, "gpus": gpus}
 
 
-def main(request: dict[str, Any], channel: Channel) -> None:
-    from .native import loaded_libraries
-
+def report(channel: Channel) -> None:
     # Between these two events only the driver can end the helper. Anywhere else, the fault is ours.
     channel.send("asking-driver")
     try:
@@ -119,5 +142,5 @@ def main(request: dict[str, Any], channel: Channel) -> None:
     finally:
         channel.send("driver-returned")
     names = ("libcuda.so", "nvcuda.dll")
-    path = next((path for path in loaded_libraries() if os.path.basename(path).lower().startswith(names)), None)
+    path = next((path for path in linker.loaded_libraries() if os.path.basename(path).lower().startswith(names)), None)
     channel.send("cuda", path=path, **answer)

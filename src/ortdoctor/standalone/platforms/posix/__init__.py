@@ -1,0 +1,1 @@
+"""Linux, and as far as it goes any other system that is not Windows."""

@@ -1,0 +1,1 @@
+"""Windows. What each function is for is said in `posix/`."""

@@ -1,0 +1,70 @@
+from __future__ import annotations
+
+import ctypes
+import re
+import struct
+from ctypes import POINTER, byref, c_void_p
+
+TYPE_CHECKING = False  # The hooks import this.
+if TYPE_CHECKING:
+    from typing import Any
+
+_DXGI_SOFTWARE_FLAG, _MICROSOFT = 2, 0x1414
+_IDXGI_FACTORY1 = struct.pack("<IHH", 0x770AAE78, 0xF26F, 0x4DBA) + bytes.fromhex("a829253c83d1b387")
+_IDXGI_DEVICE = struct.pack("<IHH", 0x54EC77FA, 0x1377, 0x44E6) + bytes.fromhex("8c3288fd5f44c84c")
+# Slots in the COM tables of IDXGIFactory1 and IDXGIAdapter1.
+_ENUM_ADAPTERS1, _CHECK_INTERFACE_SUPPORT, _GET_DESC1 = 12, 9, 10
+_PRESENT_OF_ANY_CLASS, _HARDWARE_IDS = 0x6, 1
+_GPU_OR_NPU = re.compile(r"VEN_([0-9A-F]{4})&DEV_([0-9A-F]{4})&CC_((?:03|12)[0-9A-F]{2})", re.IGNORECASE)
+
+
+def _call(instance: c_void_p, slot: int, *arguments: Any) -> int:
+    table = ctypes.cast(instance, POINTER(POINTER(c_void_p)))[0]
+    status: int = ctypes.CFUNCTYPE(ctypes.c_int)(table[slot])(instance, *arguments)
+    return status
+
+
+def graphics_adapters() -> list[dict[str, Any]]:
+    factory, adapter = c_void_p(), c_void_p()
+    adapters: list[dict[str, Any]] = []
+    try:
+        if ctypes.CDLL("dxgi.dll").CreateDXGIFactory1(_IDXGI_FACTORY1, byref(factory)):
+            return []
+    except OSError:
+        return []
+    while not _call(factory, _ENUM_ADAPTERS1, len(adapters), byref(adapter)):
+        description = ctypes.create_string_buffer(320)
+        _call(adapter, _GET_DESC1, description)
+        name, vendor, model, memory, flags = struct.unpack_from("<256s2I8xQ24xI", description.raw)
+        software = bool(flags & _DXGI_SOFTWARE_FLAG) or vendor == _MICROSOFT
+        name = name.decode("utf-16-le", "replace").partition("\0")[0]
+        adapters.append({"name": name, "vendor": vendor, "model": model, "software": software, "memory": memory})
+        driver = ctypes.c_int64()
+        _call(adapter, _CHECK_INTERFACE_SUPPORT, _IDXGI_DEVICE, byref(driver))  # DXGI's way to tell its version.
+        adapters[-1]["driver"] = driver.value
+    return adapters
+
+
+def pci_devices() -> list[tuple[int, int, int]]:
+    """From the device manager. DXGI knows nothing of a GPU that has no driver."""
+    setup = ctypes.CDLL("setupapi.dll")
+    setup.SetupDiGetClassDevsW.restype = c_void_p
+    devices = c_void_p(setup.SetupDiGetClassDevsW(None, "PCI", None, _PRESENT_OF_ANY_CLASS))
+    device, found, index = ctypes.create_string_buffer(struct.pack("I28x", 32), 32), [], 0  # SP_DEVINFO_DATA on x64
+    while setup.SetupDiEnumDeviceInfo(devices, index, device):
+        ids = ctypes.create_string_buffer(4096)
+        setup.SetupDiGetDeviceRegistryPropertyW(devices, device, _HARDWARE_IDS, None, ids, len(ids), None)
+        match = _GPU_OR_NPU.search(ids.raw.decode("utf-16-le", "replace"))
+        if match:
+            found.append((int(match[1], 16), int(match[2], 16), int(match[3], 16)))
+        index += 1
+    setup.SetupDiDestroyDeviceInfoList(devices)
+    return found
+
+
+def in_wsl() -> bool:
+    return False
+
+
+def in_container() -> bool:
+    return False  # The advice for containers is about Linux ones.

@@ -1,0 +1,41 @@
+"""The half of a provider that runs in the process that holds ONNX Runtime.
+
+A provider needs no code here: its options and its kinds of device are data in its pack. Only those with calls of
+their own have a module, which is imported when it is needed.
+"""
+
+from __future__ import annotations
+
+from .plain import ProviderCalls
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..channel import Channel
+    from ..installed import InstalledPack
+
+CUDA_PROVIDER, DIRECTML_PROVIDER = "CUDAExecutionProvider", "DmlExecutionProvider"
+_WITHOUT_A_DEVICE = ("CPU", "Azure", "Xnnpack", "Dnnl", "ACL", "ArmNN")
+
+
+def is_accelerator(provider: str) -> bool:
+    """Any provider is taken for one, but for those known to compute on the processor or on a server."""
+    return provider.endswith("ExecutionProvider") and not provider.startswith(_WITHOUT_A_DEVICE)
+
+
+def calls_for(provider: str, pack: InstalledPack | None = None) -> ProviderCalls:
+    if provider == CUDA_PROVIDER or (pack and pack.spec.get("cuda")):
+        from .nvidia import NvidiaCalls
+
+        return NvidiaCalls()
+    if provider == DIRECTML_PROVIDER:
+        from .directml import DirectMlCalls
+
+        return DirectMlCalls()
+    return ProviderCalls()
+
+
+def ask_drivers(channel: Channel) -> None:
+    """Report what the drivers say that have an interface of their own."""
+    from . import nvidia
+
+    nvidia.report(channel)
