@@ -7,8 +7,9 @@ import pytest
 
 from ortdoctor.children import HelperRun
 from ortdoctor.facts.machine import DriverState
-from ortdoctor.machine.survey import read_driver, survey
+from ortdoctor.machine.survey import survey
 from ortdoctor.providers.nvidia.driver_findings import driver_finding, has_nvidia
+from ortdoctor.providers.nvidia.surveying import read_driver
 from ortdoctor.standalone.adapters import identities
 from tests.support import mounts, real
 

@@ -60,13 +60,13 @@ def test_where_there_are_no_short_names_a_path_that_is_too_long_is_named(windows
     code = """
         import json, pathlib, sys
         from ortdoctor import files
-        from ortdoctor.diagnosis.windows_proofs import windows_cause
+        from ortdoctor.platforms import this_platform
+        from ortdoctor.platforms.start_faults import start_fault
         from ortdoctor.packs.store import Store
-        from ortdoctor.facts.proof import Ending, Proof, ProofStage
         store = Store(pathlib.Path(sys.argv[1]))
-        proof = Proof("CPUExecutionProvider", ProofStage.IMPORT, Ending.RAISED, 1.0)
+        fault = start_fault(this_platform(), store.installs()[0].folder, sys.executable)
         not_found = OSError(0, "The system cannot find the path specified", str(store.packs / ("x" * 50)), 3)
-        findings = windows_cause(store.installs()[0], sys.executable, proof), files.file_finding(not_found, store.home)
+        findings = fault, files.file_finding(not_found, store.home)
         print(json.dumps([bool(finding and "too long" in finding.summary) for finding in findings]))
     """
     assert windows_cpu.answer(code, home) == [False, False]

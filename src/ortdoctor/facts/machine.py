@@ -16,6 +16,10 @@ class Vendor(StrEnum):
     INTEL = "intel"
     OTHER = "other"
 
+    @classmethod
+    def of_pci(cls, pci: tuple[int, int]) -> Vendor:
+        return {0x10DE: cls.NVIDIA, 0x1002: cls.AMD, 0x1022: cls.AMD, 0x8086: cls.INTEL}.get(pci[0], cls.OTHER)
+
     @property
     def label(self) -> str:
         return {"nvidia": "NVIDIA", "amd": "AMD", "intel": "Intel", "other": "another maker's"}[self.value]
@@ -105,3 +109,7 @@ class Survey:
     def devices(self) -> tuple[Device, ...]:
         """All that a pack could serve, in the order in which `--gpu` numbers them."""
         return (*self.real_gpus, *self.npus)
+
+    def wanted(self, key: str | None) -> list[Device]:
+        """Every device, or only the one that the user picked."""
+        return [device for device in self.devices if key in (None, device.key)]

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from ortdoctor.facts.machine import DeviceKind
 from ortdoctor.platforms import X86_64, Platform, System
-from ortdoctor.providers.nvidia.fatbin import GpuCode
 
 FORMAT = 1
+STORED = object()  # The context in which an installed pack's description is validated.
 
 Abi = Annotated[str, Field(pattern=r"^cp3\d+t?$")]
 MajorMinor = Annotated[str, Field(pattern=r"^\d+\.\d+$")]
@@ -32,9 +32,23 @@ class ArchivePart(StrEnum):
     def label(self) -> str:
         return {"runtime": "ONNX Runtime", "numpy": "NumPy", "cuda": "CUDA", "cudnn": "cuDNN"}[self.value]
 
+    @property
+    def folder(self) -> str:
+        """Only `site` goes ahead of a program's own packages, so it must hold neither NumPy nor `nvidia`."""
+        return {"runtime": "site", "numpy": "spare"}.get(self.value, "lib")
+
 
 class _Strict(BaseModel):
+    """An unknown key in a pack file is a mistake. In what was `STORED`, it is a newer release's."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_past_unknown_keys(cls, data: Any, info: ValidationInfo) -> Any:
+        if info.context is STORED and isinstance(data, dict):
+            return {key: value for key, value in data.items() if key in cls.model_fields}
+        return data
 
 
 class Archive(_Strict):
@@ -89,13 +103,6 @@ class Build(_Strict):
     min_glibc: MajorMinor | None = None
     gpu_code: dict[str, tuple[str, ...]] = {}  # For each library, the targets of each kind of module in it.
 
-    @field_validator("gpu_code")
-    @classmethod
-    def _is_readable(cls, libraries: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-        for lines in libraries.values():
-            GpuCode.from_text(lines)
-        return libraries
-
 
 class PackSpec(_Strict):
     format: Literal[1]
@@ -127,6 +134,10 @@ class PackSpec(_Strict):
     def on_cpu(self) -> bool:
         return self.gpu == "none"
 
+    @property
+    def device_kinds(self) -> tuple[DeviceKind, ...]:
+        return (self.plugin and self.plugin.device_kinds) or (DeviceKind.GPU,)
+
     def pythons(self, platform: Platform | System) -> tuple[str, ...]:
         runtimes = (archive for archive in self.archives if archive.part is ArchivePart.RUNTIME)
         return tuple(dict.fromkeys(abi for archive in runtimes if archive.is_for(platform) for abi in archive.pythons))
@@ -140,5 +151,10 @@ class PackSpec(_Strict):
         own = next(filter(None, (archive.ort_version for archive in self.archives_for(platform, abi))), None)
         return self.model_copy(update={"ort_version": own}) if own else self
 
-    def gpu_code(self, system: System) -> dict[str, GpuCode]:
-        return {name: GpuCode.from_text(lines) for name, lines in self.builds.get(system, Build()).gpu_code.items()}
+    def build_for(self, system: System | None) -> Build:
+        return self.builds.get(system, Build()) if system else Build()
+
+    def gpu_code(self, system: System) -> dict[str, Any]:
+        from ortdoctor.providers.nvidia.pack_fit import gpu_code
+
+        return gpu_code(self, system)

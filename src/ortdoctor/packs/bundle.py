@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from ortdoctor.download.members import DAMAGE, BadArchive, data_offset, open_zip
 from ortdoctor.download.sources import Source
-from ortdoctor.platforms import System
+from ortdoctor.platforms import X86_64, System
 
 _NOTE, _VERSION = "ortdoctor-bundle.json", 1
 _LARGEST_NOTE = 2**16
@@ -30,6 +30,7 @@ class Note(BaseModel):
     pack: str
     system: System
     abi: str
+    architecture: str = X86_64
 
 
 @dataclass(frozen=True)

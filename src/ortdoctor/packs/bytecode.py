@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ortdoctor import files
 from ortdoctor.children import run_helper
-from ortdoctor.packs.tree import Fault
+from ortdoctor.facts.recipe import Fault
 
 
 def _compiled(folder: Path, since: float = 0.0) -> Iterator[str]:

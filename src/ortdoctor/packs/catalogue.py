@@ -12,6 +12,7 @@ from ortdoctor import folders, words
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.pack import FORMAT, PackSpec
 from ortdoctor.findings import Cause, error
+from ortdoctor.providers import provider_of
 from ortdoctor.text_files import read_text
 
 _LARGEST_FILE = 2**20
@@ -58,12 +59,15 @@ def read_pack(path: Path) -> PackSpec:
         data = tomllib.loads(read_text(path, _LARGEST_FILE))
         if isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise _invalid(path, f"it has format {data['format']}, and this release reads {FORMAT}: update ortdoctor")
-        return PackSpec.model_validate(data)
+        pack = PackSpec.model_validate(data)
     except ValidationError as failure:
-        problems = [f"{'.'.join(map(str, one['loc'])) or 'the pack'}: {one['msg']}" for one in failure.errors()]
+        problems = [f"{'.'.join(map(str, fault['loc'])) or 'the pack'}: {fault['msg']}" for fault in failure.errors()]
         raise _invalid(path, *problems[:10]) from failure
     except (OSError, ValueError, RecursionError) as failure:
         raise _invalid(path, str(failure)) from failure
+    if problems := provider_of(pack).packs.problems(pack):
+        raise _invalid(path, *problems)
+    return pack
 
 
 def _invalid(path: Path, *problems: str) -> FindingError:

@@ -32,7 +32,7 @@ class PythonState(BaseModel):
 
     def activate(self, proven: Proven, *, remember: bool = True) -> None:
         earlier = [*self.previous, self.current] if remember and self.current else self.previous
-        latest = {one.folder: one for one in reversed(earlier) if one.folder != proven.folder}
+        latest = {past.folder: past for past in reversed(earlier) if past.folder != proven.folder}
         self.previous = list(latest.values())[:_REMEMBERED][::-1]
         self.proven[proven.pack] = proven
         self.active = proven.pack
@@ -42,11 +42,11 @@ class PythonState(BaseModel):
         self.proven = {pack: proven for pack, proven in self.proven.items() if proven.folder != folder}
         if self.active is not None and self.active not in self.proven:
             self.active = fallback if fallback in self.proven else None
-            self.previous = [one for one in self.previous if one != self.current]
+            self.previous = [past for past in self.previous if past != self.current]
 
 
 class StoreState(BaseModel):
     pythons: dict[str, PythonState] = {}
 
-    def of(self, abi: str) -> PythonState:
-        return self.pythons.setdefault(abi, PythonState())
+    def of(self, python_key: str) -> PythonState:
+        return self.pythons.setdefault(python_key, PythonState())

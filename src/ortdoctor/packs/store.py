@@ -7,15 +7,16 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from ortdoctor import files, folders
+from ortdoctor.actions import Action, Command
 from ortdoctor.download.partial import partial_path
 from ortdoctor.errors import FindingError
-from ortdoctor.facts.recipe import Recipe
+from ortdoctor.facts.recipe import Fault, Recipe
+from ortdoctor.facts.recipe import Install as Install
 from ortdoctor.findings import Cause, error
 from ortdoctor.packs import tree
 from ortdoctor.packs.archives import Archives
@@ -25,17 +26,6 @@ from ortdoctor.standalone.installed import PACK_FILE, PACK_VERSION, STATE_FILE, 
 
 # Left in a pack's folder when reading its files showed damage that their sizes and times do not.
 _SUSPECT = "suspect"
-
-
-@dataclass(frozen=True)
-class Install:
-    folder: Path
-    recipe: Recipe
-    libraries: tuple[Path, ...]
-
-    @property
-    def id(self) -> str:
-        return self.recipe.id
 
 
 class Store:
@@ -87,8 +77,9 @@ class Store:
                 if os.statvfs(nearest).f_flag & os.ST_NOEXEC:
                     summary = "ortdoctor's folder is on a file system that lets no library be loaded."
                     evidence = f"{self.home} is on a mount with the option noexec"
-                    remedy = "Set ORTDOCTOR_HOME to a folder on another file system. Then run: ortdoctor setup"
-                    raise FindingError(error(Cause.FILE_ACCESS, summary, evidence, remedy=remedy))
+                    remedy = "Set ORTDOCTOR_HOME to a folder on another file system."
+                    action = Action(Command.SETUP)
+                    raise FindingError(error(Cause.FILE_ACCESS, summary, evidence, remedy=remedy, action=action))
 
     def new_staging(self) -> Path:
         return files.make_staging_folder(self._staging)
@@ -123,8 +114,8 @@ class Store:
         try:
             with files.naming_file_errors(self.home):
                 data = files.read_json(folder / PACK_FILE, PACK_VERSION) or {}
-            install = Install(folder, Recipe.model_validate(data), tuple(folder / path for path in data["libraries"]))
-        except (ValidationError, KeyError, TypeError):
+            install = Install(folder, Recipe.from_stored(data), tuple(folder / path for path in data["libraries"]))
+        except (ValueError, KeyError, TypeError, AttributeError):
             return None
         except FindingError as failure:
             if failure.finding.cause is Cause.STORE_DAMAGED:
@@ -138,7 +129,7 @@ class Store:
     def is_suspect(self, recipe: Recipe) -> bool:
         return (self.packs / recipe.name / _SUSPECT).exists()
 
-    def faults(self, install: Install, *, deep: bool = False) -> list[tree.Fault]:
+    def faults(self, install: Install, *, deep: bool = False) -> list[Fault]:
         """With `deep` every file is read, and damage is noted so that later quick checks see it too."""
         found = list(
             tree.faults(install.recipe, install.folder, self.archives, deep or self.is_suspect(install.recipe))
@@ -161,9 +152,9 @@ class Store:
         files.flush_tree(folder, contents=False)
         libraries = tree.load_order(recipe, folder, self.archives)
         install = Install(final, recipe, tuple(final / path for path in libraries))
-        if self.read_install(recipe.name) != install:
-            description = recipe.model_dump(mode="json", exclude_defaults=True) | {"libraries": libraries}
-            files.write_json(folder / PACK_FILE, PACK_VERSION, description)
+        stored, description = self.read_install(recipe.name), recipe.to_stored()
+        if not stored or (stored.recipe.to_stored(), stored.libraries) != (description, install.libraries):
+            files.write_json(folder / PACK_FILE, PACK_VERSION, description | {"libraries": libraries})
         (folder / _SUSPECT).unlink(missing_ok=True)
         for archive in recipe.archives:  # A kill can come between storing an archive and deleting its download.
             partial_path(self.downloads, archive).unlink(missing_ok=True)

@@ -1,27 +1,4 @@
-"""Archives that an earlier release pinned, and that installed packs and exported bundles still hold."""
+"""Old form: import from facts.superseded."""
 
-from __future__ import annotations
-
-import tomllib
-from collections.abc import Collection
-from functools import cache
-
-from ortdoctor import folders
-from ortdoctor.facts.pack import Archive, PackSpec
-
-
-@cache
-def superseded() -> tuple[Archive, ...]:
-    data = tomllib.loads((folders.shipped("packs") / "superseded" / "archives.toml").read_text("utf-8"))
-    return tuple(Archive.model_validate(entry) for entry in data["archives"])
-
-
-def is_superseded(archive: Archive) -> bool:
-    return any(archive.sha256 == one.sha256 for one in superseded())
-
-
-def with_earlier_pins(pack: PackSpec, at_hand: Collection[str]) -> PackSpec:
-    """The pack with each superseded archive whose SHA-256 is `at_hand` in the place of its successor."""
-    earlier = {(one.project, one.system): one for one in superseded() if one.sha256 in at_hand}
-    archives = (one if one.sha256 in at_hand else earlier.get((one.project, one.system), one) for one in pack.archives)
-    return pack.model_copy(update={"archives": tuple(archives)})
+from ortdoctor.facts.superseded import superseded as superseded
+from ortdoctor.facts.superseded import with_earlier_pins as with_earlier_pins

@@ -5,20 +5,17 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ortdoctor import files
-from ortdoctor.binaries.library import BadBinary, read_library
 from ortdoctor.download.unpack import FileRecord, file_fault, link_or_copy
-from ortdoctor.facts.pack import Archive, ArchivePart
+from ortdoctor.facts.pack import Archive
+from ortdoctor.facts.recipe import Fault as Fault
 from ortdoctor.facts.recipe import Recipe
 from ortdoctor.packs.archives import Archives
-from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.providers import provider_of
 
-# Only `site` goes ahead of a program's own packages, so it must hold neither NumPy nor an `nvidia` package.
-_ROOTS = {ArchivePart.RUNTIME: "site", ArchivePart.NUMPY: "spare", ArchivePart.CUDA: "lib", ArchivePart.CUDNN: "lib"}
 # The wheel has only the full name, and native programs ask for the two shorter ones.
 _C_LIBRARY = re.compile(r"(.*/libonnxruntime\.so)(\.\d+)\.[\d.]+")
 _SHARED_LIBRARY = re.compile(r"\.dll$|\.so(\.\d+)*$", re.IGNORECASE)
@@ -31,14 +28,6 @@ class PackFile:
     record: FileRecord
 
 
-@dataclass(frozen=True)
-class Fault:
-    """A file of a pack, by its path in the pack or its full path if borrowed, and what is wrong with it."""
-
-    name: str
-    reason: str
-
-
 def entries(recipe: Recipe, archives: Archives) -> dict[str, PackFile]:
     """Every file that the pack's folder should hold, as far as its archives' manifests are here."""
     found: dict[str, PackFile] = {}
@@ -46,7 +35,7 @@ def entries(recipe: Recipe, archives: Archives) -> dict[str, PackFile]:
         for member, record in (archives.manifest(archive) or {}).items():
             alias = _C_LIBRARY.fullmatch(member)
             for name in (member, alias[1], alias[1] + alias[2]) if alias else (member,):
-                found.setdefault(f"{_ROOTS[archive.part]}/{name}", PackFile(archive, member, record))
+                found.setdefault(f"{archive.part.folder}/{name}", PackFile(archive, member, record))
     return found
 
 
@@ -57,10 +46,10 @@ def faults(recipe: Recipe, folder: Path, archives: Archives, deep: bool) -> Iter
         if archive.sha256 not in listed and archives.manifest(archive) is None:
             yield Fault(archive.filename, "has lost its list of files")
     for name, entry in found.items():
-        if reason := file_fault(os.path.join(root, *name.split("/")), entry.record, deep):
-            yield Fault(name, reason)
+        if reason := file_fault(path := os.path.join(root, *name.split("/")), entry.record, deep):
+            yield Fault(name, reason, missing=not os.path.lexists(path))
     for loan in recipe.loans:
-        yield from (Fault(path, "is missing") for path in loan.paths if not os.path.isfile(path))
+        yield from (Fault(path, "is missing", missing=True) for path in loan.paths if not os.path.isfile(path))
 
 
 def link(recipe: Recipe, folder: Path, archives: Archives) -> None:
@@ -81,33 +70,11 @@ def _replace(source: Path, target: Path) -> None:
     files.rename(fresh, target)
 
 
-def _is_preloaded(name: str) -> bool:
-    if name.startswith("lib/"):
-        return bool(_SHARED_LIBRARY.search(name)) and "/stubs/" not in name
-    # TensorRT for RTX brings a CUDA runtime under a name that its own provider does not find.
-    return parse_library_name(os.path.basename(name)) is not None
-
-
 def load_order(recipe: Recipe, folder: Path, archives: Archives) -> list[str]:
-    """The pack's CUDA and cuDNN libraries, each after those that it imports and cuDNN's front after its parts."""
-    paths = [*filter(_is_preloaded, entries(recipe, archives)), *(path for loan in recipe.loans for path in loan.paths)]
-    by_name: dict[str, tuple[str, tuple[str, ...]]] = {}
-    for path in sorted(paths, key=lambda path: (parse_library_name(os.path.basename(path)) is None, len(path))):
-        name, imports = os.path.basename(path), tuple[str, ...]()
-        with suppress(BadBinary, OSError):  # The check before the proof names it.
-            library = read_library(folder / path)
-            name, imports = library.soname or name, library.imports
-        by_name.setdefault(name.lower(), (path, imports))
-    ordered: list[str] = []
-    started: set[str] = set()
-
-    def visit(name: str) -> None:
-        if name in by_name and name not in started:
-            started.add(name)
-            for needed in by_name[name][1]:
-                visit(needed.lower())
-            ordered.append(by_name[name][0])
-
-    for name in sorted(by_name, key=lambda name: ("cudnn" in name, "cudnn_" not in name, name)):
-        visit(name)
-    return ordered
+    """The libraries to load before ONNX Runtime, by their paths in the pack, or their full paths if borrowed."""
+    own = [name for name in entries(recipe, archives) if _SHARED_LIBRARY.search(name) and "/stubs/" not in name]
+    borrowed = [path for loan in recipe.loans for path in loan.paths]
+    names = {folder / name: name for name in sorted([*own, *borrowed], key=len)}
+    carried = [path for path, name in names.items() if name.startswith("lib/") or name in borrowed]
+    in_runtime = [path for path, name in names.items() if name.startswith("site/")]
+    return [names[path] for path in provider_of(recipe.spec).packs.load_order(carried, in_runtime)]

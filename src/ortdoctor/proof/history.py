@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -16,6 +15,7 @@ from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.proof import ProofStage
 from ortdoctor.findings import Cause, Finding
+from ortdoctor.providers import provider_named
 
 _FILE, _VERSION = "proofs.json", 1
 _KEPT = 100
@@ -29,7 +29,7 @@ class GpuResult(BaseModel):
     key: str
     name: str
     passed: bool
-    device: str | None = None  # What the state calls it, where that is not its key.
+    device: str | None = None  # What the state calls it.
 
 
 class ProofRecord(BaseModel):
@@ -76,15 +76,11 @@ def search_path() -> str:
     return hashlib.sha256(ascii([environment.get(name, "") for name in names]).encode()).hexdigest()[:16]
 
 
-def fingerprint(folder: str, survey: Survey | None, libraries: Iterable[str]) -> str:
+def fingerprint(record: ProofRecord, survey: Survey | None) -> str:
     """The folder's name stands for the pack's content and Python. The CPU pack passes no survey: no GPU affects it."""
-    facts: list[object] = [folder]
-    if survey:
-        facts += [survey.driver.state.value, survey.driver.version, survey.driver.cuda, survey.visible_devices]
-        facts += [
-            (gpu.key, gpu.name, gpu.capability, gpu.cuda_index, gpu.adapter, gpu.adapter_driver) for gpu in survey.gpus
-        ]
-    for path in libraries:
+    folder = record.folder
+    facts = [folder, *(provider_named(record.provider).packs.proof_depends_on(survey) if survey else ())]
+    for path in record.libraries:
         if folder not in path:  # The pack's own files have their manifest, and may move with the store.
             try:
                 status = os.stat(path)
@@ -115,14 +111,14 @@ class History:
         return next((record for record in reversed(self.records) if record.folder == folder), None)
 
     def current(self, folder: str, survey: Survey | None) -> ProofRecord | None:
-        """The folder's latest proof, if nothing that it depended on has changed."""
+        """The pack's latest proof, if nothing that it depended on has changed."""
         record = self.latest(folder)
-        return record if record and record.fingerprint == fingerprint(folder, survey, record.libraries) else None
+        return record if record and record.fingerprint == fingerprint(record, survey) else None
 
     def add(self, record: ProofRecord) -> None:
         records = [*self.records, record]
-        latest = {one.folder: one for one in records if one.fingerprint}
-        self.records = [one for one in records[:-_KEPT] if latest.get(one.folder) is one] + records[-_KEPT:]
+        latest = {past.folder: past for past in records if past.fingerprint}
+        self.records = [past for past in records[:-_KEPT] if latest.get(past.folder) is past] + records[-_KEPT:]
         self._save()
 
     def forget(self, folder: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from ortdoctor.findings import Component
@@ -15,8 +16,19 @@ if TYPE_CHECKING:
     from ortdoctor.facts.pack import PackSpec  # It takes pydantic, which `Session` does without.
     from ortdoctor.facts.target import Target
     from ortdoctor.providers.build_rules import BuildRules
+    from ortdoctor.providers.pack_rules import PackRules
 
-__all__ = ["CPU", "PROVIDERS", "Provider", "component_of", "provider_named", "provider_of", "rules_of"]
+__all__ = [
+    "CPU",
+    "PROVIDERS",
+    "Provider",
+    "all_pack_rules",
+    "component_of",
+    "is_notable",
+    "provider_named",
+    "provider_of",
+    "rules_of",
+]
 
 CPU = Cpu()
 # Where a build has several, the first is the one that it is for. They are imported by name so that a freezer sees them.
@@ -46,6 +58,16 @@ def _stand_in(kind: type[Provider], name: str) -> Provider:
 def rules_of(target: Target) -> BuildRules:
     """Those of the provider that the target's build is for."""
     return (provider_named(target.build.provider) if target.build else CPU).builds
+
+
+def all_pack_rules() -> list[PackRules]:
+    """One of each kind, for the questions that are about no pack in particular."""
+    return list({type(provider.packs): provider.packs for provider in PROVIDERS}.values())
+
+
+def is_notable(path: str) -> bool:
+    """Whether a proof records that the library was loaded from there."""
+    return any(rules.is_notable(os.path.basename(path)) for rules in all_pack_rules())
 
 
 def component_of(library: str) -> str:

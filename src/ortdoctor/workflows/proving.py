@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.pack_files import damage_findings, layout_findings
-from ortdoctor.diagnosis.strays import with_strays
-from ortdoctor.diagnosis.windows_proofs import windows_cause
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Device
 from ortdoctor.facts.proof import Ending, Proof, ProofStage
+from ortdoctor.facts.recipe import Install
 from ortdoctor.findings import Cause, Finding, Severity, warning
 from ortdoctor.packs.state import Proven
-from ortdoctor.packs.store import Install
-from ortdoctor.platforms import System
+from ortdoctor.platforms.start_faults import start_fault
 from ortdoctor.proof.history import GpuResult, ProofRecord, fingerprint, search_path
 from ortdoctor.proof.prover import Subject, announce, prove
-from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.providers import is_notable, provider_of
+from ortdoctor.providers.pack_rules import DeviceChoice
 from ortdoctor.runtime.faults import model_faults
 from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
-from ortdoctor.standalone.loader import DIRECTML_PROVIDER
 from ortdoctor.trace import log
 from ortdoctor.workflows.context import Context
 
 # Picks one of several GPUs that passed, by its place in the list.
 GpuChooser = Callable[[Sequence[str]], int]
 
-_OF_INTEREST = ("onnxruntime", "libcuda.", "nvcuda", "directml", "msvcp140", "vulkan", "tensorrt")
+_LIBRARY_CAUSES = (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.CUDNN_FAILURE, Cause.PROCESS_CRASH)
 
 
 def prove_install(context: Context, install: Install) -> ProofRecord:
@@ -38,6 +36,8 @@ def prove_install(context: Context, install: Install) -> ProofRecord:
     recipe, progress = install.recipe, context.progress
     progress.step("prove", f"Proving the {install.id} pack")
     announce(progress, install.id, ProofStage.FILES)
+    survey = context.machine_for(recipe)
+    libraries = provider_of(recipe.spec).packs.libraries(survey)
     record = ProofRecord(
         time=time.time(),
         pack=install.id,
@@ -47,17 +47,17 @@ def prove_install(context: Context, install: Install) -> ProofRecord:
         passed=False,
         stage=ProofStage.FILES,
         timeout=context.options.timeout,
-        foreign_parts=context.foreign_parts(install),
+        foreign_parts=libraries.foreign_parts(install),
         search_path=search_path(),
     )
-    elsewhere = context.library_folders
     if damage := store_findings(context, install):
         record.findings = tuple(damage)  # These do not count against the pack.
     else:
-        record.findings = tuple(layout_findings(install, context.python.abi, elsewhere))
+        record.findings = tuple(layout_findings(install, context.python.abi, libraries))
         if not record.findings:
-            _run_probe(context, install, record)
-        record.fingerprint = fingerprint(recipe.name, context.machine_for(recipe), record.libraries)
+            loaded = _run_probe(context, install, record)
+            record.findings = tuple(libraries.with_strays(install, record.findings, loaded, passed=record.passed))
+        record.fingerprint = fingerprint(record, survey)
     record.time = time.time()  # What Python compiled during the proof is now older than it.
     if record.passed:
         log.debug("the proof of %s passed", recipe.name)
@@ -79,101 +79,81 @@ def store_findings(context: Context, install: Install) -> list[Finding]:
     except FindingError as failure:
         return [failure.finding]
     faults = context.faults(install)
-    return damage_findings(install, faults, context.library_folders) if faults else []
+    return damage_findings(install, faults, context.machine_for(install.recipe)) if faults else []
 
 
-def _devices(context: Context, install: Install) -> list[tuple[Device | None, int | None]]:
-    """Each GPU to prove, with ORT's number for it. WebGPU picks its own, so among several none is named."""
-    spec = install.recipe.spec
-    gpus = () if spec.gpu == "none" else context.fit(spec).gpus
-    if spec.gpu == "nvidia":
-        forced = [gpu for gpu in context.survey.cuda_gpus if context.gpu in (None, gpu.key)][:1]
-        return [(gpu, gpu.cuda_index) for gpu in gpus or forced] or [(None, None)]
-    if spec.provider == DIRECTML_PROVIDER and gpus:
-        return [(gpu, None) for gpu in sorted(gpus, key=lambda gpu: -(gpu.memory or 0))]
-    adapters = [gpu for gpu in context.survey.real_gpus if gpu.adapter is not None] if gpus else []
-    return [(adapters[0] if len(adapters) == 1 else None, None)]
-
-
-def _run_probe(context: Context, install: Install, record: ProofRecord) -> None:
+def _run_probe(context: Context, install: Install, record: ProofRecord) -> Sequence[str]:
+    """Prove each device, and fill in the record. Returns the libraries that were loaded."""
     spec, survey = install.recipe.spec, context.machine_for(install.recipe)
-    adapters = [gpu for gpu in survey.gpus if gpu.adapter is not None] if survey and spec.gpu == "any" else []
-    record.software = bool(adapters) and all(gpu.software for gpu in adapters)
-    results: list[tuple[Device | None, Proof]] = []
-    for gpu, device in _devices(context, install):
-        # DXGI's order depends on the program, so the helper looks the adapter up itself, as a session will.
-        adapter = gpu.adapter_identity if gpu and spec.provider == DIRECTML_PROVIDER else None
-        pack = InstalledPack(str(install.folder), adapter, record.software)
-        subject = Subject(install.id, spec.provider, context.python.executable, pack, device)
-        results.append((gpu, proof := prove(subject, context.options.timeout, context.progress)))
-        log.debug("on %s, device %s: %s", gpu and gpu.name, device, replace(proof, output="", libraries=()))
-        log.debug("it had loaded:\n%s", "\n".join(proof.libraries))
-    proof = next((proof for _, proof in results if proof.passed), results[0][1])
-    record.passed, record.stage, record.ort_version = proof.passed, proof.stage, proof.ort_version
-    record.seconds, record.driver = sum(one.seconds for _, one in results), survey.driver.version if survey else None
-    record.deviation = proof.deviation if proof.passed else None
-    record.gpus = tuple(
-        GpuResult(key=gpu.key, name=gpu.name, passed=one.passed, device=gpu.adapter_identity)
-        for gpu, one in results
-        if gpu
-    )
-    record.libraries = tuple(filter(_is_of_interest, proof.libraries))
-    findings = [finding for gpu, one in results if not one.passed for finding in _judge(context, install, gpu, one)]
-    if proof.passed:
-        findings = [replace(finding, severity=Severity.WARNING) for finding in findings]
-    if proof.passed and record.software:
+    rules = provider_of(spec).packs
+    software = rules.software_adapters(spec, survey) if survey else []
+    record.software, record.driver = bool(software), survey.driver.version if survey else None
+    choices = rules.to_prove(context.fit(spec), survey, survey.wanted(context.gpu)) if survey else [DeviceChoice()]
+    proofs = [_prove_on(context, install, choice, software=record.software) for choice in choices]
+    best = next((proof for proof in proofs if proof.passed), proofs[0])
+    record.passed, record.stage, record.ort_version = best.passed, best.stage, best.ort_version
+    record.seconds = sum(proof.seconds for proof in proofs)
+    record.deviation = best.deviation if best.passed else None
+    record.libraries = tuple(filter(is_notable, best.libraries))
+    for (device, _, _), proof in zip(choices, proofs, strict=True):
+        if device:
+            result = GpuResult(key=device.key, name=device.name, passed=proof.passed, device=rules.name_of(device))
+            record.gpus += (result,)
+        if not proof.passed:
+            finding = _judge(context, install, device, proof)
+            record.findings += (finding.at_most(Severity.WARNING) if best.passed else finding,)
+    if best.passed and software:
         summary = f"{spec.title} works here, but on a software adapter. That is the CPU, not a GPU."
-        remedy = "The cpu pack is much faster: ortdoctor packs use cpu"
-        findings.append(warning(Cause.SOFTWARE_ADAPTER, summary, *(gpu.name for gpu in adapters), remedy=remedy))
-    record.findings = tuple(with_strays(install, findings, proof.libraries, record.foreign_parts, passed=proof.passed))
+        faster = Action(Command.PACKS_USE, pack=CPU_PACK, purpose="For the cpu pack, which is much faster")
+        record.findings += (warning(Cause.SOFTWARE_ADAPTER, summary, *(gpu.name for gpu in software), action=faster),)
+    return best.libraries
 
 
-def _is_of_interest(path: str) -> bool:
-    name = os.path.basename(path).lower()
-    return parse_library_name(name) is not None or any(part in name for part in _OF_INTEREST)
+def _prove_on(context: Context, install: Install, choice: DeviceChoice, *, software: bool) -> Proof:
+    pack = InstalledPack(str(install.folder), choice.name, software)
+    subject = Subject(install.id, install.recipe.spec.provider, context.python.executable, pack, choice.device_id)
+    proof = prove(subject, context.options.timeout, context.progress)
+    name = choice.device and choice.device.name
+    log.debug("on %s, device %s: %s", name, choice.device_id, replace(proof, output="", libraries=()))
+    log.debug("it had loaded:\n%s", "\n".join(proof.libraries))
+    return proof
 
 
-def _judge(context: Context, install: Install, gpu: Device | None, proof: Proof) -> list[Finding]:
+def _judge(context: Context, install: Install, device: Device | None, proof: Proof) -> Finding:
     from ortdoctor.diagnosis.proofs import judge  # Its rules take time to read, and most proofs pass.
 
-    spec = install.recipe.spec
-    if install.recipe.system is System.WINDOWS and (cause := windows_cause(install, context.python.executable, proof)):
-        return [cause]
-    findings = judge(proof, context.machine_for(install.recipe), spec.cuda)
-    obstacle = context.fit(spec).obstacle
+    recipe = install.recipe
+    never_started = proof.ending is Ending.DIED or proof.stage in (ProofStage.LIBRARIES, ProofStage.IMPORT)
+    if never_started and (fault := start_fault(recipe.platform, install.folder, context.python.executable)):
+        return fault
+    [finding] = judge(proof, context.machine_for(recipe), recipe.spec.cuda)
+    obstacle = context.fit(recipe.spec).obstacle
     # With no usable GPU a provider can fail in any way at all. What the survey measured is the cause.
-    if obstacle and proof.ending is not Ending.ANSWERED and obstacle.cause is not findings[0].cause:
-        findings = [replace(obstacle, evidence=(*obstacle.evidence, f"the proof: {findings[0].summary}"))]
-    several = gpu is not None and len(context.survey.real_gpus) > 1
-    return [
-        replace(
-            finding,
-            evidence=(*finding.evidence, *([f"on {gpu.name}"] if gpu and several else [])),
-            remedy=_remedy(install, finding),
-        )
-        for finding in findings
-    ]
+    if obstacle and proof.ending is not Ending.ANSWERED and obstacle.cause is not finding.cause:
+        finding = obstacle.with_evidence(f"the proof: {finding.summary}")
+    if device and len(context.survey.devices) > 1:
+        finding = finding.with_evidence(f"on {device.name}")
+    return _advised_for_a_pack(finding, install)
 
 
-def _remedy(install: Install, finding: Finding) -> str:
+def _advised_for_a_pack(finding: Finding, install: Install) -> Finding:
     """Advice for a log or an environment speaks of pip and PATH, which have no part in a pack."""
-    if finding.cause is Cause.GPU_UNSUPPORTED:
-        return "Run `ortdoctor setup`, which tries a pack for older GPUs if one can help."
-    if install.recipe.loans and finding.cause in _LIBRARY_CAUSES:
+    cause, retry = finding.cause, Action(Command.VALIDATE)
+    if cause is Cause.GPU_UNSUPPORTED:
+        return finding.advising("", Action(Command.SETUP, purpose="To try a pack for older GPUs, if one can help"))
+    if install.recipe.loans and cause in _LIBRARY_CAUSES:
         borrowed = " and ".join(loan.folder for loan in install.recipe.loans)
-        return f"It borrows from {borrowed}. For pinned libraries, run: ortdoctor setup --pack {install.id} --isolated"
-    if install.recipe.spec.gpu == "none":
-        return finding.remedy
-    if finding.cause is Cause.HANG:
-        return f"{finding.remedy} Then run: ortdoctor validate"
-    if finding.cause in (Cause.PROCESS_CRASH, Cause.CUDNN_FAILURE, Cause.ILLEGAL_MEMORY_ACCESS):
-        return "Close other programs that use the GPU, update its driver and restart. Then run: ortdoctor validate"
-    if finding.cause.passing:
-        return "Close other programs that use the GPU, or restart the computer. Then run: ortdoctor validate"
-    return finding.remedy
-
-
-_LIBRARY_CAUSES = (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.CUDNN_FAILURE, Cause.PROCESS_CRASH)
+        pinned = Action(Command.SETUP, pack=install.id, isolated=True, purpose="For pinned libraries")
+        return finding.advising(f"It borrows from {borrowed}.", pinned)
+    if install.recipe.spec.on_cpu:
+        return finding
+    if cause is Cause.HANG:
+        return finding.advising(finding.advice, retry)
+    if cause in (Cause.PROCESS_CRASH, Cause.CUDNN_FAILURE, Cause.ILLEGAL_MEMORY_ACCESS):
+        return finding.advising("Close other programs that use the GPU, update its driver and restart.", retry)
+    if cause.passing:
+        return finding.advising("Close other programs that use the GPU, or restart the computer.", retry)
+    return finding
 
 
 def ensure_proof(context: Context, install: Install) -> ProofRecord:
@@ -198,14 +178,12 @@ def proven_of(context: Context, record: ProofRecord, choose: GpuChooser | None =
     """What the state keeps of a proof that passed. Where several GPUs did, `choose` is asked, once."""
     passed = [gpu for gpu in record.gpus if gpu.passed]
     device = None
-    steerable = bool(passed) and (record.provider == DIRECTML_PROVIDER or context.spec(record.pack).gpu == "nvidia")
-    if steerable and len(context.survey.real_gpus) > 1:
+    if passed and len(context.survey.devices) > 1 and (rules := provider_of(context.spec(record.pack)).packs).steerable:
         wanted = context.gpu
         if wanted is None and choose and len(passed) > 1:
             wanted = context.mine.gpu = passed[choose([gpu.name for gpu in passed])].key
         key = next((gpu.key for gpu in passed if gpu.key == wanted), passed[0].key)
-        gpu = next(gpu for gpu in context.survey.gpus if gpu.key == key)
-        device = (gpu.adapter_identity or str(gpu.adapter)) if record.provider == DIRECTML_PROVIDER else gpu.uuid
+        device = rules.name_of(context.survey.wanted(key)[0])
     return Proven(pack=record.pack, folder=record.folder, gpu=device, software=record.software)
 
 

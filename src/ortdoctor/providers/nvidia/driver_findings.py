@@ -1,9 +1,9 @@
-"""Findings about the machine itself: its platform, and why CUDA cannot use its GPU."""
+"""Why CUDA cannot use this machine's GPU."""
 
 from __future__ import annotations
 
 from ortdoctor import words
-from ortdoctor.facts.machine import DriverState, Survey, Vendor
+from ortdoctor.facts.machine import Device, DriverState, Survey, Vendor
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.platforms import System
 from ortdoctor.providers.nvidia import drivers
@@ -31,8 +31,8 @@ def driver_finding(survey: Survey) -> Finding | None:
         summary, remedy = _FAULTS[state]
     if survey.wsl and state in (DriverState.NOT_LOADED, DriverState.MISMATCH, DriverState.FAILED):
         remedy = f"Update {_ON_WINDOWS}; remove any that is installed there, then run `wsl --shutdown`."
-    elif survey.system is System.WINDOWS and state in (DriverState.NOT_LOADED, DriverState.FAILED):
-        remedy = "Restart, and check in Device Manager that the GPU is enabled. If that fails, reinstall its driver."
+    elif state in (DriverState.NOT_LOADED, DriverState.FAILED):
+        remedy = _GET_IT_RUNNING.get(survey.platform.system, remedy)
     seen = [f"found {gpu.name}" for gpu in survey.real_gpus] or ["no GPU of any maker was found"]
     return error(cause, summary, *survey.driver.evidence, *seen, remedy=remedy)
 
@@ -50,6 +50,14 @@ def off_path_finding(survey: Survey) -> Finding | None:
     )
 
 
+_GET_IT_RUNNING: dict[System | None, str] = {
+    System.WINDOWS: "Restart, and check in Device Manager that the GPU is enabled. If that fails, reinstall its driver."
+}
+_GET_CUDA_LIBRARY: dict[System | None, str] = {
+    System.WINDOWS: "Install NVIDIA's driver again, which restores nvcuda.dll.",
+    System.LINUX: "Install the package that holds libcuda.so.1, in the driver's version: libcuda1 on Debian, "
+    "libnvidia-compute on Ubuntu, nvidia-driver-cuda-libs on Red Hat, xorg-x11-drv-nvidia-cuda-libs on Fedora.",
+}
 _CAUSES = {
     DriverState.MISMATCH: Cause.DRIVER_MISMATCH,
     DriverState.NO_FABRIC: Cause.DRIVER_MISMATCH,
@@ -100,12 +108,7 @@ def _get_cuda_library(survey: Survey) -> str:
         return "Start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility: `compute` brings that library."
     if survey.wsl:
         return f"Update {_ON_WINDOWS}, then run `wsl --shutdown`."
-    if survey.system is System.WINDOWS:
-        return "Install NVIDIA's driver again, which restores nvcuda.dll."
-    return (
-        "Install the package that holds libcuda.so.1, in the driver's version: libcuda1 on Debian, "
-        "libnvidia-compute on Ubuntu, nvidia-driver-cuda-libs on Red Hat, xorg-x11-drv-nvidia-cuda-libs on Fedora."
-    )
+    return _GET_CUDA_LIBRARY.get(survey.platform.system, "Install NVIDIA's driver again.")
 
 
 def _absent(survey: Survey) -> tuple[str, str]:
@@ -123,9 +126,9 @@ def _absent(survey: Survey) -> tuple[str, str]:
 def driver_too_old(survey: Survey, subject: str, cuda: tuple[int, int], *, for_ptx: bool = False) -> Finding:
     """`subject` needs CUDA's major version `cuda[0]`, or with `for_ptx` a driver from that very release on."""
     if for_ptx:
-        needed, release = drivers.driver_for_release(cuda, survey.system), words.dotted(cuda)
+        needed, release = drivers.driver_for_release(cuda, survey.platform.system), words.dotted(cuda)
     else:
-        needed, release = drivers.driver_for_major(cuda[0], survey.system), str(cuda[0])
+        needed, release = drivers.driver_for_major(cuda[0], survey.platform.system), str(cuda[0])
     supported = f"CUDA {words.dotted(survey.driver.cuda)}" if survey.driver.cuda else "an older CUDA"
     target = f"{needed} or later" if needed else f"one that supports CUDA {release}"
     return error(
@@ -135,3 +138,7 @@ def driver_too_old(survey: Survey, subject: str, cuda: tuple[int, int], *, for_p
         f"{subject} needs a driver for CUDA {release}",
         remedy=f"Update {_ON_WINDOWS if survey.wsl else 'the NVIDIA driver'} to {target}.",
     )
+
+
+def capability_line(gpu: Device) -> str:
+    return f"{gpu.name} has compute capability {words.dotted(gpu.capability or ())}"

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
 from ortdoctor.facts.machine import Capability
 from ortdoctor.platforms import System
+from ortdoctor.versions import version_numbers
 
-Version = tuple[int, ...]
-
+_COLUMNS: dict[System | None, int] = {System.LINUX: 0, System.WINDOWS: 1}
 # The driver that came with each CUDA release, on Linux and on Windows. It is needed to compile that release's PTX.
 _RELEASES: dict[tuple[int, int], tuple[str, str]] = {
     (10, 0): ("410.48", "411.31"),
@@ -41,12 +39,8 @@ _MAJORS = {11: ("450.80.02", "452.39"), 12: ("525.60.13", "528.33"), 13: ("580.6
 _FAMILIES: tuple[tuple[Capability, tuple[int, int]], ...] = (((10, 0), (12, 8)), ((8, 9), (11, 8)), ((8, 6), (11, 1)))
 
 
-def numbers(version: str) -> Version:
-    return tuple(int(part) for part in re.findall(r"\d+", version))
-
-
 def _pick(pair: tuple[str, str] | None, system: System | None) -> str | None:
-    return pair and pair[system is System.WINDOWS]
+    return pair and pair[_COLUMNS.get(system, 0)]
 
 
 def driver_for_major(major: int, system: System | None) -> str | None:
@@ -65,8 +59,10 @@ def first_cuda_for(capability: Capability) -> tuple[int, int] | None:
 
 def cuda_of_driver(version: str, system: System | None) -> tuple[int, int] | None:
     """The newest CUDA that a driver supports, for a machine that is described rather than asked."""
-    have = numbers(version)
+    have = version_numbers(version)
     if len(have) == 1:
         have += (999,)  # "580" means the branch, not its earliest build.
     firsts = _RELEASES | {(major, 0): pair for major, pair in _MAJORS.items()}
-    return max((cuda for cuda, pair in firsts.items() if numbers(_pick(pair, system) or "") <= have), default=None)
+    return max(
+        (cuda for cuda, pair in firsts.items() if version_numbers(_pick(pair, system) or "") <= have), default=None
+    )

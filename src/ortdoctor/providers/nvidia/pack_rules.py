@@ -2,8 +2,94 @@
 
 from __future__ import annotations
 
-from ortdoctor.providers.pack_rules import PackRules
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ortdoctor.facts.machine import Device, Survey
+from ortdoctor.findings import Cause, Finding
+from ortdoctor.providers.nvidia import driver_findings, measuring, pack_fit, surveying
+from ortdoctor.providers.nvidia.fatbin import GpuCode
+from ortdoctor.providers.nvidia.libraries import family_of, in_load_order
+from ortdoctor.providers.nvidia.toolkits import USER_FOLDER
+from ortdoctor.providers.pack_rules import DeviceChoice, Fit, PackLibraries, PackRules
+
+if TYPE_CHECKING:
+    from ortdoctor.children import HelperRun
+    from ortdoctor.facts.pack import PackSpec
+    from ortdoctor.facts.python import Python
+
+_THE_PACKS_OWN_FAULT = (Cause.PACK_INVALID, Cause.PACKAGE_CONFLICT, Cause.PYTHON_ABI, Cause.PROVIDER_LOAD_FAILED)
 
 
 class NvidiaPackRules(PackRules):
     gpu_fields = ("nvidia",)
+    steerable = True
+    notable_names = ("libcuda.", "nvcuda", "tensorrt")
+
+    def surveyed(self, survey: Survey, run: HelperRun) -> Survey:
+        return surveying.with_driver(survey, run)
+
+    def described(self, survey: Survey, capability: str | None, driver: str | None) -> Survey:
+        return surveying.with_described(survey, capability, driver)
+
+    def problems(self, pack: PackSpec) -> list[str]:
+        for system, build in pack.builds.items():
+            try:
+                for lines in build.gpu_code.values():
+                    GpuCode.from_text(lines)
+            except ValueError as failure:
+                return [f"builds.{system}.gpu_code: {failure}"]
+        return []
+
+    def has_hardware(self, pack: PackSpec, survey: Survey) -> bool:
+        return driver_findings.has_nvidia(survey)
+
+    def fit(self, pack: PackSpec, survey: Survey, wanted: Sequence[Device]) -> Fit:
+        return pack_fit.fit_of(pack, survey, wanted)
+
+    def suits_python(self, pack: PackSpec, python: Python) -> bool:
+        """A process holds one library of each name, so a pack should share PyTorch's CUDA."""
+        return pack.cuda == python.torch_cuda and not pack.plugin
+
+    def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec) -> list[Finding]:
+        return pack_fit.reasons(survey, fits, choice)
+
+    def could_cure(self, pack: PackSpec, failures: Sequence[tuple[PackSpec, Cause]]) -> bool:
+        if len({cause for _, cause in failures}) < len(failures):
+            return False  # Two packs failed alike, so the pack is not the reason.
+        return all(_could_cure(pack, failed, cause) for failed, cause in failures)
+
+    def to_prove(self, fit: Fit, survey: Survey, wanted: Sequence[Device]) -> list[DeviceChoice]:
+        """A pack that the user insists on is tried on a GPU that it does not fit."""
+        gpus = fit.gpus or [gpu for gpu in wanted if gpu.cuda_index is not None][:1]
+        return [DeviceChoice(gpu, gpu.cuda_index) for gpu in gpus] or [DeviceChoice()]
+
+    def name_of(self, device: Device) -> str | None:
+        return device.uuid
+
+    def measured(self, finding: Finding, survey: Survey, loaded: Sequence[str]) -> Finding:
+        return measuring.measured(finding, survey, loaded)
+
+    def is_notable(self, library: str) -> bool:
+        return bool(family_of(library)) or super().is_notable(library)
+
+    def load_order(self, carried: Sequence[Path], in_runtime: Sequence[Path]) -> list[Path]:
+        # TensorRT for RTX brings a CUDA runtime under a name that its own provider does not find.
+        return in_load_order([*carried, *(path for path in in_runtime if family_of(path.name))])
+
+    def folder_for_import(self, names: Collection[str]) -> str | None:
+        return f"{USER_FOLDER}/cudnn" if "cudnn" in map(family_of, names) else None
+
+    def libraries(self, survey: Survey | None) -> PackLibraries:
+        from ortdoctor.providers.nvidia.pack_libraries import NvidiaPackLibraries  # It takes pydantic.
+
+        return NvidiaPackLibraries(survey)
+
+
+def _could_cure(pack: PackSpec, failed: PackSpec, cause: Cause) -> bool:
+    if cause in (Cause.DRIVER_TOO_OLD, Cause.GPU_UNSUPPORTED):
+        return (pack.cuda or 0) < (failed.cuda or 0)
+    if cause is Cause.CUDNN_FAILURE:
+        return pack.provider != failed.provider
+    return cause in _THE_PACKS_OWN_FAULT

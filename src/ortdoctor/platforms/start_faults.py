@@ -7,34 +7,32 @@ from contextlib import suppress
 from pathlib import Path
 
 from ortdoctor import files, words
+from ortdoctor.actions import Action, Command
 from ortdoctor.binaries.library import BadBinary, read_library
 from ortdoctor.children import run_helper
-from ortdoctor.facts.proof import Ending, Proof, ProofStage
 from ortdoctor.findings import Cause, Finding, error
-from ortdoctor.packs.store import Install
+from ortdoctor.platforms.platform import Platform
+from ortdoctor.platforms.windows import Windows
 
 _BREAKING_MSVC = (14, 40)  # Code built from here on crashes in the std::mutex of an older runtime.
-_INSTALL = (
-    "Install the Microsoft Visual C++ Redistributable for x64, from https://aka.ms/vc14/vc_redist.x64.exe. "
-    "Then run: ortdoctor setup"
-)
+_INSTALL = "Install the Microsoft Visual C++ Redistributable for x64, from https://aka.ms/vc14/vc_redist.x64.exe."
 
 
-def windows_cause(install: Install, python: Path, proof: Proof) -> Finding | None:
-    """For a proof that could not load the runtime, or died."""
-    if proof.ending is not Ending.DIED and proof.stage not in (ProofStage.LIBRARIES, ProofStage.IMPORT):
+def start_fault(platform: Platform, folder: Path, python: Path) -> Finding | None:
+    """Why that Python could not load the ONNX Runtime of the pack in `folder`, or died of it."""
+    if not isinstance(platform, Windows):
         return None
     with suppress(BadBinary, OSError):
-        if finding := _msvc(install, python):
+        if finding := _msvc(folder, python):
             return finding
-    root = files.long_path(install.folder)
+    root = files.long_path(folder)
     inside = (path.relative_to(root) for path in root.rglob("*") if path.suffix in (".dll", ".pyd", ".py"))
-    longest = install.folder / max(inside, key=lambda path: len(str(path)), default="")
+    longest = folder / max(inside, key=lambda path: len(str(path)), default="")
     return files.too_long(longest) if len(str(longest)) > files.LONGEST_WINDOWS_PATH else None
 
 
-def _msvc(install: Install, python: Path) -> Finding | None:
-    modules = files.long_path(install.folder / "site" / "onnxruntime" / "capi").glob("onnxruntime_pybind11_state*")
+def _msvc(folder: Path, python: Path) -> Finding | None:
+    modules = files.long_path(folder / "site" / "onnxruntime" / "capi").glob("onnxruntime_pybind11_state*")
     if (module := next(map(read_library, modules), None)) is None:
         return None
     names = [name.lower() for name in module.imports if name.lower().startswith(("msvcp140", "vcruntime140"))]
@@ -43,7 +41,7 @@ def _msvc(install: Install, python: Path) -> Finding | None:
     if answer["missing"]:
         evidence = f"ONNX Runtime needs {words.listing(answer['missing'])}, which {python} cannot load"
         summary = "The Microsoft Visual C++ runtime is not installed."
-        return error(Cause.SYSTEM_RUNTIME, summary, evidence, remedy=_INSTALL)
+        return error(Cause.SYSTEM_RUNTIME, summary, evidence, remedy=_INSTALL, action=Action(Command.SETUP))
     version = read_library(Path(answer["path"])).file_version if answer["path"] else None
     if not (version and module.linker_version and version[:2] < _BREAKING_MSVC <= module.linker_version):
         return None
@@ -54,4 +52,5 @@ def _msvc(install: Install, python: Path) -> Finding | None:
         f"{answer['path']} is version {words.dotted(version[:2])}",
         f"ONNX Runtime was linked with version {words.dotted(module.linker_version)}, and needs a runtime as new",
         remedy=_INSTALL if in_windows else f"Update or delete {answer['path']}. {_INSTALL}",
+        action=Action(Command.SETUP),
     )

@@ -1,0 +1,26 @@
+"""Archives that an earlier release pinned, and that installed packs and exported bundles still hold."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Collection
+from functools import cache
+
+from ortdoctor import folders
+from ortdoctor.facts.pack import Archive, PackSpec
+
+
+@cache
+def superseded() -> tuple[Archive, ...]:
+    data = tomllib.loads((folders.shipped("packs") / "superseded" / "archives.toml").read_text("utf-8"))
+    return tuple(Archive.model_validate(entry) for entry in data["archives"])
+
+
+def with_earlier_pins(pack: PackSpec, at_hand: Collection[str]) -> PackSpec:
+    """The pack with each superseded archive whose SHA-256 is `at_hand` in the place of its successor."""
+    earlier = {(old.project, old.system, old.architecture): old for old in superseded() if old.sha256 in at_hand}
+    archives = (
+        new if new.sha256 in at_hand else earlier.get((new.project, new.system, new.architecture), new)
+        for new in pack.archives
+    )
+    return pack.model_copy(update={"archives": tuple(archives)})
