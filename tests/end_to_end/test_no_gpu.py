@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ortdoctor.standalone.installed import python_abi
-from ortdoctor.workflows import launch
+from ortdoctor.workflows import run as launch
 from tests.support import real
 from tests.support.command import ortdoctor
 from tests.support.published import minilm

@@ -1,26 +1,11 @@
-"""Remedies in the window's words, and colours that can be read."""
+"""Labels, and colours that can be read."""
 
 import pytest
 from PySide6.QtGui import QColor
 
 from ortdoctor.facts.machine import DriverState
-from ortdoctor.gui.remedies import in_window_words
 from ortdoctor.gui.theme import COLOURS
-from ortdoctor.gui.worker.offers import DRIVER_STATES
-
-
-@pytest.mark.parametrize(
-    ("remedy", "reworded", "actions"),
-    [
-        ("Restart. Then run: ortdoctor validate", "Restart. Then use “Retry validation”.", ["validate"]),
-        ("Run: ortdoctor fix '/my app'\nOr, by hand: copy it.", "Use “Fix”.\nOr, by hand: copy it.", ["fix"]),
-        ("Run: ortdoctor fix /app --undo", "Use “Undo the fix”.", ["undo"]),
-        ("`ortdoctor model check` says why.", "“Check a model” says why.", ["model check"]),
-        ("Run: ortdoctor setup --gpu 1", "Run: ortdoctor setup --gpu 1", []),
-    ],
-)
-def test_a_command_is_called_by_its_button_only_where_that_does_the_same(remedy, reworded, actions):
-    assert in_window_words(remedy) == (reworded, actions)
+from ortdoctor.providers.nvidia.providers import DRIVER_STATES
 
 
 def luminance(name):

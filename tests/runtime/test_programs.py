@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 from ortdoctor import words
-from ortdoctor.workflows import launch
+from ortdoctor.workflows import run as launch
 from tests.runtime.models import CUDA, network, run_program
 from tests.support.command import ortdoctor as command
 

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import signal
-import subprocess
-import sys
-
 import click
 
 from ortdoctor.cli.output import can_ask, print_finding, print_report
 from ortdoctor.cli.shells import SHELLS
 from ortdoctor.errors import InputError
-from ortdoctor.standalone.installed import mark_in_use
-from ortdoctor.workflows import launch
+from ortdoctor.standalone.platforms import desktop
+from ortdoctor.workflows.run import NeedsSetup, prepare, settings
 
 _pack = click.option("--pack", metavar="ID", help="Use this pack, not the active one.")
 _native = click.option("--native", is_flag=True, help="Put the pack's libraries on the loader's path, for any program.")
@@ -30,29 +25,16 @@ def run(pack: str | None, native: bool, yes: bool, command: tuple[str, ...]) -> 
     For example: ortdoctor run -- python app.py
     """
     try:
-        ready = launch.prepare(command, pack, native=native)
-    except launch.NeedsSetup as need:
+        ready = prepare(command, pack, native=native)
+    except NeedsSetup as need:
         _set_up_for(need, pack, yes)
-        ready = launch.prepare(command, pack, native=native)
+        ready = prepare(command, pack, native=native)
     if ready.note:
         click.echo(f"ortdoctor: {ready.note}", err=True)
-    lock = mark_in_use(ready.pack.folder)
-    try:
-        if sys.platform == "win32":
-            signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C reaches the program, which decides.
-            if native:
-                launch.prefer_to_windows_own(ready.pack)
-            status = subprocess.call(ready.command, env=ready.environment)
-            sys.exit(status - 2**32 if status >= 2**31 else status)
-        os.set_inheritable(lock, True)
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        os.execve(ready.command[0], ready.command, ready.environment)
-    except OSError as failure:
-        raise InputError(f"{command[0]} cannot be started: {failure.strerror}.") from failure
+    ready.hand_over()
 
 
-def _set_up_for(need: launch.NeedsSetup, pack: str | None, yes: bool) -> None:
+def _set_up_for(need: NeedsSetup, pack: str | None, yes: bool) -> None:
     from ortdoctor.cli.setup import run_setup
     from ortdoctor.workflows.context import Options
 
@@ -79,7 +61,6 @@ def env(pack: str | None, native: bool, shell: str | None) -> None:
     PowerShell:  ortdoctor env | Invoke-Expression
     cmd:         ortdoctor env --shell cmd > pack.bat && call pack.bat
     """
-    assign = SHELLS[shell or ("powershell" if sys.platform == "win32" else "sh")]
-    for name, value in launch.settings(pack, native=native).items():
-        line = assign(name, value)
-        click.echo(line if sys.platform == "win32" else os.fsencode(line))  # A path need not be in any encoding.
+    assign = SHELLS[shell or desktop.SHELL]
+    for name, value in settings(pack, native=native).items():
+        click.echo(desktop.for_the_shell(assign(name, value)))

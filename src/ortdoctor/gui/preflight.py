@@ -6,7 +6,9 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+
+from ortdoctor.standalone.platforms import desktop
 
 # What Qt's wheels leave to the system, by the name between "lib" and ".so": Debian's package, and Fedora's.
 _PACKAGES = {
@@ -42,11 +44,6 @@ _PACKAGES = {
 }
 _UNLOADABLE = r"(lib[\w.+-]+?\.so[.\d]*): (?:cannot open shared object|file too short|invalid ELF|wrong ELF)"
 _WITHOUT_WINDOW = "Everything also works without a window: see `ortdoctor --help`."
-_DIALOGS = (
-    ("zenity", "--error", "--no-markup", "--title=ortdoctor", "--text"),
-    ("kdialog", "--title", "ortdoctor", "--error"),
-    ("xmessage", "-center"),
-)
 
 
 def missing_library(loader_message: str) -> str | None:
@@ -68,7 +65,7 @@ def qt_failure() -> str:
     platform = os.environ.get("QT_QPA_PLATFORM", "")
     if platform and not re.search("xcb|wayland", platform):
         return f"Qt has no working platform called {platform!r}. Remove the setting QT_QPA_PLATFORM."
-    if sys.platform != "linux":
+    if not desktop.NEEDS_DISPLAY:
         return "Qt's platform plugin could not be loaded. Install ortdoctor again."
     if not (display := os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         return (
@@ -80,23 +77,14 @@ def qt_failure() -> str:
 
 
 def _lacking_for_x11() -> list[str]:
-    """All of them at once, where the loader would name only the first."""
-    import ctypes
     from pathlib import Path
 
     from PySide6.QtCore import QLibraryInfo
 
-    from ortdoctor.binaries.library import read_library
+    from ortdoctor.workflows.load_failures import load_failures
 
     plugin = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath), "platforms", "libqxcb.so")
-    lacking = []
-    for name in read_library(plugin).imports if plugin.exists() else ():
-        try:
-            if not name.startswith("libQt"):
-                ctypes.CDLL(name)
-        except OSError as failure:
-            lacking += re.findall(_UNLOADABLE, str(failure))
-    return list(dict.fromkeys(lacking))
+    return list(dict.fromkeys(re.findall(_UNLOADABLE, "\n".join(load_failures(plugin, own_prefix="libQt")))))
 
 
 @contextmanager
@@ -116,18 +104,6 @@ def watch_start(give_up: Callable[[], None]) -> Iterator[None]:
 
 
 def complain(text: str) -> None:
-    """After a double-click nobody reads standard error, so the system's own dialog says it too."""
     if sys.stderr:
         print(f"ortdoctor: {text}", file=sys.stderr, flush=True)
-    if sys.platform == "win32":
-        if not sys.stderr:
-            import ctypes
-
-            ctypes.windll.user32.MessageBoxW(None, text, "ortdoctor", 0x10)
-    elif not any(map(os.isatty, (0, 2))) and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        import subprocess
-
-        for command in _DIALOGS:
-            with suppress(OSError):
-                subprocess.Popen([*command, text], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-                break
+    desktop.show_if_unread(text)

@@ -8,6 +8,7 @@ import sys
 from types import TracebackType
 
 from ortdoctor.gui.preflight import complain, missing_library, qt_failure, watch_start
+from ortdoctor.standalone.platforms import desktop
 
 _CANNOT_START = 2
 
@@ -19,11 +20,7 @@ def start(*, wizard: bool = False) -> int:
     except ImportError as failure:
         complain(missing_library(str(failure)) or f"Qt could not be loaded: {failure}")
         return _CANNOT_START
-    if sys.platform == "win32":
-        import ctypes
-
-        # Without an identity of its own, the taskbar shows Python's icon.
-        ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID("ortdoctor")
+    desktop.name_in_taskbar("ortdoctor")
 
     def give_up() -> None:
         complain(qt_failure())

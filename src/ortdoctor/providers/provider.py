@@ -44,7 +44,7 @@ class Provider:
 
     def driver_link(self, survey: Survey, device: Device | None) -> DriverLink:
         if device and device.adapter is None:
-            return DriverLink("The maker's", (f"{device.name} is reached through its maker's driver.",))
+            return DriverLink(device.vendor.label, (f"{device.name} is reached through its maker's driver.",))
         api = survey.platform.graphics_api
         return DriverLink(api, (f"The GPU is reached through {api}.",))
 

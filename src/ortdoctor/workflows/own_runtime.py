@@ -53,8 +53,9 @@ def _own_version(library: Library, places: Sequence[Path], offered: str) -> str 
         if name.startswith(_NAMES) and needed.startswith(_VERSION):
             return None if needed == _VERSION + offered else needed.removeprefix(_VERSION)
     own = next(filter(None, (_read(place / name) for place in places for name in _NAMES)), None)
-    versions = [one.removeprefix(_VERSION) for one in own.defined_versions if one.startswith(_VERSION)] if own else []
-    return next((one for one in versions if feature_release(one) > feature_release(offered)), None)
+    defined = own.defined_versions if own else ()
+    versions = (name.removeprefix(_VERSION) for name in defined if name.startswith(_VERSION))
+    return next((version for version in versions if feature_release(version) > feature_release(offered)), None)
 
 
 def _own_folders(library: Library) -> list[Path]:

@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
-import sys
-
-from PySide6.QtCore import QProcess
 
 from ortdoctor import words
 from ortdoctor.gui.dialogs import pick_file, pick_folder
@@ -17,6 +13,7 @@ from ortdoctor.gui.parts import Banner, Text, button, column, field, frame, head
 from ortdoctor.gui.values import Tone, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.progress import Step
+from ortdoctor.standalone.platforms import desktop
 
 
 class ProgramPage(ExaminingPage):
@@ -52,7 +49,7 @@ class ProgramPage(ExaminingPage):
     def _run(self) -> None:
         text = self._command.text().strip()
         try:
-            command = QProcess.splitCommand(text) if sys.platform == "win32" else shlex.split(text)
+            command = desktop.split_command(text)
         except ValueError as failure:
             self.runner.failed.emit(JobFailure(f"The command cannot be read: {str(failure).lower()}."))
             return

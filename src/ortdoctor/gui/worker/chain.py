@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ortdoctor import words
-from ortdoctor.facts.machine import Device, Survey
+from ortdoctor.facts.machine import Device, DeviceKind, Survey
 from ortdoctor.facts.proof import Proof, ProofStage
 from ortdoctor.facts.recipe import Recipe
 from ortdoctor.facts.target import Target
@@ -18,10 +17,12 @@ from ortdoctor.findings import Cause, Component, Finding, Severity
 from ortdoctor.gui.values import ChainLink, LibraryRow, Tone
 from ortdoctor.gui.worker.libraries import libraries_of_pack, libraries_of_target
 from ortdoctor.gui.worker.old_chain import RUNTIME, Known, chain, link_of_library  # noqa: F401
-from ortdoctor.providers import CPU, PROVIDERS, Provider, provider_named
+from ortdoctor.present.devices import device_line
+from ortdoctor.providers import CPU, PROVIDERS, Provider, provider_named, provider_of, rules_of
 
-_MEANINGS = {
-    Component.GPU: "The graphics card, which does the arithmetic.",
+_MEANINGS: dict[str, str] = {
+    DeviceKind.GPU: "The graphics card, which does the arithmetic.",
+    DeviceKind.NPU: "A processor for neural networks, which does the arithmetic.",
     Component.DRIVER: "The software from the device's maker, through which everything else reaches it.",
     Component.RUNTIME: "The engine that reads a model and hands its work to the GPU or the CPU.",
     Component.SESSION: "A test model, loaded with no way to slip back to the CPU unnoticed.",
@@ -78,7 +79,7 @@ def chain_of_pack(
     """
     if recipe is None:
         return _Chain(survey, faults=faults).links()
-    provider = provider_named(recipe.spec.provider)
+    provider = provider_of(recipe.spec)
     files = [*(archive.filename for archive in recipe.archives), *(library.name for library in libraries)]
     versions = {**provider.pack_versions(files), Component.RUNTIME: recipe.spec.ort_version}
     rows = libraries_of_pack(libraries, proof.libraries if proof else (), other_copies)
@@ -93,16 +94,12 @@ def chain_of_target(
     if target.build is None:
         return _Chain(survey, faults=faults).links()
     provider = provider_named(proof.provider if proof else target.build.provider)
-    versions = {Component.RUNTIME: target.build.version or _UNKNOWN, **_group_versions(target)}
+    versions: dict[str, str] = {Component.RUNTIME: target.build.version or _UNKNOWN}
     rows = libraries_of_target(target, proof.libraries if proof else ())
+    for component, group in rules_of(target).group_versions(target).items():
+        version = words.dotted(group.found) if group.found else str(group.needed)
+        versions[component] = f"Needs {version}" if _lacks_one(rows[component]) and not group.found else version
     return _Chain(survey, provider, None, versions, rows, proof, faults).links()
-
-
-def _group_versions(target: Target) -> dict[str, str]:
-    assert target.build
-    found = target.cudnn and target.cudnn.version and words.dotted(target.cudnn.version)
-    versions = {"cuda": target.build.cuda, "cudnn": found or (target.build.cudnn and f"Needs {target.build.cudnn}")}
-    return {component: str(version) for component, version in versions.items() if version}
 
 
 @dataclass(frozen=True)
@@ -151,7 +148,7 @@ class _Chain:
 
     @property
     def _device(self) -> Device | None:
-        devices = self.survey.real_gpus
+        devices = self.survey.devices
         return next((device for device in devices if device.name == self.device_name), next(iter(devices), None))
 
     @property
@@ -163,8 +160,9 @@ class _Chain:
         for word in _MAKERS_WORDS:
             name = name.removeprefix(word)
         state = (Tone.GOOD, "Proven" if self._passed else "Found") if self._uses_device else _UNUSED
-        lines = tuple(map(_gpu_line, self.survey.gpus)) or ("No GPU of any maker was found.",)
-        return ChainLink("GPU", name, *state, _MEANINGS[Component.GPU], lines)
+        lines = tuple(map(device_line, (*self.survey.gpus, *self.survey.npus))) or ("No GPU of any maker was found.",)
+        kind = self._device.kind if self._device else DeviceKind.GPU
+        return ChainLink(kind.value, name, *state, _MEANINGS[kind], lines)
 
     def _driver_link(self) -> ChainLink:
         meaning = _MEANINGS[Component.DRIVER]
@@ -185,7 +183,7 @@ class _Chain:
         for group in (*(self.provider or CPU).library_groups, *at_fault):
             libraries = self.libraries.get(group.component, ())
             state = self._past(ProofStage.RUN, "Loaded")
-            if any(library.state is Tone.BAD for library in libraries) and not self._passed:
+            if _lacks_one(libraries) and not self._passed:
                 state = Tone.WARNING, "Not found"
             elif libraries and all(library.loaded for library in libraries):
                 state = Tone.GOOD, "Loaded"
@@ -205,17 +203,13 @@ class _Chain:
             yield component, ChainLink(name, value, *state, _MEANINGS[component], lines)
 
 
+def _lacks_one(libraries: Sequence[LibraryRow]) -> bool:
+    return any(library.state is Tone.BAD for library in libraries)
+
+
 def _with_faults(link: ChainLink, faults: Sequence[Finding]) -> ChainLink:
     if not faults:
         return link
     lines = (*(line for fault in faults for line in (fault.summary, *fault.evidence)), *link.evidence)
     status = _FAULT_WORDS.get(faults[0].cause, "Broken")
     return link._replace(state=Tone.BAD, status=status, evidence=tuple(dict.fromkeys(lines)))
-
-
-def _gpu_line(gpu: Device) -> str:
-    memory = gpu.memory and f"{gpu.memory / 2**30:.0f} GB"
-    capability = gpu.capability and f"compute capability {words.dotted(gpu.capability)}"
-    return ", ".join(
-        str(part) for part in (gpu.name, memory, capability, gpu.software and "software, not a GPU") if part
-    )

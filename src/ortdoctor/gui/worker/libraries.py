@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.facts.target import LoadPurpose, Target
+from ortdoctor.facts.target import LoadPurpose, Target, Version
 from ortdoctor.findings import Component
 from ortdoctor.gui.values import LibraryRow, Tone
 from ortdoctor.platforms.loader.process import Load, LoadState
-from ortdoctor.providers import component_of
+from ortdoctor.providers import component_of, rules_of
 
 _RESULTS = {
     LoadState.FOUND: (Tone.GOOD, "Found"),
@@ -48,12 +48,13 @@ def libraries_of_pack(
 
 def libraries_of_target(target: Target, loaded_paths: Sequence[str]) -> dict[str, list[LibraryRow]]:
     """Each library with what it needs under it. One of another component is listed under its own link as well."""
-    loaded = set(map(_real, loaded_paths))
+    loaded, rules = set(map(_real, loaded_paths)), rules_of(target)
+    versions = rules.library_versions(target)
     rows: dict[str, list[LibraryRow]] = defaultdict(list)
 
     def gather(load: Load, above: str | None) -> LibraryRow:
         component = component_of(load.name)
-        row = _row(load, loaded)
+        row = _row(load, loaded, versions)
         row = row._replace(below=(*row.below, *(gather(need, component) for need in needs[load])))
         opens_link = above is None or component not in (above, Component.RUNTIME)
         if opens_link and all(row.name != listed.name for listed in rows[component]):
@@ -63,7 +64,7 @@ def libraries_of_target(target: Target, loaded_paths: Sequence[str]) -> dict[str
     needs: dict[Load | None, list[Load]] = defaultdict(list)
     askers: dict[tuple[str, Path | None], Load] = {}
     for load in target.loads:
-        if load.part in (LoadPurpose.RUNTIME, LoadPurpose.CUDA):
+        if load.part in (LoadPurpose.RUNTIME, rules.part):
             needs[askers.get((load.part, load.asked_by))].append(load)
             if load.library:
                 askers[load.part, load.library.path] = load
@@ -72,13 +73,14 @@ def libraries_of_target(target: Target, loaded_paths: Sequence[str]) -> dict[str
     return rows
 
 
-def _row(load: Load, loaded: set[str]) -> LibraryRow:
+def _row(load: Load, loaded: set[str], versions: Mapping[Path, Version | None]) -> LibraryRow:
     state, result = _RESULTS[load.state]
     if state is Tone.BAD and load.optional:
         state, result = Tone.IDLE, f"{result} (optional)"
     library = load.library
     is_loaded = library is not None and _real(library.path) in loaded
-    name = f"{load.name} {words.dotted(library.file_version)}" if library and library.file_version else load.name
+    version = (versions.get(library.path) or library.file_version) if library else None
+    name = f"{load.name} {words.dotted(version)}" if version else load.name
     place = (str(library.path.parent) if library else "") + (f"  ({load.via})" if load.via else "")
     copies = [LibraryRow.copy(str(path.parent)) for path in load.hidden]
     copies += [LibraryRow.copy(str(copy.path), copy.reason, Tone.WARNING) for copy in load.rejected]

@@ -7,13 +7,13 @@ import os
 import pickle
 import queue
 import signal
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.progress import Progress
+from ortdoctor.standalone.platforms import this_process
 
 Message = tuple[str, Any]
 _MARK = b"ortdoctor-window "
@@ -82,8 +82,8 @@ class Line(Progress):
 def serve() -> None:
     """The worker process's main function."""
     signal.signal(signal.SIGINT, lambda *_: None)  # The window decides, and closes our input when it ends.
-    inward, outward = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115 - open for the process's life
-    _detach_standard_streams()
+    inward = open(this_process.detach_stream(0), "rb")  # noqa: SIM115 - both are open for the process's life
+    outward = open(this_process.detach_stream(1), "wb")  # noqa: SIM115
     messages = filter(None, map(decode, inward))
 
     def write(data: bytes) -> None:
@@ -103,16 +103,3 @@ def serve() -> None:
         threading.Thread(target=listen, daemon=True).start()
         line.perform(*first[1])
     os._exit(0)  # An orderly exit would wait for the lock on `inward`, which the listener holds.
-
-
-def _detach_standard_streams() -> None:
-    nothing = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nothing, 0)
-    os.dup2(nothing, 1)
-    if sys.platform == "win32":
-        import ctypes
-        import msvcrt
-
-        # Under pythonw, dup2 leaves the system's own standard handles pointing at what it has just closed.
-        for number, descriptor in ((-10, 0), (-11, 1)):
-            ctypes.windll.kernel32.SetStdHandle(number, ctypes.c_void_p(msvcrt.get_osfhandle(descriptor)))

@@ -1,4 +1,4 @@
-"""Puts another program on a pack: the settings for its environment, and the checks before it starts."""
+"""Puts another program on a pack: the settings for its environment, the checks before it starts, and its start."""
 
 from __future__ import annotations
 
@@ -6,21 +6,25 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
-from ortdoctor import folders, words
+from ortdoctor import folders
+from ortdoctor.actions import Action, Command
 from ortdoctor.children import HOOK_FOLDER, child_environment
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, error
 from ortdoctor.machine.pythons import Python, ask_python, describe_abi, own_python
+from ortdoctor.platforms import this_platform
 from ortdoctor.runtime.lookup import store_error
-from ortdoctor.standalone.installed import InstalledPack, UnreadableStore, find_active, proven_abis
+from ortdoctor.standalone.installed import InstalledPack, UnreadableStore, find_active, mark_in_use, proven_abis
+from ortdoctor.standalone.platforms import launching, linker
 from ortdoctor.standalone.takeover import HOME_SETTING, PACK_SETTING, PYTHON_SETTING
 
 _PYTHON_NAME = re.compile(r"python(\d(\.\d+)?t?)?w?(\.exe)?", re.IGNORECASE)
-_LIBRARY_PATH = "LD_LIBRARY_PATH"
 _DEAF_FLAGS = re.compile(r"-[bBdiOPqRsuvx]*[IES]")
 
 
@@ -28,12 +32,10 @@ class NeedsSetup(FindingError):
     """The program runs on a Python for which the pack has not been set up, though another Python has it."""
 
     def __init__(self, python: Python, pack_id: str | None) -> None:
-        command = words.command(
-            "ortdoctor", "setup", "--python", python.executable, *(["--pack", pack_id] if pack_id else [])
-        )
-        summary = f"This program runs on {describe_abi(python.abi)}, and {f'the {pack_id}' if pack_id else 'no'} pack"
-        summary += " is not proven for it." if pack_id else " is proven for it."
-        super().__init__(error(Cause.NOT_SET_UP, summary, str(python.executable), remedy=f"Run: {command}"))
+        lacking = f"the {pack_id} pack is not proven" if pack_id else "no pack is proven"
+        summary = f"This program runs on {describe_abi(python.abi)}, and {lacking} for it."
+        action = Action(Command.SETUP, pack=pack_id, python=str(python.executable))
+        super().__init__(error(Cause.NOT_SET_UP, summary, str(python.executable), action=action))
         self.python = python
 
 
@@ -42,7 +44,24 @@ class Launch:
     command: tuple[str, ...]
     environment: dict[str, str]
     pack: InstalledPack
-    note: str = ""  # One line for the user, where the program gets only part of the pack.
+    native: bool
+    note: str  # One line for the user, where the program gets only part of the pack.
+
+    @contextmanager
+    def starting(self) -> Iterator[int]:
+        """Gives the descriptor that marks the pack as in use, for the program to inherit."""
+        lock = mark_in_use(self.pack.folder)
+        if self.native:
+            linker.prefer_for_children(_runtime_folder(self.pack))
+        try:
+            yield lock
+        except OSError as failure:
+            raise InputError(f"{self.command[0]} cannot be started: {failure.strerror}.") from failure
+
+    def hand_over(self) -> NoReturn:
+        """Give the terminal to the program, and end as it does."""
+        with self.starting() as lock:
+            launching.become(self.command, self.environment, lock)
 
 
 def settings(pack_id: str | None = None, *, native: bool = False) -> dict[str, str]:
@@ -65,7 +84,7 @@ def prepare(command: Sequence[str], pack_id: str | None = None, *, native: bool 
             raise NeedsSetup(python, pack_id)
         pack = own
     whole, note = (program, *command[1:]), ""
-    if native and sys.platform != "win32":  # Windows looks beside the program first.
+    if native and not linker.LOOKS_BESIDE_PROGRAM:
         from ortdoctor.workflows.own_runtime import own_runtime
 
         if kept := own_runtime(whole, environment, pack.ort_version):
@@ -73,15 +92,11 @@ def prepare(command: Sequence[str], pack_id: str | None = None, *, native: bool 
                 f"{kept.user} keeps its own ONNX Runtime {kept.version}, "
                 f"for which the {pack.id} pack's {pack.ort_version} cannot stand in."
             ) + (" It gets the pack's CUDA libraries." if pack.libraries else "")
-    return Launch(whole, environment | _settings(pack, pack_id, native, with_runtime=not note), pack, note)
+    return Launch(whole, environment | _settings(pack, pack_id, native, with_runtime=not note), pack, native, note)
 
 
-def prefer_to_windows_own(pack: InstalledPack) -> None:
-    """System32 may hold an old onnxruntime.dll, which beats PATH. Children inherit this folder, which beats that."""
-    if sys.platform == "win32":
-        import ctypes
-
-        ctypes.windll.kernel32.SetDllDirectoryW(os.path.join(pack.site, "onnxruntime", "capi"))
+def _runtime_folder(pack: InstalledPack) -> str:
+    return os.path.join(pack.site, "onnxruntime", "capi")
 
 
 def _find(abi: str, pack_id: str | None) -> InstalledPack | None:
@@ -100,9 +115,7 @@ def _any_python(pack_id: str | None) -> InstalledPack:
 
             Context(Options()).spec(pack_id)  # Raises for a name that is no pack's.
         summary = f"The {pack_id} pack is not installed and proven." if pack_id else "No pack is active."
-        raise FindingError(
-            error(Cause.NOT_SET_UP, summary, remedy="Run: ortdoctor setup" + (f" --pack {pack_id}" if pack_id else ""))
-        )
+        raise FindingError(error(Cause.NOT_SET_UP, summary, action=Action(Command.SETUP, pack=pack_id)))
     return pack
 
 
@@ -126,15 +139,16 @@ def _python_behind(program: str, arguments: Sequence[str]) -> Python | None:
             break
         flags.append(argument)
     if not python.reads_environment or any(map(_DEAF_FLAGS.match, flags)):
+        fix = Action(Command.FIX, str(python.executable))
         raise InputError(
             "This Python would ignore the pack: with -I, -E or -S, or with a ._pth file, it reads no PYTHONPATH. "
-            f"Drop the flag, or mend its own environment with: {words.command('ortdoctor', 'fix', python.executable)}"
+            f"Drop the flag, or mend its own environment with: {fix.command_line}"
         )
     return python
 
 
 def _settings(pack: InstalledPack, pack_id: str | None, native: bool, with_runtime: bool = True) -> dict[str, str]:
-    current = child_environment()
+    current, search_path = child_environment(), this_platform().search_variable
 
     def ahead_of(name: str, first: list[str]) -> dict[str, str]:
         for folder in first:
@@ -145,11 +159,11 @@ def _settings(pack: InstalledPack, pack_id: str | None, native: bool, with_runti
 
     found = {HOME_SETTING: str(folders.home()), PACK_SETTING: pack_id or "", "ORT_DISABLE_TELEMETRY": "1"}
     found |= ahead_of("PYTHONPATH", [str(HOOK_FOLDER)]) | {PYTHON_SETTING: sys.executable}
-    if current.get(_LIBRARY_PATH) != os.environ.get(_LIBRARY_PATH):  # The driver lies where the loader does not look.
-        found |= ahead_of(_LIBRARY_PATH, [])
+    if current.get(search_path) != os.environ.get(search_path):  # The driver lies where the loader does not look.
+        found |= ahead_of(search_path, [])
     if native:
-        places = [os.path.join(pack.site, "onnxruntime", "capi")] if with_runtime else []
+        places = [_runtime_folder(pack)] if with_runtime else []
         places += map(os.path.dirname, pack.libraries)
         places += [os.path.join(pack.site, pack.plugin["module"])] if pack.plugin else []
-        found |= ahead_of("PATH" if sys.platform == "win32" else _LIBRARY_PATH, places) if places else {}
+        found |= ahead_of(search_path, places) if places else {}
     return found
