@@ -34,13 +34,13 @@ class Transfer:
 
     @classmethod
     def sum(cls, transfers: Collection[Transfer]) -> Transfer:
-        done, total = sum(one.done for one in transfers), sum(one.total for one in transfers)
-        return cls("", done, total, sum(one.rate for one in transfers), all(one.finished for one in transfers))
+        done, total = sum(part.done for part in transfers), sum(part.total for part in transfers)
+        return cls("", done, total, sum(part.rate for part in transfers), all(part.finished for part in transfers))
 
 
 @dataclass(frozen=True)
 class StageReached:
-    """The proof of `subject` (a pack id or a path) has reached a stage: a value of `proof.results.ProofStage`."""
+    """The proof of `subject` (a pack id or a path) has reached a stage: a value of `ProofStage`."""
 
     subject: str
     name: str

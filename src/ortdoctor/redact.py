@@ -7,6 +7,8 @@ import platform
 import re
 from pathlib import Path
 
+from ortdoctor.standalone.providers import particulars
+
 _HIDDEN = "****"
 _USER = "<user>"
 _HOST = "<host>"
@@ -19,7 +21,7 @@ _LOGIN_WITH_SPACES = r"[^\s/@:\[]{1,200}:(?!\d{1,5}(?:[/,.:;)]|\s|$)|\s)(?:(?!:/
 _ADDRESS = re.compile(rf"\b{_SCHEME.pattern}(?:{_LOGIN_WITH_SPACES})?\S*[^\s.,;:)>'\"]", re.IGNORECASE)
 _BARE_LOGIN = re.compile(r"(?<![^\s='\"])[^\s='\"/]{1,200}:(?!//)\S{1,200}@(?=[\w.-]{1,255}:\d)")
 # The pages that our remedies and ONNX Runtime's messages point to.
-_PUBLIC_PAGE = re.compile(r"https?://(?:aka\.ms|onnxruntime\.ai|(?:www|docs|developer)\.nvidia\.com)/[\w./#-]*")
+_PUBLIC_PAGE = re.compile(rf"https?://(?:aka\.ms|onnxruntime\.ai|{particulars.PUBLIC_HOSTS})/[\w./#-]*")
 ADDRESS_SETTING = re.compile(r"(HTTPS?|ALL|PIP)_PROXY|(PIP|UV)_(EXTRA_|DEFAULT_)?INDEX(_URL)?", re.IGNORECASE)
 _TOKEN = re.compile(r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|pypi-(?=Ag))[\w-]{20,}")
 _AUTHORIZATION = re.compile(r"(authorization['\"]?[:=] ?['\"]?(?:bearer|basic|token) )[\w.+/=~-]+", re.IGNORECASE)
@@ -44,9 +46,9 @@ _NETWORK_SHARE = re.compile(r"(?<![^\s'\"=(])\\\\[\w-][\w.-]*(?=\\\w)")
 _SHELL_PROMPT = re.compile(r"(?<![\w.-])[\w.-]{1,32}@[\w.-]{1,64}(?=:[~/])")
 
 # Accounts and hosts that identify nobody, and whose names are words that a report needs.
-_IMPERSONAL = frozenset(
-    {"admin", "administrator", "app", "cuda", "debian", "dev", "fedora", "gpu", "home", "host", "linux", "localhost"}
-    | {"nvidia", "onnx", "ortdoctor", "python", "root", "runner", "server", "test", "ubuntu", "user", "windows"}
+_IMPERSONAL = particulars.COMMON_WORDS.union(
+    {"admin", "administrator", "app", "debian", "dev", "fedora", "gpu", "home", "host", "linux", "localhost"}
+    | {"onnx", "ortdoctor", "python", "root", "runner", "server", "test", "ubuntu", "user", "windows"}
 )
 
 

@@ -27,11 +27,11 @@ from tests.support.command import ortdoctor
 
 LOAD_AND_CALL = """
 import json, runpy, sys
-from ortdoctor.standalone import native
-native.load_libraries(json.loads(sys.argv.pop(1)))
+from ortdoctor.standalone.platforms import linker
+linker.load_libraries(json.loads(sys.argv.pop(1)))
 sys.modules["onnxruntime"] = None
 runpy.run_path(sys.argv.pop(1), run_name="__main__")
-print(json.dumps(native.loaded_libraries()))
+print(json.dumps(linker.loaded_libraries()))
 """
 DESCRIPTOR = (nvidia.CALLS, "13", "9", "descriptor")
 MISMATCH = 1002
@@ -65,7 +65,7 @@ def unpack_libraries(pack_id, home):
     store.home.mkdir(exist_ok=True)
     with store.locked(Progress()):
         for archive, path in zip(archives, real.download(archives), strict=True):
-            store.archives.take_in(archive, Source.of_file(path, lambda: None))()
+            store.archives.take_in(archive, Source.of_file(path, lambda: None))
     tree.link(recipe, folder, store.archives)
     return [str(folder / name) for name in tree.load_order(recipe, folder, store.archives)]
 

@@ -12,14 +12,15 @@ from tests.support.binaries import write_pe
 
 LOAD = """
     import ctypes, json, os, sys
-    from ortdoctor.standalone import installed, loader, native
+    from ortdoctor.standalone import installed, loader
+    from ortdoctor.standalone.platforms import linker
     pack = installed.InstalledPack(sys.argv[1])
     ort = loader.import_runtime(pack)
     ctypes.CDLL("cudnn64_9.dll").cudnnGetVersion()  # Ends the process if cuDNN cannot find its parts.
     try:
         loader.open_session(ort, sys.argv[2], pack.provider, pack)
     except Exception as failure:
-        print(json.dumps([str(failure), pack.libraries, native.loaded_libraries()]))
+        print(json.dumps([str(failure), pack.libraries, linker.loaded_libraries()]))
 """
 
 

@@ -13,12 +13,12 @@ from tests.support.windows import ABI
 
 LOAD_AND_CALL = """
     import json, runpy, sys
-    from ortdoctor.standalone import native
+    from ortdoctor.standalone.platforms import linker
     script, paths = sys.argv[1], sys.argv[2:]
-    native.load_libraries(paths)
+    linker.load_libraries(paths)
     sys.argv[1:] = ["13", "9", "descriptor"]
     runpy.run_path(script, run_name="__main__")
-    print(json.dumps([path for path in native.loaded_libraries() if "\\\\cudnn" in path[path.rfind("\\\\") :]]))
+    print(json.dumps([path for path in linker.loaded_libraries() if "\\\\cudnn" in path[path.rfind("\\\\") :]]))
 """
 
 

@@ -14,15 +14,12 @@ from pathlib import Path
 from ortdoctor.download.index import Index
 from ortdoctor.download.partial import PartialFile, partial_path, whole_source
 from ortdoctor.download.ranges import Download, Downloader
-from ortdoctor.download.sources import Source
+from ortdoctor.download.sources import Source, WrongHash, verify
 from ortdoctor.facts.pack import Archive
-from ortdoctor.packs.archives import WrongHash, verify
 from ortdoctor.progress import Progress, Transfer
 from ortdoctor.trace import log, recording
 
-# Reads the archive and raises WrongHash if it is not the pinned one. What it returns finishes the job, and runs
-# beside the next archive's turn.
-Consumer = Callable[[Archive, Source], Callable[[], None]]
+Consumer = Callable[[Archive, Source], None]  # Reads the archive, and raises WrongHash if it is not the pinned one.
 
 # An archive takes its own room until it is unpacked, so more lanes would raise the peak use of the disk.
 LANES = 2
@@ -68,9 +65,8 @@ def fetched(
 ) -> Iterator[dict[str, Source]]:
     """The verified archives themselves, by file name. They are deleted once the block has succeeded."""
 
-    def check(archive: Archive, source: Source) -> Callable[[], None]:
+    def check(archive: Archive, source: Source) -> None:
         verify(archive, source.sha256())
-        return lambda: None
 
     fetch(archives, folder, index_url, check, progress, keep=True, prefix=prefix)
     yield {archive.filename: whole_source(folder, archive, progress.check) for archive in archives}
@@ -90,7 +86,6 @@ class _Attempt:
 
     def run(self, archives: Sequence[Archive], folder: Path, index: Index) -> None:
         with ExitStack() as stack:  # Unwinds from the bottom: stop the writers, wake the readers, wait for them.
-            finishing = stack.enter_context(ThreadPoolExecutor(1, "ortdoctor-finish"))
             lanes = stack.enter_context(ThreadPoolExecutor(LANES, "ortdoctor-unpack"))
             for archive in archives:
                 self.partials[archive] = stack.enter_context(closing(PartialFile(folder, archive)))
@@ -100,7 +95,7 @@ class _Attempt:
             stack.callback(Downloader(downloads, index, self._news.put).stop)
             stack.callback(self._stopped.set)
             for archive in archives:
-                lanes.submit(self._guarded, self._take_in, archive, finishing)
+                lanes.submit(self._take_in, archive)
             while len(self.finished) < len(archives):
                 self._tell()
                 self._progress.check()
@@ -111,25 +106,18 @@ class _Attempt:
                     continue
             self._tell()
 
-    def _guarded(self, action: Callable[..., None], *arguments: object) -> None:
+    def _take_in(self, archive: Archive) -> None:
+        if self._stopped.is_set():
+            return
         try:
-            action(*arguments)
+            self._consume(archive, self.partials[archive].source())
+            log.debug("%s is verified: sha256 %s", archive.filename, archive.sha256)
+            if not self._keep:
+                self.partials[archive].delete()
+            self.finished.add(archive)
+            self._news.put(None)
         except Exception as failure:  # noqa: BLE001 - the thread's boundary: `run` raises it again
             self._news.put(failure)
-
-    def _take_in(self, archive: Archive, finishing: ThreadPoolExecutor) -> None:
-        if not self._stopped.is_set():
-            finishing.submit(
-                self._guarded, self._finish, archive, self._consume(archive, self.partials[archive].source())
-            )
-
-    def _finish(self, archive: Archive, finish: Callable[[], None]) -> None:
-        finish()
-        log.debug("%s is verified: sha256 %s", archive.filename, archive.sha256)
-        if not self._keep:
-            self.partials[archive].delete()
-        self.finished.add(archive)
-        self._news.put(None)
 
     def _tell(self) -> None:
         now, counts = time.monotonic(), {archive: partial.arrived for archive, partial in self.partials.items()}

@@ -6,6 +6,7 @@ import json
 import os
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,21 +72,22 @@ class Index:
         if archive.project is None:
             return Location.parse(archive.url or "")
         if archive not in self._located:  # Or each segment would wait again for an index that does not answer.
-            self._located[archive] = self._search(archive.project, archive.filename)
+            links = (link for link in self._each_link(archive.project) if link.filename == archive.filename)
+            if (link := next(links, None)) is None:
+                raise self._lacking(archive.filename)
+            self._located[archive] = link.location
         return self._located[archive]
 
-    def _search(self, project: str, filename: str) -> Location:
+    def _each_link(self, project: str) -> Iterator[IndexLink]:
+        """An index is asked only when those before it are used up. After the last, the first failure is raised."""
         failures: list[Exception] = []
         for index in self._indexes:
             try:
-                for link in self._links_in(index, project):
-                    if link.filename == filename:
-                        return link.location
+                yield from self._links_in(index, project)
             except (Hiccup, FindingError) as failure:
                 failures.append(failure)
         if failures:
             raise failures[0]
-        raise self._lacking(filename)
 
     def _lacking(self, name: str) -> FindingError:
         looked = (f"looked in {index!r}" for index in self._indexes)
@@ -98,14 +100,12 @@ class Index:
     def links(self, project: str) -> list[IndexLink]:
         """The project's files in every index, the first's first. Raises Hiccup or FindingError if none has any."""
         found: list[IndexLink] = []
-        failures: list[Exception] = []
-        for index in self._indexes:
-            try:
-                found += self._links_in(index, project)
-            except (Hiccup, FindingError) as failure:
-                failures.append(failure)
-        if failures and not found:
-            raise failures[0]
+        try:
+            for link in self._each_link(project):
+                found.append(link)
+        except (Hiccup, FindingError):
+            if not found:
+                raise
         if self._flat and not found:
             raise self._lacking(project)
         return found
@@ -168,4 +168,4 @@ def _parse(project: str, body: bytes, kind: str, address: str, index: Location) 
         summary = f"The package index's page on {project} cannot be read."
         raise network.failed(summary, f"{index!r}: {type(failure).__name__}") from None
     packages = (package for package in page.packages if package.package_type)
-    return [IndexLink(one.filename, one.url, one.digests.get("sha256"), one.is_yanked, index) for one in packages]
+    return [IndexLink(file.filename, file.url, file.digests.get("sha256"), file.is_yanked, index) for file in packages]

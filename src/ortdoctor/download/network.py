@@ -15,11 +15,13 @@ import certifi
 import httpx
 import truststore
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.download.pip_settings import PipSettings
-from ortdoctor.download.proxies import Routes, has_proxy_script, proxy_of
+from ortdoctor.download.proxies import Routes, proxy_of
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, error
 from ortdoctor.redact import redact_url, safe_address
+from ortdoctor.standalone.platforms import desktop
 from ortdoctor.trace import log
 from ortdoctor.version import __version__
 
@@ -120,8 +122,8 @@ def _route(where: Location, request: httpx.Request) -> str:
     return first + (f" to {last}" if last != first else "") + (f" through the proxy {proxy}" if proxy else "")
 
 
-def failed(summary: str, *evidence: str, remedy: str = TRY_AGAIN) -> FindingError:
-    return FindingError(error(Cause.DOWNLOAD_FAILED, summary, *map(redact_url, evidence), remedy=remedy))
+def failed(summary: str, *evidence: str, remedy: str = TRY_AGAIN, action: Action | None = None) -> FindingError:
+    return FindingError(error(Cause.DOWNLOAD_FAILED, summary, *map(redact_url, evidence), remedy=remedy, action=action))
 
 
 def transport_failure(failure: httpx.HTTPError, where: Location, what: str) -> Exception:
@@ -137,13 +139,14 @@ def transport_failure(failure: httpx.HTTPError, where: Location, what: str) -> E
     if isinstance(failure, httpx.TooManyRedirects | httpx.UnsupportedProtocol | httpx.DecodingError):
         return failed(f"The server gave no usable answer for {what}.", evidence)
     if isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout):
-        remedy = "Check the connection and any proxy. With no network, use: ortdoctor packs import FILE"
-        if not proxy_of(failure.request) and has_proxy_script():
+        remedy = "Check the connection and any proxy."
+        if not proxy_of(failure.request) and desktop.has_proxy_script():
             remedy = (
                 "Windows picks its proxy with a setup script (PAC), which neither pip nor ortdoctor reads. "
                 "Set HTTPS_PROXY to the proxy that the script names, or ask your administrator for it."
             )
-        return Hiccup(failed(f"The server for {what} cannot be reached.", evidence, remedy=remedy))
+        offline = Action(Command.PACKS_IMPORT, purpose="With no network")
+        return Hiccup(failed(f"The server for {what} cannot be reached.", evidence, remedy=remedy, action=offline))
     verb = "stalled" if isinstance(failure, httpx.TimeoutException) else "was cut off"
     return Hiccup(failed(f"The download of {what} {verb}.", evidence))
 

@@ -6,11 +6,9 @@ so a killed process loses nothing. After a power cut it may be wrong, which the 
 
 from __future__ import annotations
 
-import ctypes
 import io
 import os
 import struct
-import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -19,10 +17,10 @@ from ortdoctor import files
 from ortdoctor.download.sources import Source
 from ortdoctor.errors import Cancelled
 from ortdoctor.facts.pack import Archive
+from ortdoctor.standalone.platforms import filesystem
 
 SEGMENT = 8 * 2**20
 _VERSION = 1  # In the name, so that a release never opens another's format.
-_FSCTL_SET_SPARSE = 0x900C4
 
 
 def partial_path(folder: Path, archive: Archive) -> Path:
@@ -69,7 +67,7 @@ class PartialFile:
         self.pieced = self.arrived > 0
         self._file = io.FileIO(os.open(self.path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o644), "r+")
         try:
-            _make_sparse(self._file)
+            filesystem.make_sparse(self._file.fileno())
             self._put(0, struct.pack(f"<{len(self._counts)}I", *self._counts))
         except OSError:
             self._file.close()
@@ -127,14 +125,3 @@ class PartialFile:
     def delete(self) -> None:
         self.close()
         files.patiently(lambda: self.path.unlink(missing_ok=True))
-
-
-def _make_sparse(file: io.FileIO) -> None:
-    """Otherwise NTFS writes zeros up to each far segment, and so the whole file twice."""
-    if sys.platform == "win32":
-        import msvcrt
-
-        handle, returned = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno())), ctypes.c_ulong()
-        ctypes.windll.kernel32.DeviceIoControl(
-            handle, _FSCTL_SET_SPARSE, None, 0, None, 0, ctypes.byref(returned), None
-        )

@@ -13,6 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from ortdoctor.errors import InputError
+from ortdoctor.standalone.platforms import filesystem
 from ortdoctor.text_files import read_text
 
 _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
@@ -82,11 +83,10 @@ def _files(environment: Mapping[str, str], prefix: Path) -> list[Path]:
     named = environment.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return []
-    name, legacy = ("pip.ini", "pip") if sys.platform == "win32" else ("pip.conf", ".pip")
     shared = platformdirs.site_config_dir("pip", appauthor=False, multipath=True).split(os.pathsep)
-    folders = [*shared, *([] if sys.platform == "win32" else ["/etc"])]
+    folders = [*shared, *filesystem.PIP_SYSTEM_FOLDERS]
     if not (named and os.path.exists(named)):
-        folders.append(os.path.expanduser(f"~/{legacy}"))
+        folders.append(os.path.expanduser(f"~/{filesystem.PIP_FOLDER_IN_HOME}"))
         with suppress(RuntimeError):  # The user has no home folder.
             folders.append(platformdirs.user_config_dir("pip", False, roaming=True))
-    return [Path(folder, name) for folder in (*folders, str(prefix))] + ([Path(named)] if named else [])
+    return [Path(folder, filesystem.PIP_FILE) for folder in (*folders, str(prefix))] + ([Path(named)] if named else [])

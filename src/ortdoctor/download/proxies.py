@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ssl
-import sys
 import threading
-from contextlib import suppress
 from urllib.parse import unquote
 
 import httpx
@@ -70,14 +68,3 @@ def proxy_of(request: httpx.Request) -> str | None:
     """The proxy by which a request went, in a form that may be shown."""
     proxy: str | None = request.extensions.get(_PROXY)
     return proxy
-
-
-def has_proxy_script() -> bool:
-    """Whether Windows picks its proxies with a PAC script, which browsers run and pip does not."""
-    if sys.platform == "win32":
-        import winreg
-
-        name = r"Software\Microsoft\Windows\CurrentVersion\Internet Settings"
-        with suppress(OSError), winreg.OpenKey(winreg.HKEY_CURRENT_USER, name) as key:
-            return bool(winreg.QueryValueEx(key, "AutoConfigURL")[0])
-    return False

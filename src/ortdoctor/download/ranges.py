@@ -20,12 +20,13 @@ from ortdoctor.facts.pack import Archive
 from ortdoctor.trace import log
 
 CONNECTIONS = 12
-_BATCH = 256 * 1024
+_LOCAL_CHUNK = 256 * 1024
 # Waits between attempts that bring nothing. A line that has worked gets longer, as Wi-Fi needs after a sleep.
 _PAUSES_AT_FIRST = (0.25, 0.5, 1.0, 2.0)
 _PAUSES_LATER = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
 _LONGEST_RETRY_AFTER = 120.0
 _LONGEST_SILENCE = 40.0
+_WRONG_FILE = "The mirror or a proxy holds a wrong copy. Try again later, or name another index with --index-url."
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19}|\*)", re.ASCII)
 
 
@@ -126,27 +127,16 @@ class Downloader:
             raise network.transport_failure(failure, location, archive.filename) from failure
 
     def _store(self, download: Download, span: range, chunks: Iterable[bytes], location: Location) -> None:
-        name, offset, received = download.archive.filename, span.start, 0
-        batch: list[bytes] = []
-        try:
-            for chunk in chunks:
-                received += len(chunk)
-                if received > len(span):
-                    evidence = f"{location!r} went on past {len(span):,} bytes"
-                    raise network.failed(f"The server sent more of {name} than there is.", evidence, remedy=_WRONG_FILE)
-                batch.append(chunk)
-                if span.start + received - offset >= _BATCH:
-                    data, batch = b"".join(batch), []
-                    download.partial.write(offset, data)
-                    offset += len(data)
-        finally:
-            download.partial.write(offset, b"".join(batch))
+        name, received = download.archive.filename, 0
+        for chunk in chunks:
+            if received + len(chunk) > len(span):
+                evidence = f"{location!r} went on past {len(span):,} bytes"
+                raise network.failed(f"The server sent more of {name} than there is.", evidence, remedy=_WRONG_FILE)
+            download.partial.write(span.start + received, chunk)
+            received += len(chunk)
         if received < len(span):
             evidence = f"{location!r} ended after {received:,} of {len(span):,} bytes"
             raise Hiccup(network.failed(f"The download of {name} was cut off.", evidence))
-
-
-_WRONG_FILE = "The mirror or a proxy holds a wrong copy. Try again later, or name another index with --index-url."
 
 
 def _span_of(response: httpx.Response, archive: Archive, asked: range, location: Location) -> range:
@@ -179,7 +169,7 @@ def _read_local(path: Path, archive: Archive, gap: range) -> Iterator[bytes]:
             raise _wrong_size(archive, Location(httpx.URL(path.as_uri())), size)
         with path.open("rb") as file:
             file.seek(gap.start)
-            for offset in gap[::_BATCH]:
-                yield file.read(min(_BATCH, gap.stop - offset))
+            for offset in gap[::_LOCAL_CHUNK]:
+                yield file.read(min(_LOCAL_CHUNK, gap.stop - offset))
     except OSError as failure:
         raise network.failed(f"{archive.filename} cannot be read.", f"{path}: {failure.strerror}") from failure

@@ -10,6 +10,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ortdoctor.errors import FindingError
+from ortdoctor.facts.pack import Archive
+from ortdoctor.findings import Cause, error
+
+
+class WrongHash(FindingError):
+    def __init__(self, archive: Archive, found: str) -> None:
+        summary = f"{archive.filename} is not the pinned file: its SHA-256 is wrong. It has not been used."
+        remedy = "Get it again. If it stays wrong, the mirror or a proxy holds a bad copy: use another --index-url."
+        evidence = (f"expected {archive.sha256}", f"received {found}")
+        super().__init__(error(Cause.DOWNLOAD_FAILED, summary, *evidence, remedy=remedy))
+        self.archive = archive
+
+
+def verify(archive: Archive, found: str) -> None:
+    if found != archive.sha256:
+        raise WrongHash(archive, found)
+
 
 @dataclass(frozen=True)
 class Source:

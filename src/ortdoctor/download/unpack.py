@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import errno
-import io
 import os
 import posixpath
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ import xxhash
 from ortdoctor import files
 from ortdoctor.download.members import BadArchive, Member, read_members
 from ortdoctor.download.sources import Source
+from ortdoctor.standalone.providers import particulars
 
 # Every unpacked file gets this time, so that any later write to it shows without reading it.
 STAMP = 1_700_000_000
@@ -25,8 +26,8 @@ _FORBIDDEN = re.compile(
     r'[\x00-\x1f<>:"|?*\ud800-\udfff]|[. ]$|^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)',
     re.IGNORECASE,
 )
-# What nothing loads: headers, static libraries, NumPy's own tests, and NVIDIA's stand-ins for BLAS and FFTW.
-_UNUSED = re.compile(r"\.(h|hpp|cuh|inl|a|lib|pyi)$|^numpy/(.*/)?tests/|nvblas|cufftw|nvrtc.*\.alt[.0-9]")
+# What nothing loads: headers, static libraries, and NumPy's own tests.
+_UNUSED = re.compile(rf"\.(h|hpp|cuh|inl|a|lib|pyi)$|^numpy/(.*/)?tests/|{particulars.UNUSED_FILES}")
 _WHEEL_DATA = re.compile(r"[^/]+\.data/(purelib/|platlib/)?")
 _MOST_HOPS = 8
 
@@ -105,8 +106,7 @@ def _link_target(name: str, member: Member) -> str | None:
 def _write(path: Path, chunks: Iterator[bytes], executable: bool) -> FileRecord:
     files.make_folder(path.parent)
     digest, size = xxhash.xxh3_128(), 0
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-    with io.BufferedWriter(io.FileIO(os.open(path, flags, 0o755 if executable else 0o644), "w")) as file:
+    with open(path, "xb", opener=partial(os.open, mode=0o755 if executable else 0o644)) as file:
         for chunk in chunks:
             digest.update(chunk)
             file.write(chunk)

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from ortdoctor.download.pip_settings import is_on
 from ortdoctor.errors import InputError
+from ortdoctor.standalone.platforms import filesystem
 from ortdoctor.text_files import read_text
 
 
@@ -46,7 +47,8 @@ def read_uv_indexes(
     for path in _files(environment, (prefix or Path(sys.prefix)).parent):
         found += _from_file(path)
     default = next((index for index in found if index.default), _Index(url=usual))
-    return [_with_login(index, environment) for index in (*(one for one in found if not one.default), default)]
+    added = [index for index in found if not index.default]
+    return [_with_login(index, environment) for index in (*added, default)]
 
 
 def _from_variables(environment: Mapping[str, str]) -> list[_Index]:
@@ -64,12 +66,7 @@ def _files(environment: Mapping[str, str], project: Path) -> Iterator[Path]:
         yield Path(os.path.expanduser(named))
     elif not is_on(environment.get("UV_NO_CONFIG", "")):
         yield project / ("uv.toml" if os.path.isfile(project / "uv.toml") else "pyproject.toml")
-        if sys.platform == "win32":
-            folders = [environment.get("APPDATA"), environment.get("PROGRAMDATA")]
-        else:
-            own = environment.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-            folders = [own, *(environment.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":"), "/etc"]
-        yield from (Path(folder, "uv", "uv.toml") for folder in folders if folder)
+        yield from (Path(folder, "uv", "uv.toml") for folder in filesystem.configuration_folders(environment))
 
 
 def _from_file(path: Path) -> list[_Index]:
@@ -85,7 +82,9 @@ def _from_file(path: Path) -> list[_Index]:
             return []
         # The parser's own message may quote a password.
         raise InputError(f"uv's configuration file {path} is not valid. Correct it, or give --index-url.") from None
-    return [one if "://" in one.url else one.model_copy(update={"url": str(path.parent / one.url)}) for one in found]
+    for index in found:
+        index.url = index.url if "://" in index.url else str(path.parent / index.url)
+    return found
 
 
 def _with_login(index: _Index, environment: Mapping[str, str]) -> str:

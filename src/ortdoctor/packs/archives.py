@@ -9,27 +9,13 @@ from pathlib import Path
 
 from ortdoctor import files
 from ortdoctor.download.members import BadArchive
-from ortdoctor.download.sources import Source
+from ortdoctor.download.sources import Source, verify
 from ortdoctor.download.unpack import FileRecord, Manifest, file_fault, unpack
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.pack import Archive
 from ortdoctor.findings import Cause, error
 
 _MANIFEST, _MANIFEST_VERSION = "manifest.json", 1
-
-
-class WrongHash(FindingError):
-    def __init__(self, archive: Archive, found: str) -> None:
-        summary = f"{archive.filename} is not the pinned file: its SHA-256 is wrong. It has not been used."
-        remedy = "Get it again. If it stays wrong, the mirror or a proxy holds a bad copy: use another --index-url."
-        evidence = (f"expected {archive.sha256}", f"received {found}")
-        super().__init__(error(Cause.DOWNLOAD_FAILED, summary, *evidence, remedy=remedy))
-        self.archive = archive
-
-
-def verify(archive: Archive, found: str) -> None:
-    if found != archive.sha256:
-        raise WrongHash(archive, found)
 
 
 def refused(filename: str, reason: BadArchive) -> FindingError:
@@ -67,8 +53,8 @@ class Archives:
             file_fault(os.path.join(root, *name.split("/")), record, deep) for name, record in manifest.items()
         )
 
-    def take_in(self, archive: Archive, source: Source) -> Callable[[], None]:
-        """Hash and unpack at once, into a staging folder. The result moves that into place, once it is on the disk."""
+    def take_in(self, archive: Archive, source: Source) -> None:
+        """Hash and unpack at once, into a staging folder. That is moved into place once it is on the disk."""
         staging = self._new_staging()
         try:
             with ThreadPoolExecutor(1, "ortdoctor-hash") as pool:
@@ -82,15 +68,11 @@ class Archives:
         except BaseException:
             files.remove_tree(staging)
             raise
-
-        def publish() -> None:
-            files.flush_tree(staging)
-            description = {"filename": archive.filename, "sha256": archive.sha256, "files": manifest}
-            files.write_json(staging / _MANIFEST, _MANIFEST_VERSION, description)
-            self.discard(self.folder_of(archive))
-            files.rename(staging, self.folder_of(archive))
-
-        return publish
+        files.flush_tree(staging)
+        description = {"filename": archive.filename, "sha256": archive.sha256, "files": manifest}
+        files.write_json(staging / _MANIFEST, _MANIFEST_VERSION, description)
+        self.discard(self.folder_of(archive))
+        files.rename(staging, self.folder_of(archive))
 
     def discard(self, folder: Path) -> None:
         """Remove a folder of the store in one step, as far as any reader can tell."""

@@ -50,7 +50,10 @@ class _Finder(PackFinder):
             except PackImportError:
                 raise
             except (ImportError, SyntaxError, OSError) as failure:
-                advice = APP_SETUP if getattr(sys, "frozen", False) else "Run: ortdoctor validate"
+                from ortdoctor.actions import Action, Command
+
+                advice = Action(Command.VALIDATE).sentence(follows=False)
+                advice = APP_SETUP if getattr(sys, "frozen", False) else advice
                 reason = f"The {self.pack.id} pack could not be imported ({failure}). {advice}"
                 raise ImportError(reason, name=name) from failure
             watch(module)

@@ -12,14 +12,15 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ortdoctor import files
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Finding, Severity
 from ortdoctor.runtime.remedies import for_this_user
+from ortdoctor.standalone.providers.particulars import DEVICE_VARIABLES
 
-TYPE_CHECKING = False  # The window reads faults too, and needs no NumPy for that.
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # The window reads faults too, and needs no NumPy for that.
     from ortdoctor.runtime.engine import Job
 
 _FOLDER, _VERSION = "faults", 1
@@ -40,15 +41,14 @@ class _Fault:
     def explained(self) -> Finding:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.time))
         summary = f"The {self.pack} pack failed on {self.model}, which stays off the GPU. {self.finding.summary}"
-        evidence = (*self.finding.evidence, f"recorded on {when}")
-        return for_this_user(replace(self.finding, summary=summary, evidence=evidence))
+        return for_this_user(replace(self.finding, summary=summary).with_evidence(f"recorded on {when}"))
 
 
 def _path(home: Path, job: Job) -> Path:
     """Other options or another device may well work. The size comes first so that most models need no hashing."""
     how = sorted(job.provider_options.items()), sorted(job.options.attributes.items()), job.device, job.pack.gpu
-    calls = [(method, [one for one in given if isinstance(one, str | int)]) for method, given in job.options.calls]
-    key = job.model.digest, os.path.basename(job.pack.folder), how, calls, os.environ.get("CUDA_VISIBLE_DEVICES")
+    calls = [(method, [item for item in given if isinstance(item, str | int)]) for method, given in job.options.calls]
+    key = job.model.digest, os.path.basename(job.pack.folder), how, calls, *map(os.environ.get, DEVICE_VARIABLES)
     return home / _FOLDER / f"{job.model.size}-{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}.json"
 
 
@@ -135,4 +135,4 @@ def model_faults(home: Path, folders: Collection[str]) -> list[Finding]:
     faults = [fault for path in _stored(home) if (fault := _read(path)) and fault.folder in folders]
     passes = _last_passes(home) if faults else {}
     held = sorted((fault for fault in faults if _holds(fault, passes)), key=lambda fault: -fault.time)
-    return [replace(fault.explained(), severity=Severity.WARNING) for fault in held]
+    return [fault.explained().at_most(Severity.WARNING) for fault in held]

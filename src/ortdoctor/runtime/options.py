@@ -12,6 +12,7 @@ from ortdoctor import words
 from ortdoctor.errors import InputError
 from ortdoctor.runtime.option_calls import Call, calls_on
 from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.standalone.providers.particulars import LOCAL_OPTIONS
 
 
 class Settings(NamedTuple):
@@ -82,8 +83,6 @@ _RUN = _Kind(
     "run_config_entry",
     ("memory.enable_memory_arena_shrinkage", "disable_synchronize_execution_providers"),
 )
-# These hold addresses in the caller's process, or need its I/O binding.
-_LOCAL_PROVIDER_OPTIONS = ("user_compute_stream", "gpu_external_", "enable_cuda_graph", "trt_cuda_graph_enable")
 
 
 def session_settings(options: object, isolated: bool) -> Settings:
@@ -195,7 +194,7 @@ def provider_settings(options: object, isolated: bool) -> dict[str, str]:
     if not isinstance(options, Mapping):
         raise InputError(f"A provider's options must be a dict, not a {type(options).__name__}.")
     settings = {str(name): _text(name, value) for name, value in options.items()}
-    local = [name for name, value in settings.items() if name.startswith(_LOCAL_PROVIDER_OPTIONS) and value != "0"]
+    local = [name for name, value in settings.items() if name.startswith(LOCAL_OPTIONS) and value != "0"]
     if isolated and local:
         raise InputError(
             f"The provider option {words.listing(local)} cannot cross to the worker process. "

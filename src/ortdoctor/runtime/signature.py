@@ -50,7 +50,7 @@ class Signature:
         inputs = [NodeArg(*argument) for argument in description["inputs"]]
         overridable = [NodeArg(*argument) for argument in description["initializers"]]
         self._inputs = {argument.name: argument for argument in (*inputs, *overridable)}
-        self._required = dict.fromkeys(one.name for one in inputs if not one.type.startswith("optional")).keys()
+        self._required = dict.fromkeys(arg.name for arg in inputs if not arg.type.startswith("optional")).keys()
         self._outputs = dict.fromkeys(name for name, _, _ in description["outputs"])
         self._dtypes = {name: _DTYPES.get(argument.type) for name, argument in self._inputs.items()}
 
@@ -81,7 +81,7 @@ class Signature:
         if missing := [name for name in self._required if name not in given]:
             raise InputError(f"The model needs {_listed(missing)}, and was given {_listed(given)}.")
         inputs = [self._inputs[name] for name in given]
-        return {one.name: _converted(one.name, one.type, given[one.name]) for one in inputs}
+        return {argument.name: _converted(argument.name, argument.type, given[argument.name]) for argument in inputs}
 
     def check_shapes(self, feed: Feed) -> None:
         """ORT checks them too, so this is needed only to put its refusal into words."""
@@ -120,7 +120,7 @@ def _converted(name: str, kind: str, value: Any) -> Any:
         return [_converted(f"{name}[{index}]", inner, item) for index, item in enumerate(value)]
     if outer == "map" and isinstance(value, Mapping):
         plain = {_plain(key): _plain(item) for key, item in value.items()}
-        if all(type(one) in (str, int, float) for pair in plain.items() for one in pair):
+        if all(type(part) in (str, int, float) for pair in plain.items() for part in pair):
             return plain
     expected = {"seq": "a list", "map": "a dict of numbers or text"}.get(outer, "an OrtValue, with isolate=False")
     raise InputError(f"The input {name!r} is a {kind}: it must be {expected}, and was given a {type(value).__name__}.")

@@ -86,9 +86,7 @@ class PackFinder:
                 _say(f"{warning} {setup_advice('--python', sys.executable)}")
             execute(module)
             loader.prepare(module, self.pack)
-            if self.pack.provider != CPU_PROVIDER:
-                _steer_sessions(module, self.pack)
-            _watch_refusals(module, self)
+            _watch_sessions(module, self)
 
         spec.loader.exec_module = exec_module
         return spec
@@ -150,13 +148,25 @@ def install_from_environment() -> None:
         sys.meta_path.insert(0, _Excuse(excuse))
 
 
-def _watch_refusals(ort: Any, finder: PackFinder) -> None:
-    create = ort.InferenceSession.__init__
+def _watch_sessions(ort: Any, finder: PackFinder) -> None:
+    """Steer each new session onto the pack, and explain it if the pack's release refuses the model."""
+    create, pack = ort.InferenceSession.__init__, finder.pack
+    # The CUDA build lists TensorRT too, which no pack holds.
+    offered = [pack.provider, *(name for name in ort.get_available_providers() if not is_accelerator(name))]
 
     def __init__(
         self: Any, path_or_bytes: Any, sess_options: Any = None, providers: Any = None, provider_options: Any = None,
         **more: Any,
     ) -> None:  # fmt: skip
+        asked = _with_pack(_paired(providers, provider_options), pack, offered)
+        if asked and pack.plugin:
+            sess_options = sess_options or ort.SessionOptions()
+            if not sess_options.has_providers():
+                loader.attach_plugin(ort, pack, sess_options, asked[pack.provider])
+            providers = provider_options = None
+        elif asked:
+            asked[pack.provider] = loader.built_in_options(pack, asked[pack.provider])
+            providers, provider_options = list(asked.items()), None
         try:
             create(self, path_or_bytes, sess_options, providers, provider_options, **more)
         except Exception as failure:
@@ -165,36 +175,19 @@ def _watch_refusals(ort: Any, finder: PackFinder) -> None:
             raise
 
     ort.InferenceSession.__init__ = __init__
+    if pack.provider != CPU_PROVIDER:
+        ort.get_available_providers = lambda: list(offered)
 
 
-def _steer_sessions(ort: Any, pack: InstalledPack) -> None:
-    """A program that asks for a GPU gets the pack's provider on the chosen device. One that does not is left alone."""
-    create, built_in = ort.InferenceSession.__init__, ort.get_available_providers()
-    # The CUDA build lists TensorRT too, which no pack holds.
-    offered = [pack.provider, *(name for name in built_in if not is_accelerator(name))]
-
-    def __init__(
-        self: Any, path_or_bytes: Any, sess_options: Any = None, providers: Any = None, provider_options: Any = None,
-        **more: Any,
-    ) -> None:  # fmt: skip
-        asked = _paired(providers, provider_options)
-        gpus = [name for name in asked if is_accelerator(name)]
-        if gpus and not any(name in offered for name in gpus):
-            _say(f"the {pack.id} pack has no {gpus[0]}, so this session uses {pack.provider}.")
-            asked = {pack.provider: {}, **{name: asked[name] for name in asked if name in offered}}
-            providers, provider_options = list(asked.items()), None
-        if pack.provider in asked and pack.plugin:
-            sess_options = sess_options or ort.SessionOptions()
-            if not sess_options.has_providers():
-                loader.attach_plugin(ort, pack, sess_options, asked[pack.provider])
-            providers = provider_options = None
-        elif pack.provider in asked:
-            asked[pack.provider] = loader.built_in_options(pack, asked[pack.provider])
-            providers, provider_options = list(asked.items()), None
-        create(self, path_or_bytes, sess_options, providers, provider_options, **more)
-
-    ort.InferenceSession.__init__ = __init__
-    ort.get_available_providers = lambda: list(offered)
+def _with_pack(asked: dict[str, Any], pack: InstalledPack, offered: list[str]) -> dict[str, Any] | None:
+    """A program that asks for any accelerator gets the pack's. None for one that is to be left alone."""
+    wanted = [name for name in asked if name == pack.provider or is_accelerator(name)]
+    if not wanted or pack.provider == CPU_PROVIDER:
+        return None
+    if pack.provider in wanted:
+        return asked
+    _say(f"the {pack.id} pack has no {wanted[0]}, so this session uses {pack.provider}.")
+    return {pack.provider: {}, **{name: asked[name] for name in asked if name in offered}}
 
 
 def _paired(providers: Any, provider_options: Any) -> dict[str, dict[str, Any]]:

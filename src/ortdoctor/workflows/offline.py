@@ -9,12 +9,12 @@ from pathlib import Path
 
 from ortdoctor import files, words
 from ortdoctor.download.members import BadArchive
-from ortdoctor.download.sources import Source
+from ortdoctor.download.sources import Source, WrongHash, verify
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
 from ortdoctor.findings import Cause, Finding, Report, error, info, warning
 from ortdoctor.machine.pythons import abi_of_version, describe_abi
-from ortdoctor.packs.archives import WrongHash, refused, verify
+from ortdoctor.packs.archives import refused
 from ortdoctor.packs.bundle import Bundle, NewerBundle, Note, read_bundle, write_bundle
 from ortdoctor.packs.own_cudnn import take_in_cudnn
 from ortdoctor.packs.superseded import superseded, with_earlier_pins
@@ -187,7 +187,7 @@ class _Import:
             verify(archive, source.sha256())
         else:
             files.require_space(store.home, archive.disk_size)
-            store.archives.take_in(archive, source)()
+            store.archives.take_in(archive, source)
         emit(Transfer(archive.filename, archive.size, archive.size, finished=True))
 
     def _take_file(self, source: Source, filename: str, lone: bool) -> None:
