@@ -1,9 +1,10 @@
 import pytest
 
 from ortdoctor.facts.machine import Device, DriverState, Vendor
-from ortdoctor.machine.survey import merge_gpus, pci_displays, survey
+from ortdoctor.machine.survey import merge_gpus, survey
 from ortdoctor.platforms import System
 from ortdoctor.providers.nvidia.toolkits import find_library_folders
+from ortdoctor.standalone.platforms.posix.hardware import pci_devices
 
 
 def test_the_simulated_gpus_are_surveyed(simulate, monkeypatch):
@@ -38,7 +39,8 @@ def test_each_gpu_is_listed_once(tmp_path):
             (folder / name).write_text(f"{text}\n")
     adapters = [{"name": "Iris Xe", "vendor": 0x8086}, {"name": "NVIDIA GeForce GT 710", "vendor": 0x10DE}]
     adapters = [adapter | {"model": 1, "software": False} for adapter in adapters]
-    gpus = merge_gpus([Device("GeForce GT 710", Vendor.NVIDIA, cuda_index=0)], adapters, pci_displays(tmp_path))
+    displays = [(maker, model) for maker, model, kind in pci_devices(tmp_path) if kind >> 8 == 3]
+    gpus = merge_gpus([Device("GeForce GT 710", Vendor.NVIDIA, cuda_index=0)], adapters, displays)
     assert [(gpu.vendor, gpu.adapter) for gpu in gpus] == [(Vendor.NVIDIA, 1), (Vendor.INTEL, 0), (Vendor.AMD, None)]
 
 

@@ -13,7 +13,7 @@ from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.python import describe_abi
 from ortdoctor.facts.recipe import Fault, Install, mending
 from ortdoctor.findings import Cause, Finding, error
-from ortdoctor.providers import provider_of
+from ortdoctor.providers import libraries_of
 from ortdoctor.providers.pack_rules import PackLibraries
 
 _SHOWN = 5
@@ -27,7 +27,7 @@ def setup_again(pack_id: str, abi: str) -> str:
 
 def damage_findings(install: Install, faults: Sequence[Fault], survey: Survey | None = None) -> list[Finding]:
     """Files that differ from what was installed. A lost library of the provider's is named as such."""
-    libraries = provider_of(install.recipe.spec).packs.libraries(survey)
+    libraries = libraries_of(install.recipe.spec, survey)
     findings, others = [], []
     for fault in faults:
         evidence = f"{fault.name} {fault.reason}"

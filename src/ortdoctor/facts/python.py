@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ortdoctor.platforms import X86_64, this_platform
+from ortdoctor.standalone.installed import python_key
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Python:
     @property
     def key(self) -> str:
         """What the store keeps its state under."""
-        return self.abi if self.architecture == X86_64 else f"{self.abi}-{self.architecture}"
+        return python_key(self.abi, self.architecture)
 
     def folder_prefix(self, pack_id: str) -> str:
         return folder_prefix(pack_id, self.abi, self.architecture)

@@ -6,12 +6,14 @@ import os
 import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.children import run_helper
-from ortdoctor.errors import InputError
+from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.python import Python as Python
 from ortdoctor.facts.python import describe_abi as describe_abi
+from ortdoctor.platforms import this_platform
 from ortdoctor.standalone.installed import python_abi
 
 
@@ -36,6 +38,9 @@ def ask_python(name: str | Path | None) -> Python:
     if answer is None:
         said = run.output.strip().rpartition("\n")[2][:200]
         raise InputError(f"{found} is not a working Python 3.7 or later. {said}".strip())
+    platform = replace(this_platform(), architecture=answer["architecture"], label="")
+    if platform != this_platform() and not platform.can_be_checked and (refusal := platform.refusal(found)):
+        raise FindingError(refusal)  # One of the two runs under emulation.
     cuda = re.match(r"\d+", answer["torch_cuda"] or "")
     return Python(
         Path(answer["executable"]),
@@ -43,6 +48,7 @@ def ask_python(name: str | Path | None) -> Python:
         int(cuda[0]) if cuda else None,
         answer["reads_environment"],
         Path(answer["prefix"]),
+        answer["architecture"],
     )
 
 

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ortdoctor.children import run_helper
@@ -15,6 +12,7 @@ from ortdoctor.platforms import this_platform
 from ortdoctor.progress import Progress
 from ortdoctor.providers import all_pack_rules
 from ortdoctor.standalone.adapters import identities
+from ortdoctor.standalone.platforms import hardware
 
 _TIMEOUT = 30.0
 _DISPLAY_CLASS, _ACCELERATOR_CLASS = 0x03, 0x12
@@ -24,19 +22,15 @@ PciId = tuple[int, int]
 
 def survey(progress: Progress | None = None) -> Survey:
     run = run_helper("gpus", {}, timeout=_TIMEOUT, progress=progress)
-    wsl = sys.platform == "linux" and "microsoft" in os.uname().release.lower()
-    found = Survey(this_platform(), (), Driver(DriverState.ABSENT), wsl, _in_container())
+    found = Survey(this_platform(), (), Driver(DriverState.ABSENT), hardware.in_wsl(), hardware.in_container())
     for rules in all_pack_rules():
         found = rules.surveyed(found, run)
     if found.driver.state in (DriverState.FAILED, DriverState.UNKNOWN) and not run.last("adapters"):
         run = run_helper("adapters", {}, timeout=_TIMEOUT, progress=progress)  # The driver took the helper with it.
     adapters = (run.last("adapters") or {}).get("adapters", [])
-    if sys.platform == "win32":
-        displays = [(maker, model) for maker, model in (run.last("displays") or {}).get("displays", [])]
-        accelerators = []
-    else:
-        displays = pci_displays(Path("/sys/bus/pci/devices"))
-        accelerators = pci_displays(Path("/sys/bus/pci/devices"), _ACCELERATOR_CLASS)
+    on_the_bus = (run.last("pci") or {}).get("devices", [])
+    displays = [(maker, model) for maker, model, kind in on_the_bus if kind >> 8 == _DISPLAY_CLASS]
+    accelerators = [(maker, model) for maker, model, kind in on_the_bus if kind >> 8 == _ACCELERATOR_CLASS]
     return replace(found, gpus=merge_gpus(found.gpus, adapters, displays), npus=npus_among(accelerators))
 
 
@@ -60,7 +54,9 @@ def merge_gpus(
             gpu = Device(name, vendor, adapter.get("memory") or None, software=adapter["software"], pci=pci)
             gpus.append(replace(gpu, adapter=number, adapter_driver=adapter.get("driver"), adapter_identity=identity))
     # Other makers' display devices are server consoles and virtual screens, which compute nothing.
-    gpus += [_on_the_bus(pci, DeviceKind.GPU) for pci in unmatched if Vendor.of_pci(pci) not in {Vendor.OTHER, *makers}]
+    gpus += [
+        _known_by_pci(pci, DeviceKind.GPU) for pci in unmatched if Vendor.of_pci(pci) not in {Vendor.OTHER, *makers}
+    ]
     return tuple(gpus)
 
 
@@ -72,28 +68,9 @@ def _only_model(vendor: Vendor, displays: Sequence[PciId]) -> PciId | None:
 def npus_among(accelerators: Sequence[PciId]) -> tuple[Device, ...]:
     """Other makers' accelerators may be anything, from FPGAs to video encoders."""
     npus = (pci for pci in accelerators if pci[0] != _RADEON and Vendor.of_pci(pci) is not Vendor.OTHER)
-    return tuple(_on_the_bus(pci, DeviceKind.NPU) for pci in npus)
+    return tuple(_known_by_pci(pci, DeviceKind.NPU) for pci in npus)
 
 
-def _on_the_bus(pci: PciId, kind: DeviceKind) -> Device:
+def _known_by_pci(pci: PciId, kind: DeviceKind) -> Device:
     vendor = Vendor.of_pci(pci)
     return Device(f"{vendor.label} {kind} (PCI {pci[0]:04x}:{pci[1]:04x})", vendor, kind=kind, pci=pci)
-
-
-def pci_displays(devices: Path, wanted: int = _DISPLAY_CLASS) -> list[tuple[int, int]]:
-    """Vendor and model of each display controller. Linux lists them even where no driver is installed."""
-    found = []
-    for device in sorted(devices.glob("*")):
-        try:
-            if int((device / "class").read_text(), 16) >> 16 == wanted:
-                found.append((int((device / "vendor").read_text(), 16), int((device / "device").read_text(), 16)))
-        except (OSError, ValueError):
-            continue
-    return found
-
-
-def _in_container() -> bool:
-    if sys.platform == "win32":
-        return False  # The advice for containers is about Linux ones.
-    marked = any(os.path.exists(path) for path in ("/.dockerenv", "/run/.containerenv"))
-    return marked or "container" in os.environ or "KUBERNETES_SERVICE_HOST" in os.environ

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,6 +22,7 @@ from ortdoctor.packs.archives import Archives
 from ortdoctor.packs.state import StoreState
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import PACK_FILE, PACK_VERSION, STATE_FILE, STATE_VERSION
+from ortdoctor.standalone.platforms import filesystem
 
 # Left in a pack's folder when reading its files showed damage that their sizes and times do not.
 _SUSPECT = "suspect"
@@ -71,15 +71,13 @@ class Store:
 
     def require_executable(self) -> None:
         """Raises FindingError where no library could be loaded from the store."""
-        if sys.platform == "linux":
-            nearest = next(path for path in (self.packs, *self.packs.parents) if os.path.exists(path))
-            with suppress(OSError):
-                if os.statvfs(nearest).f_flag & os.ST_NOEXEC:
-                    summary = "ortdoctor's folder is on a file system that lets no library be loaded."
-                    evidence = f"{self.home} is on a mount with the option noexec"
-                    remedy = "Set ORTDOCTOR_HOME to a folder on another file system."
-                    action = Action(Command.SETUP)
-                    raise FindingError(error(Cause.FILE_ACCESS, summary, evidence, remedy=remedy, action=action))
+        if filesystem.forbids_libraries(
+            next(path for path in (self.packs, *self.packs.parents) if os.path.exists(path))
+        ):
+            summary = "ortdoctor's folder is on a file system that lets no library be loaded."
+            evidence = f"{self.home} is on a mount with the option noexec"
+            remedy = "Set ORTDOCTOR_HOME to a folder on another file system."
+            raise FindingError(error(Cause.FILE_ACCESS, summary, evidence, remedy=remedy, action=Action(Command.SETUP)))
 
     def new_staging(self) -> Path:
         return files.make_staging_folder(self._staging)
@@ -163,23 +161,6 @@ class Store:
         return install
 
     def require_unused(self, folder: Path) -> None:
-        if _in_use(folder / PACK_FILE):
+        if filesystem.is_held_open(folder / PACK_FILE):  # The other side of `standalone.installed.mark_in_use`.
             summary = "A running program is using this pack, so it has not been removed."
             raise FindingError(error(Cause.IN_USE, summary, str(folder), remedy="Close that program and try again."))
-
-
-def _in_use(description: Path) -> bool:
-    """The other side of `standalone.installed.mark_in_use`."""
-    try:
-        if sys.platform == "win32":
-            import _winapi
-
-            _winapi.CloseHandle(_winapi.CreateFile(str(description), _winapi.GENERIC_READ, 0, 0, 3, 0, 0))  # Unshared.
-        else:
-            import fcntl
-
-            with description.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as failure:
-        return isinstance(failure, BlockingIOError) or (files.is_locked(failure) and os.path.exists(description))
-    return False

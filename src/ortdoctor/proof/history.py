@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import sys
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -16,6 +15,7 @@ from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.proof import ProofStage
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.providers import provider_named
+from ortdoctor.standalone.platforms import linker
 
 _FILE, _VERSION = "proofs.json", 1
 _KEPT = 100
@@ -72,8 +72,8 @@ class _Stored(BaseModel):
 
 def search_path() -> str:
     environment = child_environment()
-    names = ("PATH",) if sys.platform == "win32" else ("LD_LIBRARY_PATH", "LD_PRELOAD")
-    return hashlib.sha256(ascii([environment.get(name, "") for name in names]).encode()).hexdigest()[:16]
+    values = [environment.get(name, "") for name in linker.SEARCH_VARIABLES]
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
 
 
 def fingerprint(record: ProofRecord, survey: Survey | None) -> str:

@@ -13,10 +13,11 @@ from ortdoctor.providers.provider import Provider
 from ortdoctor.providers.webgpu import WebGpu
 
 if TYPE_CHECKING:
+    from ortdoctor.facts.machine import Survey
     from ortdoctor.facts.pack import PackSpec  # It takes pydantic, which `Session` does without.
     from ortdoctor.facts.target import Target
     from ortdoctor.providers.build_rules import BuildRules
-    from ortdoctor.providers.pack_rules import PackRules
+    from ortdoctor.providers.pack_rules import PackLibraries, PackRules
 
 __all__ = [
     "CPU",
@@ -25,6 +26,7 @@ __all__ = [
     "all_pack_rules",
     "component_of",
     "is_notable",
+    "libraries_of",
     "provider_named",
     "provider_of",
     "rules_of",
@@ -63,6 +65,12 @@ def rules_of(target: Target) -> BuildRules:
 def all_pack_rules() -> list[PackRules]:
     """One of each kind, for the questions that are about no pack in particular."""
     return list({type(provider.packs): provider.packs for provider in PROVIDERS}.values())
+
+
+def libraries_of(pack: PackSpec, survey: Survey | None) -> PackLibraries:
+    """Any pack may carry NVIDIA's libraries, whatever its provider is."""
+    carries_them = any(archive.part in ("cuda", "cudnn") for archive in pack.archives)
+    return (Cuda() if carries_them else provider_of(pack)).packs.libraries(survey)
 
 
 def is_notable(path: str) -> bool:

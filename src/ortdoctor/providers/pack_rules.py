@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
-from ortdoctor.binaries.load_order import in_import_order
 from ortdoctor.facts.machine import Device, DeviceKind, Survey, Vendor
 from ortdoctor.findings import Cause, Finding, error
+from ortdoctor.providers.nvidia.libraries import family_of, in_load_order
+from ortdoctor.standalone.installed import pci_identity
 
 if TYPE_CHECKING:  # Packs take pydantic, and the survey of a static check does without.
     from ortdoctor.binaries.library import Library
@@ -48,7 +49,6 @@ class DeviceChoice(NamedTuple):
 class PackRules:
     provider: str
     gpu_fields: ClassVar[tuple[str, ...]] = ("any", "amd", "intel")  # The packs that these rules are for.
-    steerable: ClassVar[bool] = False  # Whether a session can be told which of several devices to use.
     notable_names: ClassVar[tuple[str, ...]] = ("onnxruntime", "msvcp140", "vulkan")
 
     def surveyed(self, survey: Survey, run: HelperRun) -> Survey:
@@ -96,14 +96,21 @@ class PackRules:
         """Whether the pack is worth its download after those failures. It reaches the device by another road."""
         return True
 
+    def is_steerable(self, pack: PackSpec) -> bool:
+        """Whether a session can be told which of several devices to use."""
+        return bool(pack.plugin and pack.plugin.device_kinds)
+
     def to_prove(self, fit: Fit, survey: Survey, wanted: Sequence[Device]) -> list[DeviceChoice]:
-        """At least one. The provider picks its own device, so among several none is named."""
+        """At least one, the best first. Where the provider picks its own device, among several none is named."""
+        if fit.gpus and self.is_steerable(fit.pack):
+            best_first = sorted(fit.gpus, key=lambda gpu: (fit.pack.device_kinds.index(gpu.kind), -(gpu.memory or 0)))
+            return [DeviceChoice(device, name=self.name_of(device)) for device in best_first]
         served = [device for device in survey.devices if fit.gpus and self.serves(fit.pack, device)]
         return [DeviceChoice(served[0] if len(served) == 1 else None)]
 
     def name_of(self, device: Device) -> str | None:
         """What state.json calls the device."""
-        return device.adapter_identity
+        return device.adapter_identity or (pci_identity(*device.pci) if device.pci else None)
 
     def software_adapters(self, pack: PackSpec, survey: Survey) -> list[Device]:
         """Those on which a proof of the pack runs, where it has nothing better."""
@@ -132,8 +139,11 @@ class PackRules:
         return any(part in library.lower() for part in self.notable_names)
 
     def load_order(self, carried: Sequence[Path], in_runtime: Sequence[Path]) -> list[Path]:
-        """What to load before ONNX Runtime: of the libraries that a pack carries or borrows, and of its other files."""
-        return in_import_order(carried)
+        """What to load before ONNX Runtime: of the libraries that a pack carries or borrows, and of its wheels'.
+
+        A plugin's wheel may bring a CUDA runtime under a name that it does not find, as TensorRT for RTX does.
+        """
+        return in_load_order([*carried, *(path for path in in_runtime if family_of(path.name))])
 
     def folder_for_import(self, names: Collection[str]) -> str | None:
         """Where in the store to keep an archive of these files that no pack pins, if a pack could borrow from it."""

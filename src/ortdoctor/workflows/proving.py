@@ -18,7 +18,7 @@ from ortdoctor.packs.state import Proven
 from ortdoctor.platforms.start_faults import start_fault
 from ortdoctor.proof.history import GpuResult, ProofRecord, fingerprint, search_path
 from ortdoctor.proof.prover import Subject, announce, prove
-from ortdoctor.providers import is_notable, provider_of
+from ortdoctor.providers import is_notable, libraries_of, provider_of
 from ortdoctor.providers.pack_rules import DeviceChoice
 from ortdoctor.runtime.faults import model_faults
 from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
@@ -37,7 +37,7 @@ def prove_install(context: Context, install: Install) -> ProofRecord:
     progress.step("prove", f"Proving the {install.id} pack")
     announce(progress, install.id, ProofStage.FILES)
     survey = context.machine_for(recipe)
-    libraries = provider_of(recipe.spec).packs.libraries(survey)
+    libraries = libraries_of(recipe.spec, survey)
     record = ProofRecord(
         time=time.time(),
         pack=install.id,
@@ -178,7 +178,8 @@ def proven_of(context: Context, record: ProofRecord, choose: GpuChooser | None =
     """What the state keeps of a proof that passed. Where several GPUs did, `choose` is asked, once."""
     passed = [gpu for gpu in record.gpus if gpu.passed]
     device = None
-    if passed and len(context.survey.devices) > 1 and (rules := provider_of(context.spec(record.pack)).packs).steerable:
+    spec = context.spec(record.pack) if passed and len(context.survey.devices) > 1 else None
+    if spec and (rules := provider_of(spec).packs).is_steerable(spec):
         wanted = context.gpu
         if wanted is None and choose and len(passed) > 1:
             wanted = context.mine.gpu = passed[choose([gpu.name for gpu in passed])].key

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ortdoctor.facts.machine import Device, Survey
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.providers.nvidia import driver_findings, measuring, pack_fit, surveying
 from ortdoctor.providers.nvidia.fatbin import GpuCode
-from ortdoctor.providers.nvidia.libraries import family_of, in_load_order
+from ortdoctor.providers.nvidia.libraries import family_of
 from ortdoctor.providers.nvidia.toolkits import USER_FOLDER
 from ortdoctor.providers.pack_rules import DeviceChoice, Fit, PackLibraries, PackRules
 
@@ -24,7 +23,6 @@ _THE_PACKS_OWN_FAULT = (Cause.PACK_INVALID, Cause.PACKAGE_CONFLICT, Cause.PYTHON
 
 class NvidiaPackRules(PackRules):
     gpu_fields = ("nvidia",)
-    steerable = True
     notable_names = ("libcuda.", "nvcuda", "tensorrt")
 
     def surveyed(self, survey: Survey, run: HelperRun) -> Survey:
@@ -60,6 +58,9 @@ class NvidiaPackRules(PackRules):
             return False  # Two packs failed alike, so the pack is not the reason.
         return all(_could_cure(pack, failed, cause) for failed, cause in failures)
 
+    def is_steerable(self, pack: PackSpec) -> bool:
+        return True
+
     def to_prove(self, fit: Fit, survey: Survey, wanted: Sequence[Device]) -> list[DeviceChoice]:
         """A pack that the user insists on is tried on a GPU that it does not fit."""
         gpus = fit.gpus or [gpu for gpu in wanted if gpu.cuda_index is not None][:1]
@@ -73,10 +74,6 @@ class NvidiaPackRules(PackRules):
 
     def is_notable(self, library: str) -> bool:
         return bool(family_of(library)) or super().is_notable(library)
-
-    def load_order(self, carried: Sequence[Path], in_runtime: Sequence[Path]) -> list[Path]:
-        # TensorRT for RTX brings a CUDA runtime under a name that its own provider does not find.
-        return in_load_order([*carried, *(path for path in in_runtime if family_of(path.name))])
 
     def folder_for_import(self, names: Collection[str]) -> str | None:
         return f"{USER_FOLDER}/cudnn" if "cudnn" in map(family_of, names) else None
