@@ -12,7 +12,7 @@ import pytest
 
 from ortdoctor.providers.nvidia.libraries import parse_library_name
 from tests.simulator.faults import AT_CREATION, IN_A_RUN, SILENT
-from tests.support import real
+from tests.support import real, targets
 from tests.support.command import ortdoctor
 from tests.support.toys import Toys
 
@@ -192,17 +192,9 @@ def test_a_toolkit_is_borrowed_whole_or_not_at_all(toolkit, serve, monkeypatch):
     assert planned() == everything
 
 
-def write_cudnn(folder, cuda):
-    folder.mkdir(parents=True)
-    source = f"unsigned long cudnnGetCudartVersion(void) {{ return {cuda}; }}"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libcudnn.so.9"], input=source.encode(), check=True
-    )
-
-
-def test_cudnn_is_asked_which_cuda_it_is_for(toolkit, monkeypatch):
-    for cuda, downloads in [(12080, ["nvidia_cudnn_cu13"]), (13000, [])]:
-        write_cudnn(toolkit / str(cuda) / "lib", cuda)
+def test_a_cudnn_is_borrowed_only_for_the_cuda_that_it_was_built_for(toolkit, monkeypatch):
+    for cuda, downloads in [(12, ["nvidia_cudnn_cu13"]), (13, [])]:
+        targets.write_cudnn(toolkit / str(cuda) / "lib", windows=False, cuda=cuda)
         monkeypatch.setenv("CUDNN_PATH", str(toolkit / str(cuda)))
         assert planned() == downloads
 

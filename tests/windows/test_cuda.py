@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
+from tests.support import targets
 from tests.support import windows as windows_support
-from tests.support import wine
 from tests.support.binaries import write_pe
 
 LOAD = """
@@ -61,12 +61,7 @@ def test_a_toolkit_and_the_right_one_of_two_cudnn_builds_are_borrowed(own_window
     )
     cudnn = link_all(cuda_pack.glob("lib/nvidia/cudnn/**/*.dll"), programs / "NVIDIA/CUDNN/v9.20/bin/13.0/x64")
     # A newer cuDNN is tried first. It has the same file names, but is for CUDA 12.
-    other = programs / "NVIDIA/CUDNN/v9.21/bin/12.9"
-    other.mkdir(parents=True)
-    source = "__declspec(dllexport) long long cudnnGetCudartVersion(void) { return 12090; }"
-    library = wine.build_program(source, programs / "cudnn.dll", "-shared")
-    for path in cudnn.iterdir():
-        shutil.copy(library, other / path.name)
+    targets.write_cudnn(programs / "NVIDIA/CUDNN/v9.21/bin/12.9", (9, 21, 0), windows=True, cuda=12)
     shutil.rmtree(cuda_pack)
     for manifest in home.glob("archives/*/manifest.json"):
         if json.loads(manifest.read_bytes())["filename"].startswith("nvidia"):

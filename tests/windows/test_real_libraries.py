@@ -6,7 +6,7 @@ import zipfile
 
 from ortdoctor.facts.pack import ArchivePart
 from ortdoctor.providers.nvidia.cudnn import named_parts
-from ortdoctor.providers.nvidia.inventory import in_load_order
+from ortdoctor.providers.nvidia.libraries import in_load_order
 from tests.support import nvidia, real
 from tests.support.binaries import write_pe
 from tests.support.windows import ABI

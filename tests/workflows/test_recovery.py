@@ -254,7 +254,7 @@ def test_a_model_that_is_kept_off_the_gpu_is_told_until_a_retry_passes(world, ho
 
 def write_cudnn(folder, release, parts):
     folder.mkdir(parents=True)
-    source = f'int release = {release}; const char *asks = "{PART}"; long cudnnGetCudartVersion() {{ return 13000; }}'
+    source = f'int release = {release}; const char *asks = "{PART}";'
     for name in ("libcudnn.so.9", *parts):
         build = ["cc", "-shared", "-fPIC", "-xc", "-", f"-Wl,-soname,{name}", "-o", folder / name]
         subprocess.run(build, input=source.encode(), check=True)
@@ -340,7 +340,7 @@ def test_a_cudnn_that_lacks_a_part_is_borrowed_only_while_no_other_copy_is_there
 ):
     cudnn(26)
     monkeypatch.setattr(
-        "ortdoctor.providers.nvidia.borrowing._cudnn_fits", lambda recipe, pinned, here: str(tmp_path) in str(here)
+        "ortdoctor.providers.nvidia.borrowing._fits", lambda copy, recipe, survey: tmp_path in copy.folder.parents
     )
     monkeypatch.setenv("CUDNN_PATH", str(tmp_path / "cudnn20"))
     assert outcome(world.setup()) == ("gpu", [])

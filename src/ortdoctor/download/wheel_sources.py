@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from packaging import tags
 from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
@@ -14,10 +16,9 @@ from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import Archive, ArchivePart, PackSpec
 from ortdoctor.facts.requirements import contains
-from ortdoctor.facts.target import Target
+from ortdoctor.facts.target import Interpreter, Target
 from ortdoctor.findings import Finding
-from ortdoctor.fix.platforms import accepted_tags
-from ortdoctor.packs.catalogue import Catalogue
+from ortdoctor.platforms import Platform
 
 if TYPE_CHECKING:
     from ortdoctor.download.index import Index, IndexLink
@@ -34,13 +35,26 @@ def version_of(archive: Archive) -> str:
     return str(parse_wheel_filename(archive.filename)[1])
 
 
+def _accepted_tags(platform: Platform, python: Interpreter | None) -> set[tags.Tag]:
+    if not platform.has_packs:
+        return set()
+    platforms = platform.wheel_platforms()
+    if not (python and python.version and python.abi):
+        return {tags.Tag("py3", "none", name) for name in platforms}
+    abi = f"{python.abi}m" if python.version < (3, 8) else python.abi
+    pure = tags.compatible_tags(python.version, python.abi, platforms)
+    return {*tags.cpython_tags(python.version, [abi], platforms), *pure}
+
+
 class WheelSources:
     """Only wheels that fit the target are offered. `trouble` is why the index did not answer, if it did not."""
 
-    def __init__(self, catalogue: Catalogue, target: Target, survey: Survey, index_url: str | None) -> None:
-        self.packs, self.system = list(catalogue), target.system
+    def __init__(self, packs: Iterable[PackSpec], target: Target, survey: Survey, index_url: str | None) -> None:
+        self.packs, self.system, self.platform = list(packs), target.system, target.platform
+        if self.platform.has_packs and self.platform.system is survey.platform.system:
+            self.platform = replace(self.platform, libc=survey.platform.libc)  # It will run on this C library.
         self.trouble: Finding | None = None
-        self._tags, self._index_url = accepted_tags(target, survey), index_url
+        self._tags, self._index_url = _accepted_tags(self.platform, target.python), index_url
         self.prefix = target.python.prefix if target.python else None  # Where pip's configuration is read.
         self._index: Index | None = None
         self._sized: dict[str, Archive | None] = {}

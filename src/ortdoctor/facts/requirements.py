@@ -6,15 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
 from ortdoctor import words
 from ortdoctor.facts.target import Target
-from ortdoctor.inspection.distributions import canonical_name
-from ortdoctor.platforms import System
-
-_PLATFORMS = {System.WINDOWS: ("win32", "Windows", "nt", "AMD64"), System.LINUX: ("linux", "Linux", "posix", "x86_64")}
 
 
 @dataclass(frozen=True)
@@ -39,12 +36,19 @@ def contains(versions: SpecifierSet, version: str) -> bool:
         return not versions
 
 
+def exactly(version: str) -> SpecifierSet:
+    try:
+        return SpecifierSet(f"=={version.partition('+')[0]}")
+    except InvalidSpecifier:
+        return SpecifierSet("==0")
+
+
 def requirements(target: Target, texts: Iterable[str], extras: Iterable[str] = ()) -> Iterator[Requirement]:
     """Those of a distribution's requirements that apply to the target's Python and system."""
-    names = ("sys_platform", "platform_system", "os_name", "platform_machine")
-    values = dict(zip(names, _PLATFORMS[target.system], strict=True))
+    values = target.platform.markers()
     if target.python and target.python.version:
         release = words.dotted(target.python.version)
+        # Its patch level is not known. The newest is the likeliest.
         values.update(python_version=release, python_full_version=f"{release}.99")
     settings = [{**values, "extra": extra} for extra in ("", *extras)]
     for text in texts:
@@ -65,12 +69,12 @@ class Pins:
         extras: dict[str, set[str]] = {}
         for found in staying:
             for requirement in requirements(target, (text for text in found.requires if "[" in text)):
-                extras.setdefault(canonical_name(requirement.name), set()).update(requirement.extras)
+                extras.setdefault(canonicalize_name(requirement.name), set()).update(requirement.extras)
         self.all = [
-            Pin(found.name, canonical_name(requirement.name), requirement.specifier)
+            Pin(found.name, canonicalize_name(requirement.name), requirement.specifier)
             for found in staying
             for requirement in requirements(target, found.requires, extras.get(found.name, ()))
-            if canonical_name(requirement.name) != found.name
+            if canonicalize_name(requirement.name) != found.name
         ]
 
     def on(self, name: str) -> list[Pin]:

@@ -16,8 +16,6 @@ from ortdoctor.fix.plan import FixWork
 from ortdoctor.fix.rpath import search_own_folder
 from ortdoctor.fix.staging import StagingArea
 from ortdoctor.fix.undoing import displaced_note
-from ortdoctor.platforms import System
-from ortdoctor.providers.nvidia.inventory import need_of
 
 # What CMake, make or Ninja would take for syntax in a command.
 _CMAKE_SYNTAX = re.compile(r"""[\\"$;@\][\n\r]""")
@@ -27,17 +25,17 @@ _PLAIN_PATH = re.compile(r"(?:[A-Za-z]:)?[\w /\\.+-]+")
 
 def stage_app(target: Target, work: FixWork, stage: StagingArea) -> list[Finding]:
     """Returns the advice on keeping the libraries, and a note of those that made way."""
-    sources = [*work.libraries, *stage.libraries(work.unpacked)]
+    sources, set_of = [*work.libraries, *stage.libraries(work)], work.rules.set_of
     stage.progress.step("install", "Copying the libraries")
     for folder in filter(os.path.isdir, work.beside):  # No part of another release may stay among the new ones.
-        needs = {need_of(source.name) for source in sources if source.parent != folder}
-        stale = (path for path in folder.iterdir() if need_of(path.name) in needs and not path.is_dir())
+        renewed = {set_of(source.name) for source in sources if source.parent != folder}
+        stale = (path for path in folder.iterdir() if set_of(path.name) in renewed and not path.is_dir())
         stage.changes.removed.update(stale)
     for source in sources:
         name = Path(read_library(source).soname or source.name).name
         # Windows would take two names that differ in case for one file.
         same = (path.name for path in stage.changes.removed if path.name.lower() == name.lower())
-        name = next(same, name) if target.system is System.WINDOWS else name
+        name = next(same, name) if target.platform.folds_case else name
         stage.copy(source, [folder / name for folder in work.beside if folder != source.parent])
     if work.redirected:
         search_own_folder(stage.copy(work.redirected, [work.redirected]))
@@ -47,19 +45,21 @@ def stage_app(target: Target, work: FixWork, stage: StagingArea) -> list[Finding
 
 
 def _advice(target: Target, work: FixWork, sources: Sequence[Path]) -> Finding:
-    home = home_of(target)
+    home, maker = home_of(target), work.rules.maker
     folders = [Path(os.path.relpath(folder, home)).as_posix() for folder in work.beside]
     managed = any(home.glob("*.runtimeconfig.json")) or any(home.glob("Microsoft.ML.OnnxRuntime.dll"))
     if target.kind is TargetKind.FROZEN:
         lines = list(_pyinstaller(sources))
     elif managed or (target.program and target.program.managed):
-        lines = list(_msbuild(sources, folders))
-        lines += ["After a clean build, run this fix again. It will download nothing."] * bool(work.redirected)
+        lines = list(_msbuild(sources, folders, maker))
+        if work.redirected:
+            lines.append("After a clean build, run this fix again. It will download nothing.")
     else:
-        lines = list(_cmake(target, sources, folders))
-        lines += _msbuild(sources, folders) if target.system is System.WINDOWS else ()
+        lines = list(_cmake(target, sources, folders, maker))
+        if not target.platform.embeds_search_paths:  # Then copying is all that it takes, which MSBuild can do too.
+            lines += _msbuild(sources, folders, maker)
     summary = "A clean build will remove the libraries again, unless the build copies them."
-    terms = "NVIDIA's licences say which of its files you may pass on with an app"
+    terms = f"{maker}'s licences say which of its files you may pass on with an app"
     return info(Cause.HARMLESS, summary, terms, remedy="\n".join(lines))
 
 
@@ -72,18 +72,19 @@ def _pyinstaller(sources: Sequence[Path]) -> Iterator[str]:
         yield from (f"  ({str(source)!r}, '.')," for source in sources)
 
 
-def _msbuild(sources: Sequence[Path], folders: Sequence[str]) -> Iterator[str]:
+def _msbuild(sources: Sequence[Path], folders: Sequence[str], maker: str) -> Iterator[str]:
     def escaped(text: object) -> str:
         return re.sub(r"""[%$@;'?*"<>&\x00-\x1f]""", lambda match: f"%{ord(match[0]):02X}", str(text))
 
+    item = f"{maker.title()}Library"
     yield "With MSBuild, add to the project file:"
     yield "  <ItemGroup>"
-    yield from (f'    <NvidiaLibrary Include="{escaped(source)}" />' for source in sources)
+    yield from (f'    <{item} Include="{escaped(source)}" />' for source in sources)
     yield "  </ItemGroup>"
-    yield '  <Target Name="CopyNvidiaLibraries" AfterTargets="Build">'
+    yield f'  <Target Name="Copy{maker.title()}Libraries" AfterTargets="Build">'
     for folder in folders:
         place = f"$(OutDir){'' if folder == '.' else escaped(folder)}"
-        yield f'    <Copy SourceFiles="@(NvidiaLibrary)" DestinationFolder="{place}" SkipUnchangedFiles="true" />'
+        yield f'    <Copy SourceFiles="@({item})" DestinationFolder="{place}" SkipUnchangedFiles="true" />'
     yield "  </Target>"
 
 
@@ -93,14 +94,15 @@ def _cmake_text(text: str) -> str:
     return escaped.replace("\n", r"\n").replace("\r", r"\r")
 
 
-def _cmake(target: Target, sources: Sequence[Path], folders: Sequence[str]) -> Iterator[str]:
+def _cmake(target: Target, sources: Sequence[Path], folders: Sequence[str], maker: str) -> Iterator[str]:
     name = re.sub(r"[^A-Za-z0-9_.+-]", "_", target.program.path.name.removesuffix(".exe")) if target.program else "app"
-    paths, below = [source.as_posix() for source in sources], ["" if one == "." else f"/{one}" for one in folders]
+    paths = [source.as_posix() for source in sources]
+    below = ["" if folder == "." else f"/{folder}" for folder in folders]
     after_build = f"  add_custom_command(TARGET {name} POST_BUILD COMMAND ${{CMAKE_COMMAND}}"
     yield f"With CMake, add to CMakeLists.txt, where {name} is the program's target:"
     if paths and any(map(_CMAKE_SYNTAX.search, (*paths, *below))):
         # No escape gets `$(NAME)` past make, so these paths are kept out of the build's own commands.
-        script = f'"${{CMAKE_CURRENT_BINARY_DIR}}/{name}-nvidia.cmake"'
+        script = f'"${{CMAKE_CURRENT_BINARY_DIR}}/{name}-{maker.lower()}.cmake"'
         yield f"  file(WRITE {script} [=["
         yield "    cmake_policy(VERSION 3.19)"
         for folder in below:
@@ -114,7 +116,7 @@ def _cmake(target: Target, sources: Sequence[Path], folders: Sequence[str]) -> I
             yield f"{after_build} -E copy_if_different"
             yield from (f'    "{path}"' for path in paths)
             yield f'    "$<TARGET_FILE_DIR:{name}>{folder}" VERBATIM)'
-    if target.system is System.LINUX:
+    if target.platform.embeds_search_paths:
         # A program's RPATH, unlike its RUNPATH, also serves the libraries that it loads.
         origin = "$ORIGIN" + _cmake_text(below[0]).replace(r"\$", "$<1:$>")
         yield f'  set_property(TARGET {name} APPEND PROPERTY BUILD_RPATH "{origin}")'

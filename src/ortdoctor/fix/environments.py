@@ -27,7 +27,6 @@ from ortdoctor.fix.staging import StagingArea
 from ortdoctor.fix.undoing import displaced_note
 from ortdoctor.inspection.distributions import recorded_files
 from ortdoctor.platforms.loader.disk import Disk
-from ortdoctor.providers.nvidia.inventory import in_load_order, is_used
 
 _MOST_RELEASES_TRIED = 8
 _UNREADABLE: tuple[type[Exception], ...] = (*DAMAGE, BadArchive, InvalidSpecifier)
@@ -40,24 +39,27 @@ def stage_environment(
     site, root, changes = locations.site_of(target, python), locations.root_of(target), stage.changes
     assert site is not None
     hooks, notes = locations.hook_folder(python, site), list[Finding]()
-    private = {hooks / PACKAGE / "libraries" / path.name: path for path in stage.libraries(work.unpacked)}
+    private = {hooks / PACKAGE / "libraries" / path.name: path for path in stage.libraries(work)}
     if work.wheels:
         wheels = dict(stage.wheels(work.wheels))
-        notes += _complete(target, wheels, sources, stage)
+        notes += _complete(target, work, wheels, sources, stage)
         stage_wheels(target, python, wheels, sources, stage)
-    changes.removed.update(path for path in _leaving(target, python, work, site) if path.is_relative_to(root))
+    leaving = _leaving(target, work, site)
+    renewed = site / "onnxruntime" / "__init__.py" in changes.added
+    if renewed:
+        leaving.update(_importable_extensions(python, site))
+    changes.removed.update(path for path in leaving if path.is_relative_to(root))
     notes += displaced_note(root, _unowned(target, {*changes.removed, *changes.added}))
     for place, source in private.items():
         stage.copy(source, [place])
     if work.hook:
-        libraries = [*work.libraries, *(place for place in changes.added if is_used(place.name))]
-        replaced = site / "onnxruntime" / "__init__.py" in changes.added
-        package = target.build.folder.parent if target.build and not replaced else site / "onnxruntime"
-        stage_hook(target, hooks, package, in_load_order(libraries), stage)
+        package = target.build.folder.parent if target.build and not renewed else site / "onnxruntime"
+        stage_hook(target, hooks, package, work, stage)
     if work.import_site and python.path_file:
         text = python.path_file.read_bytes()
         ending = b"\r\n" if b"\r\n" in text else b"\n"
-        stage.write(python.path_file, text + ending * (not text.endswith(b"\n")) + b"import site" + ending)
+        whole_lines = text if text.endswith(b"\n") else text + ending
+        stage.write(python.path_file, whole_lines + b"import site" + ending)
     return notes
 
 
@@ -74,7 +76,7 @@ def _metadata(source: Source) -> tuple[list[str], SpecifierSet]:
 
 
 def _complete(
-    target: Target, wheels: dict[Archive, Source], sources: WheelSources, stage: StagingArea
+    target: Target, work: FixWork, wheels: dict[Archive, Source], sources: WheelSources, stage: StagingArea
 ) -> Iterator[Finding]:
     """Add what ONNX Runtime declares and is absent. Inference needs none of it, so nothing installed is changed."""
     pins = Pins(target)
@@ -82,9 +84,9 @@ def _complete(
     for archive in queue:
         for requirement in requirements(target, _metadata(wheels[archive])[0]):
             name, wanted = canonicalize_name(requirement.name), requirement.specifier
-            have: dict[str, str] = {one.name: one.version for one in target.distributions}
-            have |= {project_of(one): version_of(one) for one in wheels}
-            if name.startswith("nvidia-") or (name == "numpy" and target.has_numpy and name not in have):
+            have: dict[str, str] = {found.name: found.version for found in target.distributions}
+            have |= {project_of(wheel): version_of(wheel) for wheel in wheels}
+            if work.rules.supplies(name) or (name == "numpy" and target.has_numpy and name not in have):
                 continue
             if name not in have and (found := _newest(target, name, pins.versions(name, str(wanted)), sources, stage)):
                 wheels[found[0]], have[name] = found[1], version_of(found[0])
@@ -118,24 +120,27 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 def _recorded(distributions: Iterable[Distribution]) -> set[Path]:
     disk = Disk(fold_case=False)
-    paths = (one.folder.parent / name for one in distributions for name in recorded_files(disk, one))
+    paths = (owner.folder.parent / name for owner in distributions for name in recorded_files(disk, owner))
     return {Path(os.path.normpath(path)) for path in paths}
 
 
-def _leaving(target: Target, python: Interpreter, work: FixWork, site: Path) -> set[Path]:
+def is_condas(distribution: Distribution) -> bool:
+    return Disk(fold_case=False).text(distribution.folder / "INSTALLER").strip() == "conda"
+
+
+def _leaving(target: Target, work: FixWork, site: Path) -> set[Path]:
     """A file that no package owns stays, unless the new packages could not work beside it."""
-    disk = Disk(fold_case=False)
-    # As long as its .dist-info has any file, a package counts as installed.
-    renewed = {(project_of(archive), version_of(archive)) for archive in work.wheels}
-    emptied = [one for one in work.removed if (one.name, one.version) not in renewed or not recorded_files(disk, one)]
-    leaving = _recorded(work.removed) | {path for one in emptied for path in _files_in(one.folder)}
-    if any(archive.part is ArchivePart.RUNTIME for archive in work.wheels):
-        leaving.update(_importable_extensions(python, site))
-    for one in work.removed:
-        if disk.text(one.folder / "INSTALLER").strip() == "conda":
-            leaving.update((locations.root_of(target) / "conda-meta").glob(f"{one.name}-{one.version}-*.json"))
-    staying = (one for one in target.distributions if one not in work.removed and one.folder.parent == site)
-    leaving -= _recorded(one for one in staying if one.name.startswith(("onnxruntime", "ort-", "nvidia-")))
+    disk, leaving = Disk(fold_case=False), _recorded(work.removed)
+    coming = {(project_of(archive), version_of(archive)) for archive in work.wheels}
+    for old in work.removed:
+        if (old.name, old.version) not in coming or not recorded_files(disk, old):
+            leaving.update(_files_in(old.folder))  # As long as its .dist-info has any file, it counts as installed.
+        if is_condas(old):
+            leaving.update((locations.root_of(target) / "conda-meta").glob(f"{old.name}-{old.version}-*.json"))
+    staying = (other for other in target.distributions if other not in work.removed and other.folder.parent == site)
+    leaving -= _recorded(
+        other for other in staying if other.name.startswith(("onnxruntime", "ort-")) or work.rules.supplies(other.name)
+    )
     return {path for path in leaving if path.is_symlink() or not path.is_dir()}
 
 
@@ -143,11 +148,13 @@ def _importable_extensions(python: Interpreter, site: Path) -> Iterator[Path]:
     """What a half-finished uninstall has left is in no record, and could be imported in place of the new one."""
     release = (python.abi or "").removeprefix("cp")
     name = re.compile(rf"onnxruntime_pybind11_state(\.abi3|\.(cp|cpython-){release}m?-[\w-]+)?\.(so|pyd)")
-    return (path for path in (site / "onnxruntime" / "capi").glob("*") if name.fullmatch(path.name))
+    return (
+        path for path in (site / "onnxruntime" / "capi").glob("*") if name.fullmatch(path.name) and not path.is_dir()
+    )
 
 
 def _unowned(target: Target, touched: set[Path]) -> list[Path]:
     """Those of the files that are there, and are neither a package's nor an installer's."""
     there = {path for path in touched if os.path.lexists(path) and path.parent.name != "conda-meta"}
-    there -= {one.folder / name for one in target.distributions for name in ("RECORD", "METADATA", "INSTALLER")}
+    there -= {owner.folder / name for owner in target.distributions for name in ("RECORD", "METADATA", "INSTALLER")}
     return sorted(there - _recorded(target.distributions)) if there else []

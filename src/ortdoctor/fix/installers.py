@@ -30,11 +30,12 @@ from ortdoctor.facts.target import Interpreter, Target
 from ortdoctor.fix import locations
 from ortdoctor.fix.staging import StagingArea
 from ortdoctor.packs.archives import refused
-from ortdoctor.platforms import System
 from ortdoctor.trace import log
 
 # The library reports a missing WHEEL file as a KeyError, and a malformed entry point by an assertion.
 _NO_WHEEL: tuple[type[Exception], ...] = (*DAMAGE, InstallerError, KeyError, AssertionError, configparser.Error)
+# Where a script is started by a program of its own: the library's name for that launcher, by the wheels' platform tag.
+_LAUNCHERS: dict[str, Literal["win-amd64", "win-arm64"]] = {"win_amd64": "win-amd64", "win_arm64": "win-arm64"}
 _PLAIN_SHEBANG = re.compile(r"[!-~]{1,120}")
 
 
@@ -94,11 +95,12 @@ class _Staged(WheelDestination):
     def __init__(self, target: Target, python: Interpreter, project: str, stage: StagingArea) -> None:
         self._target, self._python, self._project, self._stage = target, python, project, stage
         self._folders = locations.wheel_folders(target, python, project)
+        self._launcher = next(filter(None, map(_LAUNCHERS.get, target.platform.wheel_platforms())), None)
 
     def write_script(self, name: str, module: str, attr: str, section: Literal["console", "gui"]) -> RecordEntry:
         script = Script(safe_name(name), module, attr, section)
-        if self._target.system is System.WINDOWS:
-            filename, content = script.generate(self._launched_python(), "win-amd64")
+        if self._launcher:
+            filename, content = script.generate(self._launched_python(), self._launcher)
         else:
             filename, content = script.generate("python", "posix")  # `write_file` completes its first line.
         return self.write_file(utils.Scheme("scripts"), filename, io.BytesIO(content), is_executable=True)
@@ -112,9 +114,7 @@ class _Staged(WheelDestination):
 
     def _shebang(self) -> bytes:
         executable = self._python.executable
-        if self._target.system is System.WINDOWS:
-            return b"#!" + os.fsencode(executable)
-        if _PLAIN_SHEBANG.fullmatch(str(executable)) and not self._target.foreign:
+        if self._launcher or (_PLAIN_SHEBANG.fullmatch(str(executable)) and not self._target.foreign):
             return b"#!" + os.fsencode(executable)
         # The kernel takes no space and no long path. The shell runs the second line, which to Python is a string.
         relative = shlex.quote(Path(os.path.relpath(executable, self._folders["scripts"])).as_posix())

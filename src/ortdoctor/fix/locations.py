@@ -11,12 +11,11 @@ from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.target import Interpreter, Target, TargetKind
 from ortdoctor.findings import Cause, error
 from ortdoctor.inspection.builds import C_LIBRARY
-from ortdoctor.platforms import System
 
 
 def site_of(target: Target, python: Interpreter) -> Path | None:
     """Where packages go: beside the ONNX Runtime in use, unless that belongs to another environment."""
-    beside = target.build.folder.parent.parent if target.build else None
+    beside = target.build.site if target.build else None
     if beside and beside.is_relative_to(python.prefix):
         return beside
     if beside and beside.name == "site-packages" and target.kind is TargetKind.INTERPRETER and not python.path_file:
@@ -32,11 +31,11 @@ def _in_an_environment(site: Path) -> bool:
 
 def wheel_folders(target: Target, python: Interpreter, project: str) -> dict[str, Path]:
     """Where each kind of file in a wheel goes, under the names that wheels use."""
-    site, base, windows = site_of(target, python), root_of(target), target.system is System.WINDOWS
+    site, base = site_of(target, python), root_of(target)
     assert site is not None
     if site.is_relative_to(base / "local"):  # The Python of Debian or Fedora.
         base /= "local"
-    scripts, headers = base / ("Scripts" if windows else "bin"), base / ("Include" if windows else "include") / project
+    scripts, headers = base / target.platform.venv_scripts, base / target.platform.venv_headers / project
     return {"purelib": site, "platlib": site, "scripts": scripts, "headers": headers, "data": base}
 
 
@@ -53,7 +52,7 @@ def _python_path() -> list[str]:
 def _root_of_site(target: Target, python: Interpreter, site: Path | None) -> Path:
     if site is None or site.is_relative_to(python.prefix):
         return python.prefix
-    return site.parent if target.system is System.WINDOWS else site.parent.parent.parent
+    return target.platform.prefix_of_site(site)
 
 
 def root_of(target: Target) -> Path:
@@ -62,7 +61,7 @@ def root_of(target: Target) -> Path:
         return _root_of_site(target, target.python, site_of(target, target.python))
     folders = [home := home_of(target)]
     if target.build:
-        own = target.build.folder.parent.parent if target.build.folder.name == "capi" else target.build.folder
+        own = target.build.site if target.build.folder.name == "capi" else target.build.folder
         # Its ORT may come from the search path, and is then not ours to touch.
         if any(map(own.is_relative_to, (_given(target), _installation_of(home)))):
             folders.append(own)
@@ -102,7 +101,8 @@ def refuse_outside(target: Target, folders: Iterable[Path]) -> None:
     for folder in sorted(folders):
         real = Path(os.path.realpath(folder))
         if not (folder.is_relative_to(root) and any(map(real.is_relative_to, own))):
-            link = next((one for one in (folder, *folder.parents) if root in one.parents and one.is_symlink()), folder)
+            way = (step for step in (folder, *folder.parents) if root in step.parents)
+            link = next(filter(Path.is_symlink, way), folder)
             raise FindingError(
                 error(
                     Cause.FILE_ACCESS,
@@ -135,7 +135,7 @@ def refuse_managed(target: Target) -> None:
     python = target.python
     if not python or target.kind is not TargetKind.INTERPRETER:
         return
-    name = f"python{words.dotted(python.version or ())}{'t' * python.free_threaded}"
+    name = f"python{words.dotted(python.version or ())}{'t' if python.free_threaded else ''}"
     markers = (python.prefix / folder / "EXTERNALLY-MANAGED" for folder in (f"lib/{name}", f"lib64/{name}", "Lib"))
     if marker := next(filter(os.path.isfile, markers), None):
         make = words.command(python.executable, "-m", "venv", ".venv")

@@ -9,12 +9,15 @@ from typing import Any
 from ortdoctor.facts.pack import Archive, Licence
 from ortdoctor.facts.target import Distribution
 from ortdoctor.findings import Finding
+from ortdoctor.providers import CPU
+from ortdoctor.providers.fix_rules import FixRules
 
 
 @dataclass(frozen=True)
 class FixWork:
     """The changes behind a plan's steps."""
 
+    rules: FixRules = CPU.fixes  # Those of the provider that the target will have.
     removed: tuple[Distribution, ...] = ()
     wheels: tuple[Archive, ...] = ()  # Installed as distributions.
     unpacked: tuple[Archive, ...] = ()  # Only their libraries are taken.
@@ -30,7 +33,7 @@ class FixPlan:
     """With no `steps` there is nothing that a fix can do.
 
     `findings` are the faults as they stand. `notes` are what the user should know of this plan, and what it leaves to
-    them. `archives` are the downloads; NVIDIA's need its `licences` accepted.
+    them. `archives` are the downloads; `licences` have to be accepted for them.
     """
 
     target: Path

@@ -2,6 +2,9 @@
 
 ORT's CUDA provider has no search path of its own, so on Linux it does not see libraries that lie beside it. Nothing in
 the file is moved: one segment is appended, with new program headers, a new dynamic section and its strings.
+
+patchelf does the same, but exists only as a Linux program: a folder for Linux could not be mended from Windows, and
+every install would carry a native binary for this one case.
 """
 
 from __future__ import annotations
@@ -51,14 +54,14 @@ def search_own_folder(path: Path) -> None:
             entries = list(_DYNAMIC.iter_unpack(read(dynamic.offset, dynamic.size)))
             entries = entries[: [tag for tag, _ in entries].index(0)]
             values = dict(entries)
-            holder = next(one for one in loads if 0 <= values[_DT_STRTAB] - one.address < one.size)
+            holder = next(load for load in loads if 0 <= values[_DT_STRTAB] - load.address < load.size)
             strings = read(values[_DT_STRTAB] - holder.address + holder.offset, values[_DT_STRSZ])
         except (struct.error, StopIteration, KeyError, ValueError) as failure:
             raise BadBinary(path, "is no 64-bit shared library") from failure
 
         entries = [entry for entry in entries if entry[0] not in (_DT_STRTAB, _DT_STRSZ, _DT_RPATH, _DT_RUNPATH)]
         offset = -(-file.seek(0, 2) // _PAGE) * _PAGE
-        address = -(-max(one.address + one.memory for one in loads) // _PAGE) * _PAGE
+        address = -(-max(load.address + load.memory for load in loads) // _PAGE) * _PAGE
         if address >= 2**63 or count == 0xFFFF:
             raise BadBinary(path, "is damaged: it has no room for another segment")
         table_size, dynamic_size = (count + 1) * _SEGMENT.size, (len(entries) + 4) * _DYNAMIC.size
@@ -74,7 +77,7 @@ def search_own_folder(path: Path) -> None:
         segments.append(placed(_PT_LOAD, 0, table_size + dynamic_size + len(strings), 0x1000))
         file.seek(offset)
         file.writelines(
-            [*(_SEGMENT.pack(*one) for one in segments), *(_DYNAMIC.pack(*one) for one in entries), strings]
+            [*(_SEGMENT.pack(*row) for row in segments), *(_DYNAMIC.pack(*row) for row in entries), strings]
         )
         for position, data in (
             (_TABLE_OFFSET_AT, struct.pack("<Q", offset)),

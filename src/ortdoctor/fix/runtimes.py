@@ -1,117 +1,85 @@
-"""The builds of ONNX Runtime that a target could end up with, and what each would need."""
+"""The builds of ONNX Runtime that an environment could end up with, for one of its distributions."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from ortdoctor.download.wheel_sources import version_of
+from ortdoctor.facts.pack import Archive, ArchivePart
+from ortdoctor.facts.requirements import exactly
+from ortdoctor.facts.target import OrtPackage, version_numbers
+from ortdoctor.providers import CPU, PROVIDERS
+from ortdoctor.providers.fix_rules import FixCase, FixRules, Runtime
 
-from ortdoctor.download.wheel_sources import WheelSources, project_of, version_of
-from ortdoctor.facts import pack
-from ortdoctor.facts.machine import Survey
-from ortdoctor.facts.pack import Archive
-from ortdoctor.facts.target import LoadPurpose, OrtPackage, Target, version_numbers
-from ortdoctor.platforms import System
-from ortdoctor.providers.nvidia.fatbin import GpuCode
-from ortdoctor.providers.nvidia.inventory import Need, need_of
-
-GPU_PROJECT, CPU_PROJECT = "onnxruntime-gpu", "onnxruntime"
-# A wheel that has not been downloaded cannot be read, so this much has to be known of the published ones.
-RELEASES = {13: ">=1.27", 12: ">=1.19,<1.27", 11: "<1.19"}
-_FIRST_FOR_NUMPY_2, _FIRST_WITHOUT_EXECUTABLE_STACK, _GLIBC_REFUSING_IT = (1, 19), (1, 17), (2, 41)
+CPU_PROJECT = "onnxruntime"
+_FIRST_FOR_NUMPY_2, _FIRST_WITHOUT_EXECUTABLE_STACK = (1, 19), (1, 17)
 
 
-@dataclass(frozen=True)
-class Runtime:
-    """With no `archive`, it is the one that is there."""
-
-    project: str
-    version: str
-    archive: Archive | None
-    numpy1_only: bool
-    cuda: int | None = None
-    needs: tuple[Need, ...] = ()
-    at_import: tuple[Need, ...] = ()  # Without these it cannot even be used on the CPU.
-    code: GpuCode | None = None
+def rules_for(project: str) -> FixRules:
+    """A distribution that no provider knows has the plain rules."""
+    return next((provider for provider in PROVIDERS if provider.project == project), CPU).fixes
 
 
-def _refuses_executable_stack(target: Target, survey: Survey) -> bool:
-    return target.system is System.LINUX and (survey.glibc or (0, 0)) >= _GLIBC_REFUSING_IT
+class Releases:
+    """`packages` are the ONNX Runtime distributions in the folder that Python imports it from."""
 
+    def __init__(self, case: FixCase, project: str, packages: Sequence[OrtPackage]) -> None:
+        self._case, self._packages, self.project = case, packages, project
+        self.rules = rules_for(project)
+        self.supplier = self.rules.supplier(case)
+        # Of two records of one project, the one that the files match.
+        named = (package for package in packages if package.distribution.name == project)
+        self.package = min(named, key=lambda package: len(package.missing) + len(package.overwritten), default=None)
+        build = case.target.build
+        self.users_version = self.package.distribution.version if self.package else (build and build.version) or ""
 
-def present(target: Target, project: str, version: str) -> Runtime:
-    build = target.build
-    assert build is not None
-    if not build.cuda_provider or project not in (GPU_PROJECT, ""):
-        return Runtime(project, version, None, build.numpy1_only)
-    needs = tuple(dict.fromkeys(filter(None, map(need_of, (*build.needs, *build.optional)))))
-    at_import = tuple(
-        dict.fromkeys(filter(None, (need_of(load.name) for load in target.loads_of(LoadPurpose.RUNTIME))))
-    )
-    code = dict(target.gpu_code).get(build.cuda_provider)
-    return Runtime(project, version, None, build.numpy1_only, build.cuda, (*needs, *at_import), at_import, code)
+    def own(self) -> list[Runtime]:
+        """The release that the user has: as it is, or installed again."""
+        build, version = self._case.target.build, self.users_version
+        if build and self._can_load() and self._is_intact():
+            return [Runtime(self.project, version, None, build.numpy1_only)]
+        if not version:
+            return []
+        return self._offered([self._case.sources.find(self.project, exactly(version), ArchivePart.RUNTIME)])
 
+    def pinned(self) -> list[Runtime]:
+        """The catalogue's."""
+        allowed = self._case.pins.versions(self.project)
+        return self._offered(archive for _, archive in self._case.sources.pinned(self.project, allowed))
 
-def can_stay(target: Target, survey: Survey, package: OrtPackage | None, rivals: bool) -> bool:
-    """Whether the files that Python would import are the package's own, whole, and fit for that Python."""
-    build, python = target.build, target.python
-    core = target.library(build.core) if build else None
-    if not (build and python and core) or (build.abi and python.abi and build.abi != python.abi):
-        return False
-    if target.program and target.program.machine != core.machine:
-        return False
-    if core.executable_stack and _refuses_executable_stack(target, survey):
-        return False
-    if any(
-        load.failed and "onnxruntime" in load.name for load in target.loads_of(LoadPurpose.RUNTIME, LoadPurpose.CUDA)
-    ):
-        return False
-    if package is None:
-        return True
-    # A file that differs, with no other package about, is the user's own edit.
-    intruded = rivals or build.package not in (None, package.distribution.name)
-    return not package.missing and not (package.overwritten and intruded)
+    def published(self) -> list[Runtime]:
+        """The index's newest in each range, and the newest that also suits those who ask for the CPU's distribution."""
+        pins, sources = self._case.pins, self._case.sources
+        ranges = [pins.versions(self.project, versions) for versions in self.rules.release_ranges]
+        ranges += [versions & pins.versions(CPU_PROJECT) for versions in ranges]
+        return self._offered(next(sources.published(self.project, span, ArchivePart.RUNTIME), None) for span in ranges)
 
+    def _offered(self, archives: Iterable[Archive | None]) -> list[Runtime]:
+        runtimes = []
+        for archive in dict.fromkeys(filter(None, archives)):
+            release = version_numbers(version := version_of(archive))[:2]
+            if release >= _FIRST_WITHOUT_EXECUTABLE_STACK or not self._case.sources.platform.refuses_executable_stack:
+                runtimes.append(Runtime(self.project, version, archive, numpy1_only=release < _FIRST_FOR_NUMPY_2))
+        return runtimes
 
-def exactly(version: str) -> SpecifierSet:
-    try:
-        return SpecifierSet(f"=={version.partition('+')[0]}")
-    except InvalidSpecifier:
-        return SpecifierSet("==0")
+    def _can_load(self) -> bool:
+        """Whether the files that Python would import are fit for that Python and this system."""
+        target = self._case.target
+        build, python = target.build, target.python
+        core = target.library(build.core) if build else None
+        if not (build and python and core) or (build.abi and python.abi and build.abi != python.abi):
+            return False
+        if target.program and target.program.machine != core.machine:
+            return False
+        if core.executable_stack and self._case.sources.platform.refuses_executable_stack:
+            return False
+        return not any(load.failed and "onnxruntime" in load.name for load in target.needed_loads)
 
-
-def offered(target: Target, survey: Survey, sources: WheelSources, archives: list[Archive | None]) -> Iterator[Runtime]:
-    for archive in dict.fromkeys(filter(None, archives)):
-        project, version = project_of(archive), version_of(archive)
-        release = version_numbers(version)[:2]
-        if release < _FIRST_WITHOUT_EXECUTABLE_STACK and _refuses_executable_stack(target, survey):
-            continue
-        if project != GPU_PROJECT:
-            yield Runtime(project, version, archive, release < _FIRST_FOR_NUMPY_2)
-            continue
-        pinned = (pack for pack in sources.packs if archive in pack.archives)
-        pack = next(pinned, None) or _nearest_pack(sources, version)
-        if pack and pack.cuda:
-            code = next((code for name, code in pack.gpu_code(target.system).items() if "onnxruntime" in name), None)
-            needs = tuple(_needs(release, pack.cuda, target.system))
-            at_import = (("cudart", pack.cuda),) if release == (1, 27) and target.system is System.LINUX else ()
-            yield Runtime(project, version, archive, release < _FIRST_FOR_NUMPY_2, pack.cuda, needs, at_import, code)
-
-
-def _nearest_pack(sources: WheelSources, version: str) -> pack.PackSpec | None:
-    """The pack whose GPU code is likeliest to be that release's too: the next one up for the same CUDA."""
-    cuda = next(major for major, versions in RELEASES.items() if version in SpecifierSet(versions))
-    packs = [pack for pack in sources.packs if pack.cuda == cuda and not pack.plugin]
-    packs.sort(key=lambda pack: version_numbers(pack.ort_version))
-    later = (pack for pack in packs if version_numbers(pack.ort_version) >= version_numbers(version))
-    return next(later, packs[-1] if packs else None)
-
-
-def _needs(release: tuple[int, ...], cuda: int, system: System) -> Iterator[Need]:
-    yield from (("cublas", cuda), ("cudart", cuda), ("cufft", cuda - 1), ("cudnn", 8 if cuda < 12 else 9))
-    linux = system is System.LINUX
-    if linux:
-        yield "curand", 10
-    if release >= (1, 28) or (linux and (release == (1, 27) or (1, 20) <= release <= (1, 22))):
-        yield "nvrtc", cuda
+    def _is_intact(self) -> bool:
+        """Whether those files are this distribution's own, and whole."""
+        if self.package is None:
+            return not self._packages
+        # A file that differs, with no other package about, is the user's own edit.
+        build = self._case.target.build
+        intruded = len(self._packages) > 1 or (build and build.package) not in (None, self.project)
+        return not self.package.missing and not (self.package.overwritten and intruded)

@@ -12,10 +12,10 @@ from ortdoctor import files, words
 from ortdoctor.download.sources import Source
 from ortdoctor.facts.pack import Archive
 from ortdoctor.fix.journal import Changes
+from ortdoctor.fix.plan import FixWork
 from ortdoctor.packs.archives import Archives
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress
-from ortdoctor.providers.nvidia.inventory import is_used, need_of
 
 
 def kept_libraries(store: Store) -> Archives:
@@ -70,11 +70,11 @@ class StagingArea:
             sources = self.downloads.enter_context(download)
         return {archive: sources[archive.filename] for archive in archives}
 
-    def libraries(self, archives: Sequence[Archive]) -> Iterator[Path]:
-        """The libraries in these archives, which are fetched unless an earlier fix left them."""
+    def libraries(self, work: FixWork) -> Iterator[Path]:
+        """The libraries in the archives that are only unpacked, which are fetched unless an earlier fix left them."""
         from ortdoctor.download.fetch import fetch
 
-        kept = kept_libraries(self._store)
+        kept, archives = kept_libraries(self._store), work.unpacked
         if missing := [archive for archive in archives if not kept.has(archive)]:
             self._announce(missing)
             with files.naming_file_errors(self._store.home):
@@ -82,7 +82,5 @@ class StagingArea:
                 fetch(missing, self._store.downloads, self._index_url, kept.take_in, self.progress, prefix=self._prefix)
         for archive in archives:
             for name in kept.manifest(archive) or ():
-                # An app may train, and a part of cuDNN that is left out ends the process when it is asked for.
-                base = name.rpartition("/")[2]
-                if is_used(base) or (need_of(base) and "_train" in base):
+                if work.rules.set_of(name.rpartition("/")[2]):
                     yield kept.folder_of(archive) / "files" / name

@@ -53,10 +53,12 @@ def what_to_spare(target: Target, journal: Journal) -> Spared:
         what = f"Uninstall {words.listing(owners)}" if owners else "Move them away"
         summary = "Files have been installed or changed since the fix, and undoing it would destroy them."
         raise _refusal(summary, _some([journal.root / entry.path for entry in changed]), what)
-    keep = _needed_since(target, journal, {one.name for one in repaired})
+    keep = _needed_since(target, journal, {package.name for package in repaired})
     notes = [
-        info(Cause.HARMLESS, f"{one.name} {one.version} stays, because it was installed after the interruption.")
-        for one in repaired
+        info(
+            Cause.HARMLESS, f"{package.name} {package.version} stays, because it was installed after the interruption."
+        )
+        for package in repaired
     ]
     notes += [
         warning(Cause.PACKAGE_CONFLICT, f"{name} stays, because a package installed after the fix needs it.", reason)
@@ -68,18 +70,18 @@ def what_to_spare(target: Target, journal: Journal) -> Spared:
 def _owners(target: Target, root: Path, changed: set[str]) -> dict[Distribution, set[str]]:
     """The distributions that list any of these files, each with all of its files that are there."""
     disk, owners = Disk(fold_case=False), {}
-    for one in target.distributions if changed else ():
-        paths = (Path(os.path.normpath(one.folder.parent / name)) for name in recorded_files(disk, one))
-        inside = [path for path in (*paths, one.folder / "RECORD") if path.is_relative_to(root)]
+    for package in target.distributions if changed else ():
+        paths = (Path(os.path.normpath(package.folder.parent / name)) for name in recorded_files(disk, package))
+        inside = [path for path in (*paths, package.folder / "RECORD") if path.is_relative_to(root)]
         names = {path.relative_to(root).as_posix() for path in inside}
         if not names.isdisjoint(changed):
-            owners[one] = {name for name in names if os.path.lexists(root / name)}
+            owners[package] = {name for name in names if os.path.lexists(root / name)}
     return owners
 
 
 def _earlier_records(journal: Journal, repaired: Sequence[Distribution]) -> Iterator[str]:
     """The .dist-info that the fix set aside for these distributions. With it they would be installed twice."""
-    names = {one.name for one in repaired}
+    names = {package.name for package in repaired}
     for path in (*(entry.path for entry in journal.record.entries if entry.old), *journal.record.emptied):
         folders = (part for part in PurePosixPath(path).parts if part.endswith(".dist-info"))
         if any(canonicalize_name(folder.partition("-")[0]) in names for folder in folders):
@@ -90,7 +92,9 @@ def _needed_since(target: Target, journal: Journal, repaired: set[str]) -> dict[
     """The packages that the fix added and a later package needs, each with the reason."""
     record = journal.record
     ours = {entry.package for entry in record.entries if entry.package} - repaired
-    later = {one.name for one in target.distributions if record.packages.get(one.name) != one.version} - ours
+    later = {
+        package.name for package in target.distributions if record.packages.get(package.name) != package.version
+    } - ours
     askers = sorted(later | repaired)
     pins, keep = Pins(target).all if askers else [], dict[str, str]()
     for asker in askers:

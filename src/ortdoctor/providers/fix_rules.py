@@ -1,11 +1,171 @@
-"""What `fix` asks of a provider. These answers suit one whose wheel holds all that it needs."""
+"""What `fix` asks of a provider. These answers suit one whose wheel, with its `companions`, holds all that it needs."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from packaging.specifiers import SpecifierSet
+
+from ortdoctor.download.wheel_sources import WheelSources
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
+from ortdoctor.facts.requirements import Pins, contains
+from ortdoctor.facts.target import OrtBuild, Target
+from ortdoctor.findings import Finding
+from ortdoctor.platforms import Platform
+
+
+@dataclass(frozen=True)
+class FixCase:
+    """A target that is to be mended, and all that there is to mend it with."""
+
+    target: Target
+    survey: Survey
+    sources: WheelSources
+    pins: Pins
+    root: Path  # The folder that holds every file which a fix may change.
+    site: Path | None = None  # Where an environment's packages go.
+    beside: tuple[Path, ...] = ()  # Where an app's libraries go.
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A build of ONNX Runtime that the target could end up with. With no `archive`, it is the one that is there."""
+
+    project: str
+    version: str
+    archive: Archive | None = None
+    numpy1_only: bool = False
+
+
+class LibrarySet(NamedTuple):
+    """Files in one folder that only work together."""
+
+    title: str
+    files: tuple[Path, ...]
+    found: bool = False  # They are what ONNX Runtime gets already.
+    optional: bool = False  # It starts without them.
+
+
+@dataclass(frozen=True)
+class Supply:
+    """Where a runtime's libraries come from. The start-up file loads the `libraries`, or an app gets copies of them."""
+
+    libraries: tuple[LibrarySet, ...] = ()
+    wheels: tuple[Archive, ...] = ()  # Installed as distributions.
+    unpacked: tuple[Archive, ...] = ()  # Only their libraries are taken: for an app, or where a pin is in the way.
+    displaced: tuple[str, ...] = ()  # Distributions that have the same files as one of the `wheels`.
+
+    @property
+    def archives(self) -> tuple[Archive, ...]:
+        return (*self.wheels, *self.unpacked)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(path for held in self.libraries for path in held.files)
+
+    @property
+    def changes_anything(self) -> bool:
+        return bool(self.archives) or any(not (held.found or held.optional) for held in self.libraries)
+
+
+class Companion(NamedTuple):
+    """A wheel that a build needs and does not declare. On Windows, loading a library puts its folder on PATH too."""
+
+    project: str
+    versions: str  # Such as "==2025.4.*".
+    libraries: tuple[str, ...]  # Those that the start-up file loads, in order, relative to site-packages.
 
 
 @dataclass(frozen=True)
 class FixRules:
     provider: str
     project: str | None
+
+    # Whether only some releases and libraries serve a GPU, so that the build is of no use where none is known to.
+    depends_on_gpu: ClassVar[bool] = False
+    release_ranges: ClassVar[tuple[str, ...]] = ("",)  # The newest release in each is worth considering.
+
+    @property
+    def maker(self) -> str:
+        """Whose libraries these are."""
+        return self.provider.removesuffix("ExecutionProvider")
+
+    def companions(self, version: str, platform: Platform) -> Sequence[Companion]:
+        """For that release of ONNX Runtime."""
+        return ()
+
+    def supplier(self, case: FixCase) -> Supplier:
+        return Supplier(self, case)
+
+    def project_of_files(self, build: OrtBuild) -> str | None:
+        """The distribution that a build came from, where no record tells. None for the CPU's."""
+        return build.package or self.project
+
+    # The rest concerns a provider that has a Supplier of its own, and many wheels of libraries.
+
+    def supplies(self, project: str) -> bool:
+        """Whether that is one of those wheels. They may share files, and are never added just for being required."""
+        return False
+
+    def licences(self, archives: Sequence[Archive], packs: Iterable[PackSpec]) -> tuple[Licence, ...]:
+        """To be accepted before these are downloaded."""
+        return ()
+
+    def set_of(self, name: str) -> object | None:
+        """The same for all file names of one set of libraries. None for a file that is not to be copied."""
+        return None
+
+    def preloads(self, at_hand: Sequence[Path], added: Mapping[Path, Path]) -> list[Path]:
+        """What the start-up file loads, in order. `added` are the fix's new files, each with where it is staged."""
+        return list(at_hand)
+
+    def startup_settings(self, target: Target) -> dict[str, object]:
+        """Further entries for the start-up file's list."""
+        return {}
+
+
+class Supplier:
+    """Finds what a runtime needs besides its own wheel, for one target."""
+
+    def __init__(self, rules: FixRules, case: FixCase) -> None:
+        self.rules, self.case = rules, case
+
+    def gpu_wishes(self) -> Sequence[Callable[[Runtime], bool]]:
+        """Tests for a runtime that is to use the GPU, the strictest first. With none, the user's release is kept."""
+        return ()
+
+    def supply(self, runtime: Runtime, *, for_gpu: bool) -> Supply | None:
+        """None if something that it needs cannot be had. Unless `for_gpu`, it need not be matched to the GPU."""
+        target, site, libraries, wheels = self.case.target, self.case.site, [], []
+        if site is None:
+            return Supply()
+        loaded = {load.name.lower() for load in target.needed_loads if not load.failed}
+        for project, versions, names in self.rules.companions(runtime.version, target.platform):
+            files, installed = tuple(site / name for name in names), target.distribution(project)
+            found = not runtime.archive and all(path.name.lower() in loaded for path in files)
+            if installed and contains(SpecifierSet(versions), installed.version) and all(map(os.path.isfile, files)):
+                libraries.append(LibrarySet(project, files, found))
+            elif installed or not found:  # Otherwise the search path has them.
+                wheel = self.case.sources.find(project, self.case.pins.versions(project, versions), ArchivePart.RUNTIME)
+                if wheel is None:
+                    return None
+                libraries.append(LibrarySet(project, files))
+                wheels.append(wheel)
+        return Supply(tuple(libraries), tuple(wheels))
+
+    def completed(self, runtime: Runtime, supply: Supply) -> Supply:
+        """The supply that has been chosen for the GPU, with what only its own wheels require."""
+        return supply
+
+    def reason_for(self, runtime: Runtime) -> str | None:
+        """Why this release was chosen. Completes "Replace it with 1.26.0, which ..."."""
+        return None
+
+    def left_out(self, runtime: Runtime, supply: Supply, pins: Sequence[str]) -> Finding | None:
+        """Why nothing is downloaded for the GPU, where a runtime has been supplied without `for_gpu`."""
+        return None

@@ -4,41 +4,39 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ortdoctor.binaries.library import BadBinary, Format, Library, find_in_sections
+from ortdoctor.binaries.library import BadBinary, Library, find_in_sections
 from ortdoctor.facts.target import Cudnn, Version, version_numbers
 from ortdoctor.inspection.builds import CONSTANTS, exports, search_constants
+from ortdoctor.platforms import platform_of_format
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load, LoadState, Process
-from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.providers.nvidia.libraries import family_of, file_name, parse_library_name
+from ortdoctor.providers.nvidia.releases import CUDNN_NEVER_SHIPPED, CUDNN_PART_FOR_RNNS, CUDNN_PARTS
 
-# Those that every convolution needs, in the order of loading. Of the others, engines are needed too.
-_NEEDED = {
-    8: ("ops_infer", "cnn_infer"),
-    9: ("graph", "ops", "cnn", "engines_precompiled", "engines_runtime_compiled", "heuristic"),
-}
-_FOR_RNNS = {8: "adv_infer", 9: "adv"}
-# What a release asks for by name and does not have. It does without, unless the loader finds another release's.
-_NEVER_SHIPPED: dict[Version, set[str]] = {(9, 20): {"engines_tensor_ir"}}
 _PART_NAME = re.compile(rb"cudnn_([a-z_]{1,64}?)(?:64_\d+\.dll|\.so)")
 
 
 def is_front(name: str) -> bool:
-    return (parse_library_name(name) or ("",))[0] == "cudnn"
+    return family_of(name) == "cudnn"
 
 
 def is_cudnn(name: str) -> bool:
-    return (parse_library_name(name) or ("",))[0].startswith("cudnn")
+    return family_of(name).startswith("cudnn")
+
+
+def part_of(name: str) -> str:
+    return family_of(name).removeprefix("cudnn_")
 
 
 def _siblings(disk: Disk, folder: Path, major: int) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for name in disk.names(folder):
         if "cudnn_" in name.lower() and (parsed := parse_library_name(name)) and parsed[1] == major:
-            found.setdefault(parsed[0].removeprefix("cudnn_"), folder / name)
+            found.setdefault(part_of(name), folder / name)
     return found
 
 
@@ -60,53 +58,61 @@ def _names_in(library: Library | None) -> list[str]:
 
 
 def _never_shipped(version: Version | None) -> set[str]:
-    return _NEVER_SHIPPED.get((version or ())[:2], set())
-
-
-def _part_of(path: Path) -> str:
-    return (parse_library_name(path.name) or ("",))[0].removeprefix("cudnn_")
+    return CUDNN_NEVER_SHIPPED.get((version or ())[:2], set())
 
 
 def intruders(version: Version | None, paths: Iterable[Path]) -> tuple[Path, ...]:
     """Those of the files that this release would load, although they can only be another's."""
-    return tuple(path for path in paths if _part_of(path) in _never_shipped(version))
+    return tuple(path for path in paths if part_of(path.name) in _never_shipped(version))
 
 
 def open_to_intruders(paths: Iterable[Path]) -> list[Version]:
     """The releases that would load one of these files in that way."""
-    parts = set(map(_part_of, paths))
-    return [release for release, lacking in _NEVER_SHIPPED.items() if lacking & parts]
+    parts = {part_of(path.name) for path in paths}
+    return [release for release, lacking in CUDNN_NEVER_SHIPPED.items() if lacking & parts]
 
 
-def inference_parts(disk: Disk, front: Path, major: int) -> tuple[str, ...]:
+def _inference_parts(disk: Disk, front: Path, major: int) -> tuple[str, ...]:
     """The sub-libraries that a whole copy of this cuDNN has, but for those that serve only training."""
     lacking = _never_shipped(version_in(disk, front.parent, major))
-    names = (*_NEEDED.get(major, ()), _FOR_RNNS.get(major), *named_parts(front, disk))
+    names = (*CUDNN_PARTS.get(major, ()), CUDNN_PART_FOR_RNNS.get(major), *named_parts(front, disk))
     return tuple(name for name in dict.fromkeys(names) if name and name not in lacking and not name.endswith("_train"))
+
+
+def _is_one_file(front: Library) -> bool:
+    """As before cuDNN 8."""
+    return not search_constants(front, rb"cudnn_(?:ops|graph)")
+
+
+def is_whole(disk: Disk, libraries: Mapping[str, Library], major: int) -> bool:
+    """Whether these files of one folder, given by their families, are all of one cuDNN and of one release."""
+    front, parts = libraries["cudnn"], {family.removeprefix("cudnn_") for family in libraries} - {"cudnn"}
+    if not parts:
+        return _is_one_file(front)
+    versions = set(filter(None, map(version_of, libraries.values())))
+    return parts.issuperset(_inference_parts(disk, front.path, major)) and len(versions) < 2
 
 
 def load_parts(process: Process, front: Library, major: int, part: str) -> None:
     present = _siblings(process.disk, front.path.parent, major)
-    if not present and not search_constants(front, rb"cudnn_(?:ops|graph)"):
-        return  # All in one file, as before cuDNN 8.
-    needed = _NEEDED.get(major, tuple(present))
+    if not present and _is_one_file(front):
+        return
+    needed = CUDNN_PARTS.get(major, tuple(present))
     graph = None
-    for name in dict.fromkeys((*needed, *inference_parts(process.disk, front.path, major))):
+    for name in dict.fromkeys((*needed, *_inference_parts(process.disk, front.path, major))):
         caller = graph if graph and name.startswith(("engines", "heuristic")) else front
         optional = name not in needed and not name.startswith("engines")
         load = process.open_name(_file_name(front, name, major), part, caller, optional=optional)
         graph = load.library if name == "graph" else graph
     for name in _never_shipped(graph and version_of(graph)):
-        if graph and process.would_find(file_name := _file_name(front, name, major), graph):
-            process.open_name(file_name, part, graph)
+        if graph and process.would_find(stray := _file_name(front, name, major), graph):
+            process.open_name(stray, part, graph)
 
 
 def _file_name(front: Library, part: str, major: int) -> str:
-    if front.format is Format.PE:
-        return f"cudnn_{part}64_{major}.dll"
-    # cuDNN 9 asks for its exact version first, which the system packages have as a file name and the wheels lack.
+    usual = file_name(f"cudnn_{part}", major, platform_of_format(front.format).system)
+    # cuDNN 9 asks for its exact version first, which Linux's packages have as a file name and the wheels lack.
     exact = os.path.basename(os.path.realpath(front.path)).replace("libcudnn", f"libcudnn_{part}")
-    usual = f"libcudnn_{part}.so.{major}"
     return exact if major >= 9 and exact.startswith(usual) and os.path.exists(front.path.parent / exact) else usual
 
 

@@ -2,8 +2,168 @@
 
 from __future__ import annotations
 
-from ortdoctor.providers.fix_rules import FixRules
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from ortdoctor.actions import Action, Command
+from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
+from ortdoctor.facts.requirements import contains
+from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target, version_numbers
+from ortdoctor.findings import Cause, Finding, info
+from ortdoctor.providers.fix_rules import FixCase, FixRules, Runtime, Supplier, Supply
+from ortdoctor.providers.nvidia import cudnn, drivers, releases
+from ortdoctor.providers.nvidia.facts import cuda_facts
+from ortdoctor.providers.nvidia.libraries import Need, in_load_order, is_used, need_of
+from ortdoctor.providers.nvidia.resolving import Demand, Hardware, Resolver
 
 
 class CudaFixRules(FixRules):
-    pass
+    depends_on_gpu = True
+    release_ranges = tuple(releases.ORT_FOR_CUDA.values())
+
+    @property
+    def maker(self) -> str:
+        return "NVIDIA"
+
+    def supplier(self, case: FixCase) -> Supplier:
+        return _CudaSupplier(self, case)
+
+    def project_of_files(self, build: OrtBuild) -> str | None:
+        return build.package if build.core_lacks_provider else self.project
+
+    def supplies(self, project: str) -> bool:
+        return project.startswith("nvidia-")
+
+    def licences(self, archives: Sequence[Archive], packs: Iterable[PackSpec]) -> tuple[Licence, ...]:
+        if not any(archive.part in (ArchivePart.CUDA, ArchivePart.CUDNN) for archive in archives):
+            return ()
+        return next((pack.licences for pack in packs if pack.licences and pack.provider == self.provider), ())
+
+    def set_of(self, name: str) -> Need | None:
+        """An app may train, and a part of cuDNN that is left out ends the process when it is asked for."""
+        return need_of(name) if is_used(name) or "_train" in name else None
+
+    def preloads(self, at_hand: Sequence[Path], added: Mapping[Path, Path]) -> list[Path]:
+        return in_load_order([*at_hand, *(place for place in added if is_used(place.name))], added)
+
+    def startup_settings(self, target: Target) -> dict[str, object]:
+        facts = cuda_facts(target)
+        torch = facts.torch
+        if not (torch and torch.cudnn_folder):
+            return {}
+        beside = (path for path in facts.nearby if path.parent == torch.cudnn_folder)
+        if cudnn.intruders(torch.cudnn, (*beside, *facts.within_reach)):
+            # PyTorch's cuDNN would load a part of another release, so a later one has to stand in for it.
+            # The text identifies this PyTorch. One that is installed later keeps its own cuDNN.
+            return {"before_torch": True, "over_torch": (torch.folder / "version.py").read_bytes().decode("latin-1")}
+        return {"before_torch": _has_rival(target, torch.cudnn_folder)}
+
+
+def _has_rival(target: Target, own: Path) -> bool:
+    """Whether the search path has a cuDNN that PyTorch would get in place of its own."""
+    loads = [load for load in target.loads if cudnn.is_cudnn(load.name)]
+    paths = [path for load in loads if load.library for path in (load.library.path, *load.hidden)]
+    rivals = {os.path.realpath(path.parent) for path in paths if os.path.exists(own / path.name)}
+    return bool(rivals - {os.path.realpath(own)})
+
+
+class _CudaSupplier(Supplier):
+    def __init__(self, rules: FixRules, case: FixCase) -> None:
+        super().__init__(rules, case)
+        survey, torch = case.survey, cuda_facts(case.target).torch
+        gpu = next((gpu for gpu in survey.cuda_gpus or survey.gpus if gpu.capability), None)
+        self._hardware = Hardware(gpu.capability, survey.driver.cuda) if gpu else Hardware()
+        # With no GPU in sight, nobody can tell which libraries would help. But a folder for the other system is usually
+        # meant for another computer, so it is mended for any GPU.
+        self._has_gpu = gpu is not None or case.target.foreign
+        self._pytorchs_cuda = torch.cuda_major if torch else None
+        self._resolver = Resolver(case, self._hardware)
+
+    def _demand(self, runtime: Runtime) -> Demand | None:
+        return self._demand_of_wheel(runtime) if runtime.archive else self._demand_of_build()
+
+    def _demand_of_build(self) -> Demand | None:
+        facts = cuda_facts(self.case.target)
+        if not (facts.library and facts.cuda_major):
+            return None
+        at_import = _needs_of(load.name for load in self.case.target.loads_of(LoadPurpose.RUNTIME))
+        needs = tuple(dict.fromkeys((*_needs_of((*facts.needs, *facts.optional)), *at_import)))
+        return Demand(facts.cuda_major, needs, at_import, dict(facts.gpu_code).get(facts.library))
+
+    def _demand_of_wheel(self, runtime: Runtime) -> Demand | None:
+        sources = self.case.sources
+        pinning = (pack for pack in sources.packs if runtime.archive in pack.archives)
+        pack = next(pinning, None) or self._nearest_pack(runtime.version)
+        if not (pack and pack.cuda):
+            return None
+        release = version_numbers(runtime.version)[:2], pack.cuda, sources.system
+        code = next((code for name, code in pack.gpu_code(sources.system).items() if "onnxruntime" in name), None)
+        return Demand(pack.cuda, releases.needs_of(*release), releases.needs_at_import(*release), code)
+
+    def _nearest_pack(self, version: str) -> PackSpec | None:
+        """The pack whose GPU code is likeliest to be that release's too: the next one up for the same CUDA."""
+        cuda = next(major for major, span in releases.ORT_FOR_CUDA.items() if contains(SpecifierSet(span), version))
+        packs = [pack for pack in self.case.sources.packs if pack.cuda == cuda and not pack.plugin]
+        packs.sort(key=lambda pack: version_numbers(pack.ort_version))
+        later = (pack for pack in packs if version_numbers(pack.ort_version) >= version_numbers(version))
+        return next(later, packs[-1] if packs else None)
+
+    def gpu_wishes(self) -> Sequence[Callable[[Runtime], bool]]:
+        """PyTorch's CUDA if possible, since a process holds only one."""
+        majors = dict.fromkeys((self._pytorchs_cuda, None)) if self._has_gpu else ()
+        return [partial(self._serves, cuda=cuda) for cuda in majors]
+
+    def _serves(self, runtime: Runtime, cuda: int | None) -> bool:
+        demand = self._demand(runtime)
+        if demand is None:
+            return cuda is None
+        return cuda in (None, demand.cuda) and self._hardware.serves(demand)
+
+    def supply(self, runtime: Runtime, *, for_gpu: bool) -> Supply | None:
+        demand = self._demand(runtime)
+        if demand is None:
+            return None if runtime.archive else Supply()
+        if for_gpu:
+            return self._resolver.for_gpu(demand)
+        # Where the provider loads and then cannot work, a program that falls back to the CPU today would fail instead.
+        if self._hardware.capability or version_numbers(runtime.version)[:2] == releases.CRASHES_WITHOUT_DRIVER:
+            return self._resolver.for_import(demand)
+        return self._resolver.from_what_is_at_hand(demand)
+
+    def completed(self, runtime: Runtime, supply: Supply) -> Supply:
+        demand = self._demand(runtime)
+        return self._resolver.with_jit_linker(supply, demand.cuda) if demand else supply
+
+    def reason_for(self, runtime: Runtime) -> str | None:
+        if (demand := self._demand(runtime)) is None:
+            return None
+        reason = f"is built for CUDA {demand.cuda}"
+        return f"{reason}, as PyTorch is" if demand.cuda == self._pytorchs_cuda else reason
+
+    def left_out(self, runtime: Runtime, supply: Supply, pins: Sequence[str]) -> Finding | None:
+        if (demand := self._demand(runtime)) is None:
+            return None
+        driver = drivers.driver_for_major(demand.cuda, self.case.sources.system)
+        needed = f"NVIDIA driver {driver} or later" if driver else f"an NVIDIA driver for CUDA {demand.cuda}"
+        again = f"Once there is {needed}, run this fix again."
+        if not self._has_gpu:
+            summary = f"ONNX Runtime {runtime.version} uses CUDA {demand.cuda}, which needs {needed}."
+            supplied = {*_needs_of(path.name for path in supply.files), *demand.at_import}
+            if supplied.issuperset(demand.needs):
+                return info(Cause.DRIVER_MISSING, summary)
+            why = "the GPU's libraries are left for later, since without a driver it is not known which ones it can run"
+            return info(Cause.DRIVER_MISSING, summary, why, remedy=again)
+        summary = "Nothing is downloaded for the GPU, because nothing that a fix could install would make it work."
+        served = self._hardware.serves(demand)
+        if not served and Hardware(self._hardware.capability).serves(demand):
+            return info(Cause.DRIVER_TOO_OLD, summary, *pins, remedy=again)
+        others = Action(Command.PLAN, purpose="To see what else can use this GPU")
+        return info(Cause.LIBRARY_MISSING if served else Cause.GPU_UNSUPPORTED, summary, *pins, action=others)
+
+
+def _needs_of(names: Iterable[str]) -> tuple[Need, ...]:
+    return tuple(dict.fromkeys(filter(None, map(need_of, names))))

@@ -111,10 +111,10 @@ def major_under(product: str, cuda: int) -> int:
     return cuda - behind
 
 
-def file_name(family: str, major: int, system: System) -> str:
+def file_name(family: str, major: int, system: System | None) -> str:
     """As a program asks for it, from CUDA 12 and cuDNN 8 on."""
-    patterns = {System.WINDOWS: PRODUCTS[_stem(family)].on_windows, System.LINUX: "lib{family}.so.{major}"}
-    return patterns[system].format(family=family, major=major)
+    own_patterns: dict[System | None, str] = {System.WINDOWS: PRODUCTS[_stem(family)].on_windows}
+    return own_patterns.get(system, "lib{family}.so.{major}").format(family=family, major=major)
 
 
 def wheel_project(product: str, cuda: int) -> str:

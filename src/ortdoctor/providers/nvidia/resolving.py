@@ -4,37 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
 
 from ortdoctor import words
-from ortdoctor.download.wheel_sources import WheelSources, project_of, version_of
+from ortdoctor.download.wheel_sources import project_of, version_of
 from ortdoctor.facts.machine import Capability
 from ortdoctor.facts.pack import Archive, ArchivePart
-from ortdoctor.facts.requirements import Pins, contains
-from ortdoctor.facts.target import Target, Version, version_numbers
-from ortdoctor.fix.runtimes import Runtime, exactly
+from ortdoctor.facts.requirements import contains, exactly
+from ortdoctor.facts.target import Version, version_numbers
+from ortdoctor.providers.fix_rules import FixCase, LibrarySet, Supply
+from ortdoctor.providers.nvidia.at_hand import Origin, Standing, copies_at_hand
 from ortdoctor.providers.nvidia.cudnn import open_to_intruders
-from ortdoctor.providers.nvidia.fatbin import GpuCode, Support
-from ortdoctor.providers.nvidia.inventory import Copy, Need, Origin, need_of
-
-_PROJECTS = {"cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc"}
-_FIRST_WITHOUT_SUFFIX = 13
-_CRASHES_WITHOUT_DRIVER = (1, 20)  # In InferenceSession(), once it finds cuDNN 9.
-# The first cuDNN that dropped Kepler, and the first that dropped all before Turing.
-_CUDNN_LIMITS = (((5, 0), "<8.8"), ((7, 5), "<9.11"))
+from ortdoctor.providers.nvidia.facts import cuda_facts
+from ortdoctor.providers.nvidia.fatbin import GpuCode
+from ortdoctor.providers.nvidia.inventory import Copy, can_run
+from ortdoctor.providers.nvidia.libraries import (
+    FIRST_CUDA_WITH_PLAIN_WHEEL_NAMES,
+    Need,
+    need_of,
+    product_of,
+    wheel_project,
+)
+from ortdoctor.providers.nvidia.releases import last_cudnn_for
 
 
 @dataclass(frozen=True)
-class Resolution:
-    copies: tuple[Copy, ...] = ()
-    wheels: tuple[Archive, ...] = ()  # Installed as distributions.
-    unpacked: tuple[Archive, ...] = ()  # Only their libraries are taken: for an app, or where a pin is in the way.
-    displaced: tuple[str, ...] = ()  # Distributions that have the same files as one of the `wheels`.
+class Demand:
+    """What one build of ONNX Runtime asks of NVIDIA's libraries and of the GPU."""
 
-    @property
-    def archives(self) -> tuple[Archive, ...]:
-        return (*self.wheels, *self.unpacked)
+    cuda: int
+    needs: tuple[Need, ...]
+    at_import: tuple[Need, ...]  # Without these it cannot even be used on the CPU.
+    code: GpuCode | None
 
 
 @dataclass(frozen=True)
@@ -45,131 +48,151 @@ class Hardware:
     driver_cuda: tuple[int, int] | None = None
 
     def runs(self, code: GpuCode | None) -> bool:
-        if code is None or self.capability is None:
-            return True
-        return code.support(self.capability, self.driver_cuda) in (Support.NATIVE, Support.JIT)
+        return code is None or self.capability is None or can_run(code, self.capability, self.driver_cuda)
 
-    def serves(self, runtime: Runtime) -> bool:
-        return self.runs(runtime.code) and not (self.driver_cuda and self.driver_cuda[0] < (runtime.cuda or 0))
+    def serves(self, demand: Demand) -> bool:
+        return self.runs(demand.code) and not (self.driver_cuda and self.driver_cuda[0] < demand.cuda)
 
 
-def project_for(product: str, cuda: int) -> str:
-    suffix = f"-cu{cuda}" if cuda < _FIRST_WITHOUT_SUFFIX or product == "cudnn" else ""
-    return f"nvidia-{_PROJECTS.get(product, product)}{suffix}"
-
-
-@dataclass(frozen=True)
 class Resolver:
-    target: Target
-    inventory: Sequence[Copy]
-    sources: WheelSources
-    pins: Pins
-    hardware: Hardware
+    def __init__(self, case: FixCase, hardware: Hardware) -> None:
+        self._case, self._hardware = case, hardware
+        self._target, self._sources, self._pins = case.target, case.sources, case.pins
+        self._facts = cuda_facts(case.target)
 
-    def supply(self, runtime: Runtime, *, for_gpu: bool) -> Resolution | None:
-        """None if something that it needs cannot be had. Unless `for_gpu`, only what its import needs is downloaded."""
-        cuda, resolution = runtime.cuda, Resolution()
-        if cuda is None:
-            return resolution
-        # Where the provider loads and then cannot work, a program that falls back to the CPU today would fail instead.
-        harmful = self.hardware.capability or version_numbers(runtime.version)[:2] == _CRASHES_WITHOUT_DRIVER
-        whole = for_gpu or not harmful
-        blas = self._copy(("cublas", cuda), cuda, None) if whole else None
-        for need in dict.fromkeys(runtime.needs if whole else runtime.at_import):
-            copy = blas if need[0] == "cublas" else self._copy(need, cuda, blas)
-            # A stray part of some Toolkit is not mixed into a CUDA that comes from wheels.
-            if copy and not (for_gpu and not blas and copy.origin is Origin.OUTSIDE and need[0] != "cudnn"):
-                resolution = replace(resolution, copies=(*resolution.copies, copy))
-            elif for_gpu or need in runtime.at_import:
-                if (more := self._with_download(resolution, need, cuda)) is None:
+    @cached_property
+    def _at_hand(self) -> dict[Copy, Standing]:
+        """Those that are beside an app already come first."""
+        copies = copies_at_hand(self._target, self._case.root)
+        return {copy: copies[copy] for copy in sorted(copies, key=lambda copy: copy.folder not in self._case.beside)}
+
+    def for_gpu(self, demand: Demand) -> Supply | None:
+        """All that the provider needs. None if something cannot be had."""
+        blas = self._best_copy(("cublas", demand.cuda), demand.cuda, None)
+        copies = self._best_copies(demand.needs, demand.cuda, blas)
+        if blas is None:  # A stray part of some Toolkit is not mixed into a CUDA that comes from wheels.
+            copies = [copy for copy in copies if copy.need[0] == "cudnn" or not self._is_from(copy, Origin.OUTSIDE)]
+        supply = self._with_downloads(copies, demand.needs, demand.cuda)
+        return supply and self._with_late_loads(supply, demand, blas)
+
+    def from_what_is_at_hand(self, demand: Demand) -> Supply | None:
+        """As much as is here already. Only what the import needs is downloaded."""
+        blas = self._best_copy(("cublas", demand.cuda), demand.cuda, None)
+        copies = self._best_copies(demand.needs, demand.cuda, blas)
+        supply = self._with_downloads(copies, demand.at_import, demand.cuda)
+        return supply and self._with_late_loads(supply, demand, blas)
+
+    def for_import(self, demand: Demand) -> Supply | None:
+        copies = self._best_copies(demand.at_import, demand.cuda, None)
+        return self._with_downloads(copies, demand.at_import, demand.cuda)
+
+    def _with_downloads(self, copies: Sequence[Copy], needs: Sequence[Need], cuda: int) -> Supply | None:
+        """The copies, and a download for each of the needs that they leave."""
+        supply, met = Supply(tuple(map(self._as_set, copies))), {copy.need for copy in copies}
+        for need in needs:
+            if need not in met:
+                if (more := self._with_download(supply, need, cuda)) is None:
                     return None
-                resolution = more
-        # cuDNN and cuBLAS open NVRTC by name, and cuFFT opens nvJitLink. No import table shows that.
-        for need in (("nvrtc", cuda), ("nvjitlink", cuda)) if whole else ():
-            if need in runtime.needs or not (resolution.copies or resolution.archives):
-                continue
-            if copy := self._copy(need, cuda, blas):
-                resolution = replace(resolution, copies=(*resolution.copies, copy))
-            elif need[0] == "nvrtc" and any(archive.part is ArchivePart.CUDNN for archive in resolution.archives):
-                resolution = self._with_download(resolution, need, cuda) or resolution
-        return resolution
+                supply = more
+        return supply
 
-    def _copy(self, need: Need, cuda: int, blas: Copy | None) -> Copy | None:
-        copies = [copy for copy in self.inventory if copy.need == need]
+    def _with_late_loads(self, supply: Supply, demand: Demand, blas: Copy | None) -> Supply:
+        """cuDNN and cuBLAS open NVRTC by name, and cuFFT opens nvJitLink. No import table shows that."""
+        if not (supply.libraries or supply.archives):
+            return supply
+        nvrtc = "nvrtc", demand.cuda
+        late = [need for need in (nvrtc, ("nvjitlink", demand.cuda)) if need not in demand.needs]
+        copies = self._best_copies(late, demand.cuda, blas)
+        lacks_nvrtc = nvrtc in late and all(copy.need != nvrtc for copy in copies)
+        if lacks_nvrtc and any(archive.part is ArchivePart.CUDNN for archive in supply.archives):
+            supply = self._with_download(supply, nvrtc, demand.cuda) or supply
+        return replace(supply, libraries=(*supply.libraries, *(self._as_set(copy, optional=True) for copy in copies)))
+
+    def _as_set(self, copy: Copy, *, optional: bool = False) -> LibrarySet:
+        return LibrarySet(product_of(copy.need[0]), copy.files, self._at_hand[copy].loaded, optional)
+
+    def _is_from(self, copy: Copy, origin: Origin) -> bool:
+        return self._at_hand[copy].origin is origin
+
+    def _best_copies(self, needs: Sequence[Need], cuda: int, blas: Copy | None) -> list[Copy]:
+        found = (blas if blas and need == blas.need else self._best_copy(need, cuda, blas) for need in needs)
+        return list(filter(None, found))
+
+    def _best_copy(self, need: Need, cuda: int, blas: Copy | None) -> Copy | None:
+        """The rest of CUDA follows `blas`, the cuBLAS that has been chosen."""
+        copies = [copy for copy in self._at_hand if copy.need == need]
         # A process holds one library of each name, so where PyTorch has one there is no other choice.
-        theirs = [copy for copy in copies if copy.origin is Origin.TORCH]
-        fitting = [copy for copy in theirs or copies if self.hardware.runs(copy.code)]
-        fitting = [copy for copy in fitting if theirs or copy.cuda in (None, cuda)]
-        fitting = [copy for copy in fitting if not copy.version or copy.version >= self._oldest_cudnn(need)]
-        if cuda < _FIRST_WITHOUT_SUFFIX:  # cuRAND has one name under every CUDA.
-            fitting = [copy for copy in fitting if "cu13" not in copy.folder.parts[-3:]]
-        with_torch = bool(self.target.torch and self.target.torch.cuda)
-        leave_be = not with_torch and (blas is None or blas.loaded or need[0] == "cudnn")
+        pytorchs = [copy for copy in copies if self._is_from(copy, Origin.TORCH)]
+        candidates = pytorchs or [copy for copy in copies if copy.cuda in (None, cuda)]
+        with_torch = bool(self._facts.torch and self._facts.torch.cuda)
+        keep_what_loads = not with_torch and (blas is None or self._at_hand[blas].loaded or need[0] == "cudnn")
 
         def rank(copy: Copy) -> tuple[bool, Origin, bool]:
-            return not (leave_be and copy.loaded), copy.origin, not (blas and copy.folder == blas.folder)
+            origin, loaded = self._at_hand[copy]
+            return not (keep_what_loads and loaded), origin, not (blas and copy.folder == blas.folder)
 
-        return min(fitting, key=rank, default=None)
+        return min((copy for copy in candidates if self._can_serve(copy, cuda)), key=rank, default=None)
+
+    def _can_serve(self, copy: Copy, cuda: int) -> bool:
+        too_old = copy.version and copy.version < self._oldest_cudnn(copy.need)
+        # cuRAND has one name under every CUDA, so only its folder tells.
+        for_later_cuda = cuda < FIRST_CUDA_WITH_PLAIN_WHEEL_NAMES and "cu13" in copy.folder.parts[-3:]
+        return self._hardware.runs(copy.code) and not too_old and not for_later_cuda
 
     def _oldest_cudnn(self, need: Need) -> Version:
         """PyTorch accepts a later minor release than its own, and refuses an earlier one."""
-        theirs = (self.target.torch and self.target.torch.cudnn) or ()
-        return theirs[:2] if theirs[:1] == need[1:] else need[1:]
+        pytorchs = (self._facts.torch and self._facts.torch.cudnn) or ()
+        return pytorchs[:2] if pytorchs[:1] == need[1:] else need[1:]
 
-    def _with_download(self, resolution: Resolution, need: Need, cuda: int) -> Resolution | None:
-        if any(copy.need == need and copy.origin is Origin.TORCH for copy in self.inventory):
+    def _with_download(self, supply: Supply, need: Need, cuda: int) -> Supply | None:
+        if any(copy.need == need and self._is_from(copy, Origin.TORCH) for copy in self._at_hand):
             return None
-        project = project_for(need[0], cuda)
-        if self.target.python:
-            archive = self._archive(need, project, self.pins.versions(project))
+        project = wheel_project(need[0], cuda)
+        if self._target.python:
+            archive = self._archive(need, project, self._pins.versions(project))
             rivals = self._same_files(need, project)
-            if archive and not any(map(self.pins.on, rivals)):
-                return replace(
-                    resolution, wheels=(*resolution.wheels, archive), displaced=(*resolution.displaced, *rivals)
-                )
+            if archive and not any(map(self._pins.on, rivals)):
+                return replace(supply, wheels=(*supply.wheels, archive), displaced=(*supply.displaced, *rivals))
         archive = self._archive(need, project, SpecifierSet())
-        return replace(resolution, unpacked=(*resolution.unpacked, archive)) if archive else None
+        return replace(supply, unpacked=(*supply.unpacked, archive)) if archive else None
 
     def _archive(self, need: Need, project: str, allowed: SpecifierSet) -> Archive | None:
-        product, major = need
-        versions = allowed & f"=={major}.*"
-        if product == "cudnn":
+        is_cudnn, versions = need[0] == "cudnn", allowed & f"=={need[1]}.*"
+        if is_cudnn:
             versions &= f">={words.dotted(self._oldest_cudnn(need))}"
-            versions &= ",".join(f"!={words.dotted(one)}.*" for one in open_to_intruders(self.target.within_reach))
-        for pack, archive in self.sources.pinned(project, versions):
-            codes = [code for name, code in pack.gpu_code(self.target.system).items() if need_of(name) == need]
-            if all(map(self.hardware.runs, codes)):
+            for release in open_to_intruders(self._facts.within_reach):
+                versions &= f"!={words.dotted(release)}.*"
+        for pack, archive in self._sources.pinned(project, versions):
+            codes = [code for name, code in pack.gpu_code(self._sources.system).items() if need_of(name) == need]
+            if all(map(self._hardware.runs, codes)):
                 return archive
-        installed = self.target.distribution(project)
-        if installed and contains(versions, installed.version) and any(copy.need == need for copy in self.inventory):
+        installed = self._target.distribution(project)
+        if installed and contains(versions, installed.version) and any(copy.need == need for copy in self._at_hand):
             return None  # It is pinned to a release that is here, whole, and of no use.
-        capability = self.hardware.capability
-        if product == "cudnn" and capability:
-            versions &= ",".join(limit for first, limit in _CUDNN_LIMITS if capability < first)
+        if is_cudnn and self._hardware.capability and (last := last_cudnn_for(self._hardware.capability)):
+            versions &= f"<{last[0]}.{last[1] + 1}"
         return next(
-            self.sources.published(project, versions, ArchivePart.CUDNN if product == "cudnn" else ArchivePart.CUDA),
-            None,
+            self._sources.published(project, versions, ArchivePart.CUDNN if is_cudnn else ArchivePart.CUDA), None
         )
 
     def _same_files(self, need: Need, project: str) -> list[str]:
         """cuDNN's wheels for different CUDA versions install the same files."""
         return [
             found.name
-            for found in self.target.distributions
+            for found in self._target.distributions
             if need[0] == "cudnn" and found.name.startswith("nvidia-cudnn") and found.name != project
             if version_numbers(found.version)[:1] == need[1:]
         ]
 
-    def with_jit_linker(self, resolution: Resolution, cuda: int | None) -> Resolution:
+    def with_jit_linker(self, supply: Supply, cuda: int) -> Supply:
         """cuFFT's wheel requires nvJitLink's, which no pack needs. It is released with NVRTC, under the same number."""
-        if cuda is None or cuda < 12 or project_for("cufft", cuda) not in map(project_of, resolution.wheels):
-            return resolution
-        project = project_for("nvjitlink", cuda)
-        if self.target.distribution(project):
-            return resolution
-        nvrtc = self.sources.pinned(project_for("nvrtc", cuda), SpecifierSet())
-        wishes = [*(str(exactly(version_of(archive))) for _, archive in nvrtc), f"=={cuda}.*"]
-        found = (self.sources.find(project, self.pins.versions(project, wish), ArchivePart.CUDA) for wish in wishes)
-        archive = next(filter(None, found), None)
-        copies = tuple(copy for copy in resolution.copies if copy.need[0] != "nvjitlink")
-        return replace(resolution, copies=copies, wheels=(*resolution.wheels, archive)) if archive else resolution
+        project = wheel_project("nvjitlink", cuda)
+        required = cuda >= 12 and wheel_project("cufft", cuda) in map(project_of, supply.wheels)
+        if not required or self._target.distribution(project):
+            return supply
+        nvrtc = self._sources.pinned(wheel_project("nvrtc", cuda), SpecifierSet())
+        for wish in (*(str(exactly(version_of(archive))) for _, archive in nvrtc), f"=={cuda}.*"):
+            if archive := self._sources.find(project, self._pins.versions(project, wish), ArchivePart.CUDA):
+                others = (held for held in supply.libraries if need_of(held.files[0].name) != ("nvjitlink", cuda))
+                return replace(supply, libraries=tuple(others), wheels=(*supply.wheels, archive))
+        return supply

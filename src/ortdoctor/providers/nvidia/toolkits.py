@@ -7,26 +7,39 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from ortdoctor.platforms import System
+from ortdoctor.platforms import System, platform_of_system
 from ortdoctor.providers.nvidia.libraries import parse_library_name
 
-# Where an installation keeps its libraries. cuDNN's installer adds the CUDA version: bin\12.8, bin\13.1\x64.
-_INSIDE = {
-    System.WINDOWS: ("", "bin", "bin/x64", "bin/x86_64", "bin/[0-9]*", "bin/[0-9]*/x64", "Library/bin"),
-    System.LINUX: ("", "lib64", "lib", "targets/x86_64-linux/lib"),
-}
-_LINUX_PLACES = (
-    "usr/local/cuda",
-    "usr/local/cuda-*",
-    "opt/cuda",
-    "usr/lib/cuda",
-    "usr/lib/x86_64-linux-gnu",
-    "usr/lib64",
-)
-_WINDOWS_PLACES = ("NVIDIA GPU Computing Toolkit/CUDA/v*", "NVIDIA/CUDNN/v*")
-_LOOKS_LIKE_CUDA = re.compile(r"(lib)?(cu(dart|blas|dnn|fft|rand)|nvrtc|nvjitlink|nvinfer|nvonnxparser)", re.IGNORECASE)
 USER_FOLDER = "libraries"
+
+
+class _Habits(NamedTuple):
+    """Where NVIDIA's installers put things on one system."""
+
+    installations: tuple[str, ...]  # Below the root of the disk, or below `programs`.
+    inside: tuple[str, ...]  # Where an installation keeps its libraries.
+    programs: str = ""
+    programs_variables: tuple[str, ...] = ()  # They name that folder, where it is not the usual one.
+    mark_in_bin: str = ""  # What tells a Toolkit's `bin` from the one that all programs share.
+
+
+_HABITS = {
+    System.WINDOWS: _Habits(
+        installations=("NVIDIA GPU Computing Toolkit/CUDA/v*", "NVIDIA/CUDNN/v*"),
+        # cuDNN's installer adds the CUDA version: bin\12.8, bin\13.1\x64.
+        inside=("", "bin", "bin/x64", "bin/x86_64", "bin/[0-9]*", "bin/[0-9]*/x64", "Library/bin"),
+        programs="Program Files",
+        programs_variables=("PROGRAMW6432", "PROGRAMFILES"),
+    ),
+    System.LINUX: _Habits(
+        ("usr/local/cuda", "usr/local/cuda-*", "opt/cuda", "usr/lib/cuda", "usr/lib/x86_64-linux-gnu", "usr/lib64"),
+        inside=("", "lib64", "lib", "targets/x86_64-linux/lib"),
+        mark_in_bin="nvcc",
+    ),
+}
+_LOOKS_LIKE_CUDA = re.compile(r"(lib)?(cu(dart|blas|dnn|fft|rand)|nvrtc|nvjitlink|nvinfer|nvonnxparser)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,7 @@ class LibraryFolder:
 
     def majors(self, family: str) -> list[int]:
         parsed = (parse_library_name(name) for name in self.names)
-        return sorted({found[1] for found in parsed if found and found[0] == family and found[1] is not None})
+        return sorted({found[1] for found in parsed if found and found[0] == family})
 
 
 def find_library_folders(
@@ -62,15 +75,15 @@ def find_library_folders(
 
 
 def _candidates(system: System, environment: Mapping[str, str], home: Path, root: Path) -> Iterator[tuple[Path, str]]:
-    separator = ";" if system is System.WINDOWS else ":"
+    platform, habits = platform_of_system(system), _HABITS[system]
 
     def entries(name: str) -> list[Path]:
-        texts = (entry.strip().strip('"') for entry in environment.get(name, "").split(separator))
+        texts = (entry.strip().strip('"') for entry in environment.get(name, "").split(platform.path_separator))
         return [Path(text) for text in texts if text and "\0" not in text]
 
     def inside(installations: list[Path], via: str) -> Iterator[tuple[Path, str]]:
         for installation in installations:
-            for pattern in _INSIDE[system]:
+            for pattern in habits.inside:
                 matches = _newest_first(installation, pattern) if "*" in pattern else [installation / pattern]
                 yield from ((folder, via) for folder in matches)
 
@@ -79,17 +92,16 @@ def _candidates(system: System, environment: Mapping[str, str], home: Path, root
     versioned = sorted((name for name in environment if name.upper().startswith("CUDA_PATH_")), reverse=True)
     for name in ("CUDNN_PATH", "CUDA_PATH", "CUDA_HOME", *versioned):
         yield from inside(entries(name), name)
-    if system is System.LINUX:
-        yield from ((folder, "LD_LIBRARY_PATH") for folder in entries("LD_LIBRARY_PATH"))
-    for folder in entries("PATH"):
-        yield folder, "PATH"
-        # PATH often has only `bin`, while the libraries are below it or beside it.
-        if folder.name.lower() == "bin" and (system is System.WINDOWS or os.path.exists(folder / "nvcc")):
-            yield from inside([folder.parent], "PATH")
-    if system is System.WINDOWS:
-        root = next(iter(entries("PROGRAMW6432") + entries("PROGRAMFILES")), root / "Program Files")
-    for pattern in _WINDOWS_PLACES if system is System.WINDOWS else _LINUX_PLACES:
-        yield from inside(_newest_first(root, pattern), "a standard folder")
+    for name in dict.fromkeys((platform.search_variable, "PATH")):
+        for folder in entries(name):
+            yield folder, name
+            # PATH often has only `bin`, while the libraries are below it or beside it.
+            if name == "PATH" and folder.name.lower() == "bin" and os.path.exists(folder / habits.mark_in_bin):
+                yield from inside([folder.parent], name)
+    moved = (folder for name in habits.programs_variables for folder in entries(name))
+    programs = next(moved, root / habits.programs)
+    for pattern in habits.installations:
+        yield from inside(_newest_first(programs, pattern), "a standard folder")
 
 
 def _newest_first(parent: Path, pattern: str) -> list[Path]:
