@@ -36,6 +36,7 @@ class Provider:
     title: str
     project: str | None = None  # The distribution of ONNX Runtime that has it built in.
     on_cpu = False
+    through_graphics_api = False  # Whether it reaches a GPU of any maker through Direct3D or Vulkan.
     library_groups: tuple[LibraryGroup, ...] = ()
 
     def component_of(self, library: str) -> str | None:
@@ -43,7 +44,7 @@ class Provider:
         return None
 
     def driver_link(self, survey: Survey, device: Device | None) -> DriverLink:
-        if device and device.adapter is None:
+        if device and not self.through_graphics_api:
             return DriverLink(device.vendor.label, (f"{device.name} is reached through its maker's driver.",))
         api = survey.platform.graphics_api
         return DriverLink(api, (f"The GPU is reached through {api}.",))

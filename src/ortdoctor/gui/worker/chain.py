@@ -80,10 +80,11 @@ def chain_of_pack(
     if recipe is None:
         return _Chain(survey, faults=faults).links()
     provider = provider_of(recipe.spec)
+    served = (device.name for device in survey.devices if provider.packs.serves(recipe.spec, device))
     files = [*(archive.filename for archive in recipe.archives), *(library.name for library in libraries)]
     versions = {**provider.pack_versions(files), Component.RUNTIME: recipe.spec.ort_version}
     rows = libraries_of_pack(libraries, proof.libraries if proof else (), other_copies)
-    return _Chain(survey, provider, gpu, versions, rows, proof, faults).links()
+    return _Chain(survey, provider, gpu or next(served, None), versions, rows, proof, faults).links()
 
 
 def chain_of_target(

@@ -15,6 +15,7 @@ class DirectMl(Provider):
     name = "DmlExecutionProvider"
     title = "DirectML"
     project = "onnxruntime-directml"
+    through_graphics_api = True
 
     @property
     def packs(self) -> PackRules:
