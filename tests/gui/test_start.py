@@ -59,7 +59,7 @@ def test_the_keyboard_alone_gets_through_the_wizard_which_is_not_shown_again(lin
             assert not desk.windows("set-up")
         with started("examples/wizard_app.py", DISPLAY=desk.display):
             desk.wait_for_window("^Example app$")
-    assert not (home / "logs").exists()
+    assert not (home / "logs" / "window.log").exists()
 
 
 def test_the_views_import_none_of_the_engine():

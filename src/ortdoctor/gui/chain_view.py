@@ -78,12 +78,12 @@ class LibraryTree(QTreeWidget):
             item.setIcon(1, badge_icon(library.state))
             below = self._add(item, library.below)
             item.setExpanded(opened := _worth_opening(library))
-            rows += 1 + below * opened
+            rows += 1 + (below if opened else 0)
         return rows
 
 
 def _worth_opening(library: LibraryRow) -> bool:
-    return any(one.is_copy or one.state is Tone.BAD or _worth_opening(one) for one in library.below)
+    return any(row.is_copy or row.state is Tone.BAD or _worth_opening(row) for row in library.below)
 
 
 class ChainView(QWidget):

@@ -46,7 +46,7 @@ class QuestionDialog(QDialog):
             options[0].setChecked(True)
             decline.hide()
         self.finished.connect(
-            lambda result: answer([one.isChecked() for one in options].index(True) if options else bool(result))
+            lambda result: answer([option.isChecked() for option in options].index(True) if options else bool(result))
         )
         self.ensurePolished()
         width = 620 if question.lines else 460

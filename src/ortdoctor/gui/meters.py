@@ -42,7 +42,7 @@ def figures(transfer: Transfer) -> str:
 class Downloads(QWidget):
     def __init__(self, downloads: Sequence[DownloadRow]) -> None:
         super().__init__()
-        self._transfers = {one.filename: Transfer(one.filename, 0, one.size) for one in downloads}
+        self._transfers = {download.filename: Transfer(download.filename, 0, download.size) for download in downloads}
         self._rows: dict[str, tuple[Badge, Bar, Text]] = {}
         self._bar, self._total = Bar("All downloads"), Text(role="strong")
         grid = QGridLayout()
@@ -52,11 +52,11 @@ class Downloads(QWidget):
         grid.setColumnMinimumWidth(
             3, self.fontMetrics().horizontalAdvance("888 MB of 888 MB  ·  888 MB/s  ·  88 min left")
         )
-        for number, one in enumerate(downloads):
-            badge, bar, text = Badge(Tone.WAITING, 16), Bar(one.title), Text(role="small", wrap=False)
+        for number, download in enumerate(downloads):
+            badge, bar, text = Badge(Tone.WAITING, 16), Bar(download.title), Text(role="small", wrap=False)
             text.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-            self._rows[one.filename] = badge, bar, text
-            for place, widget in enumerate((badge, Text(one.title, wrap=False), bar, text)):
+            self._rows[download.filename] = badge, bar, text
+            for place, widget in enumerate((badge, Text(download.title, wrap=False), bar, text)):
                 grid.addWidget(widget, number, place)
         self.setLayout(column(self._total, self._bar, 4, frame(grid)))
         for transfer in list(self._transfers.values()):
@@ -80,7 +80,9 @@ class Stages(QWidget):
     def __init__(self, gap: int = 14) -> None:
         super().__init__()
         self._rows = [(Badge(Tone.WAITING), Text(text), Text(role="muted", wrap=False)) for text in _STAGES.values()]
-        self.setLayout(column(frame(column(*(row(*one, gap=12, grow=1) for one in self._rows), gap=gap), margin=18)))
+        self.setLayout(
+            column(frame(column(*(row(*cells, gap=12, grow=1) for cells in self._rows), gap=gap), margin=18))
+        )
 
     def reach(self, stage: str | None, state: Tone = Tone.BUSY) -> None:
         """The stages before this one have passed."""

@@ -69,7 +69,8 @@ class PacksPage(Page):
             if agreed:
                 self.main.change(f"Removing {pack.title}", tasks.store.remove, pack.pack)
 
-        text = "It is the pack in use. " * pack.active + "To have it again, you will need to download it again."
+        text = "To have it again, you will need to download it again."
+        text = f"It is the pack in use. {text}" if pack.active else text
         QuestionDialog(self.window(), Question(f"Remove the {pack.title} pack?", text, "Remove", destroys=True), answer)
 
     def _export(self, pack: PackRow) -> None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6 import QtCore
 from PySide6.QtCore import QEvent, QObject, QTimer
@@ -31,8 +31,18 @@ if TYPE_CHECKING:
 
 AnyPath = str | os.PathLike[str]
 Button = QWizard.WizardButton
-_CUSTOM = (Button.CustomButton1, Button.CustomButton2, Button.CustomButton3)
 _LOOKING = Verdict(Tone.BUSY, "Looking at your computer", "We check its graphics card and driver. Nothing is changed.")
+
+
+class _Foot(NamedTuple):
+    """A button at the wizard's foot. QWizard's own need no `press`."""
+
+    which: Button
+    text: str
+    press: Callable[[], object] = lambda: None
+
+
+_CANCEL = _Foot(Button.CancelButton, "Cancel")
 
 
 class SetupWizard(QWizard):
@@ -66,7 +76,7 @@ class SetupWizard(QWizard):
         self._wanted: str | None = None
         self._skip: Callable[[], object] | None = None
         self._started = self._asking = self._turning = False
-        self._actions: dict[Button, Callable[[], object]] = {}
+        self._feet: dict[Button, _Foot] = {}
         self._runner = JobRunner(self)
         self._runner.progressed.connect(self._progress)
         self._runner.asked.connect(self._ask)
@@ -88,7 +98,7 @@ class SetupWizard(QWizard):
         self._accepted: set[str] = set()
         self.button(Button.CancelButton).clicked.disconnect()
         self.button(Button.CancelButton).clicked.connect(self._cancel)
-        self.customButtonClicked.connect(lambda which: self._actions[Button(which)]())
+        self.customButtonClicked.connect(lambda which: self._feet[Button(which)].press())
 
     @staticmethod
     def is_needed(pack: str | None = None) -> bool:
@@ -153,31 +163,29 @@ class SetupWizard(QWizard):
         self._turning = False
         self.setFocus()
 
-    def _lay_out(
-        self, *buttons: tuple[Button, str, Callable[[], object] | None] | None, primary: Button | None
-    ) -> None:
-        """None is the gap between the buttons on the left and those on the right."""
-        self.setButtonLayout([entry[0] if entry else Button.Stretch for entry in buttons])
-        self._foot = [text for _, text, _ in filter(None, buttons)]
-        for which, text, action in filter(None, buttons):
-            self.setButtonText(which, text)
+    def _lay_out(self, left: Sequence[_Foot], right: Sequence[_Foot], primary: Button | None) -> None:
+        self.setButtonLayout([*(foot.which for foot in left), Button.Stretch, *(foot.which for foot in right)])
+        self._feet = {foot.which: foot for foot in (*left, *right)}
+        edges = {right[-1].which: "right"} | {foot.which: "left" for foot in left[:1]}
+        for which, text, _ in self._feet.values():
+            self._name_button(which, text)
             shown = self.button(which)
-            shown.setAccessibleName(text)
             shown.raise_()  # Which puts it last among its siblings, and so in the order of Tab.
-            restyle(shown, "edge", {0: "left", len(buttons) - 1: "right"}.get(buttons.index((which, text, action)), ""))
+            restyle(shown, "edge", edges.get(which, ""))
             restyle(shown, "role", "primary" if which == primary else "")
-            if action:
-                self._actions[which] = action
         if self.isVisible():
             order_tabs(self)
         # Never on Cancel, where one Enter too many would stop the work.
         self._primary = self.button(primary) if primary is not None else None
         (self._primary if self._primary and self._primary.isEnabled() else self).setFocus()
 
+    def _name_button(self, which: Button, text: str) -> None:
+        self.setButtonText(which, text)
+        self.button(which).setAccessibleName(text)
+
     def _offer_next(self) -> None:
-        skip = [(_CUSTOM[0], "Skip for now", self._skip)] if self._skip else []
-        buttons = (Button.CancelButton, "Cancel", None), (Button.NextButton, "Next", None)
-        self._lay_out(*skip, None, *buttons, primary=Button.NextButton)
+        skip = [_Foot(Button.CustomButton1, "Skip for now", self._skip)] if self._skip else []
+        self._lay_out(skip, [_CANCEL, _Foot(Button.NextButton, "Next")], Button.NextButton)
 
     # The survey and the choice
 
@@ -237,9 +245,11 @@ class SetupWizard(QWizard):
         choices = Choices(self._advice.offers, self._advice.ruled_out, self._choose, self._wanted, tag)
         top = heading("Set-up was stopped" if notice else "Here is what we recommend", notice or about)
         self._pages[PageId.RUNTIME].fill(top, choices, ready=True)
-        back = _CUSTOM[0], "Back", self._go_back
-        buttons = (Button.CancelButton, "Cancel", None), (Button.NextButton, self._install_text(), None)
-        self._lay_out(back, None, *buttons, primary=Button.NextButton)
+        back, install = (
+            _Foot(Button.CustomButton1, "Back", self._go_back),
+            _Foot(Button.NextButton, self._install_text()),
+        )
+        self._lay_out([back], [_CANCEL, install], Button.NextButton)
 
     def _go_back(self) -> None:
         assert self._advice
@@ -250,8 +260,7 @@ class SetupWizard(QWizard):
         self._offer = offer
         if not self._asking:
             self._wanted = offer.pack
-        self.setButtonText(Button.NextButton, self._install_text())
-        self.button(Button.NextButton).setAccessibleName(self._install_text())
+        self._name_button(Button.NextButton, self._install_text())
 
     def _install_text(self) -> str:
         assert self._offer
@@ -276,7 +285,7 @@ class SetupWizard(QWizard):
         from ortdoctor.gui.wizard.work import WizardWork
 
         self._work = WizardWork(self._pages, self._turn_to, offer)
-        self._lay_out(None, (Button.CancelButton, "Cancel", None), primary=None)
+        self._lay_out([], [_CANCEL], primary=None)
 
     def _progress(self, event: object) -> None:
         if self._work:
@@ -292,13 +301,15 @@ class SetupWizard(QWizard):
             return
         self._asking = True
         self._turn_to(PageId.RUNTIME)
-        title = f"{question.failed} did not work here" if question.failed else "More has to be downloaded"
-        top = heading(title, "There is another way to reach your GPU, which may work." * bool(question.failed))
-        offer = Choices([question], (), self._choose, tag="Worth a try" if question.failed else "")
+        top, tag = heading("More has to be downloaded", ""), ""
+        if question.failed:
+            hope = "There is another way to reach your GPU, which may work."
+            top, tag = heading(f"{question.failed} did not work here", hope), "Worth a try"
+        offer = Choices([question], (), self._choose, tag=tag)
         why = cards([finding.advising("") for finding in question.findings[:1]], self._button_for)
         self._pages[PageId.RUNTIME].fill(top, why, offer, ready=True)
-        decline = Button.CancelButton, "No, thanks", None
-        self._lay_out(None, decline, (Button.NextButton, self._install_text(), None), primary=Button.NextButton)
+        answers = _Foot(Button.CancelButton, "No, thanks"), _Foot(Button.NextButton, self._install_text())
+        self._lay_out([], answers, Button.NextButton)
 
     def _answer(self, agreed: bool) -> None:
         self._asking = False
@@ -344,31 +355,36 @@ class SetupWizard(QWizard):
 
     def _button_unless_at_the_foot(self, action: Action) -> ActionButton | None:
         offered = self._button_for(action)
-        return offered._replace(press=None) if offered and offered.text in self._foot else offered
+        at_the_foot = [foot.text for foot in self._feet.values()]
+        return offered._replace(press=None) if offered and offered.text in at_the_foot else offered
 
     def _offer_ways_on(self, outcome: Outcome) -> None:
         if outcome.succeeded:
-            again = [(_CUSTOM[0], "Retry validation", self._survey)] if outcome.verdict.state is Tone.WARNING else []
-            finish = Button.FinishButton, "Continue on CPU" if again else "Finish", None
-            self._lay_out(None, *again, finish, primary=Button.FinishButton)
+            right = [_Foot(Button.FinishButton, "Finish")]
+            if outcome.verdict.state is Tone.WARNING:
+                again = _Foot(Button.CustomButton1, "Retry validation", self._survey)
+                right = [again, _Foot(Button.FinishButton, "Continue on CPU")]
+            self._lay_out([], right, Button.FinishButton)
             return
-        retry = _CUSTOM[0], "Retry validation" if outcome.failed_pack else "Try again", lambda: self._retry(outcome)
-        onward: tuple[Button, str, Callable[[], object] | None] = _CUSTOM[1], "Continue on CPU", self._use_cpu
+        left = [_Foot(Button.CancelButton, "Close")]
+        if outcome.findings and outcome.findings[0].cause == "download-failed":
+            left.append(_Foot(Button.CustomButton3, "Import…", self._pick_files))
+        elif outcome.failed_pack:
+            left.append(_Foot(Button.CustomButton3, "Copy report", self._copy_report))
+        retry = "Retry validation" if outcome.failed_pack else "Try again"
+        right = [_Foot(Button.CustomButton1, retry, partial(self._retry, outcome))]
         if outcome.fallback:
-            onward = Button.FinishButton, f"Continue on {outcome.fallback}", None
-        extras = [(_CUSTOM[2], "Copy report", self._copy_report)] if outcome.failed_pack else []
-        if any(finding.cause.value == "download-failed" for finding in outcome.findings[:1]):
-            extras = [(_CUSTOM[2], "Import…", self._pick_files)]
-        cpu_fails_too = not outcome.fallback and (outcome.failed_pack == CPU_PACK or outcome.blocks_every_pack)
-        ways_on = [retry] if cpu_fails_too else [onward, retry]
-        self._lay_out((Button.CancelButton, "Close", None), *extras, None, *ways_on, primary=_CUSTOM[0])
+            right.insert(0, _Foot(Button.FinishButton, f"Continue on {outcome.fallback}"))
+        elif outcome.failed_pack != CPU_PACK and not outcome.blocks_every_pack:
+            right.insert(0, _Foot(Button.CustomButton2, "Continue on CPU", self._use_cpu))
+        self._lay_out(left, right, Button.CustomButton1)
 
     def _copy_report(self) -> None:
         def copy(report: str) -> None:
             QApplication.clipboard().setText(report)
-            self.setButtonText(_CUSTOM[2], "Copied")
+            self.setButtonText(Button.CustomButton3, "Copied")
 
-        self.setButtonText(_CUSTOM[2], "Writing…")
+        self.setButtonText(Button.CustomButton3, "Writing…")
         self._runner.start(copy, tasks.overview.write_report)
 
     def _retry(self, outcome: Outcome) -> None:

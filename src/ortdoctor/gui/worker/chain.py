@@ -49,7 +49,7 @@ _UNUSED = Tone.IDLE, "Not used"
 _UNKNOWN = "–"
 
 
-class Proven(Protocol):
+class AnyProof(Protocol):
     """What a proof just made and a stored one have in common."""
 
     @property
@@ -66,7 +66,7 @@ def chain_of_pack(
     survey: Survey,
     recipe: Recipe | None = None,
     libraries: Sequence[Path] = (),
-    proof: Proven | None = None,
+    proof: AnyProof | None = None,
     faults: Sequence[Finding] = (),
     *,
     gpu: str | None = None,
@@ -110,7 +110,7 @@ class _Chain:
     device_name: str | None = None
     versions: Mapping[str, str] = field(default_factory=dict)  # By component, as the libraries are.
     libraries: Mapping[str, Sequence[LibraryRow]] = field(default_factory=dict)
-    proof: Proven | None = None
+    proof: AnyProof | None = None
     faults: Sequence[Finding] = ()
 
     def links(self) -> tuple[ChainLink, ...]:
