@@ -275,3 +275,19 @@ def test_an_externally_managed_python_and_bad_input_are_refused(linux, tmp_path)
     ):
         result = ortdoctor("fix", *arguments, "--yes")
         assert result.status == 2 and said in result.err
+
+
+def test_start_up_files_of_the_first_release_are_kept_while_whole_and_renewed_when_not(fix, venv, site):
+    install(site, "onnxruntime-gpu==1.26.0", "numpy==2.4.6", *CUDA12)
+    mended(fix, venv)
+    shutil.rmtree(package := site / "_ortdoctor_preload")
+    package.mkdir()
+    for name in ("__init__.py", "native.py", "pytorch.py"):
+        (package / name).write_text("def install(): pass\n")
+    assert not workflow.plan(venv).steps
+    (package / "native.py").unlink()
+    damaged = snapshot(venv)
+    mended(fix, venv)
+    assert not (package / "pytorch.py").exists()
+    workflow.undo(venv)
+    assert snapshot(venv) == damaged

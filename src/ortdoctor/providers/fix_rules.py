@@ -144,7 +144,7 @@ class Supplier:
         target, site, libraries, wheels = self.case.target, self.case.site, [], []
         if site is None:
             return Supply()
-        loaded = {load.name.lower() for load in target.needed_loads if not load.failed}
+        loaded = {load.name.lower() for load in target.loads if not load.failed}
         for project, versions, names in self.rules.companions(runtime.version, target.platform):
             files, installed = tuple(site / name for name in names), target.distribution(project)
             found = not runtime.archive and all(path.name.lower() in loaded for path in files)
