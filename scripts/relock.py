@@ -33,11 +33,12 @@ from ortdoctor.download.network import Location
 from ortdoctor.download.sources import Source
 from ortdoctor.download.unpack import kept_name, safe_name
 from ortdoctor.facts.pack import PackSpec
+from ortdoctor.platforms import System, platform_of_system
 from ortdoctor.providers.nvidia.cudnn import is_front, named_parts
 from ortdoctor.providers.nvidia.fatbin import read_gpu_code
 from ortdoctor.providers.nvidia.libraries import parse_library_name
 
-MARKERS = {"windows": {"sys_platform": "win32"}, "linux": {"sys_platform": "linux"}}
+MARKERS = {system.value: platform_of_system(system).markers() for system in System}
 PLATFORMS = {"windows": re.compile("win_amd64"), "linux": re.compile(r"manylinux.*_x86_64")}
 OLD_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 # The libraries whose ordinary modules every model needs. cuFFT and cuBLASLt keep their code elsewhere.

@@ -18,13 +18,14 @@ import os
 __version__ = "1.27.0"
 def disable_telemetry_events(): pass
 def register_execution_provider_library(*_): pass
+def on_attach(*_): pass
 def get_ep_devices():
     return [type("Device", (), {"ep_name": name}) for name in os.environ.get(f"TOY_{NAME}_DEVICES", PROVIDER).split()]
 exec(os.environ.get(f"TOY_{NAME}_IMPORT", ""))
 def get_available_providers(): return [PROVIDER, "CPUExecutionProvider"]
 class SessionOptions:
     def add_session_config_entry(self, *_): pass
-    def add_provider_for_devices(self, *_): pass
+    def add_provider_for_devices(self, *given): on_attach(*given)
 class Output(list):
     def ravel(self): return self
     def tolist(self): return list(self)

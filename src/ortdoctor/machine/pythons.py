@@ -14,6 +14,7 @@ from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.python import Python as Python
 from ortdoctor.facts.python import describe_abi as describe_abi
 from ortdoctor.platforms import this_platform
+from ortdoctor.platforms.python_layouts import executable_in
 from ortdoctor.standalone.installed import python_abi
 
 
@@ -26,8 +27,8 @@ def ask_python(name: str | Path | None) -> Python:
     if name is None:
         return own_python()
     path = Path(os.path.expanduser(name))
-    inside = [path / part for part in ("bin/python", "Scripts/python.exe", "python.exe")] if os.path.isdir(path) else []
-    found = next((str(candidate) for candidate in inside if os.path.isfile(candidate)), None) or shutil.which(path)
+    inside = executable_in(path)
+    found = str(inside) if inside and os.path.isfile(inside) else shutil.which(path)
     if found is None:
         raise InputError(f"There is no Python at {name}.")
     try:

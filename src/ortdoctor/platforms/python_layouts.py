@@ -1,0 +1,16 @@
+"""Where a Python's executable lies in its folder. That may be another system's, so every layout is tried."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ortdoctor.platforms.linux import Linux
+from ortdoctor.platforms.windows import Windows
+
+_EXECUTABLES = (Linux.python_in_venv, "bin/python3", Windows.python_in_venv, "python.exe")
+
+
+def executable_in(folder: Path) -> Path | None:
+    portable = (name for name in ("python", "python3") if os.path.isfile(folder / f"{name}._pth"))
+    return next((folder / name for name in (*_EXECUTABLES, *portable) if os.path.lexists(folder / name)), None)
