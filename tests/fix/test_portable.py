@@ -54,9 +54,10 @@ def test_ortdoctor_on_windows_mends_it_and_proves_it_with_pytorch_first(windows,
     code = """
         import json, sys
         from ortdoctor.facts.machine import *
+        from ortdoctor.platforms import this_platform
         from ortdoctor.workflows import check, fix
-        gpu = Gpu("GPU", Vendor.NVIDIA, 1 << 33, (8, 9), cuda_index=0)
-        survey = Survey(WINDOWS, (gpu,), Driver(DriverState.WORKING, "581.0", (13, 0)))
+        gpu = Device("GPU", Vendor.NVIDIA, 1 << 33, (8, 9), cuda_index=0)
+        survey = Survey(this_platform(), (gpu,), Driver(DriverState.WORKING, "581.0", (13, 0)))
         fix.survey_machine = check.survey_machine = lambda progress: survey
         print(json.dumps(fix.fix(sys.argv[1], lambda plan: True).to_json()))
     """

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+import httpx
 from packaging import tags
 from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
+from ortdoctor.download import network
+from ortdoctor.download.index import Index, IndexLink
 from ortdoctor.download.sources import Source
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Survey
@@ -19,9 +21,6 @@ from ortdoctor.facts.requirements import contains
 from ortdoctor.facts.target import Interpreter, Target
 from ortdoctor.findings import Finding
 from ortdoctor.platforms import Platform
-
-if TYPE_CHECKING:
-    from ortdoctor.download.index import Index, IndexLink
 
 # An index tells nothing of a wheel's contents. These are the usual growth, and one that no real wheel reaches.
 _GROWTH, _MOST_GROWTH = 2, 50
@@ -87,9 +86,6 @@ class WheelSources:
 
     def published(self, project: str, versions: SpecifierSet, part: ArchivePart) -> Iterator[Archive]:
         """The index's wheels, the newest first. One that must be downloaded and has no SHA-256 is left out."""
-        from ortdoctor.download.index import Index
-        from ortdoctor.download.network import Hiccup
-
         if self.trouble:
             return
         self._index = self._index or Index(self._index_url, prefix=self.prefix)
@@ -106,7 +102,7 @@ class WheelSources:
                 if link.filename not in self._sized:
                     self._sized[link.filename] = self._describe(self._index, link, project, part)
                 yield from filter(None, [self._sized[link.filename]])
-        except Hiccup as failure:
+        except network.Hiccup as failure:
             self.trouble = failure.final.finding
         except FindingError as failure:
             self.trouble = failure.finding
@@ -124,10 +120,6 @@ class WheelSources:
 
 def _size_of(index: Index, link: IndexLink) -> int:
     """0 if it cannot be told."""
-    import httpx
-
-    from ortdoctor.download import network
-
     where = link.location
     if where.local_path:
         return where.local_path.stat().st_size if where.local_path.is_file() else 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from email.parser import BytesHeaderParser
 from pathlib import Path
 
@@ -25,7 +25,6 @@ from ortdoctor.fix.installers import stage_wheels
 from ortdoctor.fix.plan import FixWork
 from ortdoctor.fix.staging import StagingArea
 from ortdoctor.fix.undoing import displaced_note
-from ortdoctor.inspection.distributions import recorded_files
 from ortdoctor.platforms.loader.disk import Disk
 
 _MOST_RELEASES_TRIED = 8
@@ -113,34 +112,23 @@ def _newest(
     return None
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
-    for parent, _, names in os.walk(folder):
-        yield from (Path(parent, name) for name in names)
-
-
-def _recorded(distributions: Iterable[Distribution]) -> set[Path]:
-    disk = Disk(fold_case=False)
-    paths = (owner.folder.parent / name for owner in distributions for name in recorded_files(disk, owner))
-    return {Path(os.path.normpath(path)) for path in paths}
-
-
 def is_condas(distribution: Distribution) -> bool:
     return Disk(fold_case=False).text(distribution.folder / "INSTALLER").strip() == "conda"
 
 
 def _leaving(target: Target, work: FixWork, site: Path) -> set[Path]:
     """A file that no package owns stays, unless the new packages could not work beside it."""
-    disk, leaving = Disk(fold_case=False), _recorded(work.removed)
+    leaving = locations.recorded_paths(*work.removed)
     coming = {(project_of(archive), version_of(archive)) for archive in work.wheels}
     for old in work.removed:
-        if (old.name, old.version) not in coming or not recorded_files(disk, old):
-            leaving.update(_files_in(old.folder))  # As long as its .dist-info has any file, it counts as installed.
+        if (old.name, old.version) not in coming or not locations.recorded_paths(old):
+            leaving.update(old.folder.rglob("*"))  # As long as its .dist-info has any file, it counts as installed.
         if is_condas(old):
             leaving.update((locations.root_of(target) / "conda-meta").glob(f"{old.name}-{old.version}-*.json"))
-    staying = (other for other in target.distributions if other not in work.removed and other.folder.parent == site)
-    leaving -= _recorded(
-        other for other in staying if other.name.startswith(("onnxruntime", "ort-")) or work.rules.supplies(other.name)
-    )
+    for other in target.distributions:
+        may_share = other.name.startswith(("onnxruntime", "ort-")) or work.rules.supplies(other.name)
+        if may_share and other not in work.removed and other.folder.parent == site:
+            leaving -= locations.recorded_paths(other)
     return {path for path in leaving if path.is_symlink() or not path.is_dir()}
 
 
@@ -157,4 +145,4 @@ def _unowned(target: Target, touched: set[Path]) -> list[Path]:
     """Those of the files that are there, and are neither a package's nor an installer's."""
     there = {path for path in touched if os.path.lexists(path) and path.parent.name != "conda-meta"}
     there -= {owner.folder / name for owner in target.distributions for name in ("RECORD", "METADATA", "INSTALLER")}
-    return sorted(there - _recorded(target.distributions)) if there else []
+    return sorted(there - locations.recorded_paths(*target.distributions)) if there else []

@@ -275,7 +275,7 @@ def _describe(root: Path, changes: Changes, steps: list[str], packages: dict[str
 
     def above(paths: Collection[Path]) -> set[Path]:
         parents = {path.parent for path in paths}
-        return {one for parent in parents for one in (parent, *parent.parents) if root in one.parents}
+        return {folder for parent in parents for folder in (parent, *parent.parents) if root in folder.parents}
 
     touched = {*changes.removed, *changes.added}
     touched |= {compiled for path in touched for compiled in _bytecode_of(path)}

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from ortdoctor import words
 from ortdoctor.errors import FindingError, InputError
-from ortdoctor.facts.target import Interpreter, Target, TargetKind
+from ortdoctor.facts.target import Distribution, Interpreter, Target, TargetKind
 from ortdoctor.findings import Cause, error
 from ortdoctor.inspection.builds import C_LIBRARY
+from ortdoctor.inspection.distributions import recorded_files
+from ortdoctor.platforms.loader.disk import Disk
 
 
 def site_of(target: Target, python: Interpreter) -> Path | None:
@@ -37,6 +39,13 @@ def wheel_folders(target: Target, python: Interpreter, project: str) -> dict[str
         base /= "local"
     scripts, headers = base / target.platform.venv_scripts, base / target.platform.venv_headers / project
     return {"purelib": site, "platlib": site, "scripts": scripts, "headers": headers, "data": base}
+
+
+def recorded_paths(*distributions: Distribution) -> set[Path]:
+    """The files that they installed."""
+    disk = Disk(fold_case=False)
+    paths = (owner.folder.parent / name for owner in distributions for name in recorded_files(disk, owner))
+    return {Path(os.path.normpath(path)) for path in paths}
 
 
 def hook_folder(python: Interpreter, site: Path) -> Path:
@@ -133,13 +142,10 @@ def refuse_neighbour(target: Target) -> None:
 def refuse_managed(target: Target) -> None:
     """Raises InputError for a Python whose packages belong to the system's package manager (PEP 668)."""
     python = target.python
-    if not python or target.kind is not TargetKind.INTERPRETER:
-        return
-    name = f"python{words.dotted(python.version or ())}{'t' if python.free_threaded else ''}"
-    markers = (python.prefix / folder / "EXTERNALLY-MANAGED" for folder in (f"lib/{name}", f"lib64/{name}", "Lib"))
-    if marker := next(filter(os.path.isfile, markers), None):
+    if python and python.managed_by:
         make = words.command(python.executable, "-m", "venv", ".venv")
         raise InputError(
-            f"{python.executable} is externally managed ({marker}), so its packages are not ours to change. "
-            f"Make a virtual environment with `{make}` and fix that, or use `ortdoctor setup` and `ortdoctor run`."
+            f"{python.executable} is externally managed ({python.managed_by}), so its packages are not ours to "
+            f"change. Make a virtual environment with `{make}` and fix that, "
+            "or use `ortdoctor setup` and `ortdoctor run`."
         )

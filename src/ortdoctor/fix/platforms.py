@@ -19,7 +19,7 @@ def _misfit(target: Target, sample: Library) -> str | None:
     """Completes the sentence "The file ..."."""
     platform = platform_of_format(sample.format).of_file(sample)
     if not platform.has_packs:
-        return f"is for {platform.describe()}"
+        return f"is for {platform.describe()} ({sample.machine})"
     if platform.system is not target.platform.system:
         return f"is for {platform.title}, unlike the folder that it is in"
     if target.python and any(name.startswith(("pypy", "libpypy")) for name in (sample.path.name, *sample.imports)):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from ortdoctor import files, words
+from ortdoctor.download.fetch import fetch, fetched
 from ortdoctor.download.sources import Source
+from ortdoctor.download.unpack import link_or_copy
 from ortdoctor.facts.pack import Archive
 from ortdoctor.fix.journal import Changes
 from ortdoctor.fix.plan import FixWork
@@ -51,10 +52,7 @@ class StagingArea:
         for number, place in enumerate(places):
             staged = self.new_path() if number else first
             if number:
-                try:
-                    os.link(first, staged)
-                except OSError:
-                    shutil.copy2(first, staged)
+                link_or_copy(first, staged)
             self.changes.added[place] = staged, ""
         return first
 
@@ -62,8 +60,6 @@ class StagingArea:
         self.progress.step("download", f"Downloading {words.size(sum(archive.size for archive in archives))}")
 
     def wheels(self, archives: Sequence[Archive]) -> Mapping[Archive, Source]:
-        from ortdoctor.download.fetch import fetched
-
         self._announce(archives)
         with files.naming_file_errors(self._store.home):
             download = fetched(archives, self._store.downloads, self._index_url, self.progress, prefix=self._prefix)
@@ -72,8 +68,6 @@ class StagingArea:
 
     def libraries(self, work: FixWork) -> Iterator[Path]:
         """The libraries in the archives that are only unpacked, which are fetched unless an earlier fix left them."""
-        from ortdoctor.download.fetch import fetch
-
         kept, archives = kept_libraries(self._store), work.unpacked
         if missing := [archive for archive in archives if not kept.has(archive)]:
             self._announce(missing)

@@ -15,8 +15,7 @@ from ortdoctor.facts.requirements import Pins
 from ortdoctor.facts.target import Distribution, Target
 from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.fix.journal import FOLDER, Journal
-from ortdoctor.inspection.distributions import recorded_files
-from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.fix.locations import recorded_paths
 
 _MOST_NAMED = 5
 
@@ -69,11 +68,10 @@ def what_to_spare(target: Target, journal: Journal) -> Spared:
 
 def _owners(target: Target, root: Path, changed: set[str]) -> dict[Distribution, set[str]]:
     """The distributions that list any of these files, each with all of its files that are there."""
-    disk, owners = Disk(fold_case=False), {}
+    owners = {}
     for package in target.distributions if changed else ():
-        paths = (Path(os.path.normpath(package.folder.parent / name)) for name in recorded_files(disk, package))
-        inside = [path for path in (*paths, package.folder / "RECORD") if path.is_relative_to(root)]
-        names = {path.relative_to(root).as_posix() for path in inside}
+        paths = (*recorded_paths(package), package.folder / "RECORD")
+        names = {path.relative_to(root).as_posix() for path in paths if path.is_relative_to(root)}
         if not names.isdisjoint(changed):
             owners[package] = {name for name in names if os.path.lexists(root / name)}
     return owners
