@@ -1,6 +1,6 @@
 import pytest
 
-from ortdoctor.diagnosis.proofs import judge
+from ortdoctor.diagnosis.proofs import judge_proof
 from ortdoctor.facts.proof import Ending, Proof, ProofStage
 from ortdoctor.findings import Cause
 from tests.support.targets import NO_GPU, machine
@@ -16,5 +16,6 @@ from tests.support.targets import NO_GPU, machine
     ],
 )
 def test_the_survey_decides_what_the_text_cannot(text, survey, cause):
-    proof = Proof("CUDAExecutionProvider", ProofStage.SESSION, Ending.RAISED, 1.0, error=text)
-    assert [finding.cause for finding in judge(proof, survey, 13)] == [cause]
+    loaded = ("/app/libcudart.so.13.0.96",)
+    proof = Proof("CUDAExecutionProvider", ProofStage.SESSION, Ending.RAISED, 1.0, error=text, libraries=loaded)
+    assert [finding.cause for finding in judge_proof(proof, survey)] == [cause]

@@ -31,7 +31,7 @@ def loading(run: HelperRun, runner: ModelRunner) -> tuple[bool | None, list[Find
             return None, [_unknown(pack.id, cause.summary, *cause.evidence)]
         summary = f"ONNX Runtime crashes while it loads the model, in the pack {pack.id}."
         return False, [error(Cause.MODEL_UNSUPPORTED, summary, cause.summary, *cause.evidence, remedy=_EXPORT_AGAIN)]
-    answer = run.last("loaded")  # The provider's, if it could be asked; else the CPU's.
+    answer = run.last("opened")  # The provider's, if it could be asked; else the CPU's.
     if not answer:
         return None, []
     refusal = answer["refusal"]

@@ -6,18 +6,17 @@ import json
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ortdoctor import folders
 from ortdoctor.children import HelperEvent, HelperRun, run_helper
-from ortdoctor.facts.proof import Ending, Proof, ProofStage
+from ortdoctor.errors import InputError
+from ortdoctor.facts.proof import DEFAULT_TIMEOUT as DEFAULT_TIMEOUT
+from ortdoctor.facts.proof import Ending, HelperOutcome, Proof, ProofStage
 from ortdoctor.progress import Progress, StageReached
 from ortdoctor.standalone.installed import InstalledPack
 from ortdoctor.trace import log
-
-# The driver may have to compile PTX for a new GPU first, which takes minutes.
-DEFAULT_TIMEOUT = 180.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,12 @@ class Subject:
     device: int | None = None
     import_first: tuple[str, ...] = ()
     environment: Mapping[str, str] | None = None
+    provider_options: Mapping[str, str] = field(default_factory=dict)
+
+
+def require_timeout(timeout: float) -> None:
+    if not (math.isfinite(timeout) and timeout > 0):
+        raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
 
 
 def probe_files() -> dict[str, str]:
@@ -39,15 +44,15 @@ def probe_files() -> dict[str, str]:
 
 
 def announce(progress: Progress, subject: str, stage: ProofStage) -> None:
-    progress.emit(
-        StageReached(subject, stage.value, stage.activity.capitalize().replace("onnx runtime", "ONNX Runtime"))
-    )
+    activity = stage.activity
+    progress.emit(StageReached(subject, stage.value, activity[0].upper() + activity[1:]))
 
 
 def prove(subject: Subject, timeout: float = DEFAULT_TIMEOUT, progress: Progress | None = None) -> Proof:
     request = {
         "pack": subject.pack and subject.pack.to_request(),
         "provider": subject.provider,
+        "provider_options": dict(subject.provider_options),
         "device": subject.device,
         "import_first": subject.import_first,
     }
@@ -74,37 +79,31 @@ def supervise(
         progress=progress,
         on_event=on_event,
     )
-    if run.last("results"):
+    seconds = timeout if run.status is None else time.monotonic() - began
+    version = (run.last("runtime") or {}).get("version")
+    proof = Proof(**vars(outcome_of(run, subject.provider, seconds)), ort_version=version)
+    if answer := run.last("results"):
         announce(progress, subject.name, ProofStage.COMPARE)
-    proof = _read(run, subject.provider, time.monotonic() - began)
+        proof = replace(proof, stage=ProofStage.COMPARE, ending=Ending.ANSWERED, deviation=deviation(answer["results"]))
     if not proof.passed:  # As a warning, so that `report` quotes it however much has followed.
         log.warning("the helper failed to prove %s at %s", subject.name, proof.stage.value)
     return proof
 
 
-def _read(run: HelperRun, provider: str, seconds: float) -> Proof:
-    results, failure = run.last("results"), run.last("failed")
-    stage = ProofStage((run.last("stage") or {}).get("name", ProofStage.LIBRARIES))
-    if results:
-        stage, ending = ProofStage.COMPARE, Ending.ANSWERED
-    elif failure and failure.get("no_device"):
+def outcome_of(run: HelperRun, provider: str, seconds: float) -> HelperOutcome:
+    """For a helper that reports through `standalone/reporting.py`."""
+    failure = run.last("failed") or {}
+    if run.last("finished"):
+        ending = Ending.ANSWERED
+    elif failure.get("no_device"):
         ending = Ending.NO_DEVICE
     elif failure:
         ending = Ending.UNAVAILABLE if failure.get("unavailable") else Ending.RAISED
     else:
         ending = Ending.HUNG if run.status is None else Ending.DIED
-    return Proof(
-        provider,
-        stage,
-        ending,
-        seconds,
-        error=failure["error"] if failure else "",
-        output=run.output,
-        status=run.status,
-        deviation=deviation(results["results"]) if results else None,
-        ort_version=(run.last("runtime") or {}).get("version"),
-        libraries=tuple((run.last("loaded") or {}).get("paths", ())),
-    )
+    stage = ProofStage((run.last("stage") or {}).get("name", ProofStage.LIBRARIES))
+    libraries = tuple((run.last("loaded") or {}).get("paths", ()))
+    return HelperOutcome(provider, stage, ending, seconds, failure.get("error", ""), run.output, run.status, libraries)
 
 
 def deviation(results: Sequence[Sequence[float]]) -> float:
@@ -113,5 +112,6 @@ def deviation(results: Sequence[Sequence[float]]) -> float:
     if [len(result) for result in results] != [len(case["expected"]) for case in cases]:
         return math.inf
     expected = [value for case in cases for value in case["expected"]]
-    errors = [abs(got - want) for got, want in zip((value for one in results for value in one), expected, strict=True)]
+    given = [value for result in results for value in result]
+    errors = [abs(got - want) for got, want in zip(given, expected, strict=True)]
     return max(errors) / max(map(abs, expected)) if all(map(math.isfinite, errors)) else math.inf

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import importlib
-import json
 import os
 import threading
 import time
-from typing import Any, Callable
+from typing import Any
 
-from . import loader
+from . import loader, reporting
 from .channel import Channel
 from .installed import InstalledPack
 from .sessions import error_text
@@ -19,16 +18,7 @@ _MOST_TIMED, _LEAST_PATIENCE = 200, 5.0
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
-    report_outcome(_run_all, request, channel)
-
-
-def report_outcome(work: Callable[[dict[str, Any], Channel], None], request: dict[str, Any], channel: Channel) -> None:
-    try:
-        work(request, channel)
-    except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
-        channel.send("failed", error=error_text(failure))
-    else:
-        channel.send("finished")
+    reporting.report_outcome(_run_all, request, channel)
 
 
 def _run_all(request: dict[str, Any], channel: Channel) -> None:
@@ -67,9 +57,9 @@ def _run_all(request: dict[str, Any], channel: Channel) -> None:
 
     for job, session in zip(jobs, sessions):
         if job.get("watch"):
-            channel.send("watched", runs=_watched(_profile(session), set(job["watch"])))
+            channel.send("watched", runs=_watched(reporting.read_profile(session.end_profiling()), set(job["watch"])))
         if job.get("placement"):
-            channel.send("placed", nodes=_placement(session))
+            channel.send("placed", nodes=reporting.placement(ort, session))
         if job.get("seconds") and "file" in results[0]:
             channel.send("timed", seconds=_time(session, feed, job["seconds"]))
 
@@ -93,10 +83,9 @@ def _open(ort: Any, pack: InstalledPack, job: dict[str, Any], profile: str) -> A
     if job.get("threads"):
         options.intra_op_num_threads = job["threads"]
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    records = hasattr(ort.InferenceSession, "get_provider_graph_assignment_info")
-    if job.get("placement") and records:
-        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    elif job.get("placement") or job.get("watch"):
+    if job.get("placement"):
+        reporting.ask_for_placement(ort, options, profile)
+    if job.get("watch"):
         options.enable_profiling, options.profile_file_prefix = True, profile
     return open_model(ort, job["model"], job["provider"], pack, options)
 
@@ -128,38 +117,18 @@ def _save(numpy: Any, path: str, names: list[str], outputs: list[Any]) -> str:
     return path
 
 
-def _profile(session: Any) -> list[dict[str, Any]]:
-    with open(session.end_profiling(), encoding="utf-8", errors="replace") as file:
-        events: list[dict[str, Any]] = json.load(file, strict=False)
-    return events
-
-
-def _node_name(event: dict[str, Any]) -> str:
-    name, suffix = str(event["name"]), "_kernel_time"
-    return name[: -len(suffix)] if name.endswith(suffix) else ""
-
-
 def _watched(events: list[dict[str, Any]], names: set[str]) -> list[dict[str, list[int]]]:
     """For each run and each watched node that ran: how many of its inputs were empty, for each different count."""
     runs: list[dict[str, list[int]]] = [{}]
     for event in events:
         if event["name"] == "model_run":
             runs.append({})
-        elif _node_name(event) in names:
+        elif reporting.profiled_node(event) in names:
             empty = sum(0 in shape for entry in event["args"]["input_type_shape"] for shape in entry.values())
-            counts = runs[-1].setdefault(_node_name(event), [])
+            counts = runs[-1].setdefault(reporting.profiled_node(event), [])
             if empty not in counts:
                 counts.append(empty)
     return runs[:-1]
-
-
-def _placement(session: Any) -> list[tuple[str, str, str]]:
-    """Each node's name, operator and provider."""
-    if hasattr(session, "get_provider_graph_assignment_info"):
-        parts = session.get_provider_graph_assignment_info()
-        return [(node.name, node.op_type, part.ep_name) for part in parts for node in part.get_nodes()]
-    ran = (event for event in _profile(session) if _node_name(event))
-    return list(dict.fromkeys((_node_name(each), each["args"]["op_name"], each["args"]["provider"]) for each in ran))
 
 
 def _time(session: Any, feed: dict[str, Any], budget: float) -> list[float]:

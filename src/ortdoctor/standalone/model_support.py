@@ -8,7 +8,8 @@ from typing import Any
 from . import loader
 from .channel import Channel
 from .installed import CPU_PROVIDER, InstalledPack
-from .model_runs import FATAL_ONLY, open_model, report_outcome
+from .model_runs import FATAL_ONLY, open_model
+from .reporting import report_outcome
 from .sessions import error_text
 
 
@@ -47,7 +48,7 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
     def load(provider: str) -> None:
         if request["model"]:
             channel.send("stage", name="session")
-            channel.send("loaded", provider=provider, refusal=_load(ort, request["model"], provider, pack))
+            channel.send("opened", provider=provider, refusal=_load(ort, request["model"], provider, pack))
 
     load(CPU_PROVIDER)
     channel.send("stage", name="provider")

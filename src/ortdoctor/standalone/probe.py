@@ -1,4 +1,4 @@
-"""The proof: runs the probe model on one provider, announcing each stage first so that a silent death has a place."""
+"""The proof: runs the probe model on one provider, and on no other."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import tempfile
 from typing import Any
 
-from . import loader
+from . import loader, reporting
 from .channel import Channel
 from .installed import CPU_PROVIDER, InstalledPack
 from .native import loaded_libraries
@@ -18,14 +18,7 @@ _FIRST_WITH_FALLBACK_SWITCH = (1, 16)
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
-    try:
-        _prove(request, channel)
-    except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
-        channel.send("loaded", paths=loaded_libraries())
-        dropped = isinstance(failure, loader.ProviderUnavailable)
-        channel.send(
-            "failed", error=error_text(failure), unavailable=dropped, no_device=isinstance(failure, loader.NoDevice)
-        )
+    reporting.report_outcome(_prove, request, channel)
 
 
 def _prove(request: dict[str, Any], channel: Channel) -> None:
@@ -57,17 +50,19 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
 
     channel.send("stage", name="session")
     options = ort.SessionOptions()
-    # Releases without the switch that forbids CPU nodes are profiled instead.
-    profiled = tuple(int(part) for part in ort.__version__.split(".")[:2]) < _FIRST_WITH_FALLBACK_SWITCH
-    if profiled:
-        options.enable_profiling = True
-        options.profile_file_prefix = os.path.join(tempfile.gettempdir(), f"ortdoctor-{os.getpid()}")
-    elif provider != CPU_PROVIDER:
+    has_switch = tuple(int(part) for part in ort.__version__.split(".")[:2]) >= _FIRST_WITH_FALLBACK_SWITCH
+    if has_switch and provider != CPU_PROVIDER:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    # A provider can be listed first and take no node. Where the switch forbids that, a profile is not worth its file.
+    tells_placement = reporting.records_placement(ort) or not has_switch
+    if tells_placement:
+        reporting.ask_for_placement(ort, options, os.path.join(tempfile.gettempdir(), f"ortdoctor-{os.getpid()}"))
     with open(request["model"], "rb") as file:
         model = file.read()
     try:
-        session = loader.open_session(ort, model, provider, pack, options, device=request["device"])
+        session = loader.open_session(
+            ort, model, provider, pack, options, request["provider_options"], request["device"]
+        )
     except Exception as failure:
         text = error_text(failure)
         if "fallback to CPU" in text or "Conflicting session configuration" in text:
@@ -83,16 +78,9 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
     for case in probe["cases"]:
         feed = numpy.array(case["input"], numpy.float32).reshape(probe["input_shape"])
         results.append(session.run(None, {probe["input_name"]: feed})[0].ravel().tolist())
-    placed = set(session.get_providers()[:1]) | (_profiled_providers(session) if profiled else set())
+    nodes = reporting.placement(ort, session) if tells_placement else []
+    placed = {*session.get_providers()[:1], *(taker for _, _, taker in nodes)}
     if placed != {provider}:
         raise RuntimeError(f"ORT ran the probe on {', '.join(sorted(placed))}, not on {provider} alone")
     channel.send("loaded", paths=loaded_libraries())
     channel.send("results", results=results)
-
-
-def _profiled_providers(session: Any) -> set[str]:
-    path = session.end_profiling()
-    with open(path, "rb") as file:
-        events = json.load(file)
-    os.remove(path)
-    return {event["args"]["provider"] for event in events if "provider" in event.get("args", {})}

@@ -120,13 +120,13 @@ def _prove_on(context: Context, install: Install, choice: DeviceChoice, *, softw
 
 
 def _judge(context: Context, install: Install, device: Device | None, proof: Proof) -> Finding:
-    from ortdoctor.diagnosis.proofs import judge  # Its rules take time to read, and most proofs pass.
+    from ortdoctor.diagnosis.proofs import judge_proof  # Its rules take time to read, and most proofs pass.
 
     recipe = install.recipe
     never_started = proof.ending is Ending.DIED or proof.stage in (ProofStage.LIBRARIES, ProofStage.IMPORT)
     if never_started and (fault := start_fault(recipe.platform, install.folder, context.python.executable)):
         return fault
-    [finding] = judge(proof, context.machine_for(recipe), recipe.spec.cuda)
+    [finding] = judge_proof(proof, context.machine_for(recipe))
     obstacle = context.fit(recipe.spec).obstacle
     # With no usable GPU a provider can fail in any way at all. What the survey measured is the cause.
     if obstacle and proof.ending is not Ending.ANSWERED and obstacle.cause is not finding.cause:

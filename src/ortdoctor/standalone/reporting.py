@@ -1,0 +1,63 @@
+"""What the helpers that run a model share: how they report their end, and how they learn where the nodes ran."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, Callable
+
+from .channel import Channel
+from .loader import NoDevice, ProviderUnavailable
+from .native import loaded_libraries
+from .sessions import error_text
+
+
+def report_outcome(work: Callable[[dict[str, Any], Channel], None], request: dict[str, Any], channel: Channel) -> None:
+    """`work` sends each stage before it begins it, so that the supervisor knows where a silent death happened."""
+    try:
+        work(request, channel)
+    except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
+        channel.send("loaded", paths=loaded_libraries())
+        dropped = isinstance(failure, ProviderUnavailable)
+        channel.send("failed", error=error_text(failure), unavailable=dropped, no_device=isinstance(failure, NoDevice))
+    else:
+        channel.send("finished")
+
+
+def records_placement(ort: Any) -> bool:
+    return hasattr(ort.InferenceSession, "get_provider_graph_assignment_info")
+
+
+def ask_for_placement(ort: Any, options: Any, profile: str) -> None:
+    """A release that keeps no record of it is profiled, into a file whose path begins with `profile`."""
+    if records_placement(ort):
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    else:
+        options.enable_profiling, options.profile_file_prefix = True, profile
+
+
+def placement(ort: Any, session: Any) -> list[tuple[str, str, str]]:
+    """Each node's name, operator and provider, once the session has run."""
+    if records_placement(ort):
+        parts = session.get_provider_graph_assignment_info()
+        return [(node.name, node.op_type, part.ep_name) for part in parts for node in part.get_nodes()]
+    return profiled_placement(read_profile(session.end_profiling()))
+
+
+def profiled_placement(events: list[dict[str, Any]]) -> list[tuple[str, str, str]]:
+    ran = ((profiled_node(event), event["args"]) for event in events if profiled_node(event))
+    return list(dict.fromkeys((name, facts["op_name"], facts["provider"]) for name, facts in ran))
+
+
+def read_profile(path: str) -> list[dict[str, Any]]:
+    """Read it, and delete it."""
+    with open(path, encoding="utf-8", errors="replace") as file:
+        events: list[dict[str, Any]] = json.load(file, strict=False)
+    os.remove(path)
+    return events
+
+
+def profiled_node(event: dict[str, Any]) -> str:
+    """The name of the node whose run this event of a profile is; empty for any other event."""
+    name, suffix = str(event["name"]), "_kernel_time"
+    return name[: -len(suffix)] if name.endswith(suffix) else ""
