@@ -26,7 +26,6 @@ STANDALONE = Path(__file__).resolve().parent / "standalone"
 HOOK_FOLDER = STANDALONE / "hook"
 # A frozen app has no interpreter, so it starts itself with this argument and `freeze_support()` takes over.
 FROZEN_HELPER_FLAG = "--ortdoctor-helper"
-NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # An old form: use `launching.start_apart`.
 _OUTPUT_KEPT = 256 * 1024
 _OUTPUT_TRACED = 8000
 _QT_FOLDERS = ("pyside6", "shiboken6")

@@ -26,7 +26,6 @@ LONGEST_WINDOWS_PATH = 259
 _SET_UP = Action(Command.SETUP)
 
 long_path, flush_file, flush_folder = filesystem.long_path, filesystem.flush_file, filesystem.flush_folder
-is_locked = filesystem.is_locked
 
 Result = TypeVar("Result")
 
@@ -38,7 +37,7 @@ def patiently(action: Callable[[], Result], patience: float = _LOCK_PATIENCE) ->
         try:
             return action()
         except OSError as failure:
-            if not is_locked(failure) or time.monotonic() > deadline:
+            if not filesystem.is_locked(failure) or time.monotonic() > deadline:
                 raise
             time.sleep(delay)
             delay = min(delay * 2, 0.5)
@@ -148,11 +147,8 @@ def file_finding(failure: OSError, folder: Path) -> Finding:
     if failure.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or getattr(failure, "winerror", None) in (39, 112):
         remedy = "Free some space and try again. What has been downloaded is kept."
         return error(Cause.DISK_FULL, f"The disk that holds {folder} is full.", evidence, remedy=remedy)
-    held = [
-        path
-        for path in (failure.filename, failure.filename2)
-        if path and is_locked(failure) and filesystem.is_held(path)
-    ]
+    named = filter(None, (failure.filename, failure.filename2))
+    held = list(filter(filesystem.is_held, named)) if filesystem.is_locked(failure) else []
     if held or getattr(failure, "winerror", None) in _HELD:
         evidence = f"{held[0]} is open in another program" if held else evidence
         remedy = "Close the programs that use it, or wait for the virus scanner, and try again."

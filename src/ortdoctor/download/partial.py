@@ -65,7 +65,7 @@ class PartialFile:
         self.arrived = sum(self._counts)
         # Whether its bytes come from more than one attempt, between which the server's file may have changed.
         self.pieced = self.arrived > 0
-        self._file = io.FileIO(os.open(self.path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o644), "r+")
+        self._file = io.FileIO(self.path, "r+", opener=lambda path, flags: os.open(path, flags | os.O_CREAT, 0o644))
         try:
             filesystem.make_sparse(self._file.fileno())
             self._put(0, struct.pack(f"<{len(self._counts)}I", *self._counts))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 
-from ortdoctor import folders
 from ortdoctor.errors import FindingError
 from ortdoctor.runtime.lookup import find_pack, require_files
 from ortdoctor.standalone import loader
@@ -88,7 +87,7 @@ def choose(pack_id: str | None) -> InstalledPack:
     finder = _finder()
     if finder and pack_id in (None, finder.pack.id):
         return finder.pack
-    return find_pack(folders.home_name(), pinned_pack() if pack_id is None else pack_id)
+    return find_pack(pinned_pack() if pack_id is None else pack_id)
 
 
 def enter(pack: InstalledPack, pinned: bool = False) -> None:

@@ -17,8 +17,6 @@ from ortdoctor.standalone.installed import (
     python_key,
 )
 
-_MISSING = "is missing"
-
 
 def proven_pack(pack_id: str | None = None, key: str | None = None) -> InstalledPack | None:
     """The active pack, or the one named, for this Python or that `python_key`. Raises FindingError for a bad store."""
@@ -42,12 +40,12 @@ def not_set_up(pack_id: str | None = None, title: str | None = None, python: str
     return _needs_setup("not-set-up", f"{summary} for {title}.", f"looked in {folders.home_name()}", pack_id, python)
 
 
-def find_pack(home: str, pack_id: str | None) -> InstalledPack:
+def find_pack(pack_id: str | None) -> InstalledPack:
     """For the library: the pack of that id, or the active one, for this Python. Else raises FindingError."""
     if pack_id is not None and not (isinstance(pack_id, str) and pack_id):
         raise InputError(f"pack must be a pack's id, such as 'cuda13', not {pack_id!r}.")
     try:
-        pack = find_active(home, python_key(), pack_id)
+        pack = find_active(folders.home_name(), python_key(), pack_id)
     except UnreadableStore as failure:
         if failure.too_new or failure.denied or os.path.basename(failure.path) == STATE_FILE:
             raise store_error(failure) from None
@@ -81,7 +79,7 @@ def require_files(pack: InstalledPack) -> None:
     own = [os.path.join(package, "__init__.py"), *(os.path.join(package, "capi", name) for name in native)]
     for path in (*own, *pack.libraries):
         if damage := _damage(path):
-            cause = "library-missing" if damage is _MISSING and path not in own else "pack-invalid"
+            cause = "pack-invalid" if path in own or os.path.exists(path) else "library-missing"
             name = "onnxruntime package" if path == own[0] else os.path.basename(path)
             raise _needs_setup(cause, f"The {pack.id} pack's {name} {damage}.", path, pack.id)
 
@@ -92,7 +90,7 @@ def _damage(path: str) -> str | None:
         with open(path, "rb", buffering=0) as file:
             header, size = file.read(64), os.fstat(file.fileno()).st_size
     except (FileNotFoundError, NotADirectoryError):
-        return _MISSING
+        return "is missing"
     except PermissionError:
         raise store_error(UnreadableStore(path, denied=True)) from None
     except OSError:

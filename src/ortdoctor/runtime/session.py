@@ -207,12 +207,12 @@ def _check_arguments(limits: dict[str, Any], retry_after: Any, device: Any, on_f
 
 def _packs(pack_id: str | None, isolate: bool, forgiving: bool) -> tuple[InstalledPack, InstalledPack, Finding | None]:
     """The pack to use, the one to fall back on, and why the first is already that one."""
-    home, cpu = folders.home_name(), None
+    cpu = None
     with suppress(FindingError):
-        cpu = find_pack(home, CPU_PACK)
+        cpu = find_pack(CPU_PACK)
     try:
         if isolate:
-            chosen = find_pack(home, activation.pinned_pack() if pack_id is None else pack_id)
+            chosen = find_pack(activation.pinned_pack() if pack_id is None else pack_id)
         else:
             chosen = activation.choose(pack_id)
     except FindingError as failure:

@@ -18,7 +18,5 @@ def identities(adapters: list[dict[str, Any]]) -> list[str]:
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
-    devices = hardware.pci_devices()
-    channel.send("pci", devices=devices)  # First, since a broken driver may end us in the graphics API.
-    channel.send("displays", displays=[device[:2] for device in devices if device[2] >> 8 == 3])
+    channel.send("pci", devices=hardware.pci_devices())  # First, since a broken driver may end us in the next.
     channel.send("adapters", adapters=hardware.graphics_adapters())

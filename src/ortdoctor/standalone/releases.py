@@ -9,6 +9,7 @@ import sys
 from importlib.machinery import PathFinder
 
 from .installed import InstalledPack
+from .platforms import launching
 
 _PATIENCE = 60
 
@@ -38,15 +39,13 @@ def ask_for_newer_pack(python: str | None, pack: InstalledPack, version: str) ->
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     environment["PYTHONPATH"] = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     command = [python, "-P", "-m", "ortdoctor.runtime.newer_pack", pack.provider, pack.abi, version]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     try:
-        done = subprocess.run(
-            command,
-            env=environment,
-            input=b"",
-            capture_output=True,
-            timeout=_PATIENCE,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        with launching.start_apart(command, (), env=environment, **streams) as process:
+            try:
+                answer = process.communicate(timeout=_PATIENCE)[0]
+            finally:
+                process.kill()
     except (OSError, subprocess.TimeoutExpired):
         return None
-    return done.stdout.decode("ascii", "replace").strip() or None
+    return answer.decode("ascii", "replace").strip() or None
