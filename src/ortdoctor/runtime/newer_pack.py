@@ -22,10 +22,9 @@ def newer_pack(provider: str, abi: str, version: str) -> str | None:
     except (OrtdoctorError, OSError):  # The program's own error matters more.
         return None
     for pack in sorted(catalogue, key=lambda pack: pack.provider != provider):
-        if not machine.system or (pack.gpu == "none" and pack.provider != provider):
-            continue
-        new_enough = feature_release(pack.as_built_for(machine.system, abi).ort_version) >= feature_release(version)
-        if new_enough and fit(pack, machine, abi).obstacle is None:
+        release = feature_release(pack.as_built_for(machine.platform, abi).ort_version)
+        leaves_the_gpu = pack.on_cpu and pack.provider != provider
+        if release >= feature_release(version) and not leaves_the_gpu and fit(pack, machine, abi).obstacle is None:
             return pack.id
     return None
 

@@ -68,7 +68,7 @@ class _Api:
         return result
 
     def append_provider(self, options: c_void_p, provider: str, settings: dict[str, str]) -> None:
-        symbol = dict(calls_for(provider).c_appenders).get(provider)
+        symbol = calls_for(provider).c_appender
         if symbol is None:
             self._append_by_name(options, provider, settings)
             return

@@ -50,7 +50,8 @@ def prepare(ort: Any, pack: InstalledPack | None) -> None:
 
 def import_runtime(pack: InstalledPack) -> Any:
     """The pack's `onnxruntime` module, ready for `open_session`. For helper processes."""
-    enter(pack)
+    if pack.site not in sys.path:
+        enter(pack)
     load_libraries(pack)
     ort = importlib.import_module("onnxruntime")
     prepare(ort, pack)

@@ -26,9 +26,7 @@ class _Model:
         self.session: Any = None
 
     def open(self, job: dict[str, Any], _: None) -> tuple[Any, Any]:
-        loader.load_libraries(self.pack)
-        self.ort = importlib.import_module("onnxruntime")
-        loader.prepare(self.ort, self.pack)
+        self.ort = loader.import_runtime(self.pack)
         self.stage = "options"
         options = sessions.configure(self.ort.SessionOptions(), job["options"])
         self.stage = "session"

@@ -7,7 +7,7 @@ from .plain import ProviderCalls
 
 class DirectMlCalls(ProviderCalls):
     sequential_only = True
-    c_appenders = (("DmlExecutionProvider", "OrtSessionOptionsAppendExecutionProvider_DML"),)
+    c_appender = "OrtSessionOptionsAppendExecutionProvider_DML"
 
     def device_identities(self) -> list[str]:
         from ..adapters import identities

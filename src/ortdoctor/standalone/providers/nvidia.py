@@ -22,7 +22,7 @@ _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 
 
 class NvidiaCalls(ProviderCalls):
-    c_appenders = (("CUDAExecutionProvider", "OrtSessionOptionsAppendExecutionProvider_CUDA"),)
+    c_appender = "OrtSessionOptionsAppendExecutionProvider_CUDA"
 
     def device_identities(self) -> list[str]:
         return [gpu["uuid"] for gpu in ask_cuda().get("gpus", [])]

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 class ProviderCalls:
     sequential_only = False  # Whether it supports neither memory patterns nor parallel execution.
-    c_appenders: tuple[tuple[str, str], ...] = ()  # Providers that the C API adds with a function of their own.
+    c_appender: str | None = None  # The function by which the C API adds it, if it cannot be added by name.
 
     def device_identities(self) -> list[str]:
         """The lasting name of each device, in the order of ORT's `device_id`."""
