@@ -10,11 +10,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ortdoctor.errors import Cancelled, FindingError, InputError, OrtdoctorError
     from ortdoctor.findings import Cause, Finding, Report, Severity
+    from ortdoctor.library.check import check
     from ortdoctor.library.setup import setup
     from ortdoctor.runtime.activation import activate
     from ortdoctor.runtime.frozen import freeze_support
     from ortdoctor.runtime.session import Session
-    from ortdoctor.workflows.check import check
     from ortdoctor.workflows.explain import explain
 
 __all__ = [
@@ -40,7 +40,7 @@ _MODULES = {
     **dict.fromkeys(["Cause", "Finding", "Report", "Severity"], "findings"),
     "Session": "runtime.session",
     "activate": "runtime.activation",
-    "check": "workflows.check",
+    "check": "library.check",
     "explain": "workflows.explain",
     "freeze_support": "runtime.frozen",
     "setup": "library.setup",

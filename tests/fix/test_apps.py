@@ -14,6 +14,7 @@ import pytest
 
 from ortdoctor.binaries.library import BadBinary, read_library
 from ortdoctor.fix.rpath import search_own_folder
+from ortdoctor.present.fixes import fix_report
 from ortdoctor.workflows import fix as workflow
 from tests.fix.helpers import snapshot
 from tests.fix.miniatures import install
@@ -28,7 +29,7 @@ NATIVE = "runtimes/win-x64/native"
 def fix(miniatures, index, linux, monkeypatch):
     def run(target, survey=NO_GPU):
         monkeypatch.setattr(workflow, "survey_machine", lambda progress: survey)
-        return workflow.fix(target, lambda plan: True, catalogues=[miniatures.catalogue])
+        return fix_report(workflow.fix(target, lambda plan: True, catalogues=[miniatures.catalogue]))
 
     return run
 

@@ -11,6 +11,7 @@ import pytest
 from ortdoctor import words
 from ortdoctor.errors import Cancelled, FindingError
 from ortdoctor.findings import Cause, Severity
+from ortdoctor.present.fixes import fix_report, undo_report
 from ortdoctor.progress import Progress, Step
 from ortdoctor.workflows import fix as workflow
 from tests.fix.helpers import python, snapshot, versions, with_hashes
@@ -33,7 +34,7 @@ def fix(miniatures, index, monkeypatch):
     monkeypatch.setattr("ortdoctor.workflows.check.survey_machine", lambda progress: machine())
 
     def run(target, consent=lambda plan: True, progress=None):
-        return workflow.fix(target, consent, progress, catalogues=[miniatures.catalogue])
+        return fix_report(workflow.fix(target, consent, progress, catalogues=[miniatures.catalogue]))
 
     return run
 
@@ -60,7 +61,7 @@ def test_the_hook_loads_nothing_until_onnxruntime_is_imported(fix, venv, site):
     assert "libcudnn.so.9" in python(venv, SESSION + LOADED).stdout
     moved = venv.rename(venv.with_name("moved"))
     assert str(moved) in python(moved, SESSION + LOADED).stdout
-    assert workflow.undo(moved).details["changed"]
+    assert workflow.undo(moved).changed
 
 
 def test_the_hook_stands_aside_for_another_onnxruntime_and_survives_damage(fix, venv, site, tmp_path):
@@ -198,7 +199,7 @@ def test_a_killed_fix_is_undone_or_finished(number, fix, venv, site, monkeypatch
     before = snapshot(venv)
     kill_at_rename(number, monkeypatch, lambda: fix(venv))
     assert snapshot(venv) != before
-    assert workflow.undo(venv).ok and snapshot(venv) == before
+    assert undo_report(workflow.undo(venv)).ok and snapshot(venv) == before
     kill_at_rename(number, monkeypatch, lambda: fix(venv))
     mended(fix, venv)
     workflow.undo(venv)

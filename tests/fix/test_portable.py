@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from ortdoctor.present.fixes import fix_report
 from ortdoctor.workflows import fix as workflow
 from tests.fix.helpers import snapshot, versions, with_hashes
 from tests.fix.miniatures import install, install_torch, wheel
@@ -36,7 +37,7 @@ def run(windows, folder, code):
 def test_it_is_matched_to_pytorch_and_works_in_either_order_of_import(windows, portable, monkeypatch):
     monkeypatch.setattr(workflow, "survey_machine", lambda progress: machine())
     before = snapshot(portable)
-    report = workflow.fix(portable, lambda plan: True)
+    report = fix_report(workflow.fix(portable, lambda plan: True))
     assert [one["filename"].split("-")[1] for one in report.details["archives"]] == ["1.25.1"]
     assert targets.errors(portable) == targets.warnings(portable) == []
     assert "onnxruntime" not in versions(portable / "python_embeded" / "Lib" / "site-packages")
@@ -55,11 +56,12 @@ def test_ortdoctor_on_windows_mends_it_and_proves_it_with_pytorch_first(windows,
         import json, sys
         from ortdoctor.facts.machine import *
         from ortdoctor.platforms import this_platform
+        from ortdoctor.present.fixes import fix_report
         from ortdoctor.workflows import check, fix
         gpu = Device("GPU", Vendor.NVIDIA, 1 << 33, (8, 9), cuda_index=0)
         survey = Survey(this_platform(), (gpu,), Driver(DriverState.WORKING, "581.0", (13, 0)))
         fix.survey_machine = check.survey_machine = lambda progress: survey
-        print(json.dumps(fix.fix(sys.argv[1], lambda plan: True).to_json()))
+        print(json.dumps(fix_report(fix.fix(sys.argv[1], lambda plan: True)).to_json()))
     """
     report = windows.answer(code, portable, env={"SEEN": seen})
     assert report["ok"] and report["proof"]["passed"] and seen.exists(), report["findings"]
@@ -70,6 +72,6 @@ def test_ortdoctor_on_windows_mends_it_and_proves_it_with_pytorch_first(windows,
 def test_packages_that_the_path_file_hides_are_uncovered_first(portable, monkeypatch):
     monkeypatch.setattr(workflow, "survey_machine", lambda progress: machine())
     (portable / "python_embeded" / "python312._pth").write_bytes(b"python312.zip\r\n.\r\n#import site\r\n")
-    assert not workflow.fix(portable, lambda plan: True).details["archives"]
+    assert not workflow.fix(portable, lambda plan: True).plan.archives
     assert (portable / "python_embeded" / "python312._pth").read_bytes().endswith(b"\r\nimport site\r\n")
     assert "Remove onnxruntime 1.27.0" in workflow.plan(portable).steps[0]

@@ -18,6 +18,7 @@ from ortdoctor.findings import Cause
 from ortdoctor.fix import journal
 from ortdoctor.platforms import Platform
 from ortdoctor.platforms.linux import Linux
+from ortdoctor.present.fixes import undo_report
 from ortdoctor.progress import Progress, Step
 from ortdoctor.workflows import fix as workflow
 from tests.fix.helpers import python, snapshot, versions
@@ -84,7 +85,7 @@ def test_runs_with_different_homes_take_turns(second, step, fix, venv, site, tmp
         progress = on_step("wait", waiting.set)
         try:
             if second == "undo":
-                return workflow.undo(venv / "bin" / "python", progress)
+                return undo_report(workflow.undo(venv / "bin" / "python", progress))
             return fix(venv.parent, lambda plan: pytest.fail(f"it planned from a stale state: {plan}"), progress)
         finally:
             waiting.set()
@@ -99,7 +100,7 @@ def test_runs_with_different_homes_take_turns(second, step, fix, venv, site, tmp
         assert fix(venv, progress=on_step(step, start_other)).details["proof"]["passed"]
     report = others[0].result()
     assert report.ok and report.details["changed"] == (second == "undo")
-    assert workflow.undo(venv).details["changed"] == (second == "fix")
+    assert workflow.undo(venv).changed == (second == "fix")
     assert snapshot(venv) == before
 
 
@@ -147,7 +148,7 @@ def test_a_file_system_with_no_locks_is_named_and_can_still_be_read(fix, venv, s
     monkeypatch.setattr("fcntl.flock", flock)
     text = whole_text(refusal(fix, venv))
     assert "cannot lock" in text and "ORTDOCTOR_HOME" not in text
-    assert workflow.undo(venv).ok
+    assert undo_report(workflow.undo(venv)).ok
 
 
 @pytest.mark.parametrize("when", ["beforehand", "on the way"])

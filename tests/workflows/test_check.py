@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from ortdoctor import check
 from ortdoctor.errors import InputError
-from ortdoctor.workflows.check import check
 from tests.support import environments
 from tests.support.command import ortdoctor
 from tests.support.targets import install, windows_app, write_cudnn

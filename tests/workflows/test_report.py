@@ -61,3 +61,9 @@ def test_a_path_cannot_break_out_of_its_block(tmp_path):
 def test_the_machine_and_its_pack(cpu_home):
     out = ortdoctor("report").out
     assert out.startswith("## ortdoctor report\n\nWorks on the CPU") and "Active pack: cpu" in out
+
+
+def test_our_own_words_stay_for_a_user_who_is_called_by_one():
+    report = json.loads(ortdoctor("report", "--json", env={"USER": "setup", "LOGNAME": "set"}).out)
+    [finding] = [finding for finding in report["findings"] if finding["cause"] == "not-set-up"]
+    assert finding["actions"][0]["command"] == "setup" and "[not-set-up]" in report["markdown"]

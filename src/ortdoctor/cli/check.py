@@ -6,10 +6,11 @@ import click
 
 from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
-from ortdoctor.cli.output import finish, json_option, print_report, say
-from ortdoctor.findings import Report
-from ortdoctor.present.checks import describe, describe_libraries, verdict
+from ortdoctor.cli.output import finish, json_option, print_findings, say
+from ortdoctor.present.checks import check_report, describe, verdict
+from ortdoctor.present.library_tree import library_lines
 from ortdoctor.workflows import check as workflow
+from ortdoctor.workflows.check_result import CheckResult
 
 static_option = click.option("--static", is_flag=True, help="Read files only, and run none of the target's code.")
 
@@ -27,18 +28,21 @@ def check(target: str | None, static: bool, verbose: bool, timeout: float) -> No
     computer and the active pack are checked. Nothing is changed.
     """
     with showing_progress() as progress:
-        report = workflow.check(target, static=static, timeout=timeout, progress=None if static else progress)
-    finish(report, lambda: _show(report, verbose))
+        result = workflow.check(target, static=static, timeout=timeout, progress=None if static else progress)
+    finish(check_report(result), lambda: _show(result, verbose))
 
 
-def _show(report: Report, verbose: bool) -> None:
-    for label, text in describe(report.details):
+def _show(result: CheckResult, verbose: bool) -> None:
+    for label, text in describe(result):
         say(f"{label:15}{text}")
     say()
-    if lines := list(describe_libraries(report.details["libraries"], everything=verbose)):
+    if lines := list(library_lines(result.target, everything=verbose)):
         say("\n".join(lines) + "\n")
-    if report.findings:
-        print_report(report)
+    if result.findings:
+        print_findings(result.findings)
         say()
-    proven = report.ok and (report.details["proof"] or {}).get("on_gpu")
-    say(verdict(report), bold=True, fg="green" if proven else None)
+    print_verdict(result)
+
+
+def print_verdict(result: CheckResult) -> None:
+    say(verdict(result), bold=True, fg="green" if result.on_gpu and not result.faults else None)

@@ -8,11 +8,13 @@ from pathlib import Path
 import click
 
 from ortdoctor import words
+from ortdoctor.actions import Action, Command
 from ortdoctor.cli import options
+from ortdoctor.cli.check import print_verdict
 from ortdoctor.cli.display import showing_progress
-from ortdoctor.cli.output import confirm, finish, json_option, print_report, say
+from ortdoctor.cli.output import confirm, finish, json_option, print_findings, print_report, say
 from ortdoctor.findings import Report, Severity
-from ortdoctor.present.checks import verdict
+from ortdoctor.present.fixes import dry_run_report, fix_report, undo_report
 from ortdoctor.workflows import fix as workflow
 
 
@@ -52,15 +54,15 @@ def fix(
 
     if undo:
         with showing_progress() as progress:
-            report = workflow.undo(target, progress, dry=dry_run)
-        finish(report, lambda: _show_undo(report))
+            undone = workflow.undo(target, progress, dry=dry_run)
+        finish(undo_report(undone), lambda: _show_undo(undone))
     if dry_run:
         planned = workflow.plan(target, index_url=index_url, catalogues=catalogues)
-        report = workflow.dry_run(planned)
+        report = dry_run_report(planned, can_undo=workflow.can_undo(planned.target))
         finish(report, lambda: _show_dry_run(report, planned))
     with showing_progress() as progress:
-        report = workflow.fix(target, consent, progress, index_url=index_url, timeout=timeout, catalogues=catalogues)
-    finish(report, lambda: _show_outcome(report, target))
+        result = workflow.fix(target, consent, progress, index_url=index_url, timeout=timeout, catalogues=catalogues)
+    finish(fix_report(result), lambda: _show_outcome(result, target))
 
 
 def _print_steps(title: str, steps: Iterable[str], *, err: bool = False) -> None:
@@ -85,23 +87,21 @@ def _show_dry_run(report: Report, plan: workflow.FixPlan) -> None:
     say(f"\n{'Nothing was changed.' if plan.steps else 'A fix would change nothing.'}", bold=True)
 
 
-def _show_outcome(report: Report, target: str) -> None:
-    if report.findings:
+def _show_outcome(result: workflow.FixResult, target: str) -> None:
+    if result.findings:
         say()
-        print_report(report)
+        print_findings(result.findings)
     say()
-    if report.details["changed"]:
-        say(f"The changes are made. To take them back: {words.command('ortdoctor', 'fix', target, '--undo')}")
+    if result.changed:
+        say(f"The changes are made. To take them back: {Action(Command.UNDO, target).command_line}")
     else:
-        say("There is nothing to mend." if report.ok else "There is nothing here that a fix can mend.")
-    proven = report.ok and (report.details["proof"] or {}).get("on_gpu")
-    say(verdict(report), bold=True, fg="green" if proven else None)
+        say("There is nothing here that a fix can mend." if result.check.faults else "There is nothing to mend.")
+    print_verdict(result.check)
 
 
-def _show_undo(report: Report) -> None:
-    details = report.details
-    if details["steps"]:
-        _print_steps("Taken back:" if details["changed"] else "An undo would take back:", details["steps"])
-    print_report(report)
-    if details["changed"] and details["can_undo"]:
+def _show_undo(result: workflow.UndoResult) -> None:
+    if result.steps:
+        _print_steps("Taken back:" if result.changed else "An undo would take back:", result.steps)
+    print_findings(result.findings)
+    if result.changed and result.can_undo:
         say("There is an earlier fix too. Undo again to take that back.")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn, TypeVar
 
 import click
@@ -13,13 +14,13 @@ import click
 from ortdoctor.errors import Cancelled, InputError
 from ortdoctor.findings import Finding, Report, Severity
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def json_option(command: Command) -> Command:
+def json_option(command: _Function) -> _Function:
     def remember(ctx: click.Context, _: click.Parameter, value: bool) -> None:
         ctx.meta["json"] = value
 
@@ -51,16 +52,29 @@ def print_finding(finding: Finding, *, err: bool = False) -> None:
     cause = click.style(f"[{finding.cause.value}]", dim=True)
     click.echo(f"{label}: {click.style(plain(finding.summary), bold=True)} {cause}", err=err)
     for line in finding.evidence:
-        say("    " + line.replace("\n", "\n    "), err=err, dim=True)
+        say(_indented("    ", line), err=err, dim=True)
     if finding.remedy:
-        say("  > " + finding.remedy.replace("\n", "\n    "), err=err)
+        say(_indented("  > ", finding.remedy), err=err)
+
+
+def _indented(mark: str, text: str) -> str:
+    return mark + text.replace("\n", "\n" + " " * len(mark))
+
+
+def print_findings(findings: Sequence[Finding], *, err: bool = False) -> None:
+    """Where several end in the same action, its command is printed once, after the last of them."""
+    endings = [replace(finding.actions[-1], by_hand="") if finding.actions else None for finding in findings]
+    for index, (finding, ending) in enumerate(zip(findings, endings, strict=True)):
+        if index:
+            say(err=err)
+        if ending and ending in endings[index + 1 :]:
+            last_alone = finding.advising(finding.advice, finding.actions[-1]).without(ending.command)
+            finding = finding.advising(last_alone.advice, *finding.actions[:-1])
+        print_finding(finding, err=err)
 
 
 def print_report(report: Report, *, err: bool = False) -> None:
-    for index, finding in enumerate(report.findings):
-        if index:
-            say(err=err)
-        print_finding(finding, err=err)
+    print_findings(report.findings, err=err)
 
 
 def finish(report: Report, show: Callable[[], None] | None = None, *, status: int | None = None) -> NoReturn:

@@ -7,6 +7,7 @@ import click
 from ortdoctor.cli import options
 from ortdoctor.cli.check import static_option
 from ortdoctor.cli.output import finish, json_option, say
+from ortdoctor.present.bug_report import markdown, redacted_report
 from ortdoctor.workflows import report as workflow
 
 
@@ -22,4 +23,4 @@ def report(target: str | None, static: bool, timeout: float) -> None:
     home folders or credentials, and of an index or proxy only the scheme and host.
     """
     result = workflow.report(target, static=static, timeout=timeout)
-    finish(result, lambda: say(result.details["markdown"], nl=False))
+    finish(redacted_report(result), lambda: say(markdown(result), nl=False))

@@ -2,41 +2,34 @@
 
 from __future__ import annotations
 
-import math
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.diagnosis.static import static_findings
-from ortdoctor.errors import FindingError, InputError
-from ortdoctor.facts.machine import Survey
+from ortdoctor.errors import FindingError
+from ortdoctor.facts.proof import DEFAULT_TIMEOUT, Proof
 from ortdoctor.facts.target import Target
-from ortdoctor.findings import Cause, Finding, Report, Severity, info
-from ortdoctor.inspection.builds import is_cuda_library
+from ortdoctor.findings import Cause, info
 from ortdoctor.inspection.gathering import inspect_target
 from ortdoctor.machine.survey import survey as survey_machine
-from ortdoctor.present.checks import Json, library_tree, machine_details, proof_details, target_details
 from ortdoctor.progress import Progress
-from ortdoctor.proof.prover import DEFAULT_TIMEOUT
-from ortdoctor.workflows.check_proof import proof_findings, prove_target, ran_on_software, why_not_provable
+from ortdoctor.proof.prover import require_timeout
+from ortdoctor.providers import rules_of
+from ortdoctor.workflows.check_proof import prove_target, why_not_provable, with_failed_proof, with_passed_proof
+from ortdoctor.workflows.check_result import CheckResult
 
 
 def check(
-    target: str | os.PathLike[str] | None = None,
+    path: str | os.PathLike[str] | None = None,
     *,
     static: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
-) -> Report:
-    """Diagnose this machine, or a virtual environment, conda environment, interpreter or app folder on it.
-
-    With `static`, none of the target's code is run, and so nothing is proven. Nothing is changed either way.
-    Raises InputError if `target` is none of those things.
-    """
-    if not (math.isfinite(timeout) and timeout > 0):
-        raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
+) -> CheckResult:
+    """Without a `path` it checks this computer. Changes nothing. Raises InputError for a path that is no target."""
+    require_timeout(timeout)
     progress = progress or Progress()
-    if target is None:
+    if path is None:
         from ortdoctor.workflows.check_machine import check_machine  # It reads the store, which takes pydantic.
 
         return check_machine(static=static, timeout=timeout, progress=progress)
@@ -45,42 +38,30 @@ def check(
     survey = survey_machine(progress)
     progress.step("inspect", "Reading the target's files")
     try:
-        facts = inspect_target(target, gpu_code=any(gpu.capability for gpu in survey.gpus))
+        target = inspect_target(path, gpu_code=any(gpu.capability for gpu in survey.gpus))
     except FindingError as failure:
-        return _report(None, survey, (failure.finding,))
-    findings = static_findings(facts, survey)
-    if static or any(finding.cause is Cause.PLATFORM_UNSUPPORTED for finding in findings):
-        return _report(facts, survey, findings)
-    return _with_proof(facts, survey, findings, timeout, progress)
-
-
-def _with_proof(
-    target: Target, survey: Survey, findings: tuple[Finding, ...], timeout: float, progress: Progress
-) -> Report:
+        return CheckResult(survey, (failure.finding,))
+    read = CheckResult(survey, static_findings(target, survey), target)
+    if static or any(finding.cause is Cause.PLATFORM_UNSUPPORTED for finding in read.findings):
+        return read
     if reason := why_not_provable(target):
-        return _report(target, survey, (*findings, info(Cause.NOT_CHECKED, f"Nothing was run: {reason}.")))
+        return read.adding(info(Cause.NOT_CHECKED, f"Nothing was run: {reason}."))
     progress.step("prove", "Running the probe model")
     try:
         proof = prove_target(target, timeout, progress)
     except FindingError as failure:
-        return _report(target, survey, (failure.finding, *findings))
-    if proof.passed and any(one.severity is Severity.ERROR and one.cause is Cause.LIBRARY_MISSING for one in findings):
-        # Code that no file gives away, such as a sitecustomize, has loaded them. What was measured counts.
-        loaded = [Path(path) for path in proof.libraries if is_cuda_library(os.path.basename(path))]
+        return CheckResult(survey, (failure.finding, *read.findings), target)
+    if not proof.passed:
+        return with_failed_proof(read, target, proof)
+    return with_passed_proof(_second_look(read, target, proof), target, proof)
+
+
+def _second_look(read: CheckResult, target: Target, proof: Proof) -> CheckResult:
+    """Where a passing proof has loaded other libraries than the files foretold, what was measured counts."""
+    rules = rules_of(target)
+    if any(fault.cause is Cause.LIBRARY_MISSING for fault in read.faults):
+        # Code that no file gives away, such as a sitecustomize, has loaded them.
+        loaded = [path for path in map(Path, proof.libraries) if rules.is_own_library(path.name)]
         target = inspect_target(target.path, preloads=loaded)
-        findings = static_findings(target, survey)
-    if proof.passed and target.cudnn and target.cudnn.intruders and target.python:
-        # A part of another release may fail to load at all, and cuDNN then does without it.
-        held = set(map(os.path.realpath, proof.libraries))
-        if held and held.isdisjoint(map(os.path.realpath, target.cudnn.intruders)):
-            own = tuple(part for part in target.cudnn.parts if part[0] not in target.cudnn.intruders)
-            findings = static_findings(replace(target, cudnn=target.cudnn._replace(parts=own, intruders=())), survey)
-    findings += tuple(proof_findings(target, survey, proof, findings))
-    return _report(target, survey, findings, proof_details(proof, software=ran_on_software(survey, proof)))
-
-
-def _report(target: Target | None, survey: Survey, findings: tuple[Finding, ...], proof: Json | None = None) -> Report:
-    about, libraries = (target_details(target), library_tree(target)) if target else (None, [])
-    return Report(
-        findings, {"machine": machine_details(survey), "target": about, "libraries": libraries, "proof": proof}
-    )
+    proven = rules.as_proven(target, proof.libraries)
+    return read if proven is read.target else CheckResult(read.survey, static_findings(proven, read.survey), target)

@@ -1,4 +1,4 @@
-"""`check` with no target: the GPUs, the driver, the CUDA installations and ortdoctor's own active pack."""
+"""`check` with no target: the devices, their makers' software and ortdoctor's own active pack."""
 
 from __future__ import annotations
 
@@ -6,66 +6,63 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib.machinery import PathFinder
-from typing import Any
 
-from ortdoctor import folders, words
-from ortdoctor.children import child_environment
-from ortdoctor.diagnosis.proofs import judge
+from ortdoctor import folders
+from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Survey
-from ortdoctor.findings import Cause, Finding, Report, Severity, info, warning
+from ortdoctor.findings import Cause, Finding, info, warning
 from ortdoctor.machine.survey import survey as survey_machine
-from ortdoctor.present.checks import machine_details, proof_details
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import Subject, prove
-from ortdoctor.providers.nvidia import driver_findings
-from ortdoctor.providers.nvidia.gpu_findings import hidden_gpus
-from ortdoctor.providers.nvidia.toolkits import find_library_folders
+from ortdoctor.providers.report_rules import REPORT_RULES
 from ortdoctor.standalone.installed import find_active, python_abi
-from ortdoctor.workflows.check_remedies import with_next_step
+from ortdoctor.workflows.check_remedies import judge_for_check
+from ortdoctor.workflows.check_result import MachineCheck
 from ortdoctor.workflows.status import status
 
 
-def check_machine(*, static: bool, timeout: float, progress: Progress) -> Report:
+def check_machine(*, static: bool, timeout: float, progress: Progress) -> MachineCheck:
     """Changes nothing: what a failed proof means for the store is left to `validate`."""
-    details: dict[str, Any] = {"target": None, "libraries": [], "pack": None, "proof": None}
+    store = _check_store(static, timeout, progress)
+    # The store's findings repeat the machine's, as the reasons for its choice. An error among them says more.
+    graver = {fault.cause for fault in store.faults}
+    own = [finding for finding in _machine_findings(store.survey) if finding.cause not in graver]
+    rest = [finding for finding in store.findings if not any(_repeats(finding, other) for other in own)]
+    installations = {rules: rules.installations(store.survey) for rules in REPORT_RULES}
+    return replace(store, findings=(*own, *rest), installations=installations)
+
+
+def _check_store(static: bool, timeout: float, progress: Progress) -> MachineCheck:
     try:
         now = status(progress=progress)
     except FindingError as failure:
-        survey, findings = survey_machine(progress), [failure.finding]
-    else:
-        survey, findings = now.survey, list(now.findings)
-        pack = find_active(str(folders.home()), python_abi()) if now.active else None
-        details["pack"] = pack.id if pack else None
-        if pack is None:
-            findings.append(info(Cause.NOT_SET_UP, "No pack is set up.", remedy="For one, run: ortdoctor setup"))
-        elif not static:
-            progress.step("prove", f"Proving the {pack.id} pack")
-            proof = prove(Subject(pack.id, pack.provider, pack=pack), timeout, progress)
-            findings += map(with_next_step, judge(proof, survey, pack.cuda))
-            details["proof"] = proof_details(proof, software=pack.software)
-        elif now.stale:
-            summary = "The driver, a GPU or a library has changed since the last proof."
-            findings.append(warning(Cause.NOT_CHECKED, summary, remedy="Run: ortdoctor validate"))
-    own = list(_machine_findings(survey))
-    # The store's findings repeat the machine's in other words, as the reasons for its choice.
-    graver = [finding for finding in findings if finding.severity is Severity.ERROR]
-    own = [finding for finding in own if finding.cause not in {other.cause for other in graver}]
-    rest = [finding for finding in findings if finding.summary not in {other.summary for other in own}]
-    installations = find_library_folders(survey.system, child_environment(), folders.home()) if survey.system else ()
-    details["cuda_folders"] = [{"path": str(one.path), "libraries": sorted(one.names)} for one in installations]
-    return Report((*own, *rest), {"machine": machine_details(survey), **details})
+        return MachineCheck(survey_machine(progress), (failure.finding,))
+    pack = find_active(str(folders.home()), python_abi()) if now.active else None
+    result = MachineCheck(now.survey, now.findings, pack=pack.id if pack else None)
+    if pack is None:
+        setup = Action(Command.SETUP, purpose="For one")
+        return result.adding(info(Cause.NOT_SET_UP, "No pack is set up.", action=setup))
+    if not static:
+        progress.step("prove", f"Proving the {pack.id} pack")
+        proof = prove(Subject(pack.id, pack.provider, pack=pack), timeout, progress)
+        result = replace(result, proof=proof, on_software=pack.software)
+        return result if proof.passed else result.adding(judge_for_check(proof, now.survey))
+    if now.stale:
+        summary = "The driver, a GPU or a library has changed since the last proof."
+        return result.adding(warning(Cause.NOT_CHECKED, summary, action=Action(Command.VALIDATE)))
+    return result
+
+
+def _repeats(finding: Finding, other: Finding) -> bool:
+    """The store weighs a finding of the machine's anew, and may add to its evidence."""
+    return replace(finding, severity=other.severity, evidence=other.evidence) == other
 
 
 def _machine_findings(survey: Survey) -> Iterator[Finding]:
     yield from filter(None, [survey.platform.refusal()])
-    if driver := driver_findings.driver_finding(survey):
-        # A computer is not broken for having no NVIDIA GPU.
-        unneeded = Severity.INFO if survey.real_gpus else Severity.WARNING
-        yield driver if driver_findings.has_nvidia(survey) else replace(driver, severity=unneeded)
-    yield from hidden_gpus(survey)
+    for rules in REPORT_RULES:
+        yield from rules.findings(survey)
     if not getattr(sys, "frozen", False) and PathFinder.find_spec("onnxruntime"):
-        remedy = f"Run: {words.command('ortdoctor', 'check', sys.executable)}"
-        yield info(
-            Cause.NOT_CHECKED, "This Python has an ONNX Runtime of its own, which was not checked.", remedy=remedy
-        )
+        summary = "This Python has an ONNX Runtime of its own, which was not checked."
+        yield info(Cause.NOT_CHECKED, summary, action=Action(Command.CHECK, sys.executable))

@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 import os
-import sys
-import sysconfig
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.children import child_environment
-from ortdoctor.diagnosis.static.packages import is_gutted
 from ortdoctor.errors import FindingError
-from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.proof import Proof
 from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target, TargetKind
-from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
-from ortdoctor.inspection.builds import C_LIBRARY, is_cuda_library
+from ortdoctor.findings import Cause, Severity, error, info, warning
+from ortdoctor.inspection.builds import C_LIBRARY
+from ortdoctor.platforms import this_platform
 from ortdoctor.platforms.loader.process import LoadState
-from ortdoctor.platforms.loader.windows import MSVC_RUNTIME
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import Subject, prove, supervise
-from ortdoctor.standalone.installed import CPU_PROVIDER
-from ortdoctor.standalone.loader import CUDA_PROVIDER
-from ortdoctor.workflows.check_remedies import with_next_step
+from ortdoctor.providers import rules_of
+from ortdoctor.workflows.check_remedies import judge_for_check
+from ortdoctor.workflows.check_result import CheckResult
 
-_MACHINES = {"amd64": "x86-64", "x86_64": "x86-64", "arm64": "arm64", "aarch64": "arm64"}
 _UNRECOGNISED = (Cause.PROVIDER_LOAD_FAILED, Cause.SESSION_FAILED, Cause.RUN_FAILED)
 
 
 def why_not_provable(target: Target) -> str | None:
     build = target.build
     if target.foreign:
-        return f"it is for {target.system.title()}, and can be run only there"
+        return f"it is for {target.platform.title}, and can be run only there"
     if build is None or build.core is None or (target.python and target.python.lost_base):
         return "there is nothing here that could be started"
     if target.python:
@@ -40,22 +34,25 @@ def why_not_provable(target: Target) -> str | None:
     if build.c_library is None:
         return "its Python is built into the program, and this ONNX Runtime has no C library"
     core = target.library(build.core)
-    if core and core.machine != _MACHINES.get(sysconfig.get_platform().partition("-")[2]):
+    if core and core.machine != this_platform().architecture:
         return "it is built for another processor than ortdoctor is"
     return None
 
 
 def prove_target(target: Target, timeout: float, progress: Progress) -> Proof:
     """For a target that is provable. Raises FindingError if its Python cannot be started."""
-    build, python, environment = target.build, target.python, child_environment()
+    build, python, rules = target.build, target.python, rules_of(target)
     assert build is not None
+    subject = Subject(
+        str(target.path),
+        build.provider,
+        python.executable if python else None,
+        import_first=rules.imports_first(target),
+        environment=_environment(target, build),
+        provider_options=rules.provider_options(target),
+    )
     if python is None:
-        return _prove_native(target, build, environment, timeout, progress)
-    if target.kind is TargetKind.CONDA and sys.platform == "win32":  # As activating it does.
-        _prepend(environment, "PATH", [python.prefix, python.prefix / "Library" / "bin"])
-    # Programs that have both import PyTorch first, and ORT then gets PyTorch's libraries.
-    first = ("torch",) if target.torch and target.torch.cuda and build.provider == CUDA_PROVIDER else ()
-    subject = Subject(str(target.path), build.provider, python.executable, import_first=first, environment=environment)
+        return _prove_native(target, build, subject, timeout, progress)
     try:
         return prove(subject, timeout, progress)
     except OSError as failure:
@@ -63,76 +60,67 @@ def prove_target(target: Target, timeout: float, progress: Progress) -> Proof:
         raise FindingError(error(Cause.FILE_ACCESS, summary, str(failure), remedy=remedy)) from failure
 
 
-def _prove_native(
-    target: Target, build: OrtBuild, environment: dict[str, str], timeout: float, progress: Progress
-) -> Proof:
-    """The helper is our own Python, so it is given what the app's program would have brought to the search."""
+def _environment(target: Target, build: OrtBuild) -> dict[str, str]:
+    """With the folders that starting the target as usual would have brought to the search for libraries."""
+    platform, python, program = target.platform, target.python, target.program
+    folders: list[Path] = []
+    if python and target.kind is TargetKind.CONDA and not platform.embeds_search_paths:  # As activating it does.
+        folders += [python.prefix, python.prefix / "Library" / "bin"]
+    if program and not python:  # The helper is our own Python, in that program's place.
+        folders += [build.site] if target.kind is TargetKind.FROZEN else []
+        folders += [] if program.runpath else platform.embedded_folders(program, program.rpath)
+    environment = child_environment()
+    if folders:
+        entries = (*map(str, folders), environment.get(platform.search_variable))
+        environment[platform.search_variable] = os.pathsep.join(filter(None, entries))
+    return environment
+
+
+def _prove_native(target: Target, build: OrtBuild, subject: Subject, timeout: float, progress: Progress) -> Proof:
     import tempfile  # A static check has no time for it.
 
-    program = target.program
-    folder = program.path.parent if program else build.folder
-    inherited = [build.folder.parent.parent] if target.kind is TargetKind.FROZEN and program else []
-    if program and not program.runpath:
-        inherited += [
-            Path(entry.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", str(folder))) for entry in program.rpath
-        ]
-    _prepend(environment, "PATH" if sys.platform == "win32" else "LD_LIBRARY_PATH", inherited)
-    linked = [
-        load for load in target.loads_of(LoadPurpose.PROGRAM, LoadPurpose.RUNTIME) if load.state is LoadState.FOUND
-    ]
-    paths = [load.library.path for load in linked if load.library]
+    loads = target.loads_of(LoadPurpose.PROGRAM, LoadPurpose.RUNTIME)
+    linked = [load.library.path for load in loads if load.library and load.state is LoadState.FOUND]
     request = {
         # The copy that wins, which need not be the app's own.
-        "library": str(next((path for path in paths if C_LIBRARY.fullmatch(path.name)), build.c_library)),
+        "library": str(next((path for path in linked if C_LIBRARY.fullmatch(path.name)), build.c_library)),
         "provider": build.provider,
-        "folder": str(folder),
-        "preload": [str(path) for path in reversed(paths) if _is_shared(path.name)],
+        "options": subject.provider_options,
+        "folder": str(target.program.path.parent if target.program else build.folder),
+        "preload": [str(path) for path in reversed(linked) if _needs_preloading(target, path.name)],
     }
     with tempfile.TemporaryDirectory(prefix="ortdoctor-", ignore_cleanup_errors=True) as scratch:
-        subject = Subject(str(target.path), build.provider, environment=environment)
         return supervise("c_api", {**request, "scratch": scratch}, subject, timeout, progress, isolated=True)
 
 
-def _is_shared(name: str) -> bool:
-    """Whether a provider would be given the program's copy of this library."""
-    return is_cuda_library(name) or bool(MSVC_RUNTIME.fullmatch(name)) or name.lower() == "directml.dll"
+def _needs_preloading(target: Target, library: str) -> bool:
+    """Whether a provider would be given the program's copy. An embedded search path brings the C runtime by itself."""
+    if target.platform.is_c_runtime(library):
+        return not target.platform.embeds_search_paths
+    return rules_of(target).is_own_library(library)
 
 
-def _prepend(environment: dict[str, str], name: str, folders: Iterable[Path]) -> None:
-    if entries := list(filter(None, (*map(str, folders), environment.get(name)))):
-        environment[name] = os.pathsep.join(entries)
+def with_passed_proof(read: CheckResult, target: Target, proof: Proof) -> CheckResult:
+    result = replace(read, proof=proof, on_software=rules_of(target).ran_on_software(read.survey))
+    if result.on_software:
+        summary = "The probe ran, but on a software adapter. That is the CPU, not a GPU."
+        result = result.adding(warning(Cause.SOFTWARE_ADAPTER, summary, *(gpu.name for gpu in read.survey.gpus)))
+    if target.kind is TargetKind.FROZEN:
+        summary = "The proof used the C library beside the Python extension, which holds a copy of its own."
+        result = result.adding(info(Cause.NOT_CHECKED, summary))
+    return result
 
 
-def proof_findings(target: Target, survey: Survey, proof: Proof, known: Sequence[Finding]) -> list[Finding]:
-    """What the proof adds to the `known` findings. It stops at the first fault, which the files have mostly shown."""
-    if proof.passed:
-        found = []
-        if ran_on_software(survey, proof):
-            summary = "The probe ran, but on a software adapter. That is the CPU, not a GPU."
-            found.append(warning(Cause.SOFTWARE_ADAPTER, summary, *(gpu.name for gpu in survey.gpus)))
-        if target.kind is TargetKind.FROZEN:
-            summary = "The proof used the C library beside the Python extension, which holds a copy of its own."
-            found.append(info(Cause.NOT_CHECKED, summary))
-        return found
-    from ortdoctor.diagnosis.proofs import judge  # Its rules take time to read, and most proofs pass.
-
-    causes = {finding.cause for finding in known if finding.severity is Severity.ERROR}
-    explained = {*causes, *_UNRECOGNISED} if causes else set()
-    if is_gutted(target):  # ORT reports one of its own deleted files as it would any other library.
+def with_failed_proof(read: CheckResult, target: Target, proof: Proof) -> CheckResult:
+    """A proof stops at the first fault, which the files have mostly shown."""
+    known = {fault.cause for fault in read.faults}
+    explained = {*known, *_UNRECOGNISED} if known else set()
+    if target.is_gutted:  # ORT reports one of its own deleted files as it would any other library.
         explained.add(Cause.LIBRARY_MISSING)
-    judged = map(with_next_step, judge(proof, survey, target.build.cuda if target.build else None))
-    # Its usual remedies would be guesses beside a known fault, on which ORT or cuDNN often ends the process.
-    first = "Mend the faults above first: they can cause this."
-    return [
-        replace(finding, severity=Severity.WARNING, remedy=first)
-        if causes and finding.cause is Cause.PROCESS_CRASH
-        else finding
-        for finding in judged
-        if finding.cause not in explained
-    ]
-
-
-def ran_on_software(survey: Survey, proof: Proof) -> bool:
-    adapters = [gpu for gpu in survey.gpus if gpu.adapter is not None]
-    only_software = bool(adapters) and all(gpu.software for gpu in adapters)
-    return proof.provider not in (CPU_PROVIDER, CUDA_PROVIDER) and only_software
+    result, finding = replace(read, proof=proof), judge_for_check(proof, read.survey)
+    if finding.cause in explained:
+        return result
+    if known and finding.cause is Cause.PROCESS_CRASH:
+        # Its usual remedies would be guesses beside a known fault, on which a library often ends the process.
+        finding = finding.at_most(Severity.WARNING).advising("Mend the faults above first: they can cause this.")
+    return result.adding(finding)

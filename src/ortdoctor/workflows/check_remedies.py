@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
+from ortdoctor import words
+from ortdoctor.actions import Action, Command
+from ortdoctor.diagnosis.proofs import judge_proof
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.proof import Proof
 from ortdoctor.findings import Cause, Finding
+from ortdoctor.providers import provider_named
+from ortdoctor.providers.report_rules import REPORT_RULES
 
-_REPORT = "If it stays, `ortdoctor report` writes what a maintainer needs."
+_REPORT = Action(Command.REPORT, purpose="If it stays, to write what a maintainer needs")
 _NEXT_STEPS = {
     Cause.LIBRARY_MISSING: "Install the library that the message names, and put its folder on the search path.",
-    Cause.LIBRARY_CONFLICT: "Keep one whole set of CUDA and cuDNN on the search path, and take the others off it.",
+    Cause.LIBRARY_CONFLICT: "Keep one whole set of {libraries} on the search path, and take the others off it.",
     Cause.SYSTEM_RUNTIME: "Update the C and C++ runtime: on Windows the Visual C++ Redistributable for x64, on Linux "
     "glibc and libstdc++, with the package manager. The program and its libraries must be for the same processor.",
     Cause.PACKAGE_CONFLICT: "Remove every ONNX Runtime there, then install one, with all its files from one release.",
     Cause.PYTHON_ABI: 'Install ONNX Runtime and NumPy again with this Python. Before 1.19 it needs "numpy<2".',
-    Cause.CUDNN_FAILURE: "Close other programs that use the GPU. Then update the driver, and install cuDNN again.",
     Cause.HANG: "Restart the computer and update the GPU's driver. For a slow first run, allow more with --timeout.",
     Cause.PROCESS_CRASH: "Update the GPU's driver, and install ONNX Runtime and its libraries again.",
 }
 
 
-def with_next_step(finding: Finding) -> Finding:
-    step = _NEXT_STEPS.get(finding.cause)
-    return replace(finding, remedy=f"{step} {_REPORT}") if step else finding
+def judge_for_check(failed: Proof, survey: Survey) -> Finding:
+    [finding] = judge_proof(failed, survey)
+    return with_next_step(finding, failed.provider)
+
+
+def with_next_step(finding: Finding, provider: str) -> Finding:
+    steps = (_NEXT_STEPS.get(finding.cause), *(rules.next_step(finding.cause) for rules in REPORT_RULES))
+    if step := next(filter(None, steps), None):
+        libraries = words.listing(group.title for group in provider_named(provider).library_groups)
+        return finding.advising(step.format(libraries=libraries or "ONNX Runtime's libraries"), _REPORT)
+    return finding

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.proof import Proof
 from ortdoctor.facts.target import Target
 from ortdoctor.findings import Finding, Severity, by_importance
 from ortdoctor.providers import provider_named
+from ortdoctor.providers.report_rules import Installations, ReportRules
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,9 @@ class CheckResult:
     def __post_init__(self) -> None:
         object.__setattr__(self, "findings", by_importance(self.findings))
 
+    def adding(self, *findings: Finding) -> Self:
+        return replace(self, findings=(*self.findings, *findings))
+
     @property
     def faults(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity is Severity.ERROR]
@@ -32,3 +38,11 @@ class CheckResult:
         if self.proof is None or self.on_software:
             return False
         return self.proof.passed and not provider_named(self.proof.provider).on_cpu
+
+
+@dataclass(frozen=True)
+class MachineCheck(CheckResult):
+    """Of this computer. Its proof is the active pack's."""
+
+    pack: str | None = None
+    installations: Mapping[ReportRules, Installations] = field(default_factory=dict)

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from ortdoctor import files, words
+from ortdoctor.actions import Action, Command
 from ortdoctor.binaries.library import BadBinary
-from ortdoctor.diagnosis.static.wording import run_fix
 from ortdoctor.download.wheel_sources import WheelSources
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import Target
-from ortdoctor.findings import Cause, Finding, Report, error, info
+from ortdoctor.findings import Cause, Finding, error, info
 from ortdoctor.fix import journal, locations
 from ortdoctor.fix.apps import stage_app
 from ortdoctor.fix.environments import stage_environment
@@ -33,15 +31,36 @@ from ortdoctor.machine.survey import survey as survey_machine
 from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress
-from ortdoctor.proof.prover import DEFAULT_TIMEOUT
+from ortdoctor.proof.prover import DEFAULT_TIMEOUT, require_timeout
 from ortdoctor.trace import log, recording
 from ortdoctor.workflows.check import check
+from ortdoctor.workflows.check_result import CheckResult
 
-__all__ = ["Consent", "FixPlan", "can_undo", "dry_run", "fix", "plan", "undo"]
+__all__ = ["Consent", "FixPlan", "FixResult", "UndoResult", "can_undo", "fix", "plan", "undo"]
 
 # Asked before any change. After an interrupted fix it is asked twice: first about taking that one back.
 Consent = Callable[[FixPlan], bool]
 TargetPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class FixResult:
+    plan: FixPlan
+    check: CheckResult  # Made afterwards. Its findings include what the fix itself has to say.
+    changed: bool
+    can_undo: bool
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.check.findings
+
+
+@dataclass(frozen=True)
+class UndoResult:
+    findings: tuple[Finding, ...]
+    steps: tuple[str, ...] = ()  # Those of the fix that is taken back.
+    changed: bool = False
+    can_undo: bool = False
 
 
 def plan(
@@ -58,11 +77,6 @@ def plan(
         return mender.plan()
 
 
-def dry_run(planned: FixPlan) -> Report:
-    """A plan as a report, with the faults as they stand."""
-    return Report((*planned.findings, *planned.notes), _details(planned, changed=False))
-
-
 def fix(
     target: TargetPath,
     consent: Consent,
@@ -71,14 +85,13 @@ def fix(
     index_url: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     catalogues: Iterable[Path] = (),
-) -> Report:
-    """The report is that of `check` afterwards, with the plan's keys, `changed` and `can_undo` added.
+) -> FixResult:
+    """If the work fails or is cancelled, the target is left as it was.
 
-    If the work fails or is cancelled, the target is left as it was. Raises Cancelled, also where `consent` declines,
-    InputError for a path that is no target or must not be changed, and FindingError if the work fails.
+    Raises Cancelled, also where `consent` declines, InputError for a path that is no target or must not be changed,
+    and FindingError if the work fails.
     """
-    if not (math.isfinite(timeout) and timeout > 0):
-        raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
+    require_timeout(timeout)
     progress = progress or Progress()
     with recording("fix"), closing(_Mender(target, progress, index_url, catalogues)) as mender:
         mender.take_turn()
@@ -99,17 +112,18 @@ def fix(
             else:
                 advice = mender.carry_out(planned)
         after = check(target, timeout=timeout, progress=progress)
-        log.debug("proof: %s", after.details.get("proof"))
-        left = [_without_fix(finding, mender.target) for finding in after.findings]
-        details = {**after.details, **_details(planned, changed=advice is not None or mender.took_back)}
-        return _traced(Report((*left, *mender.notes, *planned.notes, *(advice or ())), details))
+        log.debug("proof: %s", after.proof and replace(after.proof, output="", libraries=()))
+        left = [finding.without(Command.FIX) for finding in after.findings]
+        after = replace(after, findings=(*left, *mender.notes, *planned.notes, *(advice or ())))
+        result = FixResult(planned, after, advice is not None or mender.took_back, can_undo(planned.target))
+        _trace(result)
+        return result
 
 
-def _traced(report: Report) -> Report:
-    log.debug("outcome: ok=%s, changed=%s", report.ok, report.details["changed"])
-    for finding in report.findings:
+def _trace(result: FixResult | UndoResult) -> None:
+    log.debug("outcome: changed=%s", result.changed)
+    for finding in result.findings:
         log.debug("%s %s: %s", finding.severity.value, finding.cause.value, finding.summary)
-    return report
 
 
 def can_undo(target: TargetPath) -> bool:
@@ -120,8 +134,8 @@ def can_undo(target: TargetPath) -> bool:
         return False
 
 
-def undo(target: TargetPath, progress: Progress | None = None, *, dry: bool = False) -> Report:
-    """Take back the latest fix. The report's `steps` are that fix's. With `dry`, only say whether it can be done.
+def undo(target: TargetPath, progress: Progress | None = None, *, dry: bool = False) -> UndoResult:
+    """Take back the latest fix. With `dry`, only say whether it can be done.
 
     Raises FindingError, with nothing changed, if that would destroy or break something that was installed since.
     """
@@ -132,15 +146,21 @@ def undo(target: TargetPath, progress: Progress | None = None, *, dry: bool = Fa
     with recording("fix"), closing(Turn(progress)) as turn:
         log.debug("undo in %s", facts.path)
         facts = _in_turn(turn, facts, gpu_code=False)
-        if not (roots := _journal_roots(facts)):
-            return _traced(_undo(facts, progress, dry=True))
-        turn.require()
-        with files.naming_file_errors(roots[0]):
-            try:
-                return _traced(_undo(facts, progress, dry=False))
-            finally:
-                for root in roots:
-                    journal.sweep(root)
+        result = _undo_and_sweep(facts, turn, progress)
+        _trace(result)
+        return result
+
+
+def _undo_and_sweep(target: Target, turn: Turn, progress: Progress) -> UndoResult:
+    if not (roots := _journal_roots(target)):
+        return _undo(target, progress, dry=True)
+    turn.require()
+    with files.naming_file_errors(roots[0]):
+        try:
+            return _undo(target, progress, dry=False)
+        finally:
+            for root in roots:
+                journal.sweep(root)
 
 
 def _journal_roots(target: Target) -> list[Path]:
@@ -157,23 +177,21 @@ def _in_turn(turn: Turn, target: Target, *, gpu_code: bool) -> Target:
     return target
 
 
-def _undo(target: Target, progress: Progress, *, dry: bool) -> Report:
+def _undo(target: Target, progress: Progress, *, dry: bool) -> UndoResult:
     latest = _latest(target)
     if latest is None:
-        nothing = info(Cause.HARMLESS, f"There is no fix to undo in {target.path}.")
-        return Report((nothing,), {"steps": [], "changed": False, "can_undo": False})
+        return UndoResult((info(Cause.HARMLESS, f"There is no fix to undo in {target.path}."),))
     spared = what_to_spare(target, latest)
     if not dry:
         _require_writable(latest.folder, "Undo the fix as the user who made it.")
         progress.step("undo", "Putting the earlier files back")
         latest.take_back(spared.packages, spared.paths)
-    details = {"steps": latest.record.steps, "changed": not dry, "can_undo": _latest(target) is not None}
-    return Report(tuple(spared.notes), details)
+    return UndoResult(tuple(spared.notes), tuple(latest.record.steps), not dry, _latest(target) is not None)
 
 
-def _require_writable(folder: Path, remedy: str) -> None:
+def _require_writable(folder: Path, remedy: str, action: Action | None = None) -> None:
     if os.path.exists(folder) and not os.access(folder, os.W_OK):
-        raise FindingError(error(Cause.FILE_ACCESS, f"{folder} is not yours to change.", remedy=remedy))
+        raise FindingError(error(Cause.FILE_ACCESS, f"{folder} is not yours to change.", remedy=remedy, action=action))
 
 
 def _latest(target: Target) -> Journal | None:
@@ -184,24 +202,13 @@ def _latest(target: Target) -> Journal | None:
     return None
 
 
-def _details(planned: FixPlan, *, changed: bool) -> dict[str, Any]:
-    return {**planned.to_json(), "changed": changed, "can_undo": can_undo(planned.target)}
-
-
-def _without_fix(finding: Finding, target: Target) -> Finding:
-    """What a fix has just left as it is must not be sent back to it."""
-    command = run_fix(target)
-    remedy = finding.remedy.replace(f"{command}\nOr, by hand:", "By hand:").replace(command, "")
-    return replace(finding, remedy=remedy.strip())
-
-
 class _Mender:
     def __init__(self, path: TargetPath, progress: Progress, index_url: str | None, catalogues: Iterable[Path]) -> None:
         self._progress, self._index_url, self._store = progress, index_url, Store()
         self.turn, self.took_back, self.notes = Turn(progress), False, list[Finding]()
         progress.step("inspect", "Reading the target's files")
         self.target = target = inspect_target(path)
-        log.debug("target %s: %s for %s, %s", target.path, target.kind.value, target.system.value, target.python)
+        log.debug("target %s: %s for %s, %s", target.path, target.kind.value, target.platform.title, target.python)
         progress.step("survey", "Looking at this computer")
         self._survey: Survey = survey_machine(progress)
         if unsupported := self._survey.platform.refusal() or target_finding(target):
@@ -238,9 +245,9 @@ class _Mender:
     def require_room(self, planned: FixPlan) -> None:
         root = locations.root_of(self.target)
         site = self.target.python and locations.site_of(self.target, self.target.python)
-        remedy = "Run the fix as the user who owns it, or use `ortdoctor setup` and `ortdoctor run`."
+        instead = Action(Command.SETUP, purpose="Or, to start its programs on a pack instead")
         for folder in filter(None, (root, site, root / journal.FOLDER)):
-            _require_writable(folder, remedy)
+            _require_writable(folder, "Run the fix as the user who owns it.", instead)
         self.turn.require()
         work = planned.work
         locations.refuse_outside(self.target, [site / "onnxruntime"] if site and work.removed else work.beside)
@@ -252,10 +259,7 @@ class _Mender:
             files.require_space(folder, planned.disk_bytes + (stored if shared else 0))
 
     def take_back(self) -> None:
-        self.turn.require()
-        with files.naming_file_errors(root := locations.root_of(self.target)):
-            self.notes += _undo(self.target, self._progress, dry=False).findings
-            journal.sweep(root)
+        self.notes += _undo_and_sweep(self.target, self.turn, self._progress).findings
         self.took_back = True
         self.take_turn()
 
@@ -286,7 +290,7 @@ class _Mender:
                 advice = stage_app(target, planned.work, stage)
             locations.refuse_outside(target, {path.parent for path in (*stage.changes.removed, *stage.changes.added)})
             self._progress.step("change", f"Changing {words.command(root)}")
-            packages = {one.name: one.version for one in target.distributions}
+            packages = {package.name: package.version for package in target.distributions}
             Journal.carry_out(root, stage.changes, planned.steps, packages, self._progress)
         return advice
 

@@ -7,7 +7,7 @@ import pytest
 from ortdoctor.download.index import Index
 from ortdoctor.findings import Cause
 from ortdoctor.inspection.gathering import inspect_target
-from ortdoctor.present.checks import describe_libraries, library_tree
+from ortdoctor.present.library_tree import library_lines
 from ortdoctor.providers.nvidia.cudnn import named_parts
 from scripts.relock import Relocker
 from tests.support import nvidia, real, targets
@@ -28,13 +28,13 @@ def environment(folder, version):
 def test_9_20_is_sound_alone_and_a_fault_with_a_newer_one_on_the_search_path(linux, tmp_path):
     venv, alone = environment(tmp_path, (9, 20, 0)), {"LD_LIBRARY_PATH": str(tmp_path / "own")}
     assert (errors(venv, **alone), warnings(venv, **alone)) == ([], [])
-    assert PART not in str(library_tree(inspect_target(venv, alone)))
+    assert PART not in str(list(library_lines(inspect_target(venv, alone), everything=True)))
 
     both = {"LD_LIBRARY_PATH": f"{tmp_path / 'own'}:{tmp_path / 'newer'}"}
     [finding] = errors(venv, **both)
     assert finding.cause is Cause.LIBRARY_CONFLICT
     assert f"{tmp_path / 'newer' / PART}, of cuDNN 9.29.0, is found through LD_LIBRARY_PATH" in finding.evidence
-    tree = "\n".join(describe_libraries(library_tree(inspect_target(venv, both)), everything=False))
+    tree = "\n".join(library_lines(inspect_target(venv, both), everything=False))
     assert f"{PART} 9.29.0: {tmp_path / 'newer'} (LD_LIBRARY_PATH)" in tree
 
 

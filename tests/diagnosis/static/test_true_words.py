@@ -3,7 +3,6 @@
 import struct
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -14,12 +13,12 @@ from ortdoctor.facts.machine import Device, Vendor
 from ortdoctor.findings import Cause, error
 from ortdoctor.fix.planning import make_plan
 from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.library.check import check
 from ortdoctor.platforms import Platform
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import LoadState, Rejected
 from ortdoctor.platforms.loader.windows import WindowsFolders, WindowsProcess
-from ortdoctor.workflows.check import check
-from ortdoctor.workflows.check_proof import ran_on_software
+from ortdoctor.providers import provider_named
 from ortdoctor.workflows.check_remedies import with_next_step
 from tests.support import targets
 from tests.support.targets import NO_GPU, errors, findings, install_ort, machine, whole_text, write
@@ -154,10 +153,10 @@ def test_a_failed_proof_of_a_check_is_never_sent_to_a_check():
     readings = [reading for rule in rulebook().rules for reading in rule.readings]
     causes = {reading.cause for reading in readings if "`ortdoctor check`" in str(reading.remedy)}
     assert len(causes) > 3
-    assert [cause for cause in causes if with_next_step(error(cause, "", remedy="check")).remedy == "check"] == []
+    assert [cause for cause in causes if with_next_step(error(cause, "", remedy="check"), "").advice == "check"] == []
 
 
 def test_no_adapter_is_not_a_software_adapter():
-    proof = SimpleNamespace(provider="WebGpuExecutionProvider")
+    rules = provider_named("WebGpuExecutionProvider").builds
     software = replace(NO_GPU, gpus=(Device("llvmpipe", Vendor.OTHER, adapter=0, software=True),))
-    assert (ran_on_software(NO_GPU, proof), ran_on_software(software, proof)) == (False, True)
+    assert (rules.ran_on_software(NO_GPU), rules.ran_on_software(software)) == (False, True)

@@ -1,0 +1,49 @@
+"""NVIDIA's driver and CUDA installations, as `check` without a target and `report` show them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ortdoctor import folders
+from ortdoctor.children import child_environment
+from ortdoctor.facts.machine import Survey
+from ortdoctor.findings import Cause, Finding, Severity
+from ortdoctor.providers.nvidia.driver_findings import driver_finding, has_nvidia
+from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
+from ortdoctor.providers.nvidia.toolkits import find_library_folders
+
+
+class NvidiaReportRules:
+    settings = re.compile(
+        r"CUDA_(PATH\w*|HOME|VISIBLE_DEVICES|DEVICE_ORDER|MODULE_LOADING)|CUDNN_PATH"
+        r"|NVIDIA_(VISIBLE_DEVICES|DRIVER_CAPABILITIES)",
+        re.IGNORECASE,
+    )
+    path_entries = re.compile("cuda|cudnn|nvidia|tensorrt", re.IGNORECASE)
+    installations_key = "cuda_folders"
+
+    def next_step(self, cause: Cause) -> str | None:
+        if cause is Cause.CUDNN_FAILURE:
+            return "Close other programs that use the GPU. Then update the driver, and install cuDNN again."
+        return None
+
+    def findings(self, survey: Survey) -> Iterator[Finding]:
+        from ortdoctor.providers.nvidia.gpu_findings import hidden_gpus
+
+        if driver := driver_finding(survey):
+            # A computer is not broken for having no NVIDIA GPU.
+            unneeded = Severity.INFO if survey.real_gpus else Severity.WARNING
+            yield driver if has_nvidia(survey) else driver.at_most(unneeded)
+        yield from hidden_gpus(survey)
+
+    def installations(self, survey: Survey) -> dict[Path, list[str]]:
+        system = survey.platform.system if survey.platform.has_packs else None
+        found = find_library_folders(system, child_environment(), folders.home()) if system else ()
+        return {folder.path: sorted(folder.names) for folder in found}
+
+    def installation_line(self, folder: Path, libraries: Iterable[str]) -> tuple[str, str]:
+        parsed = filter(None, map(parse_library_name, libraries))
+        products = dict.fromkeys(f"{product_of(family)} {major}" for family, major in parsed)
+        return "CUDA folder", f"{folder} ({', '.join(products)})"
