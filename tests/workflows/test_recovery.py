@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from ortdoctor import trace
+from ortdoctor.facts import superseded
 from ortdoctor.facts.pack import Archive
 from ortdoctor.findings import Cause, error
-from ortdoctor.packs import superseded
 from ortdoctor.progress import Progress, Step
 from ortdoctor.runtime import faults
 from ortdoctor.workflows import context, offline, packs, validate
@@ -209,7 +209,7 @@ def plugin(world):
 def test_a_plugin_with_no_device_gives_way_to_another_pack(world, plugin, monkeypatch, devices):
     monkeypatch.setenv("TOY_PLUGIN_DEVICES", devices)
     [finding] = world.setup(pack="plugin").findings
-    assert ("offers no device" in finding.summary, "`ortdoctor setup`" in finding.remedy) == (True, True)
+    assert ("offers no device" in finding.summary, finding.actions[0].command) == (True, "setup")
     assert world.setup().details["pack"] == "gpu"
 
 

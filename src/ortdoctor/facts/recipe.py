@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from ortdoctor.actions import Action, Command
 from ortdoctor.facts.pack import STORED, Archive, ArchivePart, PackSpec
 from ortdoctor.facts.python import describe_abi, folder_prefix
-from ortdoctor.facts.superseded import superseded
+from ortdoctor.facts.superseded import is_superseded
 from ortdoctor.platforms import X86_64, Platform, System, platform_of_system
 from ortdoctor.standalone.installed import CPU_PACK, python_abi
 
@@ -81,8 +81,7 @@ class Recipe(BaseModel):
     @property
     def stand_ins(self) -> set[ArchivePart]:
         """The parts that are borrowed or superseded, for which set-up has others to offer."""
-        old = {archive.sha256 for archive in superseded()}
-        return {loan.part for loan in self.loans} | {archive.part for archive in self.archives if archive.sha256 in old}
+        return {loan.part for loan in self.loans} | {archive.part for archive in filter(is_superseded, self.archives)}
 
     def pinned(self) -> Recipe:
         return self.model_copy(update={"loans": ()})

@@ -16,6 +16,10 @@ def superseded() -> tuple[Archive, ...]:
     return tuple(Archive.model_validate(entry) for entry in data["archives"])
 
 
+def is_superseded(archive: Archive) -> bool:
+    return any(archive.sha256 == old.sha256 for old in superseded())
+
+
 def with_earlier_pins(pack: PackSpec, at_hand: Collection[str]) -> PackSpec:
     """The pack with each superseded archive whose SHA-256 is `at_hand` in the place of its successor."""
     earlier = {(old.project, old.system, old.architecture): old for old in superseded() if old.sha256 in at_hand}

@@ -50,6 +50,7 @@ class PackRules:
     provider: str
     gpu_fields: ClassVar[tuple[str, ...]] = ("any", "amd", "intel")  # The packs that these rules are for.
     notable_names: ClassVar[tuple[str, ...]] = ("onnxruntime", "msvcp140", "vulkan")
+    crashes: ClassVar[tuple[Cause, ...]] = (Cause.PROCESS_CRASH,)  # How its libraries fail without telling why.
 
     def surveyed(self, survey: Survey, run: HelperRun) -> Survey:
         """The survey with what the maker's own driver told its helper."""

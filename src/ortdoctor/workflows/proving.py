@@ -9,6 +9,7 @@ from typing import Any
 
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.pack_files import damage_findings, layout_findings
+from ortdoctor.diagnosis.proofs import judge_proof
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Device
 from ortdoctor.facts.proof import Ending, Proof, ProofStage
@@ -27,8 +28,6 @@ from ortdoctor.workflows.context import Context
 
 # Picks one of several GPUs that passed, by its place in the list.
 GpuChooser = Callable[[Sequence[str]], int]
-
-_LIBRARY_CAUSES = (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.CUDNN_FAILURE, Cause.PROCESS_CRASH)
 
 
 def prove_install(context: Context, install: Install) -> ProofRecord:
@@ -120,8 +119,6 @@ def _prove_on(context: Context, install: Install, choice: DeviceChoice, *, softw
 
 
 def _judge(context: Context, install: Install, device: Device | None, proof: Proof) -> Finding:
-    from ortdoctor.diagnosis.proofs import judge_proof  # Its rules take time to read, and most proofs pass.
-
     recipe = install.recipe
     never_started = proof.ending is Ending.DIED or proof.stage in (ProofStage.LIBRARIES, ProofStage.IMPORT)
     if never_started and (fault := start_fault(recipe.platform, install.folder, context.python.executable)):
@@ -139,9 +136,10 @@ def _judge(context: Context, install: Install, device: Device | None, proof: Pro
 def _advised_for_a_pack(finding: Finding, install: Install) -> Finding:
     """Advice for a log or an environment speaks of pip and PATH, which have no part in a pack."""
     cause, retry = finding.cause, Action(Command.VALIDATE)
+    crashed = cause in provider_of(install.recipe.spec).packs.crashes
     if cause is Cause.GPU_UNSUPPORTED:
         return finding.advising("", Action(Command.SETUP, purpose="To try a pack for older GPUs, if one can help"))
-    if install.recipe.loans and cause in _LIBRARY_CAUSES:
+    if install.recipe.loans and (crashed or cause in (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT)):
         borrowed = " and ".join(loan.folder for loan in install.recipe.loans)
         pinned = Action(Command.SETUP, pack=install.id, isolated=True, purpose="For pinned libraries")
         return finding.advising(f"It borrows from {borrowed}.", pinned)
@@ -149,7 +147,7 @@ def _advised_for_a_pack(finding: Finding, install: Install) -> Finding:
         return finding
     if cause is Cause.HANG:
         return finding.advising(finding.advice, retry)
-    if cause in (Cause.PROCESS_CRASH, Cause.CUDNN_FAILURE, Cause.ILLEGAL_MEMORY_ACCESS):
+    if crashed or cause is Cause.ILLEGAL_MEMORY_ACCESS:
         return finding.advising("Close other programs that use the GPU, update its driver and restart.", retry)
     if cause.passing:
         return finding.advising("Close other programs that use the GPU, or restart the computer.", retry)

@@ -16,7 +16,7 @@ from ortdoctor.findings import Cause, Finding, error, warning
 from ortdoctor.platforms import System
 from ortdoctor.providers.nvidia.borrowing import borrow
 from ortdoctor.providers.nvidia.cudnn import is_cudnn
-from ortdoctor.providers.nvidia.cudnn_gaps import foreign_parts
+from ortdoctor.providers.nvidia.inventory import foreign_parts
 from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
 from ortdoctor.providers.nvidia.toolkits import LibraryFolder, find_library_folders
 from ortdoctor.providers.pack_rules import PackLibraries

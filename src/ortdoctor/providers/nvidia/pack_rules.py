@@ -24,6 +24,7 @@ _THE_PACKS_OWN_FAULT = (Cause.PACK_INVALID, Cause.PACKAGE_CONFLICT, Cause.PYTHON
 class NvidiaPackRules(PackRules):
     gpu_fields = ("nvidia",)
     notable_names = ("libcuda.", "nvcuda", "tensorrt")
+    crashes = (Cause.PROCESS_CRASH, Cause.CUDNN_FAILURE)
 
     def surveyed(self, survey: Survey, run: HelperRun) -> Survey:
         return surveying.with_driver(survey, run)
