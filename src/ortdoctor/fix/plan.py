@@ -54,6 +54,6 @@ class FixPlan:
             "steps": list(self.steps),
             "download_bytes": self.download_bytes,
             "disk_bytes": self.disk_bytes,
-            "archives": [{"filename": one.filename, "size": one.size, "sha256": one.sha256} for one in self.archives],
+            "archives": [archive.model_dump(include={"filename", "size", "sha256"}) for archive in self.archives],
             "licences": [{"name": licence.name, "url": licence.url} for licence in self.licences],
         }
