@@ -11,8 +11,8 @@ SURVEY = """
     from ortdoctor.providers.nvidia.driver_findings import driver_finding
     from ortdoctor.machine.survey import survey
     found = survey()
-    finding = driver_finding(found)
-    print(json.dumps(dataclasses.asdict(found) | {"summary": finding and finding.summary}))
+    summary = (finding := driver_finding(found)) and finding.summary
+    print(json.dumps(dataclasses.asdict(found) | {"system": found.platform.system, "summary": summary}))
 """
 
 
