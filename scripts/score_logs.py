@@ -8,8 +8,8 @@ import argparse
 import json
 from pathlib import Path
 
+from ortdoctor import explain
 from ortdoctor.findings import Severity
-from ortdoctor.workflows.explain import explain
 
 
 def fault(case):

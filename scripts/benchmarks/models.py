@@ -18,6 +18,7 @@ from onnx import TensorProto
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
+from ortdoctor.findings import Report
 from ortdoctor.workflows.model_check import check_model
 from tests.models.builder import I64, Graph
 from tests.models.zoo import by_compress, candidates
@@ -56,7 +57,7 @@ def build(folder, block, nodes_within, nodes):
 def seconds(path):
     gc.collect()  # What the last check left behind.
     start = time.process_time()
-    if check_model(path).ok:
+    if Report(check_model(path).findings).ok:
         raise SystemExit(f"The hazard in {path.name} was not found.")
     return time.process_time() - start
 
@@ -77,7 +78,7 @@ def external_data(folder):
     os.truncate(folder / "w.data", 8 << 30)
     path, start = g.save(folder, check=False), time.process_time()
     tracemalloc.start()
-    ok = check_model(path).ok
+    ok = Report(check_model(path).findings).ok
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     print(f"8 GiB of external data: ok={ok}, {(time.process_time() - start) * 1000:.0f} ms, {peak / 1e6:.1f} MB")

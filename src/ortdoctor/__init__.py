@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from ortdoctor.errors import Cancelled, FindingError, InputError, OrtdoctorError
     from ortdoctor.findings import Cause, Finding, Report, Severity
     from ortdoctor.library.check import check
+    from ortdoctor.library.explain import explain
     from ortdoctor.library.setup import setup
     from ortdoctor.runtime.activation import activate
     from ortdoctor.runtime.frozen import freeze_support
     from ortdoctor.runtime.session import Session
-    from ortdoctor.workflows.explain import explain
 
 __all__ = [
     "Cancelled",
@@ -41,7 +41,7 @@ _MODULES = {
     "Session": "runtime.session",
     "activate": "runtime.activation",
     "check": "library.check",
-    "explain": "workflows.explain",
+    "explain": "library.explain",
     "freeze_support": "runtime.frozen",
     "setup": "library.setup",
 }

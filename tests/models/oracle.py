@@ -5,7 +5,7 @@ import pickle
 import subprocess
 import sys
 
-from ortdoctor.models.proven import proven_pack
+from ortdoctor.runtime.lookup import proven_pack
 
 _PROGRAM = """
 import pickle, sys, onnxruntime as ort

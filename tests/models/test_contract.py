@@ -4,8 +4,8 @@ import pytest
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause, Severity
 from ortdoctor.models.expectations import Assumed, parse_expectations
-from ortdoctor.workflows.model_check import check_model
 from tests.models.builder import Graph
+from tests.models.reports import check_model
 from tests.models.zoo import Case, yolo_dynamic, yolo_static_928
 from tests.support.command import ortdoctor
 

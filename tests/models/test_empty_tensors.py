@@ -6,8 +6,8 @@ import pytest
 from onnx import helper
 
 from ortdoctor.findings import Cause, Severity
-from ortdoctor.workflows.model_check import check_model
 from tests.models.builder import I64, Graph
+from tests.models.reports import check_model
 from tests.models.variations import HAZARDS, SAFE
 from tests.models.zoo import by_compress, candidates
 

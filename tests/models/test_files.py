@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause
-from ortdoctor.workflows.model_check import check_model
 from tests.models.builder import Graph
+from tests.models.reports import check_model
 from tests.models.zoo import HAZARDS
 
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:" + "0" * 64 + "\nsize 90387606\n"

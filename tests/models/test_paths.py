@@ -7,8 +7,7 @@ import onnx
 import pytest
 
 from ortdoctor.findings import Cause
-from ortdoctor.workflows.model_check import check_model
-from ortdoctor.workflows.model_run import run_model
+from tests.models.reports import check_model, run_model
 from tests.models.test_run import network
 from tests.support.command import ortdoctor
 

@@ -10,10 +10,9 @@ from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause, Severity
 from ortdoctor.models.repair import verification
 from ortdoctor.models.repair.builder import Builder
-from ortdoctor.workflows.model_check import check_model
-from ortdoctor.workflows.model_repair import repair_model
 from tests.models.builder import F32, I64, Graph
 from tests.models.oracle import run_in_ort
+from tests.models.reports import check_model, repair_model
 from tests.models.variations import HAZARDS, SAFE
 from tests.models.zoo import by_compress, candidates
 from tests.support.command import ortdoctor

@@ -8,9 +8,9 @@ from onnx import TensorProto, helper
 
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause
-from ortdoctor.models.proven import proven_pack
-from ortdoctor.workflows.model_run import run_model, run_on_pack
+from ortdoctor.runtime.lookup import proven_pack
 from tests.models.builder import Graph
+from tests.models.reports import run_model, run_on_pack
 from tests.models.zoo import HAZARDS
 from tests.support.command import ortdoctor
 from tests.support.published import minilm

@@ -7,11 +7,11 @@ from onnx import TensorProto
 from ortdoctor.children import HelperRun
 from ortdoctor.findings import Cause, Severity
 from ortdoctor.models.loading import loading
-from ortdoctor.models.proven import proven_pack
 from ortdoctor.models.runner import ModelRunner
-from ortdoctor.workflows.model_check import check_model
+from ortdoctor.runtime.lookup import proven_pack
 from tests.models.builder import Graph
 from tests.models.oracle import run_in_ort
+from tests.models.reports import check_model
 from tests.support.command import ortdoctor
 from tests.support.published import minilm, piper_voice
 
@@ -82,7 +82,7 @@ def test_whatever_ort_refuses_to_load_is_a_fault(kind, cpu_home, tmp_path):
 
 def test_a_load_that_fails_for_the_machines_sake_or_never_ends_is_no_fault_of_the_model(cpu_home):
     runner, started = ModelRunner(proven_pack(), 5), {"event": "stage", "name": "session"}
-    refused = {"event": "loaded", "provider": "CPUExecutionProvider", "refusal": "MemoryError: std::bad_alloc"}
+    refused = {"event": "opened", "provider": "CPUExecutionProvider", "refusal": "MemoryError: std::bad_alloc"}
     for events, status, loads, severity in [
         ([started, refused, {"event": "finished"}], 0, None, Severity.WARNING),
         ([started], None, None, Severity.WARNING),

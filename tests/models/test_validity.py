@@ -6,7 +6,7 @@ import pytest
 from onnx import numpy_helper, parser
 
 from ortdoctor.findings import Cause, Severity
-from ortdoctor.workflows.model_check import check_model
+from tests.models.reports import check_model
 
 
 def parsed(graph):

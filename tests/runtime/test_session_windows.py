@@ -54,7 +54,8 @@ assert folders.home() == platformdirs.user_data_path("ortdoctor", appauthor=Fals
     result = windows_cpu.python(WORKERS + code, tmp_path / "echo é.onnx", tmp_path / "endless.onnx")
     assert result.status == 0, result.err
     assert result.out.splitlines() == [
-        "CPUExecutionProvider The worker process ended with 0xC0000005 (an invalid memory access).",
+        "CPUExecutionProvider The worker process ended with 0xC0000005 (an invalid memory access) "
+        "while running the model.",
         "The input 'x' must be float32 (tensor(float)), and was given float64.",
         "hang []",
         "cpu 4",

@@ -6,10 +6,11 @@ import tracemalloc
 
 import pytest
 
+from ortdoctor import explain
 from ortdoctor.diagnosis.logs import cleaning
 from ortdoctor.errors import Cancelled, InputError
 from ortdoctor.progress import Progress
-from ortdoctor.workflows.explain import explain, explain_file, explain_stream
+from ortdoctor.workflows.explain import explain_file, explain_stream
 from tests.diagnosis.logs.damage import DAMAGE, wrapped
 from tests.diagnosis.logs.samples import NOT_THERE, SAMPLES, provider
 

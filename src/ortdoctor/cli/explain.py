@@ -9,7 +9,9 @@ import click
 from ortdoctor.cli.output import finish, json_option, print_report, say
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Report
-from ortdoctor.workflows.explain import explain_file_or_message, explain_stream
+from ortdoctor.present.logs import explanation_report, named_in_log
+from ortdoctor.standalone.platforms import desktop
+from ortdoctor.workflows.explain import Explanation, explain_file_or_message, explain_stream
 
 
 @click.command()
@@ -21,20 +23,20 @@ def explain(file: str) -> None:
     FILE is the log, the message itself in quotes, or - for standard input.
     The exit status is 0 whenever the text could be read.
     """
-    report = _from_standard_input() if file == "-" else explain_file_or_message(file)
-    finish(report, lambda: _show(report), status=0)
+    explanation = _from_standard_input() if file == "-" else explain_file_or_message(file)
+    report = explanation_report(explanation)
+    finish(report, lambda: _show(explanation, report), status=0)
 
 
-def _from_standard_input() -> Report:
+def _from_standard_input() -> Explanation:
     if sys.stdin is None:
         raise InputError("There is no standard input to read.")
     if sys.stdin.isatty():
-        keys = "Ctrl+Z and Enter" if sys.platform == "win32" else "Ctrl+D"
-        say(f"Paste the log, then press {keys} on a new line.", err=True)
+        say(f"Paste the log, then press {desktop.END_OF_INPUT} on a new line.", err=True)
     return explain_stream(sys.stdin.buffer, name="Standard input")
 
 
-def _show(report: Report) -> None:
+def _show(explanation: Explanation, report: Report) -> None:
     print_report(report)
     if not report.findings:
         say("No known cause was recognised in this text.")
@@ -42,7 +44,5 @@ def _show(report: Report) -> None:
         say("\nNothing else in this text was recognised.")
     if report.ok:
         say("If something fails, `ortdoctor check` examines the computer, an environment or an app's folder.")
-    versions = [f"{name} {version}" for name, version in report.details["versions"].items()]
-    named = {"Versions": versions, "Libraries": report.details["libraries"]}
-    if lines := [f"{label} in the log: {', '.join(names)}" for label, names in named.items() if names]:
+    if lines := [f"{heading}: {names}" for heading, names in named_in_log(explanation).items()]:
         say("\n" + "\n".join(lines))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ortdoctor.cli.options import USER_PATH
 from ortdoctor.cli.output import finish, json_option, print_report, say
+from ortdoctor.facts.models import ModelCheck, ModelRun, Port, shape_text
 from ortdoctor.findings import Report, Severity
+from ortdoctor.present import models as present
 
+_WIDEST_COLUMN = 40
 _INPUTS_HELP = "Inputs saved by numpy.savez, one array for each input's name."
 
 
@@ -37,8 +39,8 @@ def check(file: Path, expect: tuple[str, ...]) -> None:
     """
     from ortdoctor.workflows.model_check import check_model
 
-    report = check_model(file, expect=expect)
-    finish(report, lambda: _show_check(report))
+    checked = check_model(file, expect=expect)
+    finish(present.model_check_report(checked), lambda: _show_check(checked))
 
 
 @model.command()
@@ -53,7 +55,7 @@ def repair(file: Path, output: Path, inputs: Path | None) -> None:
     """
     from ortdoctor.workflows.model_repair import repair_model
 
-    finish(repair_model(file, output, inputs=inputs))
+    finish(present.model_repair_report(repair_model(file, output, inputs=inputs)))
 
 
 @model.command()
@@ -71,55 +73,52 @@ def run(file: Path, inputs: Path | None, pack: str | None, python: str | None, t
     from ortdoctor.workflows.model_run import DEFAULT_TIMEOUT, run_model
 
     limit = DEFAULT_TIMEOUT if timeout is None else timeout
-    report = run_model(file, inputs=inputs, pack=pack, python=python, timeout=limit)
-    finish(report, lambda: _show_run(report))
+    tried = run_model(file, inputs=inputs, pack=pack, python=python, timeout=limit)
+    finish(present.model_run_report(tried), lambda: _show_run(tried))
 
 
-def _show_ports(title: str, ports: list[Mapping[str, Any]]) -> None:
-    from ortdoctor.models.contract import shape_text
-
-    if ports:
-        say(title, bold=True)
-    widths = [min(max((len(port[key]) for port in ports), default=0), 40) for key in ("name", "dtype")]
+def _show_ports(title: str, ports: Sequence[Port], differences: Mapping[str, float | None] | None = None) -> None:
+    if not ports:
+        return
+    say(title, bold=True)
+    name_width = min(max(len(port.name) for port in ports), _WIDEST_COLUMN)
+    type_width = min(max(len(port.dtype) for port in ports), _WIDEST_COLUMN)
     for port in ports:
-        gap = port.get("largest_difference")
+        gap = (differences or {}).get(port.name)
         note = "" if gap is None else f"  (largest difference from the CPU: {gap:.3g})"
-        say(f"  {port['name']:{widths[0]}}  {port['dtype']:{widths[1]}}  {shape_text(port['shape'])}{note}")
+        say(f"  {port.name:{name_width}}  {port.dtype:{type_width}}  {shape_text(port.shape)}{note}")
 
 
-def _show_check(report: Report) -> None:
-    details = report.details
-    if details["ir_version"] is not None:
-        _show_ports("Inputs", details["inputs"])
-        _show_ports("Outputs", details["outputs"])
-        opsets = [f"{domain} opset {version}".removeprefix("ai.onnx ") for domain, version in details["opsets"].items()]
-        say(", ".join([f"IR version {details['ir_version']}", *opsets]))
-        if details["max_opset"]:
-            limits = f"IR version {details['max_ir_version']} and opset {details['max_opset']}"
-            say(f"The pack {details['pack']} ({details['provider']}) loads up to {limits}.")
+def _show_check(checked: ModelCheck) -> None:
+    answer = checked.answer
+    if checked.ir_version is not None:
+        _show_ports("Inputs", checked.inputs)
+        _show_ports("Outputs", checked.outputs)
+        say(present.format_text(checked))
+        if answer.pack and answer.max_opset:
+            say(f"The pack {answer.pack.id} ({answer.pack.provider}) {present.limits_text(checked)}.")
         say()
-    print_report(report)
-    if all(finding.severity is Severity.INFO for finding in report.findings):
-        if report.findings:
+    print_report(Report(checked.findings))
+    if all(finding.severity is Severity.INFO for finding in checked.findings):
+        if checked.findings:
             say()
-        if details["loads"]:
+        if answer.loads:
             say("No fault was found in the model.", fg="green")
         else:
             say("No fault was found by reading the file, but ONNX Runtime was not asked to load it.")
 
 
-def _show_run(report: Report) -> None:
-    details = report.details
-    _show_ports("Inputs (made up)" if details["made_up_inputs"] else "Inputs", details["inputs"])
-    _show_ports("Outputs", details["outputs"])
-    if details["seconds"] is not None:
-        line = f"One run takes {details['seconds'] * 1000:.3g} ms on {details['pack']} ({details['provider']})"
-        if speedup := details["speedup"]:
-            line += f" and {details['cpu_seconds'] * 1000:.3g} ms on the CPU: a speed-up of {speedup:.3g}×"
-            line += ", so the CPU is faster" * (speedup < 1)
+def _show_run(tried: ModelRun) -> None:
+    _show_ports("Inputs (made up)" if tried.made_up_inputs else "Inputs", tried.inputs)
+    _show_ports("Outputs", tried.outputs, tried.differences)
+    if tried.pack and tried.seconds is not None:
+        line = f"One run takes {present.milliseconds(tried.seconds)} on {tried.pack.id} ({tried.pack.provider})"
+        if tried.cpu_seconds and (speedup := tried.speedup):
+            line += f" and {present.milliseconds(tried.cpu_seconds)} on the CPU: a speed-up of {speedup:.3g}×"
+            line += ", so the CPU is faster" if speedup < 1 else ""
         say(line + ".")
-    if details["nodes"] and not details["cpu_nodes"]:
-        say(f"No node fell back to the CPU: {details['provider']} ran all {details['nodes']}.")
-    if details["inputs"] and report.findings:
+        if tried.nodes and not tried.cpu_nodes:
+            say(f"No node fell back to the CPU: {tried.pack.provider} ran all {len(tried.nodes)}.")
+    if tried.inputs and tried.findings:
         say()
-    print_report(report)
+    print_report(Report(tried.findings))

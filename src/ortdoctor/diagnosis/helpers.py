@@ -14,9 +14,10 @@ from ortdoctor.providers import provider_named
 from ortdoctor.redact import redact
 
 OF_THE_MODEL = (Cause.MODEL_CORRUPT, Cause.MODEL_UNSUPPORTED, Cause.SHAPE_MISMATCH, Cause.EMPTY_TENSOR)
+UNRECOGNISED = (Cause.PROVIDER_LOAD_FAILED, Cause.SESSION_FAILED, Cause.RUN_FAILED)  # No rule gives these.
 _LONGEST_QUOTE = 600
 _COMPONENTS = {ProofStage.SESSION: Component.SESSION, ProofStage.RUN: Component.RUN, ProofStage.COMPARE: Component.RUN}
-_UNRECOGNISED = {
+_FAILED_AT = {
     ProofStage.SESSION: (Cause.SESSION_FAILED, "A session could not be created on {}."),
     ProofStage.RUN: (Cause.RUN_FAILED, "The session was created on {}, but the model failed to run."),
 }
@@ -70,7 +71,7 @@ def _by_message(outcome: HelperOutcome, survey: Survey | None) -> Finding | None
 
 def _unrecognised(outcome: HelperOutcome) -> Finding:
     dropped = outcome.ending is Ending.UNAVAILABLE
-    cause, summary = _NOT_LOADED if dropped else _UNRECOGNISED.get(outcome.stage, _NOT_LOADED)
+    cause, summary = _NOT_LOADED if dropped else _FAILED_AT.get(outcome.stage, _NOT_LOADED)
     remedy = "Update the GPU's driver."
     # A driver has no part in the CPU's work, nor in starting ONNX Runtime.
     if provider_named(outcome.provider).on_cpu or outcome.stage in (ProofStage.LIBRARIES, ProofStage.IMPORT):

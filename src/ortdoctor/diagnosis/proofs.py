@@ -19,11 +19,6 @@ def judge_proof(proof: Proof, survey: Survey | None = None) -> list[Finding]:
     return [_wrong_numbers(proof) if proof.ending is Ending.ANSWERED else judge(proof, survey)]
 
 
-def judge(proof: Proof, survey: Survey | None = None, _: int | None = None) -> list[Finding]:
-    """The old form of `judge_proof`, which needs no version: it sees what the helper had loaded."""
-    return judge_proof(proof, survey)
-
-
 def _wrong_numbers(proof: Proof) -> Finding:
     if proof.deviation is None or math.isinf(proof.deviation):
         evidence = "the output has NaN or infinite values, or the wrong size"

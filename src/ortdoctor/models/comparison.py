@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from onnx import TensorProto
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.findings import Cause, Finding, Severity, warning
 from ortdoctor.models.differences import BRAIN_FLOAT, HALF, SINGLE, Difference, Rounding, difference
 from ortdoctor.models.empty_tensors import few
@@ -40,8 +41,9 @@ def compare(model: Model, results: Feed, references: Feed, pack: str) -> tuple[d
         used = few(sorted(set[str]().union(*decisions)))
         evidence.append(f"the model uses {used}, where rounding alone can tip a close decision")
     summary = f"The model gives other results on {pack} than on the CPU."
-    remedy = "Try it with real --inputs. If `ortdoctor validate` passes, the pack is sound and this model is at issue."
-    return gaps, [Finding(Cause.WRONG_RESULT, severity, summary, tuple(evidence), remedy)]
+    finding = Finding(Cause.WRONG_RESULT, severity, summary, tuple(evidence))
+    remedy = "Try it with real --inputs. If the pack passes its proof, this model is at issue."
+    return gaps, [finding.advising(remedy, Action(Command.VALIDATE, purpose="For that proof"))]
 
 
 def _rounding(model: Model) -> Rounding:

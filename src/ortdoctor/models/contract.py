@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from onnx import TensorProto, TypeProto, ValueInfoProto, helper
 
 from ortdoctor import words
 from ortdoctor.diagnosis.detection_head import Head, heads_for_shape
 from ortdoctor.errors import InputError
+from ortdoctor.facts.models import Dim, Port, shape_text
 from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.expectations import Assumed
@@ -19,29 +18,9 @@ from ortdoctor.models.flow.interpreter import Flow, follow
 from ortdoctor.models.graphs import weight_names
 from ortdoctor.models.reading import Model
 
-Dim = int | str | None
 
-
-@dataclass(frozen=True)
-class Port:
-    """An input or an output. A free axis has its name in `shape`, or None; so has a shape of unknown rank."""
-
-    name: str
-    dtype: str
-    shape: tuple[Dim, ...] | None
-    element: int
-
-    def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "dtype": self.dtype, "shape": None if self.shape is None else list(self.shape)}
-
-    def accepts(self, shape: Sequence[Dim]) -> bool:
-        return self.shape is None or _fits(self.shape, shape)
-
-
-def shape_text(shape: Sequence[Dim] | None) -> str:
-    if not shape:
-        return "any shape" if shape is None else "a scalar"
-    return "×".join("?" if dim is None else str(dim) for dim in shape)
+def accepts(port: Port, shape: Sequence[Dim]) -> bool:
+    return port.shape is None or _fits(port.shape, shape)
 
 
 def _fits(true: Sequence[Dim], assumed: Sequence[Dim]) -> bool:
@@ -103,14 +82,12 @@ def contract_findings(model: Model, flow: Flow, expected: Mapping[str, Assumed])
     findings, shapes = [], _true_shapes(model, flow)
     for port in outputs(model):
         true = shapes[port.name]
-        if port.shape and true and len(true) == len(port.shape):
-            clash = (a != b for a, b in zip(true, port.shape, strict=True) if isinstance(a, int) and isinstance(b, int))
-            if any(clash):
-                summary = f"'{port.name}' is declared as {shape_text(port.shape)}, and computed as {shape_text(true)}."
-                remedy = "Export the model again: a program that sizes its buffer by the declaration gets it wrong."
-                findings.append(warning(Cause.SHAPE_MISMATCH, summary, remedy=remedy))
+        if port.shape and true and len(true) == len(port.shape) and not _fits(true, port.shape):
+            summary = f"'{port.name}' is declared as {shape_text(port.shape)}, and computed as {shape_text(true)}."
+            remedy = "Export the model again: a program that sizes its buffer by the declaration gets it wrong."
+            findings.append(warning(Cause.SHAPE_MISMATCH, summary, remedy=remedy))
     bound = {port.name: expected[port.name].shape for port in given if port.name in expected}
-    if bound := {name: shape for name, shape in bound.items() if ports[name].accepts(shape)}:
+    if bound := {name: shape for name, shape in bound.items() if accepts(ports[name], shape)}:
         shapes = _true_shapes(model, follow(model, bound))
     pictures = [bound.get(port.name, port.shape or ()) for port in given]
     sides = {size for shape in pictures if len(shape) == 4 for size in shape[1:] if isinstance(size, int)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ortdoctor.models.contract import shape_text
+from ortdoctor.facts.models import shape_text
 from ortdoctor.models.reading import Array
 from ortdoctor.models.scales import scales
 

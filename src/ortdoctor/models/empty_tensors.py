@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from onnx import NodeProto
 
 from ortdoctor import words
+from ortdoctor.actions import Action
 from ortdoctor.findings import Cause, Finding, Severity, info, warning
 from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.tensors import Danger, Harm, NodeStep, Tensor
@@ -91,7 +92,7 @@ def _path_text(flow: Flow, hazard: Hazard, name: Namer) -> str:
     return "path: " + " -> ".join([*first, f"({len(path) - 2 * _PATH_ENDS} more nodes)", *last])
 
 
-def _finding(flow: Flow, group: list[Hazard], name: Namer, remedy: str) -> Finding:
+def _finding(flow: Flow, group: list[Hazard], name: Namer) -> Finding:
     first, certain = group[0], group[0].worst.harm is not Harm.SUSPECT
     origins = sources(flow, {number for hazard in group for danger in hazard.dangers for number in danger.scenario})
     source = few([name(step.node) for step in origins], _MOST_SOURCES) or "A selection"
@@ -106,10 +107,10 @@ def _finding(flow: Flow, group: list[Hazard], name: Namer, remedy: str) -> Findi
         evidence = [f"it reaches {few([name(hazard.step.node) for hazard in group])}", _SUSPICION]
     evidence.insert(1, _path_text(flow, first, name))
     severity = Severity.ERROR if certain else Severity.WARNING
-    return Finding(Cause.EMPTY_TENSOR, severity, summary, tuple(evidence), remedy)
+    return Finding(Cause.EMPTY_TENSOR, severity, summary, tuple(evidence))
 
 
-def hazard_findings(flow: Flow, name: Namer, remedy: str) -> list[Finding]:
+def hazard_findings(flow: Flow, name: Namer, advice: str, *actions: Action) -> list[Finding]:
     """One finding for each source and degree of certainty, since one cause usually has several victims."""
     groups: dict[object, list[Hazard]] = {}
     for hazard in hazards(flow):
@@ -119,10 +120,11 @@ def hazard_findings(flow: Flow, name: Namer, remedy: str) -> list[Finding]:
     suspected = [group for group in groups.values() if group[0].worst.harm is Harm.SUSPECT]
     # PyTorch writes every `x[mask] = y` as a NonZero and a ScatterND, so some models have dozens.
     ordered += [list(itertools.chain(*suspected))] if len(suspected) > _MOST_SUSPICIONS else suspected
-    findings = [_finding(flow, group, name, remedy) for group in ordered[:_MOST_FINDINGS]]
+    findings = [_finding(flow, group, name) for group in ordered[:_MOST_FINDINGS]]
     if rest := [name(hazard.step.node) for group in ordered[_MOST_FINDINGS:] for hazard in group]:
         summary = f"Empty tensors can reach {len(rest)} more nodes."
-        findings.append(warning(Cause.EMPTY_TENSOR, summary, few(rest), remedy=remedy))
+        findings.append(warning(Cause.EMPTY_TENSOR, summary, few(rest)))
+    findings = [finding.advising(advice, *actions) for finding in findings]
     if lost := list(dict.fromkeys(name(step.node) for step in flow.lost)):
         summary = "A tensor that can be empty was not followed beyond operators whose output shape is unknown."
         findings.append(info(Cause.NOT_CHECKED, summary, few(lost)))

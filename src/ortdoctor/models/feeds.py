@@ -15,8 +15,8 @@ from onnx import TensorProto, helper
 
 from ortdoctor import words
 from ortdoctor.errors import InputError
+from ortdoctor.facts.models import Port, shape_text
 from ortdoctor.models import contract
-from ortdoctor.models.contract import Port, shape_text
 from ortdoctor.models.graphs import weight_names
 from ortdoctor.models.reading import Array, Model
 from ortdoctor.models.runner import Feed
@@ -92,7 +92,7 @@ def given_feed(model: Model, inputs: Inputs) -> Feed:
     feed = {name: np.asarray(array) for name, array in arrays.items()}
     for port in ports:
         array, dtype = feed[port.name], _numpy_type(port)
-        if not port.accepts(array.shape):
+        if not contract.accepts(port, array.shape):
             raise InputError(
                 f"The input '{port.name}' must be {shape_text(port.shape)}, not {shape_text(array.shape)}."
             )

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.children import HelperEvent, HelperRun, run_helper
-from ortdoctor.diagnosis.exits import exit_finding
-from ortdoctor.diagnosis.logs import explain_text
-from ortdoctor.findings import Cause, Finding, Severity, error
+from ortdoctor.diagnosis.helpers import UNRECOGNISED, judge
+from ortdoctor.facts.proof import Ending, HelperOutcome, ProofStage
+from ortdoctor.findings import Cause, Finding
 from ortdoctor.models.reading import Array
 from ortdoctor.progress import Progress
+from ortdoctor.proof.prover import outcome_of
 from ortdoctor.standalone.installed import InstalledPack
 
 Feed = dict[str, Array]
-_STAGES = {
-    "import": (Cause.PROVIDER_LOAD_FAILED, "loading ONNX Runtime"),
-    "provider": (Cause.PROVIDER_LOAD_FAILED, "starting the provider"),
-    "session": (Cause.SESSION_FAILED, "loading the model"),
-    "run": (Cause.RUN_FAILED, "running the model"),
-}
 
 
 @dataclass(frozen=True)
@@ -43,29 +39,22 @@ class ModelRunner:
             helper, request, timeout=self.timeout, python=self.python, progress=self.progress, on_event=on_event
         )
 
-    def failure(self, run: HelperRun) -> list[Finding]:
-        """Why the helper did not finish, the root cause first; empty if it did."""
-        if run.last("finished"):
-            return []
-        stage = (run.last("stage") or {"name": "import"})["name"]
-        if failed := run.last("failed"):
-            return self.explain(stage, failed["error"], run.output)
-        place = f"the pack {self.pack.id} was {_STAGES[stage][1]}"
-        if run.status is None:
-            summary = f"There was no answer for {self.timeout:g} seconds while {place}."
-            return [error(Cause.HANG, summary, remedy="If the model is simply slow, allow more time with --timeout.")]
-        ended = exit_finding(run.status)
-        said = [finding for finding in explain_text(run.output) if finding.severity is Severity.ERROR]
-        return [*said, error(ended.cause, ended.summary, *ended.evidence, place, remedy=ended.remedy)]
+    def failure(self, run: HelperRun, provider: str) -> Finding | None:
+        """Why the helper did not finish, if it did not."""
+        outcome = outcome_of(run, provider, self.timeout)
+        if outcome.stage is ProofStage.PROVIDER:  # A proven pack has its provider, which is asked by making sessions.
+            outcome = replace(outcome, stage=ProofStage.SESSION)
+        return None if outcome.ending is Ending.ANSWERED else self.cause(outcome)
 
-    def explain(self, stage: str, message: str, output: str = "") -> list[Finding]:
-        cause, doing = _STAGES[stage]
-        known = [finding for finding in explain_text(f"{output}\n{message}") if finding.severity is not Severity.INFO]
-        if any(finding.severity is Severity.ERROR for finding in known):
-            return known
-        summary = f"The pack {self.pack.id} failed while {doing}."
-        remedy = "Run `ortdoctor model check` on the model, and `ortdoctor validate` for the pack."
-        return [error(cause, summary, message.strip(), remedy=remedy), *known]
+    def cause(self, outcome: HelperOutcome) -> Finding:
+        """The pack has passed a proof, so what no rule explains may well lie with the model."""
+        finding = judge(outcome).with_evidence(f"on {outcome.provider} of the {self.pack.id} pack")
+        if finding.cause is Cause.HANG:
+            return finding.advising("If the model is simply slow, allow more time with --timeout.")
+        if finding.cause in UNRECOGNISED:
+            retest = Action(Command.VALIDATE, purpose="To test the pack")
+            return finding.advising("", Action(Command.MODEL_CHECK), retest)
+        return finding
 
 
 def save_arrays(path: Path, arrays: Feed) -> str:

@@ -15,7 +15,9 @@ import onnx
 from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
 from ortdoctor import words
+from ortdoctor.actions import Action, Command
 from ortdoctor.children import HelperEvent
+from ortdoctor.facts.models import PackAnswer
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.flow.tensors import NodeStep
@@ -116,34 +118,31 @@ def without_pack(model: Model) -> list[Finding]:
     ]
 
 
-def with_pack(
-    model: Model, used: list[Use], runner: ModelRunner, *, load: bool
-) -> tuple[list[Finding], dict[str, Any]]:
-    """The findings, and what the pack said. `load` has it load the whole file too, which must be safe to give it."""
-    versions, newest, offers, pack = _versions(model), _known_to_onnx(), {}, runner.pack
-    for name, version in versions.items():
+def _questions(model: Model, used: list[Use]) -> dict[str, Any]:
+    newest, offers = _known_to_onnx(), {}
+    for name, version in _versions(model).items():
         tried = sorted({max(version, 1), *range(1, newest[name] + 3)}, reverse=True)
         offers[name] = [(number, _offer(name, number)) for number in tried]
     # From IR version 4 on, a weight need not be listed as an input.
     header = ModelProto(ir_version=max(model.proto.ir_version, 4), opset_import=model.proto.opset_import)
-    request = {
-        "model": str(model.path) if load else None,
+    return {
         "offers": offers,
         "simplest": _offer(_OPSET, 11),
         "operators": sorted({use.key for use in used}),
         "header": header.SerializeToString().hex(),
         "samples": [_sample(use.step, f"n{index}") for index, use in enumerate(used)],
-        # TensorRT compiles whole graphs, and what it says of one node alone does not carry over.
-        "ask_provider": "tensorrt" not in pack.provider.lower(),
     }
-    run = runner.call("model_support", request)
+
+
+def with_pack(model: Model, used: list[Use], runner: ModelRunner, *, load: bool) -> tuple[list[Finding], PackAnswer]:
+    """`load` has the pack load the whole file too, which must be safe to give it."""
+    pack = runner.pack
+    # What a compiler of whole graphs says of one node alone does not carry over.
+    ask_provider = "tensorrt" not in pack.provider.lower()
+    request = {"model": str(model.path) if load else None, "ask_provider": ask_provider}
+    run = runner.call("model_support", request | _questions(model, used))
     said = run.last("limits")
-    findings = [] if said else without_pack(model)
-    for name, version in versions.items():
-        if said and (limit := said["limits"][name]) is not None and version > limit:
-            summary = f"The model has {name} {version}, and the pack {pack.id} loads up to {limit}."
-            remedy = f"Export it again with {name} {limit} or lower, or set up a newer pack (ortdoctor packs list)."
-            findings.append(error(Cause.MODEL_UNSUPPORTED, summary, f"ORT {said['version']} was asked", remedy=remedy))
+    findings = _too_new(model, said, pack) if said else without_pack(model)
     if said and not findings:
         findings += _unknown_operators(used, said, pack)
         if kernels := run.last("kernels"):
@@ -151,14 +150,26 @@ def with_pack(
     loads, refusals = loading(run, runner)
     if not any(finding.severity is Severity.ERROR for finding in findings):  # Those tell more exactly why.
         findings += refusals
-    if not ended_while_loading(run) and (faults := runner.failure(run)):
+    if not ended_while_loading(run) and (fault := runner.failure(run, pack.provider)):
         summary = f"The pack {pack.id} could not be asked which {'operators' if said else 'models'} it runs."
-        findings.append(warning(Cause.NOT_CHECKED, summary, faults[0].summary, remedy="Run: ortdoctor validate"))
-    elif not request["ask_provider"]:
+        findings.append(warning(Cause.NOT_CHECKED, summary, fault.summary, action=Action(Command.VALIDATE)))
+    elif not ask_provider:
         summary = f"{pack.provider} has no fixed set of operators, so they were not checked against it."
-        findings.append(info(Cause.NOT_CHECKED, summary, remedy="`ortdoctor model run` shows which nodes it takes."))
+        action = Action(Command.MODEL_RUN, purpose="To see which nodes it takes")
+        findings.append(info(Cause.NOT_CHECKED, summary, action=action))
     limits = said["limits"] if said else {}
-    return findings, {"max_ir_version": limits.get(_IR), "max_opset": limits.get(_OPSET), "loads": loads}
+    return findings, PackAnswer(pack, limits.get(_IR), limits.get(_OPSET), loads)
+
+
+def _too_new(model: Model, said: HelperEvent, pack: InstalledPack) -> list[Finding]:
+    findings, asked = [], f"ORT {said['version']} was asked"
+    action = Action(Command.PACKS_LIST, purpose="To look for a newer pack instead")
+    for name, version in _versions(model).items():
+        if (limit := said["limits"][name]) is not None and version > limit:
+            summary = f"The model has {name} {version}, and the pack {pack.id} loads up to {limit}."
+            remedy = f"Export it again with {name} {limit} or lower."
+            findings.append(error(Cause.MODEL_UNSUPPORTED, summary, asked, remedy=remedy, action=action))
+    return findings
 
 
 def _unknown_operators(used: list[Use], said: HelperEvent, pack: InstalledPack) -> list[Finding]:
@@ -189,6 +200,6 @@ def _missing_kernels(used: list[Use], kernels: HelperEvent, pack: InstalledPack)
         findings.append(error(Cause.MODEL_UNSUPPORTED, summary, *evidence, remedy=remedy))
     if on_cpu := kernels["on_cpu"]:
         summary = f"{pack.provider} lacks some of the model's operators, which will run on the CPU."
-        remedy = "That costs time and no accuracy. `ortdoctor model run` measures how much."
-        findings.append(warning(Cause.MODEL_UNSUPPORTED, summary, listing(on_cpu), remedy=remedy))
+        remedy, action = "That costs time and no accuracy.", Action(Command.MODEL_RUN, purpose="To measure how much")
+        findings.append(warning(Cause.MODEL_UNSUPPORTED, summary, listing(on_cpu), remedy=remedy, action=action))
     return findings

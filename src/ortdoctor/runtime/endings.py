@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
-import sys
-from contextlib import suppress
 
 from ortdoctor.diagnosis.exits import SIGNAL_NUMBERS
+from ortdoctor.standalone.platforms import launching
 
-# The signals that a process brings upon itself, by what `faulthandler` calls them. Any other was sent to it.
+# The signals that a process brings upon itself, by what `faulthandler` calls them.
 _CRASHES = {
     b"Segmentation": "SIGSEGV",
     b"Aborted": "SIGABRT",
@@ -17,9 +15,6 @@ _CRASHES = {
     b"Floating": "SIGFPE",
     b"Illegal": "SIGILL",
 }
-_OWN_SIGNALS = [SIGNAL_NUMBERS[name] for name in (*_CRASHES.values(), "SIGTRAP")]
-# From Task Manager, psutil, PowerShell, a shutdown and Ctrl+C.
-_ENDED_ON_WINDOWS = (1, 15, 0xFFFFFFFF, 0x40010004, 0xC000013A)
 
 
 def crash_status(last_words: bytes) -> int:
@@ -32,21 +27,15 @@ def crash_status(last_words: bytes) -> int:
 
 
 def is_own_doing(status: int) -> bool:
-    if status == 0:
-        return False
-    if sys.platform == "win32":
-        return status not in _ENDED_ON_WINDOWS
-    return status > 0 or -status in _OWN_SIGNALS
+    return status != 0 and not launching.ended_from_outside(status)
 
 
 def was_paused(pid: int) -> bool:
     """Whether a signal or a debugger holds this child, or has let it go again."""
     import psutil
 
-    if sys.platform != "win32":
-        with suppress(ChildProcessError):
-            if os.waitid(os.P_PID, pid, os.WSTOPPED | os.WCONTINUED | os.WNOHANG):
-                return True
+    if launching.was_stopped(pid):
+        return True
     try:
         return psutil.Process(pid).status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
     except psutil.Error:

@@ -1,36 +1,30 @@
-"""Names what went wrong in a Session, by the same rules as for a log or a proof."""
+"""Whom a failure in a Session is to be blamed on, and whether it will last."""
 
 from __future__ import annotations
 
 import re
 import sys
-from dataclasses import replace
 
-from ortdoctor.diagnosis.exits import describe_exit, exit_finding
-from ortdoctor.diagnosis.logs import explain_text
+from ortdoctor.actions import Action, Command
+from ortdoctor.diagnosis import helpers
+from ortdoctor.diagnosis.exits import describe_exit
+from ortdoctor.diagnosis.helpers import OF_THE_MODEL, last_lines, quote, shortened
 from ortdoctor.errors import FindingError
-from ortdoctor.findings import Cause, Finding, Severity, error
-from ortdoctor.redact import redact
+from ortdoctor.facts.proof import Ending, HelperOutcome, ProofStage
+from ortdoctor.findings import Cause, Finding, error
+from ortdoctor.providers import provider_named
 from ortdoctor.runtime.engine import STARTING, Blame, Failure, Job, Judgement
 from ortdoctor.runtime.lookup import require_files
 from ortdoctor.runtime.remedies import for_this_user
 from ortdoctor.runtime.shortages import shortage
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
-_LONGEST_QUOTE = 600
-_OF_THE_MODEL = (Cause.MODEL_CORRUPT, Cause.MODEL_UNSUPPORTED, Cause.SHAPE_MISMATCH, Cause.EMPTY_TENSOR)
 _BAD_OPTION = re.compile(r"Unknown provider option|Failed to parse provider option|Invalid \w+ EP option")
 _BAD_DEVICE = re.compile(r"Invalid device ID|invalid device ordinal|has no device \d")
 _INVALID = re.compile("INVALID_(?:ARGUMENT|GRAPH)")
-_ACTIVITY = {
-    "import": "loading ONNX Runtime",
-    "options": "applying the options",
-    "session": "loading the model",
-    "run": "running the model",
-}
-_RETRY = "`ortdoctor validate` lets the model try the GPU again."
-_DRIVER = "Update the GPU's driver, and look at the model with `ortdoctor model check`."
-_OF_THE_GPU = (Cause.PROCESS_CRASH, Cause.ILLEGAL_MEMORY_ACCESS, Cause.CUDNN_FAILURE)
+_ENDINGS = {"ProviderUnavailable": Ending.UNAVAILABLE, "NoDevice": Ending.NO_DEVICE}  # By the exception's name.
+_RETRY = Action(Command.VALIDATE, purpose="To let the model try the GPU again")
+_LOOK_AT_THE_MODEL = Action(Command.MODEL_CHECK, purpose="To look at the model")
 
 
 def judge(failure: Failure, job: Job) -> Judgement:
@@ -40,7 +34,7 @@ def judge(failure: Failure, job: Job) -> Judgement:
             require_files(job.pack)
     except FindingError as damage:
         return Judgement(Blame.RUNTIME, damage.finding, lasting=True)
-    said = [_quote(failure.error)] if failure.error else _last_lines(failure)
+    said = [quote(failure.error)] if failure.error else last_lines(failure.output)
     if finding := shortage(f"{failure.output}\n{failure.error}", *said):
         return Judgement(Blame.RUNTIME, finding)
     if failure.stage in STARTING:
@@ -52,8 +46,7 @@ def judge(failure: Failure, job: Job) -> Judgement:
     suspect = blame is Blame.UNKNOWN and (finding.cause is Cause.SHAPE_MISMATCH or bool(_INVALID.search(failure.error)))
     lasting = not finding.cause.passing
     if on_gpu and lasting and blame is not Blame.CALLER:
-        remedy = _DRIVER if finding.cause in _OF_THE_GPU else finding.remedy
-        finding = replace(finding, remedy=f"{remedy} {_RETRY}".strip())
+        finding = _with_retry(finding, job)
     to_record = finding if lasting and on_gpu else None
     return Judgement(blame, for_this_user(finding, on_gpu), lasting, to_record, suspect, mistake)
 
@@ -65,40 +58,49 @@ def _blame(failure: Failure, job: Job, finding: Finding) -> Blame:
         return Blame.CALLER
     if (job.device is not None or "device_id" in job.provider_options) and _BAD_DEVICE.search(failure.error):
         return Blame.CALLER
-    if finding.cause not in (*_OF_THE_MODEL, Cause.SESSION_FAILED, Cause.RUN_FAILED):
+    if finding.cause not in (*OF_THE_MODEL, Cause.SESSION_FAILED, Cause.RUN_FAILED):
         return Blame.RUNTIME
     if job.provider == CPU_PROVIDER or (job.provider_options and _BAD_OPTION.search(failure.error)):
         return Blame.CALLER
     return Blame.UNKNOWN
 
 
-def _finding(failure: Failure, job: Job) -> Finding:
-    activity, place = _ACTIVITY[failure.stage], _place(failure, job)
+def _outcome(failure: Failure, job: Job) -> HelperOutcome:
+    stage = ProofStage.SESSION if failure.stage == "options" else ProofStage(failure.stage)
     if failure.waited is not None:
-        summary = f"{job.provider} gave no answer within {failure.waited:g} s, while {activity}."
-        remedy = "If the model needs longer, raise the timeout. If not, update the GPU's driver and restart."
-        return error(Cause.HANG, summary, place, *_last_lines(failure), remedy=remedy)
-    known = [one for one in explain_text(f"{failure.output}\n{failure.error}") if one.severity is Severity.ERROR]
-    if failure.status is not None:
-        ending = f"worker process ended with {describe_exit(failure.status)}"
-        if known and known[0].cause is not Cause.PROCESS_CRASH:
-            return replace(known[0], evidence=(*known[0].evidence, f"the {ending}", place))
-        return replace(exit_finding(failure.status), summary=f"The {ending}.", evidence=(place, *_last_lines(failure)))
-    if known:
-        return replace(known[0], evidence=(*known[0].evidence, place))
-    dropped = failure.stage == "import" or failure.error.startswith("ProviderUnavailable")
-    cause = (
-        Cause.PROVIDER_LOAD_FAILED if dropped else Cause.RUN_FAILED if failure.stage == "run" else Cause.SESSION_FAILED
+        ending = Ending.HUNG
+    elif failure.status is not None:
+        ending = Ending.DIED
+    else:
+        ending = _ENDINGS.get(failure.error.partition(":")[0], Ending.RAISED)
+    seen = failure.error, failure.output, failure.status
+    return HelperOutcome(job.provider, stage, ending, failure.waited or 0, *seen, process="worker")
+
+
+def _finding(failure: Failure, job: Job) -> Finding:
+    finding = helpers.judge(_outcome(failure, job)).with_evidence(_place(job))
+    if finding.cause is not Cause.HANG or failure.waited is None:
+        return finding
+    return finding.advising(
+        "If the model needs longer, raise the timeout. If not, update the GPU's driver and restart."
     )
-    return error(cause, f"{job.provider} failed while {activity}.", _quote(failure.error), place)
 
 
-def _place(failure: Failure, job: Job) -> str:
-    return f"on {job.provider} of the {job.pack.id} pack, while {_ACTIVITY[failure.stage]}"
+def _with_retry(finding: Finding, job: Job) -> Finding:
+    """A log's advice for a fault in the GPU's work is to check the program's libraries, which here are proven."""
+    groups = [group.component for group in provider_named(job.provider).library_groups]
+    in_library = finding.component in groups and finding.cause not in (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT)
+    if in_library or finding.cause in (Cause.PROCESS_CRASH, Cause.ILLEGAL_MEMORY_ACCESS):
+        return finding.advising("Update the GPU's driver.", _LOOK_AT_THE_MODEL, _RETRY)
+    return finding.advising(finding.advice, *finding.actions, _RETRY)
+
+
+def _place(job: Job) -> str:
+    return f"on {job.provider} of the {job.pack.id} pack"
 
 
 def _incident(failure: Failure, job: Job) -> Finding:
-    evidence = (_place(failure, job), *_last_lines(failure))
+    evidence = (f"{_place(job)}, while {_outcome(failure, job).activity}", *last_lines(failure.output))
     if failure.status is None:
         summary = f"The worker process was paused from outside, and gave no answer within {failure.waited:g} s."
         return error(Cause.HANG, summary, *evidence, remedy="If it happens again, find what pauses it.")
@@ -110,33 +112,19 @@ def _incident(failure: Failure, job: Job) -> Finding:
 
 def _not_started(failure: Failure) -> Finding:
     ending = f"It ended with {describe_exit(failure.status)}." if failure.status else "It never answered."
-    reason = " ".join([failure.error or ending, *_last_lines(failure)[-1:]])
+    reason = " ".join([failure.error or ending, *last_lines(failure.output)[-1:]])
     remedy = "Try again. Where no process can start, the program must use isolate=False."
     if getattr(sys, "frozen", False) and failure.stage == "launch":
         remedy = "A frozen app must call ortdoctor.freeze_support() first."
     summary = f"The worker process could not be used. {reason}"
-    return error(Cause.PROCESS_CRASH, summary, *_last_lines(failure), remedy=remedy)
+    return error(Cause.PROCESS_CRASH, summary, *last_lines(failure.output), remedy=remedy)
 
 
 def _mistake(failure: Failure, job: Job, finding: Finding) -> str:
     """The message of the InputError for a model, option or input that ORT refused."""
-    said = _short(failure.error)
+    said = shortened(failure.error)
     if finding.cause is Cause.MODEL_CORRUPT:
         return f"Expected a whole ONNX model, and {job.model.describe()}. {finding.summary} ONNX Runtime says: {said}"
-    lead = finding.summary if finding.cause in _OF_THE_MODEL else ""
+    lead = finding.summary if finding.cause in OF_THE_MODEL else ""
     refused = "these inputs" if failure.stage == "run" else "the model or its options"
     return f"{lead} ONNX Runtime refused {refused}: {said}".strip()
-
-
-def _last_lines(failure: Failure) -> list[str]:
-    return [_quote(line) for line in failure.output.splitlines()[-20:] if line.strip()][-3:]
-
-
-def _quote(text: str) -> str:
-    return _short(redact(text))
-
-
-def _short(text: str) -> str:
-    """ORT puts a C++ signature before the reason, so a long message keeps both of its ends."""
-    text, half = " ".join(text.split()), _LONGEST_QUOTE // 2
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:half]} ... {text[-half:]}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
 
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.standalone.installed import APP_SETUP
@@ -11,12 +10,10 @@ from ortdoctor.standalone.installed import APP_SETUP
 _RETRY = "This app's set-up tests the GPU again, and lets the model back onto it if it passes."
 _DRIVER = f"Update the GPU's driver and restart the computer. {_RETRY}"
 _AUTHOR = "Tell the app's author."
-_SYSTEM = "Install the latest Microsoft Visual C++ Redistributable (x64)." if sys.platform == "win32" else _AUTHOR
 _REMEDIES = {
     Cause.OUT_OF_MEMORY: "Close other programs that use the GPU or much memory, or use a smaller input.",
     Cause.DEVICE_BUSY: "Close the other program that uses the GPU.",
     Cause.DEVICE_LOST: "If it happens again, update the GPU's driver and restart the computer.",
-    Cause.SYSTEM_RUNTIME: f"{_SYSTEM} {_RETRY}",
     **dict.fromkeys(
         (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.PACK_INVALID, Cause.GPU_UNSUPPORTED), APP_SETUP
     ),
@@ -30,5 +27,7 @@ _REMEDIES = {
 def for_this_user(finding: Finding, on_gpu: bool = True) -> Finding:
     if not getattr(sys, "frozen", False):
         return finding
+    if finding.cause is Cause.SYSTEM_RUNTIME:  # Its advice is for this system, and speaks of no command of ours.
+        return finding.advising(f"{finding.advice or _AUTHOR} {_RETRY}")
     otherwise = _DRIVER if on_gpu else f"{APP_SETUP} If that does not help: {_AUTHOR.lower()}"
-    return replace(finding, remedy=_REMEDIES.get(finding.cause, otherwise))
+    return finding.advising(_REMEDIES.get(finding.cause, otherwise))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import sys
 
 from ortdoctor import words
 from ortdoctor.findings import Cause, Finding, error
+from ortdoctor.standalone.platforms import this_process
 
 _MEMORY = re.compile(r"\bMemoryError|\[Errno 12\]|OpenBLAS.*(?:allocation|malloc)|WinError (?:8|1450|1455)\]")
 _THREADS = re.compile(r"can't start new thread|pthread_create failed|\[Errno 11\]")
@@ -17,7 +17,7 @@ _UNDER_A_LIMIT = re.compile(r"failed to map segment|cannot map zero-fill|[Cc]ann
 
 def shortage(text: str, *evidence: str) -> Finding | None:
     """`text` is the worker's error and output."""
-    limit = _memory_limit()
+    limit = this_process.memory_limit()
     if limit and any(sign.search(text) for sign in (_MEMORY, _THREADS, _UNDER_A_LIMIT)):
         summary = f"The worker ran out of address space, which is limited to {words.size(limit)} for each process."
         remedy = "Raise or remove that limit (ulimit -v or -d, or a service's LimitAS). CUDA needs there to be none."
@@ -32,13 +32,3 @@ def shortage(text: str, *evidence: str) -> Finding | None:
     else:
         return None
     return error(Cause.OUT_OF_MEMORY, summary, *evidence, remedy=remedy)
-
-
-def _memory_limit() -> int | None:
-    if sys.platform == "win32":
-        return None
-    else:  # noqa: RET505 - mypy follows only this form of platform check
-        import resource
-
-        limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-        return min((limit for limit in limits if limit != resource.RLIM_INFINITY), default=None)

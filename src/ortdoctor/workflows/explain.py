@@ -5,10 +5,10 @@ from __future__ import annotations
 import codecs
 import os
 import re
-import select
 import stat
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import BinaryIO
 
 from ortdoctor import words
@@ -17,8 +17,9 @@ from ortdoctor.diagnosis.logs.cleaning import BLOCK, narrowed
 from ortdoctor.diagnosis.logs.ranking import findings
 from ortdoctor.diagnosis.logs.scanning import scan
 from ortdoctor.errors import InputError
-from ortdoctor.findings import Cause, Report, warning
+from ortdoctor.findings import Cause, Finding, by_importance, warning
 from ortdoctor.progress import Progress
+from ortdoctor.standalone.platforms import filesystem
 
 _PICTURE = "a picture. Copy the message as text"
 _ARCHIVE = "an archive. Unpack it, and give the log inside"
@@ -47,45 +48,41 @@ _WRITER_SECONDS = 5
 _LOG_NAME = re.compile(r"\.(?:log|txt|out|err|jsonl?|md|csv|gz|zip)(?:\.\d+)?$", re.IGNORECASE)
 
 
-def explain(text: str) -> Report:
-    """Name the cause in the text of a log. The report has no findings if nothing in it is recognised."""
+@dataclass(frozen=True)
+class Explanation:
+    findings: tuple[Finding, ...]  # Empty if nothing is recognised.
+    versions: Mapping[str, str]
+    libraries: tuple[str, ...]
+
+
+def explain_message(text: str) -> Explanation:
     if not isinstance(text, str):
         raise InputError(f"The log must be text, not {type(text).__name__}.")
     return _explain(text_chunks(text), "The log")
 
 
-def explain_file_or_message(argument: str) -> Report:
+def explain_file_or_message(argument: str) -> Explanation:
     """What is no file is taken for a message, unless it looks like a file's name that was mistyped."""
     path = argument if os.path.lexists(argument) else os.path.expanduser(argument)
     if os.path.lexists(path):
         return explain_file(path)
-    report = explain(argument)
+    explanation = explain_message(argument)
     prose = ": " in argument or "\n" in argument
     like_a_path = _LOG_NAME.search(argument) or os.path.isdir(os.path.dirname(path))
     several_words = len(argument.split()) > 1
-    if prose or (not like_a_path and (several_words or (report.findings and not os.path.dirname(path)))):
-        return report
+    if prose or (not like_a_path and (several_words or (explanation.findings and not os.path.dirname(path)))):
+        return explanation
     return explain_file(path)
 
 
-def explain_file(path: str | os.PathLike[str], progress: Progress | None = None) -> Report:
+def explain_file(path: str | os.PathLike[str], progress: Progress | None = None) -> Explanation:
     try:
-        with open(path, "rb", opener=_open_promptly) as file:
+        with open(path, "rb", opener=partial(filesystem.open_promptly, patience=_WRITER_SECONDS)) as file:
             return explain_stream(file, progress, name=os.fspath(path))
     except OSError as failure:
         if os.path.isdir(path):
             raise InputError(f"{path} is a folder, not a log. To examine a folder, use `ortdoctor check`.") from failure
         raise InputError(f"Cannot read {path}: {failure.strerror or failure}.") from failure
-
-
-def _open_promptly(path: str, flags: int) -> int:
-    """A named pipe to which nothing writes reads as empty after a moment. Opened as usual, it would wait for ever."""
-    if sys.platform != "win32" and stat.S_ISFIFO(os.stat(path).st_mode):
-        descriptor = os.open(path, flags | os.O_NONBLOCK)
-        select.select([descriptor], [], [], _WRITER_SECONDS)
-        os.set_blocking(descriptor, True)
-        return descriptor
-    return os.open(path, flags)
 
 
 def _is_file(stream: BinaryIO) -> bool:
@@ -95,7 +92,7 @@ def _is_file(stream: BinaryIO) -> bool:
         return False
 
 
-def explain_stream(stream: BinaryIO, progress: Progress | None = None, *, name: str = "The input") -> Report:
+def explain_stream(stream: BinaryIO, progress: Progress | None = None, *, name: str = "The input") -> Explanation:
     """Read a binary stream to its end, or to the limit. `name` is what errors call it."""
     progress = progress or Progress()
     progress.step("explain", "Reading the log")
@@ -113,12 +110,12 @@ def explain_stream(stream: BinaryIO, progress: Progress | None = None, *, name: 
         if limit_met and blank:
             raise InputError(f"{name} has no text in its first {limit_met}, the limit for a pipe or a device.")
 
-    report = _explain(chunks(), name)
+    explanation = _explain(chunks(), name)
     if not limit_met:
-        return report
+        return explanation
     summary = f"Only the first {limit_met} were read, which is the limit for a pipe or a device."
     cut = warning(Cause.NOT_CHECKED, summary, remedy="Save the log to a file, which is read whole, and explain that.")
-    return Report((*report.findings, cut), report.details)
+    return replace(explanation, findings=by_importance((*explanation.findings, cut)))
 
 
 def _limit_met(size: int, lines: int) -> str:
@@ -127,10 +124,9 @@ def _limit_met(size: int, lines: int) -> str:
     return f"{_MOST_LINES:,} lines" if lines > _MOST_LINES else ""
 
 
-def _explain(chunks: Iterable[bytes], name: str) -> Report:
+def _explain(chunks: Iterable[bytes], name: str) -> Explanation:
     found = scan(_only_text(narrowed(chunks), name))
-    details = {"versions": found.versions, "libraries": list(found.libraries)}
-    return Report(tuple(findings(found, numbered=True)), details)
+    return Explanation(tuple(findings(found, numbered=True)), found.versions, tuple(found.libraries))
 
 
 def _only_text(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:

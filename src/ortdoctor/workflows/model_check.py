@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
-from typing import Any
 
-from ortdoctor import words
+from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError
+from ortdoctor.facts.models import ModelCheck, PackAnswer
 from ortdoctor.findings import Cause, Finding, Report, Severity, info
 from ortdoctor.models import contract, support
 from ortdoctor.models.empty_tensors import hazard_findings
@@ -16,32 +15,27 @@ from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.flow.interpreter import Flow, follow
 from ortdoctor.models.functions import NodeNames, inlined
 from ortdoctor.models.graphs import opsets
-from ortdoctor.models.proven import proven_pack
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
 from ortdoctor.models.runner import ModelRunner
 from ortdoctor.models.validity import validity_findings
 from ortdoctor.progress import Progress
+from ortdoctor.runtime.lookup import proven_pack
+from ortdoctor.workflows.model_findings import about_model
 
 _ASKING_SECONDS = 120
 
 
 @naming_lack_of_memory()
-def check_model(path: str | os.PathLike[str], *, expect: Expectations = (), progress: Progress | None = None) -> Report:
+def check_model(
+    path: str | os.PathLike[str], *, expect: Expectations = (), progress: Progress | None = None
+) -> ModelCheck:
     """`expect` holds the shapes that a program assumes: by name, or as texts such as "output0=1x84x8400"."""
     progress, expected = progress or Progress(), parse_expectations(expect)
-    details: dict[str, Any] = {"inputs": [], "outputs": [], "ir_version": None, "opsets": {}, "pack": None}
-    details |= {"provider": None, "max_ir_version": None, "max_opset": None, "loads": None}
     progress.step("read", "Reading the model")
     try:
         model = read_model(path)
     except FindingError as failure:
-        return Report((failure.finding,), details)
-    details |= {
-        "inputs": [port.to_json() for port in contract.inputs(model)],
-        "outputs": [port.to_json() for port in contract.outputs(model)],
-        "ir_version": model.proto.ir_version,
-        "opsets": {domain or "ai.onnx": version for domain, version in opsets(model.proto).items()},
-    }
+        return ModelCheck((failure.finding,))
     findings = data_findings(model.proto, model.path)
 
     progress.step("analyse", "Following the sizes through the graph")
@@ -55,30 +49,28 @@ def check_model(path: str | os.PathLike[str], *, expect: Expectations = (), prog
     findings += validity_findings(flow, names)
     sound = Report(tuple(findings)).ok
     findings += contract.contract_findings(expanded, flow, expected)
-    output = model.path.with_name(f"{model.path.stem}-repaired.onnx")
-    remedy = "Run: " + words.command("ortdoctor", "model", "repair", model.path, "-o", output)
-    hazards = hazard_findings(flow, names, remedy)
+    hazards = hazard_findings(flow, names, "", Action(Command.MODEL_REPAIR))
 
     progress.step("ask", "Asking the active pack what it can run")
-    findings += _against_pack(expanded, flow, details, progress, load=sound)
-    return Report((*findings, *hazards), details)
+    asked, answer = _against_pack(expanded, flow, progress, load=sound)
+    return ModelCheck(
+        about_model(model.path, [*findings, *asked, *hazards]),
+        tuple(contract.inputs(model)),
+        tuple(contract.outputs(model)),
+        model.proto.ir_version,
+        opsets(model.proto),
+        answer,
+    )
 
 
-def _against_pack(
-    model: Model, flow: Flow, details: dict[str, Any], progress: Progress, *, load: bool
-) -> list[Finding]:
+def _against_pack(model: Model, flow: Flow, progress: Progress, *, load: bool) -> tuple[list[Finding], PackAnswer]:
     try:
-        pack = proven_pack()
+        pack, faults = proven_pack(), []
     except FindingError as failure:  # The store's fault is not the model's.
-        return [*support.without_pack(model), replace(failure.finding, severity=Severity.WARNING), _skipped()]
-    if pack is None:
-        return [*support.without_pack(model), _skipped()]
-    runner = ModelRunner(pack, _ASKING_SECONDS, progress=progress)
-    findings, limits = support.with_pack(model, support.uses(model, flow.steps()), runner, load=load)
-    details |= {"pack": pack.id, "provider": pack.provider, **limits}
-    return findings
-
-
-def _skipped() -> Finding:
+        pack, faults = None, [failure.finding.at_most(Severity.WARNING)]
+    if pack:
+        runner = ModelRunner(pack, _ASKING_SECONDS, progress=progress)
+        return support.with_pack(model, support.uses(model, flow.steps()), runner, load=load)
     summary = "No pack is set up, so asking ONNX Runtime whether it loads the model and its operators was skipped."
-    return info(Cause.NOT_CHECKED, summary, remedy="Run: ortdoctor setup")
+    skipped = info(Cause.NOT_CHECKED, summary, action=Action(Command.SETUP))
+    return [*support.without_pack(model), *faults, skipped], PackAnswer()

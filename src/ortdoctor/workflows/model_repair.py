@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from onnx import ModelProto
 
-from ortdoctor import files, words
+from ortdoctor import files
+from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError
-from ortdoctor.findings import Cause, Finding, Report, Severity, error, info, warning
+from ortdoctor.facts.models import ModelRepair, VerifiedCases
+from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models.empty_tensors import Namer, few, hazard_findings, hazards
 from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.feeds import Inputs, given_feed
 from ortdoctor.models.flow.interpreter import Flow, follow
 from ortdoctor.models.functions import NodeNames, inlined
-from ortdoctor.models.proven import proven_pack
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
 from ortdoctor.models.repair.builder import Refused
 from ortdoctor.models.repair.rewrite import Rewrite, Trace, rewrite
@@ -25,7 +25,9 @@ from ortdoctor.models.repair.staging import Staging
 from ortdoctor.models.repair.verification import Verification, verify
 from ortdoctor.models.runner import ModelRunner
 from ortdoctor.progress import Progress
+from ortdoctor.runtime.lookup import proven_pack
 from ortdoctor.standalone.installed import CPU_PACK
+from ortdoctor.workflows.model_findings import about_model
 
 _VERIFYING_SECONDS = 1800
 _BY_HAND = (
@@ -41,24 +43,21 @@ def repair_model(
     *,
     inputs: Inputs | None = None,
     progress: Progress | None = None,
-) -> Report:
-    """`inputs` is an .npz file, or arrays by name. If the report is not ok, nothing has been written."""
-    details: dict[str, Any] = {"output": None, "repaired": [], "verified": None}
+) -> ModelRepair:
+    """`inputs` is an .npz file, or arrays by name. With an error among the findings, nothing has been written."""
     try:
-        findings = _repair(path, Path(os.path.abspath(output)), inputs, progress or Progress(), details)
+        repair = _repair(path, Path(os.path.abspath(output)), inputs, progress or Progress())
     except FindingError as failure:
-        findings = [replace(failure.finding, severity=Severity.ERROR)]
-    return Report(tuple(findings), details)
+        repair = ModelRepair((replace(failure.finding, severity=Severity.ERROR),))
+    return replace(repair, findings=about_model(path, repair.findings))
 
 
 @naming_lack_of_memory()
-def _repair(
-    path: str | os.PathLike[str], output: Path, inputs: Inputs | None, progress: Progress, details: dict[str, Any]
-) -> list[Finding]:
+def _repair(path: str | os.PathLike[str], output: Path, inputs: Inputs | None, progress: Progress) -> ModelRepair:
     progress.step("read", "Reading the model")
     original = read_model(path)
     if faults := data_findings(original.proto, original.path):
-        return faults
+        return ModelRepair(tuple(faults))
     with files.naming_file_errors(output.parent), Staging(original, output) as staging:
         given = None if inputs is None else given_feed(original, inputs)
         progress.step("repair", "Rewriting the graph")
@@ -67,21 +66,21 @@ def _repair(
         seen = hazard_findings(flow, name, _BY_HAND)
         if not (victims := [name(hazard.step.node) for hazard in hazards(flow)]):
             staging.publish(original.proto)
-            details["output"] = str(output)
             summary = f"There is nothing to repair, so {output.name} is an unchanged copy."
-            return [info(Cause.HARMLESS, summary, "no empty tensor reaches an operator that fails on one"), *seen]
+            unneeded = info(Cause.HARMLESS, summary, "no empty tensor reaches an operator that fails on one")
+            return ModelRepair((unneeded, *seen), output)
         try:
             change = _rewritten(copy, flow, name, progress)
         except Refused as refusal:
             summary = f"The model cannot be repaired: {refusal}."
-            return [error(Cause.EMPTY_TENSOR, summary, "nothing was written", remedy=_BY_HAND), *seen]
+            return ModelRepair((error(Cause.EMPTY_TENSOR, summary, "nothing was written", remedy=_BY_HAND), *seen))
 
         progress.step("verify", "Running the original and the copy on the CPU")
         verdict, notes = None, []
         try:
             pack = proven_pack(CPU_PACK)
         except FindingError as failure:
-            pack, notes = None, [replace(failure.finding, severity=Severity.WARNING)]
+            pack, notes = None, [failure.finding.at_most(Severity.WARNING)]
         if pack:
             runner = ModelRunner(pack, _VERIFYING_SECONDS, progress=progress)
             verdict = verify(
@@ -89,16 +88,13 @@ def _repair(
             )
             if verdict.faults:
                 summary = "The model cannot be repaired: the copy failed its verification, and was not written."
-                return [error(Cause.EMPTY_TENSOR, summary, *verdict.faults[:4], remedy=_BY_HAND), *seen]
+                return ModelRepair((error(Cause.EMPTY_TENSOR, summary, *verdict.faults[:4], remedy=_BY_HAND), *seen))
         progress.check()
         staging.publish(copy.proto)
-    verified = {
-        f"{label}_detections": bool(verdict and not verdict.not_run and case not in verdict.unreached)
-        for case, label in (("some", "with"), ("none", "without"))
-    }
-    details |= {"output": str(output), "repaired": victims, "verified": verified}
+    reached = _CASES.keys() - verdict.unreached.keys() if verdict and not verdict.not_run else set()
     changes = _changes(original, change, victims, name, staging)
-    return [changes, *notes, *_proof(verdict, name), _only_a_gpu_can_tell(output)]
+    findings = (changes, *notes, *_proof(verdict, name), _only_a_gpu_can_tell(output))
+    return ModelRepair(findings, output, tuple(victims), VerifiedCases("some" in reached, "none" in reached))
 
 
 def _working_copy(model: Model) -> Model:
@@ -113,7 +109,7 @@ def _rewritten(model: Model, flow: Flow, name: Namer, progress: Progress) -> Rew
     """The copy has to pass the analysis that found the hazards, which knows nothing of how it was made."""
     change = rewrite(model, flow, name)
     if left := hazards(follow(model, progress=progress)):
-        raise Refused(f"a dummy row does not keep the empty tensor from {few([name(x.step.node) for x in left])}")
+        raise Refused(f"a dummy row does not keep the empty tensor from {few([name(each.step.node) for each in left])}")
     return change
 
 
@@ -143,11 +139,13 @@ def _changes(original: Model, change: Rewrite, victims: list[str], name: Namer, 
 def _proof(verdict: Verification | None, name: Namer) -> list[Finding]:
     if verdict is None:
         summary = "The copy is unverified: no CPU pack is set up, so running it was skipped."
-        return [warning(Cause.NOT_CHECKED, summary, remedy="Run `ortdoctor setup`, then repair the model again.")]
-    if verdict.not_run:
-        cause = verdict.not_run[0]
+        action = Action(Command.SETUP, purpose="Before you repair the model again")
+        return [warning(Cause.NOT_CHECKED, summary, action=action)]
+    if cause := verdict.not_run:
         summary = "The copy is unverified: the CPU pack could not run the original."
-        return [warning(Cause.NOT_CHECKED, summary, cause.summary, *cause.evidence, remedy=cause.remedy)]
+        return [
+            warning(Cause.NOT_CHECKED, summary, cause.summary, *cause.evidence).advising(cause.advice, *cause.actions)
+        ]
     findings, proven = [], []
     if verdict.some:
         proven.append(f"with detections, the results are the original's bit for bit (inputs tried: {verdict.some})")
@@ -160,10 +158,8 @@ def _proof(verdict: Verification | None, name: Namer) -> list[Finding]:
         evidence = [f"no input reached {few([name(hazard.step.node) for hazard in missed])} {_CASES[case]}"]
         if verdict.refusal:
             evidence.append(f"some inputs were refused by both models: {verdict.refusal}")
-        summary, remedy = (
-            f"The case {_CASES[case]} is unverified.",
-            "Repair it again with --inputs that give that case.",
-        )
+        summary = f"The case {_CASES[case]} is unverified."
+        remedy = "Repair it again with --inputs that give that case."
         findings.append(warning(Cause.NOT_CHECKED, summary, *evidence, remedy=remedy))
     return findings
 
@@ -174,6 +170,6 @@ def _only_a_gpu_can_tell(output: Path) -> Finding:
         "Only a run on TensorRT can confirm that the copy builds there and that the error is gone.",
         "the number of rows still depends on the data, though it is never zero at those nodes",
         "in float16, a score right at the threshold may be judged differently by the selector and by the added test",
-        remedy="Rebuild the engine, and run an input with no detections, then one with some. On the active pack: "
-        + words.command("ortdoctor", "model", "run", output),
+        remedy="Rebuild the engine, and run an input with no detections, then one with some.",
+        action=Action(Command.MODEL_RUN, str(output), purpose="To try it on the active pack"),
     )

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
+from ortdoctor import explain
 from ortdoctor.diagnosis.logs.phrases import LIBRARY_STEMS
 from ortdoctor.diagnosis.logs.rules import rulebook
-from ortdoctor.workflows.explain import explain
 from tests.diagnosis.logs.damage import wrapped
 from tests.diagnosis.logs.samples import NOT_THERE, SAMPLES, node
 

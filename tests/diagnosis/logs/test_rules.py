@@ -1,11 +1,14 @@
 """The rule files agree with the code that reads them."""
 
 import re
+import shutil
 
 import pytest
 
+from ortdoctor.actions import Command
+from ortdoctor.diagnosis.logs import explain_text, rules
 from ortdoctor.diagnosis.logs.phrases import phrases, squeeze
-from ortdoctor.diagnosis.logs.rules import rulebook
+from ortdoctor.diagnosis.logs.rules import Remedy, rulebook
 from ortdoctor.findings import Cause
 
 NAME = re.compile(r"\{([a-z_]+)\}")
@@ -17,6 +20,9 @@ TRAITS = {"not_nvidia"}.union(*rulebook().traits.values())
 def variants(text):
     if isinstance(text, str):
         return [text]
+    if isinstance(text, Remedy):
+        assert text.text or text.actions
+        return list(filter(None, [text.text, *(action.purpose for action in text.actions)]))
     assert list(text)[-1] == "other" and set(" ".join(list(text)[:-1]).split()) <= TRAITS, text
     return [leaf for variant in text.values() for leaf in variants(variant)]
 
@@ -69,3 +75,36 @@ def test_the_sieve_keeps_every_phrase_that_a_long_text_holds(background):
     holds = rulebook().sieve.over(text)
     assert all(map(holds, wanted))
     assert not holds(*phrases(["Protobuf parsing failed twice"]))
+
+
+def test_no_text_spells_a_command_of_ours():
+    files = list(rules._DATA.glob("*.toml"))
+    assert len(files) > 2 and not [path.name for path in files if "ortdoctor" in path.read_text(encoding="utf-8")]
+
+
+@pytest.mark.parametrize(
+    ("log", "component", "commands"),
+    [
+        ("libcudnn.so.9: cannot open shared object file", "cudnn", [Command.CHECK, Command.FIX]),
+        ("libcublas.so.12: cannot open shared object file", "cuda", [Command.CHECK, Command.FIX]),
+        ("libcuda.so.1: cannot open shared object file", "driver", [Command.SETUP]),
+        ("CUDNN failure 5000: CUDNN_STATUS_EXECUTION_FAILED", "cudnn", [Command.CHECK]),
+        ("2 Memcpy nodes are added to the graph", None, []),
+    ],
+)
+def test_a_finding_has_its_component_and_its_actions(log, component, commands):
+    finding = explain_text(log)[0]
+    assert (finding.component, [action.command for action in finding.actions]) == (component, commands)
+
+
+@pytest.mark.parametrize(("order", "cause"), [(35, Cause.DRIVER_MISSING), (45, Cause.LIBRARY_MISSING)])
+def test_a_new_file_takes_the_place_that_it_states(order, cause, tmp_path, monkeypatch, request):
+    message = "libcudnn.so.9: cannot open shared object file"
+    rule = f'cause = "driver-missing"\nsummary = "It is new."\naction = "setup"\nwhen = ["{message}"]'
+    folder = shutil.copytree(rules._DATA, tmp_path / "data")
+    (folder / "new.toml").write_text(f"order = {order}\n[new]\n{rule}")
+    monkeypatch.setattr(rules, "_DATA", folder)
+    for cached in (rulebook, rules.read_data):
+        cached.cache_clear()
+        request.addfinalizer(cached.cache_clear)
+    assert explain_text(message)[0].cause is cause

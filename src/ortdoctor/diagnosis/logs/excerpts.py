@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 
+from ortdoctor.diagnosis.logs.rules import read_data
 from ortdoctor.redact import redact
 
 _LENGTH = 400
 _TIME = r"(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d[.,\d]* )?"
 _PATH = r"(?<![^\s:\]'\"])(?:[A-Za-z]:)?[^\s:'\"\]]{0,200}?"
 _BRACKETS = r"\((?:[^()]|\([^()]*+\))*+\)"
-_FUNCTION = rf"(?:onnxruntime|Ort\w*|Dml|Windows|SafeInt\w+)(?:<[\w:]+>)?::[\w:~<>]+(?:{_BRACKETS}(?:::[\w<>]+)?)*+"
+_NAMESPACES = "|".join(read_data("common")["namespaces"])
+_FUNCTION = rf"(?:{_NAMESPACES})(?:<[\w:]+>)?::[\w:~<>]+(?:{_BRACKETS}(?:::[\w<>]+)?)*+"
 # What ONNX Runtime puts around a message for its own developers, in the order in which it is taken out.
 _NOISE = [
     (re.compile(pattern), replacement)

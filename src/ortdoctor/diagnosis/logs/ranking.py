@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from ortdoctor.diagnosis.logs.inferences import infer
-from ortdoctor.diagnosis.logs.rules import Rank, Text, text_for
+from ortdoctor.diagnosis.logs.rules import Rank, Reading, Remedy, variant_for
 from ortdoctor.diagnosis.logs.scanning import Hit, Scan
-from ortdoctor.findings import Cause, Finding, Severity, by_importance
+from ortdoctor.findings import Cause, Component, Finding, Severity, by_importance
+from ortdoctor.providers import component_of
 
 _OPTIONAL = re.compile(r"\[([^\[\]]*)\]")
 _NAME = re.compile(r"\{([a-z_]+)\}")
@@ -29,15 +30,19 @@ class _Failure:
 
     lead: Hit
     known: dict[str, str]
-    summary: str
     others: list[Hit] = field(default_factory=list)
+
+    @property
+    def told(self) -> dict[str, str]:
+        """The values that its finding tells."""
+        wording = _parts_kept(variant_for(self.lead.rule.readings[0].summary, self.lead.traits), self.known)
+        return {name: self.known[name] for name in _NAME.findall(wording)}
 
 
 def findings(found: Scan, *, numbered: bool) -> list[Finding]:
     failures: list[_Failure] = []
     for hit in _in_order(found.hits):
-        known = infer(hit.values, found.versions)
-        candidate = _Failure(hit, known, _fill(hit.rule.readings[0].summary, hit, known))
+        candidate = _Failure(hit, infer(hit.values, found.versions))
         if owner := _owner(candidate, failures):
             owner.others.append(hit)
         else:
@@ -58,7 +63,7 @@ def _owner(candidate: _Failure, failures: list[_Failure]) -> _Failure | None:
     hit, rule = candidate.lead, candidate.lead.rule
     twins = [failure for failure in failures if failure.lead.rule is rule]
     for failure in twins:
-        nothing_new = failure.summary == candidate.summary or hit.values.items() <= failure.lead.values.items()
+        nothing_new = failure.told == candidate.told or hit.values.items() <= failure.lead.values.items()
         nothing_new = nothing_new or (_same_lines(hit, failure.lead) and _agree(hit.values, failure.lead.values))
         if nothing_new or rule.rank is Rank.NOTE or len(twins) >= _MOST_PER_RULE:
             return failure
@@ -89,18 +94,29 @@ def _findings(failure: _Failure, numbered: bool) -> Iterator[Finding]:
     quoted = list(islice(_without_repeats([lead, *others]), most))
     evidence = tuple(f"line {hit.line}: {hit.excerpt}" if numbered else hit.excerpt for hit in quoted)
     node = next(filter(None, (infer(hit.values, {}).get("node") for hit in (lead, *others))), "")
-    if lead.rule.rank < Rank.CAUTION and not any(
-        node.removeprefix("the ") in text for text in (failure.summary, *evidence)
-    ):
+    mentions = " ".join([*failure.told.values(), *evidence])
+    if lead.rule.rank < Rank.CAUTION and node.removeprefix("the ") not in mentions:
         evidence += (f"The log names {node}.",)
     first, *rivals = lead.rule.readings
-    severity = _SEVERITIES.get(lead.rule.rank, Severity.ERROR)
-    yield Finding(first.cause, severity, failure.summary, evidence, _fill(first.remedy, lead, failure.known))
-    for other in rivals:
-        if other.not_for & lead.traits:
-            continue
-        summary, remedy = _fill(other.summary, lead, failure.known), _fill(other.remedy, lead, failure.known)
-        yield Finding(other.cause, Severity.WARNING, f"Also possible: {summary}", evidence[:1], remedy)
+    yield _finding(first, failure, _SEVERITIES.get(lead.rule.rank, Severity.ERROR), evidence)
+    for rival in rivals:
+        if not rival.not_for & lead.traits:
+            yield _finding(rival, failure, Severity.WARNING, evidence[:1], "Also possible: ")
+
+
+def _finding(
+    reading: Reading, failure: _Failure, severity: Severity, evidence: tuple[str, ...], opening: str = ""
+) -> Finding:
+    traits, known = failure.lead.traits, failure.known
+    summary = opening + _fill(variant_for(reading.summary, traits), known)
+    component = variant_for(reading.component, traits) or None
+    finding = Finding(reading.cause, severity, summary, evidence, component=component)
+    if finding.component == Component.RUNTIME and "library" in known:
+        finding = replace(finding, component=component_of(known["library"]))
+    remedy: Remedy = variant_for(reading.remedy, traits)
+    wanted = [action for action in remedy.actions if not action.purpose or _fill(action.purpose, known)]
+    actions = (replace(action, purpose=_fill(action.purpose, known)) for action in wanted)
+    return finding.advising(_fill(remedy.text, known).strip(), *actions)
 
 
 def _without_repeats(hits: list[Hit]) -> Iterator[Hit]:
@@ -115,14 +131,18 @@ def _without_repeats(hits: list[Hit]) -> Iterator[Hit]:
 def _repeats(hit: Hit, earlier: Hit) -> bool:
     if _same_lines(hit, earlier):
         return True
-    new, old = (_DIGITS.sub("0", one.message[:_COMPARED]) for one in (hit, earlier))
+    new, old = (_DIGITS.sub("0", each.message[:_COMPARED]) for each in (hit, earlier))
     return new in _DIGITS.sub("0", earlier.excerpt) or (hit.rule is earlier.rule and new.startswith(old))
 
 
-def _fill(text: Text, hit: Hit, known: Mapping[str, str]) -> str:
-    """Put the values in. Of `[this|that]` the first part whose values are all known is kept, if there is one."""
+def _parts_kept(text: str, known: Mapping[str, str]) -> str:
+    """Of `[this|that]` the first part whose values are all known is kept, if there is one."""
 
     def choose(match: re.Match[str]) -> str:
         return next((part for part in match[1].split("|") if all(map(known.get, _NAME.findall(part)))), "")
 
-    return _NAME.sub(lambda match: known[match[1]], _OPTIONAL.sub(choose, text_for(text, hit.traits)))
+    return _OPTIONAL.sub(choose, text)
+
+
+def _fill(text: str, known: Mapping[str, str]) -> str:
+    return _NAME.sub(lambda match: known[match[1]], _parts_kept(text, known))

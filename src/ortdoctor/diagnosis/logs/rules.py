@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.exits import SIGNAL_NUMBERS, WINDOWS_STATUSES, exit_finding
 from ortdoctor.diagnosis.logs.phrases import Phrase, phrases
 from ortdoctor.diagnosis.logs.sieve import Sieve
 from ortdoctor.findings import Cause
 
 _DATA = Path(__file__).with_name("data")
-_RULE_FILES = ("driver", "system", "packages", "libraries", "models", "gpu", "hints", "process", "harmless")
+_SHARED_FILES = ("common", "remedies")
 
 
 class Rank(IntEnum):
@@ -31,14 +32,20 @@ class Rank(IntEnum):
     NOTE = 6  # No failure, or none that can be named.
 
 
-# A text, or one for each maker or system. The first key that names a trait of the message counts, else "other".
+class Remedy(NamedTuple):
+    text: str
+    actions: tuple[Action, ...] = ()  # One whose purpose is a `[part]` that goes, goes with it.
+
+
+# A value, or one for each maker or system. The first key that names a trait of the message counts, else "other".
 Text = str | Mapping[str, "Text"]
+Remedies = Remedy | Mapping[str, "Remedies"]
 
 
-def text_for(text: Text, traits: Set[str]) -> str:
-    while not isinstance(text, str):
-        text = next((variant for key, variant in text.items() if not traits.isdisjoint(key.split())), text["other"])
-    return text
+def variant_for(value: Text | Remedies, traits: Set[str]) -> Any:
+    while isinstance(value, Mapping):
+        value = value[next((key for key in value if not traits.isdisjoint(key.split())), "other")]
+    return value
 
 
 @dataclass(frozen=True)
@@ -47,8 +54,9 @@ class Reading:
 
     cause: Cause
     summary: Text
-    remedy: Text
+    remedy: Remedies
     not_for: frozenset[str] = frozenset()  # The makers and systems with which this cannot be the cause.
+    component: Text = ""  # Without one it follows from the library that the message names, or from the cause.
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +84,10 @@ class Rulebook:
 
 @cache
 def rulebook() -> Rulebook:
-    common, remedies = _read("common"), _read("remedies")
-    tables = [item for file in _RULE_FILES for item in _read(file).items()]
+    common, remedies = map(read_data, _SHARED_FILES)
+    files = [read_data(path.stem) for path in sorted(_DATA.glob("*.toml")) if path.stem not in _SHARED_FILES]
+    files.sort(key=lambda file: file["order"])
+    tables = [(name, table) for file in files for name, table in file.items() if name != "order"]
     rules = (*_exit_rules(common, remedies), *(_rule(name, table, common, remedies) for name, table in tables))
     versions = {name: phrases(wordings) for name, wordings in common["versions"].items()}
     groups = [*(group for rule in rules for group in (rule.when, rule.near, rule.unless)), *versions.values()]
@@ -86,19 +96,37 @@ def rulebook() -> Rulebook:
     return Rulebook(rules, phrases(common["details"]), versions, traits, sieve)
 
 
-def _read(name: str) -> dict[str, Any]:
+@cache
+def read_data(name: str) -> dict[str, Any]:
     return tomllib.loads((_DATA / f"{name}.toml").read_text(encoding="utf-8"))
 
 
-def _rule(name: str, table: Mapping[str, Any], common: Mapping[str, Any], remedies: Mapping[str, Text]) -> Rule:
-    def remedy(text: Text) -> Text:
-        if isinstance(text, str):
-            return remedy(remedies[text]) if text in remedies else text
-        return {key: remedy(variant) for key, variant in text.items()}
+def _remedy(entry: Any, shared: Mapping[str, Any]) -> Remedies:
+    """A text, the name of a shared remedy, a table with an action, or one of these for each maker or system."""
+    if isinstance(entry, str):
+        return _remedy(shared[entry], shared) if entry in shared else Remedy(entry)
+    if "action" in entry:
+        return _with_actions(Remedy(entry.get("text", "")), entry)
+    return {key: _remedy(variant, shared) for key, variant in entry.items()}
 
+
+def _with_actions(remedy: Remedies, table: Mapping[str, Any]) -> Remedies:
+    """Add the table's `action`, and that of its `next` table."""
+    if "action" not in table:
+        return remedy
+    if not isinstance(remedy, Remedy):
+        return {key: _with_actions(variant, table) for key, variant in remedy.items()}
+    action = Action(Command(table["action"]), pack=table.get("pack"), purpose=table.get("purpose", ""))
+    if all(other.command is not action.command for other in remedy.actions):
+        remedy = Remedy(remedy.text, (*remedy.actions, action))
+    return _with_actions(remedy, table.get("next", {}))
+
+
+def _rule(name: str, table: Mapping[str, Any], common: Mapping[str, Any], remedies: Mapping[str, Any]) -> Rule:
     def reading(entry: Mapping[str, Any]) -> Reading:
+        remedy = _with_actions(_remedy(entry.get("remedy", ""), remedies), entry)
         not_for = frozenset(entry.get("not_for", "").split())
-        return Reading(Cause(entry["cause"]), entry["summary"], remedy(entry["remedy"]), not_for)
+        return Reading(Cause(entry["cause"]), entry["summary"], remedy, not_for, entry.get("component", ""))
 
     def wordings(key: str) -> list[str]:
         return [wording for entry in table.get(key, ()) for wording in common["lists"].get(entry, [entry])]
@@ -112,7 +140,7 @@ def _rule(name: str, table: Mapping[str, Any], common: Mapping[str, Any], remedi
     return Rule(name, rank, readings, phrases(when), phrases(wordings("near")), phrases(unless))
 
 
-def _exit_rules(common: Mapping[str, Any], remedies: Mapping[str, Text]) -> list[Rule]:
+def _exit_rules(common: Mapping[str, Any], remedies: Mapping[str, Any]) -> list[Rule]:
     """A rule for each status that `exits` knows, in every notation that shells and runtimes print."""
     exits = common["exits"]
     spellings: dict[int, list[str]] = {}
@@ -134,9 +162,10 @@ def _exit_rules(common: Mapping[str, Any], remedies: Mapping[str, Text]) -> list
     for status, wordings in spellings.items():
         found = exit_finding(status)
         rank = Rank.ENDING if found.cause is Cause.PROCESS_CRASH else Rank.LIKELY
-        remedy: Text = found.remedy
-        if status in exits["as_cudnn_does"]:
-            remedy = {"not_nvidia": remedies["step_by_step"], "other": found.remedy}
+        remedy: Remedies = Remedy(found.advice, found.actions)
+        if status in exits["special"]["statuses"]:
+            special = {trait: _remedy(entry, remedies) for trait, entry in exits["special"]["remedy"].items()}
+            remedy = {**special, "other": remedy}
         reading = Reading(found.cause, found.summary + exits["place"], remedy)
         rules.append(Rule(f"exit {status}", rank, (reading,), phrases(wordings), unless=unless))
     return rules

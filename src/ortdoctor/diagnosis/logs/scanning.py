@@ -152,13 +152,12 @@ def _traits(match: re.Match[bytes]) -> frozenset[str]:
 
     start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
     holds, traits = squeeze(match.string[start:end]).__contains__, set[str]()
-    for kind, choices in rulebook().traits.items():
+    for choices in rulebook().traits.values():
         signs = ((name, phrase) for name, wordings in choices.items() for phrase in wordings if phrase.may_be_in(holds))
         seen = [(distance(sign), name) for name, phrase in signs for sign in phrase.find(match.string, start, end)]
         if seen:
-            traits.add(nearest := min(seen)[1])
-            if kind == "makers" and nearest != "nvidia":
-                traits.add("not_nvidia")
+            nearest = min(seen)[1]
+            traits.update(name if name == nearest else f"not_{name}" for name in choices)
     return frozenset(traits)
 
 

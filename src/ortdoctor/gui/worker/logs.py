@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from ortdoctor.findings import Report, Severity
+from ortdoctor.findings import Severity
 from ortdoctor.gui.values import Fact, Result, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
-from ortdoctor.workflows.explain import explain, explain_file
+from ortdoctor.present.logs import explanation_report, named_in_log
+from ortdoctor.workflows.explain import Explanation, explain_file, explain_message
 
 _NEXT = "If something still fails, “Check an app” examines its folder."
 
 
 def explain_text(line: Line, text: str) -> Result:
-    return _result(explain(text))
+    return _result(explain_message(text))
 
 
 def explain_log(line: Line, path: str) -> Result:
     return _result(explain_file(path, line))._replace(subject=path)
 
 
-def _result(report: Report) -> Result:
+def _result(explanation: Explanation) -> Result:
+    report = explanation_report(explanation)
     if not report.findings:
         verdict = Verdict(Tone.NOTE, "No known cause was recognised", f"We do not guess. {_NEXT}")
     elif all(finding.severity is Severity.INFO for finding in report.findings):
@@ -26,8 +28,4 @@ def _result(report: Report) -> Result:
     else:
         order = "The likeliest root cause comes first." if len(report.findings) > 1 else ""
         verdict = Verdict(Tone.WARNING if report.ok else Tone.BAD, "Here is what the log shows", order)
-    versions = [f"{name} {version}" for name, version in report.details["versions"].items()]
-    named = {"Versions in the log": versions, "Libraries in the log": report.details["libraries"]}
-    return Result(
-        verdict, report.findings, tuple(Fact(label, ", ".join(all_)) for label, all_ in named.items() if all_)
-    )
+    return Result(verdict, report.findings, tuple(Fact(*named) for named in named_in_log(explanation).items()))

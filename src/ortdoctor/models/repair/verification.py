@@ -14,6 +14,7 @@ import psutil
 from onnx import ModelProto, NodeProto, helper
 
 from ortdoctor.children import HelperEvent
+from ortdoctor.facts.models import shape_text
 from ortdoctor.findings import Finding
 from ortdoctor.models import contract
 from ortdoctor.models.differences import difference
@@ -26,6 +27,7 @@ from ortdoctor.models.reading import Model
 from ortdoctor.models.repair.builder import Builder
 from ortdoctor.models.repair.rewrite import Rewrite, Trace
 from ortdoctor.models.runner import Feed, ModelRunner, save_arrays, take_arrays
+from ortdoctor.proof.prover import outcome_of
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _MOST_TRIALS, _FEWEST_TRIALS, _TRIAL_BYTES = 32, 8, 64 << 20
@@ -41,7 +43,7 @@ class Verification:
     none: int = 0
     unreached: dict[str, list[Hazard]] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
-    not_run: list[Finding] = field(default_factory=list)
+    not_run: Finding | None = None
     refusal: str = ""  # What ORT said to inputs on which both models failed.
 
 
@@ -114,24 +116,24 @@ def verify(
     lenient = any(hazard.step.op == "Reshape" for hazard in change.hazards)
     trials: list[_Trial | None] = []
 
-    def judge(event: HelperEvent) -> None:
+    def keep_trial(event: HelperEvent) -> None:
         if event["event"] == "ran":
             trials[event["feed"] :] = [_trial(repaired, event["results"], random, lenient)]
 
     with tempfile.TemporaryDirectory(prefix="ortdoctor-") as folder:
         request = {"folder": folder, "feeds": _saved_feeds(original, given, folder), "memory": _memory(original)}
-        run = runner.call("model_runs", request | {"sessions": jobs}, judge)
+        run = runner.call("model_runs", request | {"sessions": jobs}, keep_trial)
         if not run.last("finished") and (run.last("stage") or {}).get("name") in ("session", "run"):
             alone = runner.call("model_runs", request | {"sessions": jobs[1::2]})
             if watched := alone.last("watched"):
                 # It is the original that dies, as it may on an empty tensor. Spare it those inputs.
                 skip = [number for number, seen in enumerate(watched["runs"]) if _empty(seen, probes)]
                 jobs[0]["skip"] = jobs[2]["skip"] = skip
-                run = runner.call("model_runs", request | {"sessions": jobs}, judge)
+                run = runner.call("model_runs", request | {"sessions": jobs}, keep_trial)
             elif runner.call("model_runs", request | {"sessions": jobs[::2], "feeds": []}).last("finished"):
-                cause = runner.failure(alone)[0]
+                cause = runner.cause(outcome_of(alone, CPU_PROVIDER, runner.timeout))
                 return Verification(faults=[f"ORT does not run the copy: {cause.summary}", *cause.evidence])
-    if failure := runner.failure(run):
+    if failure := runner.failure(run, CPU_PROVIDER):
         return Verification(not_run=failure)
     return _verdict(change, trials, (run.last("watched") or {})["runs"], probes, victims)
 
@@ -169,7 +171,7 @@ def _malformed(model: Model, outputs: Feed) -> str:
         if (array := outputs.get(port.name)) is None:
             continue
         if port.shape and array.ndim != len(port.shape):
-            return f"'{port.name}' is {contract.shape_text(array.shape)}, not {contract.shape_text(port.shape)}"
+            return f"'{port.name}' is {shape_text(array.shape)}, not {shape_text(port.shape)}"
         if array.dtype.kind == "f" and np.isnan(array).any():
             return f"'{port.name}' holds NaN"
     return ""

@@ -1,0 +1,21 @@
+"""What the model commands do with their findings before they hand them out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ortdoctor.actions import Action, Command
+from ortdoctor.findings import Finding, by_importance
+
+_ON_A_MODEL = (Command.MODEL_CHECK, Command.MODEL_REPAIR, Command.MODEL_RUN)
+
+
+def about_model(path: str | os.PathLike[str], findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """In order, and with this model as the target of each action that needs one."""
+
+    def aimed(action: Action) -> Action:
+        return replace(action, target=action.target or os.fspath(path)) if action.command in _ON_A_MODEL else action
+
+    return by_importance(finding.advising(finding.advice, *map(aimed, finding.actions)) for finding in findings)
