@@ -106,7 +106,6 @@ def run_helper(
     timeout: float,
     python: Path | None = None,
     bare: bool = True,
-    isolated: bool = True,  # The old name of `bare`.
     environment: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     progress: Progress | None = None,
@@ -115,7 +114,7 @@ def run_helper(
     """Run `main(request, channel)` of `standalone/<name>.py` to its end. Raises OSError if `python` cannot start."""
     progress = progress or Progress()
     log.debug("helper %s starts under %s with %.2000s", name, python or sys.executable, request)
-    process = start(helper_command(name, python, bare and isolated), environment or child_environment(), cwd)
+    process = start(helper_command(name, python, bare), environment or child_environment(), cwd)
     assert process.stdin and process.stdout and process.stderr
     arrived: queue.SimpleQueue[HelperEvent | None] = queue.SimpleQueue()
     output = bytearray()

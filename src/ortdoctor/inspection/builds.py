@@ -13,7 +13,7 @@ from ortdoctor.facts.target import Interpreter, OrtBuild, version_numbers
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.providers.nvidia.libraries import parse_library_name
 from ortdoctor.standalone.installed import CPU_PROVIDER
-from ortdoctor.standalone.loader import CUDA_PROVIDER, DIRECTML_PROVIDER
+from ortdoctor.standalone.providers import CUDA_PROVIDER, DIRECTML_PROVIDER
 
 C_LIBRARY = re.compile(r"onnxruntime\.dll|libonnxruntime\.(?:so(?:\.[\d.]+)?|(?:[\d.]+\.)?dylib)", re.IGNORECASE)
 EXTENSION = re.compile(r"onnxruntime_pybind11_state(?:\.[\w-]+)?\.(?:so|pyd)", re.IGNORECASE)

@@ -32,7 +32,7 @@ def ask_python(name: str | Path | None) -> Python:
     if found is None:
         raise InputError(f"There is no Python at {name}.")
     try:
-        run = run_helper("which_python", {}, timeout=30, python=Path(found).absolute(), isolated=False)
+        run = run_helper("which_python", {}, timeout=30, python=Path(found).absolute(), bare=False)
     except OSError as failure:
         raise InputError(f"{found} cannot be started: {failure.strerror}.") from failure
     answer = run.last("python")

@@ -13,11 +13,11 @@ from ortdoctor.binaries.headers import Format
 from ortdoctor.platforms.linux import Linux
 from ortdoctor.platforms.platform import X86_64, CLibrary, Platform, System
 from ortdoctor.platforms.windows import Windows
+from ortdoctor.standalone.installed import ARCHITECTURES
 
 __all__ = ["X86_64", "CLibrary", "Platform", "System", "platform_of_format", "platform_of_system", "this_platform"]
 
 _KINDS = (Windows, Linux)
-_ARCHITECTURES = {"amd64": X86_64, "x86_64": X86_64, "aarch64": "arm64", "win32": "x86", "i686": "x86"}
 
 
 def platform_of_system(system: System, architecture: str = X86_64) -> Platform:
@@ -37,7 +37,7 @@ def this_platform() -> Platform:
     label = sysconfig.get_platform()
     machine = label.rpartition("-")[2]
     kind = next((kind for kind in _KINDS if label.startswith(kind.label_prefix)), Platform)
-    return kind(_ARCHITECTURES.get(machine, machine), _glibc() if kind is Linux else None, label)
+    return kind(ARCHITECTURES.get(machine, machine), _glibc() if kind is Linux else None, label)
 
 
 def _glibc() -> CLibrary | None:

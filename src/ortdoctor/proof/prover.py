@@ -56,11 +56,11 @@ def prove(subject: Subject, timeout: float = DEFAULT_TIMEOUT, progress: Progress
         "device": subject.device,
         "import_first": subject.import_first,
     }
-    return supervise("probe", request, subject, timeout, progress or Progress(), isolated=subject.pack is not None)
+    return supervise("probe", request, subject, timeout, progress or Progress(), bare=subject.pack is not None)
 
 
 def supervise(
-    helper: str, request: Mapping[str, object], subject: Subject, timeout: float, progress: Progress, *, isolated: bool
+    helper: str, request: Mapping[str, object], subject: Subject, timeout: float, progress: Progress, *, bare: bool
 ) -> Proof:
     """Run any helper that reports as `standalone/probe.py` does."""
 
@@ -74,7 +74,7 @@ def supervise(
         {**probe_files(), **request},
         timeout=timeout,
         python=subject.python,
-        isolated=isolated,
+        bare=bare,
         environment=subject.environment,
         progress=progress,
         on_event=on_event,

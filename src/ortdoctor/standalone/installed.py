@@ -67,7 +67,6 @@ class InstalledPack:
             self.abi: str = description["abi"]
             self.provider: str = spec["provider"]
             self.ort_version: str = spec["ort_version"]
-            self.cuda: int | None = spec.get("cuda")
             self.plugin: dict[str, Any] | None = spec.get("plugin")
             self.device_kinds = [kind.upper() for kind in (self.plugin or {}).get("device_kinds", ())]
             self.options: dict[str, str] = {**spec.get("options", {})}  # For the provider, below a caller's own.
@@ -151,6 +150,3 @@ def _read(path: str, version: int) -> dict[str, Any]:
 def mark_in_use(folder: str) -> int:
     """Keep a pack from being removed for as long as the returned descriptor is open."""
     return essentials.hold_open(os.path.join(folder, PACK_FILE))
-
-
-proven_abis = proven_keys  # An old form.

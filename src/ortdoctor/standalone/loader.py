@@ -7,8 +7,6 @@ import os
 import sys
 
 from .installed import CPU_PROVIDER, InstalledPack, mark_in_use
-from .providers import CUDA_PROVIDER as CUDA_PROVIDER
-from .providers import DIRECTML_PROVIDER as DIRECTML_PROVIDER
 from .providers import calls_for
 
 TYPE_CHECKING = False

@@ -11,7 +11,7 @@ from typing import Any
 from . import loader, reporting
 from .channel import Channel
 from .installed import CPU_PROVIDER, InstalledPack
-from .native import loaded_libraries
+from .platforms import linker
 from .sessions import error_text
 
 _FIRST_WITH_FALLBACK_SWITCH = (1, 16)
@@ -69,7 +69,7 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
             # That text only follows from the provider's absence, whose reason ORT has printed.
             raise loader.ProviderUnavailable(f"ORT would have run the probe without {provider}") from failure
         raise
-    channel.send("loaded", paths=loaded_libraries())
+    channel.send("loaded", paths=linker.loaded_libraries())
 
     channel.send("stage", name="run")
     with open(request["cases"], "rb") as file:
@@ -82,5 +82,5 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
     placed = {*session.get_providers()[:1], *(taker for _, _, taker in nodes)}
     if placed != {provider}:
         raise RuntimeError(f"ORT ran the probe on {', '.join(sorted(placed))}, not on {provider} alone")
-    channel.send("loaded", paths=loaded_libraries())
+    channel.send("loaded", paths=linker.loaded_libraries())
     channel.send("results", results=results)

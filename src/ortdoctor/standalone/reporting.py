@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 from .channel import Channel
 from .loader import NoDevice, ProviderUnavailable
-from .native import loaded_libraries
+from .platforms import linker
 from .sessions import error_text
 
 
@@ -17,7 +17,7 @@ def report_outcome(work: Callable[[dict[str, Any], Channel], None], request: dic
     try:
         work(request, channel)
     except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
-        channel.send("loaded", paths=loaded_libraries())
+        channel.send("loaded", paths=linker.loaded_libraries())
         dropped = isinstance(failure, ProviderUnavailable)
         channel.send("failed", error=error_text(failure), unavailable=dropped, no_device=isinstance(failure, NoDevice))
     else:

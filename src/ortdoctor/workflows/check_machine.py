@@ -16,7 +16,7 @@ from ortdoctor.machine.survey import survey as survey_machine
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import Subject, prove
 from ortdoctor.providers.report_rules import REPORT_RULES
-from ortdoctor.standalone.installed import find_active, python_abi
+from ortdoctor.standalone.installed import find_active, python_key
 from ortdoctor.workflows.check_remedies import judge_for_check
 from ortdoctor.workflows.check_result import MachineCheck
 from ortdoctor.workflows.status import status
@@ -38,7 +38,7 @@ def _check_store(static: bool, timeout: float, progress: Progress) -> MachineChe
         now = status(progress=progress)
     except FindingError as failure:
         return MachineCheck(survey_machine(progress), (failure.finding,))
-    pack = find_active(str(folders.home()), python_abi()) if now.active else None
+    pack = find_active(str(folders.home()), python_key()) if now.active else None
     result = MachineCheck(now.survey, now.findings, pack=pack.id if pack else None)
     if pack is None:
         setup = Action(Command.SETUP, purpose="For one")

@@ -90,7 +90,7 @@ def _prove_native(target: Target, build: OrtBuild, subject: Subject, timeout: fl
         "preload": [str(path) for path in reversed(linked) if _needs_preloading(target, path.name)],
     }
     with tempfile.TemporaryDirectory(prefix="ortdoctor-", ignore_cleanup_errors=True) as scratch:
-        return supervise("c_api", {**request, "scratch": scratch}, subject, timeout, progress, isolated=True)
+        return supervise("c_api", {**request, "scratch": scratch}, subject, timeout, progress, bare=True)
 
 
 def _needs_preloading(target: Target, library: str) -> bool:

@@ -17,10 +17,10 @@ from ortdoctor.actions import Action, Command
 from ortdoctor.children import HOOK_FOLDER, child_environment
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, error
-from ortdoctor.machine.pythons import Python, ask_python, describe_abi, own_python
+from ortdoctor.machine.pythons import Python, ask_python, describe_abi
 from ortdoctor.platforms import this_platform
-from ortdoctor.runtime.lookup import store_error
-from ortdoctor.standalone.installed import InstalledPack, UnreadableStore, find_active, mark_in_use, proven_abis
+from ortdoctor.runtime.lookup import pack_of_any_python, proven_pack
+from ortdoctor.standalone.installed import InstalledPack, mark_in_use
 from ortdoctor.standalone.platforms import launching, linker
 from ortdoctor.standalone.takeover import HOME_SETTING, PACK_SETTING, PYTHON_SETTING
 
@@ -80,7 +80,7 @@ def prepare(command: Sequence[str], pack_id: str | None = None, *, native: bool 
         raise InputError(f"{command[0]} was not found, or is not a program.{hint}")
     pack = _any_python(pack_id)
     if not native and (python := _python_behind(program, command[1:])):
-        if (own := _find(python.abi, pack_id)) is None:
+        if (own := proven_pack(pack_id, python.key)) is None:
             raise NeedsSetup(python, pack_id)
         pack = own
     whole, note = (program, *command[1:]), ""
@@ -99,16 +99,8 @@ def _runtime_folder(pack: InstalledPack) -> str:
     return os.path.join(pack.site, "onnxruntime", "capi")
 
 
-def _find(abi: str, pack_id: str | None) -> InstalledPack | None:
-    try:
-        return find_active(str(folders.home()), abi, pack_id)
-    except UnreadableStore as failure:
-        raise store_error(failure) from None
-
-
 def _any_python(pack_id: str | None) -> InstalledPack:
-    pack = _find(own_python().abi, pack_id)
-    pack = pack or next(filter(None, (_find(abi, pack_id) for abi in proven_abis(str(folders.home())))), None)
+    pack = pack_of_any_python(pack_id)
     if pack is None:
         if pack_id:
             from ortdoctor.workflows.context import Context, Options  # Too slow to import for every launch.

@@ -14,7 +14,7 @@ from ortdoctor.inspection.builds import C_LIBRARY
 from ortdoctor.platforms.loader.process import LoadState
 from ortdoctor.platforms.loader.windows import SYSTEM_FOLDER
 from ortdoctor.providers.nvidia.libraries import parse_library_name
-from ortdoctor.standalone.loader import DIRECTML_PROVIDER
+from ortdoctor.standalone.providers import DIRECTML_PROVIDER
 
 
 def conflict_findings(target: Target) -> Iterator[Finding]:

@@ -21,7 +21,7 @@ from ortdoctor.gui.parts import Banner, heading, order_tabs, restyle
 from ortdoctor.gui.values import Advice, Offer, Outcome, Question, Settings, Tone, Verdict
 from ortdoctor.gui.wizard.page import PageId, WizardPage
 from ortdoctor.gui.worker import tasks
-from ortdoctor.standalone.installed import CPU_PACK, UnreadableStore, find_active, python_abi
+from ortdoctor.standalone.installed import CPU_PACK, UnreadableStore, find_active, python_key
 
 if TYPE_CHECKING:
     from ortdoctor.actions import Action
@@ -104,7 +104,7 @@ class SetupWizard(QWizard):
     def is_needed(pack: str | None = None) -> bool:
         """Whether this Python has no active pack yet or, with `pack`, has not proven that one. It is quick."""
         try:
-            return find_active(str(folders.home()), python_abi(), pack) is None
+            return find_active(str(folders.home()), python_key(), pack) is None
         except UnreadableStore:
             return True
 

@@ -11,7 +11,7 @@ from ortdoctor.children import HelperRun
 from ortdoctor.errors import InputError
 from ortdoctor.facts.machine import Device, Driver, DriverState, Survey, Vendor
 from ortdoctor.providers.nvidia import drivers
-from ortdoctor.standalone.mounted_driver import off_path_folder
+from ortdoctor.standalone.providers.mounted_driver import off_path_folder
 
 _NEWEST_CUDA = (99, 0)
 _CUDA_STATES = {
