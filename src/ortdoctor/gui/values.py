@@ -161,7 +161,6 @@ class Result(NamedTuple):
     findings: tuple[Finding, ...] = ()
     facts: tuple[Fact, ...] = ()
     chain: tuple[ChainLink, ...] = ()
-    offers: frozenset[str] = frozenset()  # An old form of `actions`.
     subject: str = ""
     report: str = ""
     output: str = ""

@@ -8,7 +8,7 @@ from typing import Concatenate
 
 from PySide6.QtWidgets import QFrame, QWidget
 
-from ortdoctor.actions import Action, Command
+from ortdoctor.actions import Action
 from ortdoctor.gui.activity import Activity
 from ortdoctor.gui.buttons import CURES, ActionButton
 from ortdoctor.gui.cards import cards
@@ -91,9 +91,8 @@ class ExaminingPage(Page):
 
     def _banner_buttons(self, result: Result) -> list[QWidget]:
         on_cards = [self._aimed(action).arguments for finding in result.findings for action in finding.actions]
-        old_form = (Action(Command.UNDO if name == "undo" else Command(name)) for name in sorted(result.offers))
         buttons: list[QWidget] = []
-        for action in map(self._aimed, (*result.actions, *old_form)):
+        for action in map(self._aimed, result.actions):
             if action.arguments not in on_cards and (offered := self._button_for(action)):
                 buttons.append(button(offered.text, offered.press, "primary" if action.command in CURES else ""))
         return buttons
@@ -121,6 +120,4 @@ class ExaminingPage(Page):
         findings = (failure.finding,) if failure.finding else ()
         verdict = Verdict(Tone.BAD, "That did not work", "" if findings else failure.text)
         before = self.result or Result(verdict)
-        self.show_result(
-            Result(verdict, findings, offers=before.offers, actions=before.actions, subject=before.subject)
-        )
+        self.show_result(Result(verdict, findings, actions=before.actions, subject=before.subject))
