@@ -12,7 +12,7 @@ from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.external_data import is_external
 from ortdoctor.models.flow.declared import schema
 from ortdoctor.models.flow.interpreter import Flow
-from ortdoctor.models.flow.tensors import Body
+from ortdoctor.models.flow.tensors import Body, NodeStep
 from ortdoctor.models.functions import NodeNames
 
 # Shape inference reads the values of every input of these but the first, and cannot read external data.
@@ -24,7 +24,7 @@ def validity_findings(flow: Flow, name: NodeNames) -> Iterator[Finding]:
     mixed = [
         f"{name(step.node)} gets {_type_name(clash[0])} and {_type_name(clash[1])}"
         for step in flow.steps()
-        if step.op and (clash := _clash(step.op, step.opset, tuple(one.dtype if one else 0 for one in step.inputs)))
+        if step.op and (clash := _clash(step.op, step.opset, _input_types(step)))
     ]
     if mixed:  # Every type after the first clash is a guess, the outputs' included.
         summary = "An operator gets two types where it needs one, so ORT refuses to load the model."
@@ -75,3 +75,7 @@ def _external_sizes(body: Body, name: NodeNames) -> Iterator[str]:
         read = step.node.input[1:] if step.op in _READ_AT_LOAD or step.op.startswith("Reduce") else ()
         if external.intersection(step.node.input if step.op == "ConstantOfShape" else read):
             yield name(step.node)
+
+
+def _input_types(step: NodeStep) -> tuple[int, ...]:
+    return tuple(tensor.dtype if tensor else 0 for tensor in step.inputs)

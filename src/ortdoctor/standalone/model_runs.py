@@ -90,16 +90,14 @@ def _open(ort: Any, pack: InstalledPack, job: dict[str, Any], profile: str) -> A
     return open_model(ort, job["model"], job["provider"], pack, options)
 
 
-def open_model(ort: Any, path: str, provider: str, pack: InstalledPack, options: Any) -> Any:
+def open_model(ort: Any, model: str | bytes, provider: str, pack: InstalledPack, options: Any) -> Any:
     """ORT takes only a path that is UTF-8. Any other is read here, and its folder becomes the current one."""
-    try:
-        path.encode("utf-8")
-    except UnicodeEncodeError:
-        os.chdir(os.path.dirname(path))
+    if isinstance(model, str) and model.encode("utf-8", "ignore").decode("utf-8") != model:
+        os.chdir(os.path.dirname(model))
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", ".")
-        with open(path, "rb") as file:
-            return loader.open_session(ort, file.read(), provider, pack, options)
-    return loader.open_session(ort, path, provider, pack, options)
+        with open(model, "rb") as file:
+            model = file.read()
+    return loader.open_session(ort, model, provider, pack, options)
 
 
 def _save(numpy: Any, path: str, names: list[str], outputs: list[Any]) -> str:

@@ -24,16 +24,11 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
 
     def refusal(model: str, provider: str = CPU_PROVIDER) -> str:
         """Why ORT will not put the whole model on that provider; empty if it will."""
-        options = ort.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, FATAL_ONLY
+        options = _quiet_options(ort)
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         if provider != CPU_PROVIDER:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-        try:
-            loader.open_session(ort, bytes.fromhex(model), provider, pack, options)
-        except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
-            return error_text(failure)
-        return ""
+        return _refusal(ort, bytes.fromhex(model), provider, pack, options)
 
     # ORT has no call for its limits, so it is offered tiny models, newest first, until it takes one.
     limits = {
@@ -48,7 +43,9 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
     def load(provider: str) -> None:
         if request["model"]:
             channel.send("stage", name="session")
-            channel.send("opened", provider=provider, refusal=_load(ort, request["model"], provider, pack))
+            options = _quiet_options(ort)
+            options.add_session_config_entry("session.disable_prepacking", "1")  # It would read all external weights.
+            channel.send("opened", provider=provider, refusal=_refusal(ort, request["model"], provider, pack, options))
 
     load(CPU_PROVIDER)
     channel.send("stage", name="provider")
@@ -73,13 +70,15 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
         load(pack.provider)
 
 
-def _load(ort: Any, path: str, provider: str, pack: InstalledPack) -> str:
-    """Why ORT will not load the model as a program would; empty if it will."""
+def _quiet_options(ort: Any) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, FATAL_ONLY
-    options.add_session_config_entry("session.disable_prepacking", "1")  # It would read all the external weights.
+    return options
+
+
+def _refusal(ort: Any, model: str | bytes, provider: str, pack: InstalledPack, options: Any) -> str:
     try:
-        open_model(ort, path, provider, pack, options)
+        open_model(ort, model, provider, pack, options)
     except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
         return error_text(failure)
     return ""

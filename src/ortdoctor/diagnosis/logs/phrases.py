@@ -70,7 +70,8 @@ def _file_name(stems: str) -> bytes:
     """A shared library whose name starts with one of the stems, even if a line break falls inside it."""
 
     def any_of(starts: Iterable[str]) -> bytes:
-        return b"|".join(_wrapped(stem.rstrip(".")) + rb"(?=\s*+\.)" * stem.endswith(".") for stem in starts)
+        whole = rb"(?=\s*+\.)"  # A stem that ends in a dot is all of the name.
+        return b"|".join(_wrapped(stem.rstrip(".")) + (whole if stem.endswith(".") else b"") for stem in starts)
 
     # Every branch starts with a plain letter, which lets the search skip all other letters.
     bare = any_of(stem for stem in stems.split() if not stem.startswith("lib"))
