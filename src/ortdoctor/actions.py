@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
@@ -29,7 +30,7 @@ class Command(StrEnum):
 
 # What stands in a command line for a target that the user has to fill in.
 _PLACEHOLDERS = {
-    **dict.fromkeys((Command.FIX, Command.UNDO), "FOLDER"),
+    **dict.fromkeys((Command.CHECK, Command.FIX, Command.UNDO), "FOLDER"),
     **dict.fromkeys((Command.MODEL_CHECK, Command.MODEL_REPAIR, Command.MODEL_RUN), "MODEL"),
     Command.PACKS_IMPORT: "FILE",
 }
@@ -51,6 +52,8 @@ class Action:
         arguments = self.command.split()
         if target := self.target or _PLACEHOLDERS.get(self.command):
             arguments.append(target)
+        if self.command is Command.MODEL_REPAIR:
+            arguments += ["-o", f"{os.path.splitext(self.target)[0]}-repaired.onnx" if self.target else "OUT"]
         if self.pack:
             arguments += [self.pack] if self.command is Command.PACKS_USE else ["--pack", self.pack]
         if self.python:

@@ -170,3 +170,10 @@ def test_external_data_goes_with_the_copy(split, cpu_home, tmp_path):
     (path.parent / "w").unlink()
     [[(masks,)]] = run_in_ort([(str(tmp_path / "out.onnx"), [feeds["some"]], True)])
     assert masks.shape == (3, 1, 4, 4)
+
+
+def test_the_repair_that_a_check_names_can_be_run_as_it_stands(tmp_path):
+    path = HAZARDS["empty_reshape_wildcard"].build()[0].save(tmp_path)
+    [action] = check_model(path).findings[0].actions
+    assert ortdoctor(*action.arguments).status == 0
+    assert check_model(path.with_name(f"{path.stem}-repaired.onnx")).ok

@@ -25,6 +25,7 @@ from ortdoctor.models.graphs import domain_of, opsets
 from ortdoctor.models.loading import ended_while_loading, loading
 from ortdoctor.models.reading import Model
 from ortdoctor.models.runner import ModelRunner
+from ortdoctor.providers import provider_named
 from ortdoctor.standalone.installed import InstalledPack
 
 _IR, _OPSET, _ML_OPSET = "IR version", "opset", "ai.onnx.ml opset"
@@ -138,7 +139,7 @@ def with_pack(model: Model, used: list[Use], runner: ModelRunner, *, load: bool)
     """`load` has the pack load the whole file too, which must be safe to give it."""
     pack = runner.pack
     # What a compiler of whole graphs says of one node alone does not carry over.
-    ask_provider = "tensorrt" not in pack.provider.lower()
+    ask_provider = not provider_named(pack.provider).compiles_whole_graphs
     request = {"model": str(model.path) if load else None, "ask_provider": ask_provider}
     run = runner.call("model_support", request | _questions(model, used))
     said = run.last("limits")

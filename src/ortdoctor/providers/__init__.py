@@ -54,6 +54,7 @@ def provider_of(pack: PackSpec) -> Provider:
 def _stand_in(kind: type[Provider], name: str) -> Provider:
     provider = kind()
     provider.name, provider.title = name, name.removesuffix("ExecutionProvider")
+    provider.compiles_whole_graphs = "tensorrt" in name.lower()
     return provider
 
 

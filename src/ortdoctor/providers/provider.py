@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -37,11 +37,16 @@ class Provider:
     project: str | None = None  # The distribution of ONNX Runtime that has it built in.
     on_cpu = False
     through_graphics_api = False  # Whether it reaches a GPU of any maker through Direct3D or Vulkan.
+    compiles_whole_graphs = False  # If so, it has no fixed set of operators.
     library_groups: tuple[LibraryGroup, ...] = ()
 
     def component_of(self, library: str) -> str | None:
         """The component that a library of this file name belongs to, if it is the provider's or its driver's."""
         return None
+
+    def log_values(self, stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, str]:
+        """Further values for the texts of its log rules, from those of a message and the versions in its log."""
+        return {}
 
     def driver_link(self, survey: Survey, device: Device | None) -> DriverLink:
         if device and not self.through_graphics_api:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ortdoctor import words
@@ -79,6 +79,11 @@ class Cuda(_Nvidia):
     project = "onnxruntime-gpu"
     library_groups = (_CUDA, _CUDNN)
 
+    def log_values(self, stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, str]:
+        from ortdoctor.providers.nvidia.log_values import log_values
+
+        return log_values(stated, versions)
+
     @property
     def builds(self) -> BuildRules:
         from ortdoctor.providers.nvidia.build_rules import CudaBuildRules
@@ -95,4 +100,5 @@ class Cuda(_Nvidia):
 class TensorRtForRtx(_Nvidia):
     name = "NvTensorRTRTXExecutionProvider"
     title = "TensorRT for RTX"
+    compiles_whole_graphs = True
     library_groups = (_CUDA,)
