@@ -11,7 +11,20 @@ from ortdoctor import words
 from ortdoctor.gui.chain_view import ChainView, LibraryTree
 from ortdoctor.gui.values import Tone
 from ortdoctor.gui.window import PAGES
-from tests.gui.driving import causes, choose_file, click, dialog, drop, settle, text, until, verdict, visible, workers
+from tests.gui.driving import (
+    causes,
+    choose_file,
+    click,
+    dialog,
+    drop,
+    find_button,
+    settle,
+    text,
+    until,
+    verdict,
+    visible,
+    workers,
+)
 from tests.models.zoo import HAZARDS
 from tests.support import environments, real
 
@@ -77,7 +90,7 @@ def test_a_dropped_environment_is_checked_fixed_and_restored(window, simulate, t
     main = window()
     drop(main, environments.clone("g", tmp_path / "env"))
     assert verdict(main).state is Tone.BAD and causes(main)[0] == "library-missing"
-    assert broken_links(main) == ["CUDA", "cuDNN"]
+    assert broken_links(main) == ["CUDA"] and find_button(main, "cuDNN, 9").link[2:4] == (Tone.WARNING, "Not found")
     click(main, "Copy this report")
     assert "library-missing" in QApplication.clipboard().text()
     click(main, "Fix")

@@ -63,9 +63,9 @@ def _sentence(action: Action, offered: ActionButton | None, *, follows: bool) ->
 
 
 def cards(findings: Sequence[Finding], buttons: Buttons, *, unfolded: int = _MOST_CARDS, lead: bool = True) -> QLayout:
-    """Where they `lead` the screen, the first cure for an error has a primary button, on its first card alone."""
-    errors = (finding for finding in findings if lead and finding.severity is Severity.ERROR)
-    cures = ((finding, action) for finding in errors for action in finding.actions if action.command in CURES)
+    """Where they `lead` the screen, the first cure for a fault has a primary button, on its first card alone."""
+    faults = (finding for finding in findings if lead and finding.severity is not Severity.INFO)
+    cures = ((finding, action) for finding in faults for action in finding.actions if action.command in CURES)
     leader, main = next(cures, (None, None))
     layout = column(
         *(FindingCard(finding, buttons, main if finding is leader else None) for finding in findings[:unfolded])
