@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 import xxhash
+from packaging.utils import canonicalize_name
 
-from ortdoctor.inspection.distributions import canonical_name
 from ortdoctor.packs.catalogue import Catalogue
 
 _digests = {}
@@ -27,7 +27,7 @@ def with_hashes(server):
         entries = [
             {"filename": name, "url": server.address_of(name), "hashes": {"sha256": digest(path)}}
             for name, path in server.files.items()
-            if canonical_name(name.split("-")[0]) == project
+            if canonicalize_name(name.split("-")[0]) == project
         ]
         body = json.dumps({"meta": {"api-version": "1.0"}, "name": project, "files": entries}).encode()
         return entries and handler.reply(200, body, Content_Type="application/vnd.pypi.simple.v1+json")

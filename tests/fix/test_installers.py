@@ -38,7 +38,13 @@ def put_in(root, path):
     target, progress = inspect_target(root), Progress()
     pin = {name: toys.pin(path)[name] for name in ("size", "sha256")}
     archive = Archive(
-        part="runtime", system=target.system, project="tool", filename=path.name, unpacked=2**20, kept=2**20, **pin
+        part="runtime",
+        system=target.platform.nearest_system,
+        project="tool",
+        filename=path.name,
+        unpacked=2**20,
+        kept=2**20,
+        **pin,
     )
     stage = StagingArea(journal.staging_folder(root), Store(), None, None, progress)
     try:

@@ -125,3 +125,10 @@ def reading(path: Path) -> Iterator[Reader]:
         raise BadBinary(path, "is a folder" if stat.S_ISDIR(status.st_mode) else "is not an ordinary file")
     with open(path, "rb", buffering=0) as file:
         yield Reader(path, file, status.st_size)
+
+
+_ARCHITECTURE_TITLES = {"x86": "32-bit x86", "x86-64": "64-bit x86", "arm64": "64-bit Arm", "arm": "32-bit Arm"}
+
+
+def describe_architecture(architecture: str) -> str:
+    return _ARCHITECTURE_TITLES.get(architecture, architecture)

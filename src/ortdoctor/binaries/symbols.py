@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 import struct
+from contextlib import suppress
 
 from ortdoctor.binaries.headers import Format, Library, Reader, reading
+from ortdoctor.binaries.library import BadBinary, search_sections
 
+CONSTANTS = (".rodata", ".rdata")
 _MOST_NAMES = 1 << 16
 _LARGEST_TABLE = 32 << 20
 
@@ -48,3 +51,16 @@ def _pe_exports(reader: Reader, library: Library, pattern: re.Pattern[bytes]) ->
             ordinal = int.from_bytes(_at(reader, library, ordinals + 2 * index, 2), "little")
             found[match[0]] = int.from_bytes(_at(reader, library, functions + 4 * ordinal, 4), "little")
     return found
+
+
+def exports(library: Library | None, pattern: str) -> dict[str, bytes]:
+    """A file that cannot be read has none."""
+    with suppress(BadBinary, OSError):
+        return find_exports(library, pattern) if library else {}
+    return {}
+
+
+def search_constants(library: Library | None, pattern: bytes) -> re.Match[bytes] | None:
+    with suppress(BadBinary, OSError):
+        return search_sections(library, CONSTANTS, re.compile(pattern)) if library else None
+    return None

@@ -49,7 +49,7 @@ class WheelSources:
     """Only wheels that fit the target are offered. `trouble` is why the index did not answer, if it did not."""
 
     def __init__(self, packs: Iterable[PackSpec], target: Target, survey: Survey, index_url: str | None) -> None:
-        self.packs, self.system, self.platform = list(packs), target.system, target.platform
+        self.packs, self.system, self.platform = list(packs), target.platform.nearest_system, target.platform
         if self.platform.has_packs and self.platform.system is survey.platform.system:
             self.platform = replace(self.platform, libc=survey.platform.libc)  # It will run on this C library.
         self.trouble: Finding | None = None

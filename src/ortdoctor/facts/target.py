@@ -5,18 +5,23 @@ The small records are named tuples, which cost a tenth of a dataclass at import:
 
 from __future__ import annotations
 
+import csv
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+from packaging.utils import canonicalize_name
 
 from ortdoctor.binaries.library import Library
-from ortdoctor.platforms import Platform, System, this_platform
+from ortdoctor.platforms import Platform, this_platform
+from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load
-from ortdoctor.providers.nvidia.fatbin import GpuCode
 
 Version = tuple[int, ...]
+_Facts = TypeVar("_Facts")
 
 
 def version_numbers(text: str) -> Version:
@@ -34,14 +39,11 @@ class TargetKind(StrEnum):
 
 
 class LoadPurpose(StrEnum):
-    """What a library is loaded for, in the order of loading."""
+    """What a library is loaded for, in the order of loading. Providers add parts of their own."""
 
     PROGRAM = "program"
-    TORCH = "torch"
     PRELOAD = "preload"
     RUNTIME = "runtime"
-    CUDA = "cuda"
-    TENSORRT = "tensorrt"
 
 
 class Interpreter(NamedTuple):
@@ -70,6 +72,22 @@ class Distribution(NamedTuple):
     requires: tuple[str, ...] = ()
 
 
+def required_name(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
+
+
+def recorded_files(disk: Disk, distribution: Distribution) -> dict[str, int | None]:
+    """Each file that it installed, relative to site-packages, with its size."""
+    files: dict[str, int | None] = {}
+    try:
+        for row in csv.reader(disk.text(distribution.folder / "RECORD").replace("\0", "").splitlines()):
+            if len(row) == 3:
+                files[row[0].replace("\\", "/")] = int(row[2]) if re.fullmatch("[0-9]{1,18}", row[2]) else None
+    except csv.Error:
+        return {}
+    return files
+
+
 class OrtPackage(NamedTuple):
     """A distribution that installs the `onnxruntime` folder, and which of its files are no longer as it wrote them."""
 
@@ -90,66 +108,19 @@ class OrtBuild:
     version: str | None
     core: Path | None  # The Python extension or the C library; None if it is gone.
     c_library: Path | None
-    cuda_provider: Path | None  # Where it should be, if a GPU build has lost it.
-    tensorrt_provider: Path | None
     provider: str  # ORT's name for the one that this build is for.
+    libraries: Mapping[str, Path]  # Each `providers_NAME` library in the folder, by its NAME.
+    part: str = LoadPurpose.RUNTIME  # What its provider's loads are filed under.
+    provider_library: Path | None = None  # Where it should be, if it is lost. None for a provider that is built in.
     package: str | None = None  # The distribution that the files say they belong to.
-    cuda: int | None = None
-    cudnn: int | None = None
-    needs: tuple[str, ...] = ()  # The NVIDIA libraries without which CUDA cannot be used.
-    optional: tuple[str, ...] = ()  # Those that it opens by name for a few operators.
     abi: str | None = None  # Such as "cp311".
-    other_providers: tuple[str, ...] = ()  # Such as "openvino": there, but not examined.
     numpy1_only: bool = False
-    core_lacks_cuda: bool = False  # It is a build without CUDA, although the CUDA provider lies beside it.
+    core_lacks_provider: bool = False  # It is built without the provider whose library lies beside it.
 
     @property
     def site(self) -> Path:
         """For a Python package, the folder that holds it: site-packages, or a frozen app's own."""
         return self.folder.parent.parent
-
-    @property
-    def provider_library(self) -> Path | None:
-        """Where it should be, if the build has lost it. None for a provider that is built in."""
-        return self.cuda_provider
-
-    @property
-    def core_lacks_provider(self) -> bool:
-        return self.core_lacks_cuda
-
-    @property
-    def part(self) -> str:
-        """What its provider's loads are filed under."""
-        return self.provider.removesuffix("ExecutionProvider").lower()
-
-
-class Cudnn(NamedTuple):
-    """The cuDNN that would be used. Its file names are the same for every CUDA, so `cuda` is read from its code."""
-
-    front: Path
-    major: int
-    cuda: int | None
-    parts: tuple[tuple[Path, Version | None], ...]  # The front and its sub-libraries, each with its version if known.
-    intruders: tuple[Path, ...] = ()  # Parts that it loads although its release has none, and so are another's.
-
-    @property
-    def version(self) -> Version | None:
-        return next((version for _, version in self.parts if version), None)
-
-    def without_intruders(self) -> Cudnn:
-        return self._replace(parts=tuple(part for part in self.parts if part[0] not in self.intruders), intruders=())
-
-
-class Torch(NamedTuple):
-    version: str
-    folder: Path
-    cuda: Version | None  # None for a build without CUDA.
-    cudnn: Version | None = None  # The one that came with it.
-    cudnn_folder: Path | None = None
-
-    @property
-    def cuda_major(self) -> int | None:
-        return self.cuda[0] if self.cuda else None
 
 
 @dataclass(frozen=True)
@@ -163,25 +134,13 @@ class Target:
     ort_packages: tuple[OrtPackage, ...] = ()
     build: OrtBuild | None = None
     has_numpy: bool = False
-    torch: Torch | None = None
     loads: tuple[Load, ...] = ()
-    only_through_torch: tuple[str, ...] = ()  # What ORT finds only if PyTorch is imported first.
-    cudnn: Cudnn | None = None
-    cudnn_without_torch: Cudnn | None = None  # The one that ORT loads if it comes before PyTorch.
-    qt_runtimes: tuple[Library, ...] = ()  # Copies of msvcp140.dll that importing Qt would load.
-    gpu_code: tuple[tuple[Path, GpuCode], ...] = ()
-    nearby: tuple[Path, ...] = ()  # Every NVIDIA library in a searched or a spare folder, of any version.
-    within_reach: tuple[Path, ...] = ()  # Those in a searched folder, or loaded.
+    bundled_runtimes: tuple[Library, ...] = ()  # Copies of the C++ runtime that other packages would load.
+    provider_facts: tuple[object, ...] = ()  # What providers have found, each as a type of its own.
     unreadable: tuple[tuple[Path, str], ...] = ()
     other_builds: tuple[Path, ...] = ()  # Folders in an app's that hold another ORT for the same system.
     namesake: Path | None = None  # An `onnxruntime.py` that Python imports in place of the package.
-    platform_file: Path | None = (
-        None  # The one that shows the platform, if any can be read.
-    )
-
-    @property
-    def system(self) -> System:
-        return self.platform.system or System.LINUX
+    platform_file: Path | None = None  # The one that shows the platform, if any can be read.
 
     @property
     def foreign(self) -> bool:
@@ -193,14 +152,11 @@ class Target:
         """The libraries of ONNX Runtime and of the provider that it is built for."""
         return self.loads_of(LoadPurpose.RUNTIME, *([self.build.part] if self.build else []))
 
-    @property
-    def cuda_provider_version(self) -> str | None:
-        """The CUDA provider outlives a package that overwrites the rest, so its release may not be the build's."""
-        if self.build is None:
-            return None
-        site = self.build.folder.parent.parent
-        owners = [one for one in self.distributions if one.name == "onnxruntime-gpu" and one.folder.parent == site]
-        return owners[0].version if len(owners) == 1 else self.build.version
+    def facts(self, kind: type[_Facts]) -> _Facts | None:
+        return next((facts for facts in reversed(self.provider_facts) if isinstance(facts, kind)), None)
+
+    def with_facts(self, facts: object) -> Target:
+        return replace(self, provider_facts=(*self.provider_facts, facts))
 
     @property
     def is_gutted(self) -> bool:

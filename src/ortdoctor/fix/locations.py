@@ -8,10 +8,9 @@ from pathlib import Path
 
 from ortdoctor import words
 from ortdoctor.errors import FindingError, InputError
-from ortdoctor.facts.target import Distribution, Interpreter, Target, TargetKind
+from ortdoctor.facts.target import Distribution, Interpreter, Target, TargetKind, recorded_files
 from ortdoctor.findings import Cause, error
 from ortdoctor.inspection.builds import C_LIBRARY
-from ortdoctor.inspection.distributions import recorded_files
 from ortdoctor.platforms.loader.disk import Disk
 
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-import platform
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from ortdoctor.binaries.frozen import is_one_file_build
-from ortdoctor.binaries.library import Format, Library
+from ortdoctor.binaries.library import Library
 from ortdoctor.inspection.builds import C_LIBRARY, EXTENSION, PROVIDER
-from ortdoctor.inspection.interpreters import executable_in
-from ortdoctor.platforms import System
+from ortdoctor.platforms import Platform, platform_of_format, platform_of_name, this_platform
 from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.platforms.python_layouts import executable_in
+from ortdoctor.providers import PROVIDERS
 
 _DEPTH, _MOST_FOLDERS, _MOST_PROGRAMS = 6, 5000, 200
 _ACCESSORY = re.compile("unins|setup|install|update|crash|createdump|redist", re.IGNORECASE)
@@ -22,7 +22,7 @@ _MANAGED_ORT = "Microsoft.ML.OnnxRuntime.dll"
 
 
 class App(NamedTuple):
-    system: System
+    platform: Platform
     home: Path  # The program's folder.
     program: Library | None
     ort_folder: Path | None  # None if the app expects to find ORT on the search path.
@@ -58,16 +58,19 @@ def find_app(disk: Disk, top: Path, chosen: Path | None = None) -> App | None:
     linked = _linked_name(program)
     if best is None and not linked and not disk.find(home, _MANAGED_ORT):
         return None
-    sample = best.name if best else linked or (".so" if program and program.format is Format.ELF else ".dll")
-    system = System.WINDOWS if sample.lower().endswith((".dll", ".pyd")) else System.LINUX
-    if program and (program.format is Format.PE) != (system is System.WINDOWS):
+    sample = best.name if best else linked
+    # With no native file at all, only .NET's assembly has given ORT away.
+    platform = (
+        platform_of_format(program.format) if program and not sample else platform_of_name(sample or _MANAGED_ORT)
+    )
+    if program and program.format is not platform.binary_format:
         program, linked = None, None
     # .NET Framework knows nothing of `runtimes`, and leaves the search to Windows. Later versions open a path.
     if not linked and (best is None or (program and program.managed and not _is_modern_dotnet(disk, program))):
-        linked = "onnxruntime.dll" if system is System.WINDOWS else "libonnxruntime.so"
+        linked = platform.library_file("onnxruntime")
     frozen = best is not None and any(EXTENSION.fullmatch(name) for name in disk.names(best.parent))
     others = _other_builds(disk, best, files, program) if best and best != chosen and not linked else ()
-    return App(system, home, program, best and best.parent, frozen, None if frozen else linked, folders, others)
+    return App(platform, home, program, best and best.parent, frozen, None if frozen else linked, folders, others)
 
 
 def _without_neighbours(disk: Disk, top: Path, folders: tuple[Path, ...], named: Library | None) -> tuple[Path, ...]:
@@ -77,7 +80,7 @@ def _without_neighbours(disk: Disk, top: Path, folders: tuple[Path, ...], named:
     foreign: set[Path] = set()
     for folder in folders[1:]:  # Each comes after its parent.
         own = folder.relative_to(top).parts[0] in _LIBRARY_FOLDERS or any(
-            one.is_relative_to(folder) for one in searched
+            place.is_relative_to(folder) for place in searched
         )
         if not own and (folder.parent in foreign or _holds_a_program(disk, folder)):
             foreign.add(folder)
@@ -119,14 +122,14 @@ def _likelihood(disk: Disk, program: Library) -> tuple[bool, ...]:
 def _fit(disk: Disk, path: Path, program: Library | None) -> tuple[bool, ...]:
     """NuGet leaves a copy for every system and processor. Of equals the first, which is the nearest, is taken."""
     library = disk.sound_library(path)
-    windows = program.format is Format.PE if program else os.name == "nt"
-    native = "arm64" if platform.machine().lower() in ("arm64", "aarch64") else "x86-64"
-    machine = program.machine if program and not program.any_cpu else native
+    wanted = platform_of_format(program.format) if program else this_platform()
+    machine = program.machine if program and not program.any_cpu else this_platform().architecture
+    known = [f"providers_{provider.builds.part}" for provider in PROVIDERS]
     return (
         not path.name.endswith(".dylib"),
-        (".so" not in path.name) == windows,
+        platform_of_name(path.name).system is wanted.system,
         not PROVIDER.fullmatch(path.name),
         # A damaged copy is still the one that is meant, if its folder says so.
         library.machine == machine if library else not re.search(r"-(?:arm|x86\b)|android", path.parent.parent.name),
-        any("providers_cuda" in name for name in disk.names(path.parent)),
+        any(stem in name for name in disk.names(path.parent) for stem in known),
     )

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import csv
 import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ortdoctor.facts.target import Distribution, OrtPackage
+from packaging.utils import canonicalize_name
+
+from ortdoctor.facts.target import Distribution, OrtPackage, recorded_files
 from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.providers import PROVIDERS
 
-# The rest of the package is tools and samples, which people delete to save space; TensorRT's provider too.
-_ESSENTIAL = re.compile(r"onnxruntime/(?:__init__\.py|capi/(?!.*tensorrt)[^/]+(?<!\.pyc))")
-
-
-def canonical_name(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
-def required_name(requirement: str) -> str:
-    return canonical_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
+# The rest of the package is tools and samples, which people delete to save space; side providers too.
+_SIDE_PARTS = "|".join(part for provider in PROVIDERS for part in provider.builds.side_parts)
+_ESSENTIAL = re.compile(rf"onnxruntime/(?:__init__\.py|capi/(?!.*(?:{_SIDE_PARTS}))[^/]+(?<!\.pyc))")
 
 
 def read_distributions(disk: Disk, sites: Iterable[Path]) -> tuple[Distribution, ...]:
@@ -31,7 +26,7 @@ def read_distributions(disk: Disk, sites: Iterable[Path]) -> tuple[Distribution,
             if entry.endswith(".dist-info") and not entry.startswith("~"):
                 name, _, version = entry.removesuffix(".dist-info").rpartition("-")
                 requires = tuple(_requirements(disk, site / entry / "METADATA"))
-                found.append(Distribution(canonical_name(name or version), version, site / entry, requires))
+                found.append(Distribution(canonicalize_name(name or version), version, site / entry, requires))
     return tuple(found)
 
 
@@ -47,18 +42,6 @@ def _requirements(disk: Disk, metadata: Path) -> Iterator[str]:
                     yield line.partition(":")[2].strip()
     except OSError as failure:
         disk.note(metadata, failure)
-
-
-def recorded_files(disk: Disk, distribution: Distribution) -> dict[str, int | None]:
-    """Each file that it installed, relative to site-packages, with its size."""
-    files: dict[str, int | None] = {}
-    try:
-        for row in csv.reader(disk.text(distribution.folder / "RECORD").replace("\0", "").splitlines()):
-            if len(row) == 3:
-                files[row[0].replace("\\", "/")] = int(row[2]) if re.fullmatch("[0-9]{1,18}", row[2]) else None
-    except csv.Error:
-        return {}
-    return files
 
 
 def read_ort_packages(disk: Disk, distributions: Iterable[Distribution]) -> tuple[OrtPackage, ...]:

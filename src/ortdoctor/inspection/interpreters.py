@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortdoctor.facts.target import Interpreter, TargetKind
-from ortdoctor.platforms import System
+from ortdoctor.platforms import Platform, platform_of_name, this_platform
 from ortdoctor.platforms.loader.disk import Disk
 
 PYTHON_NAME = re.compile(r"(?:python|pypy)w?(?:3(?:\.\d+t?)?)?(?:\.exe)?", re.IGNORECASE)
-_EXECUTABLES = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 _VERSIONED = re.compile(r"python3\.?(\d{1,2})(t?)m?(?:\.dll|\._pth|\.exe)?", re.IGNORECASE)
 
 # The install manager from the Store is packaged too, but the Pythons that it starts are not.
@@ -24,47 +23,44 @@ _Release = tuple[int, bool]  # Python 3's minor version, and whether it is free-
 
 class Installation(NamedTuple):
     kind: TargetKind
-    system: System
+    platform: Platform
     interpreter: Interpreter
     program: Path  # The file that really runs: not a link, and not a virtual environment's launcher.
 
 
-def executable_in(folder: Path) -> Path | None:
-    portable = (name for name in ("python", "python3") if os.path.isfile(folder / f"{name}._pth"))
-    return next((folder / name for name in (*_EXECUTABLES, *portable) if os.path.lexists(folder / name)), None)
-
-
 def read_installation(disk: Disk, executable: Path, environment: Mapping[str, str]) -> Installation:
-    windows = executable.suffix.lower() == ".exe"
-    foreign = windows != (os.name == "nt")
+    platform = platform_of_name(executable.name)
+    at_top, foreign = platform.python_at_top, platform.system is not this_platform().system
     venv = next((folder for folder in executable.parents[:2] if os.path.isfile(folder / "pyvenv.cfg")), None)
     settings = _settings(disk.text(venv and venv / "pyvenv.cfg"))
     program = Path(os.path.realpath(executable))
     home = Path(settings["home"]) if settings.get("home") and "\0" not in settings["home"] else None
-    if windows and home and os.path.isfile(home / "python.exe"):
+    if at_top and home and os.path.isfile(home / "python.exe"):
         program = home / "python.exe"
-    base = program.parent if windows else home.parent if home else program.parent.parent
+    base = program.parent if at_top else home.parent if home else program.parent.parent
     # From 3.11 on, a ._pth file that is named after the executable makes a Python portable on Linux too.
-    named = None if windows or venv else disk.find(executable.parent, f"{executable.name}._pth")
+    named = None if at_top or venv else disk.find(executable.parent, f"{executable.name}._pth")
     prefix = venv or (named.parent if named else base)
-    gone = not os.path.exists(program) or (windows and home is not None and program.parent != home)
+    gone = not os.path.exists(program) or (at_top and home is not None and program.parent != home)
 
     release = _release(disk, program, prefix, settings)
-    own = _site_folders(disk, prefix, release, windows)
+    version = _version_text(release)
+    own = platform.site_folders(disk, prefix, version)
     if named and release:
-        own = [prefix / f"lib/python3.{release[0]}{'t' * release[1]}/site-packages"]
-    path_file = _path_file(disk, program) if windows and not venv else named
+        own = [prefix / f"lib/python{version}/site-packages"]
+    path_file = _path_file(disk, program) if at_top and not venv else named
     if path_file:
         lines = [line.strip() for line in disk.text(path_file).splitlines()]
         reads_pth_files = "import site" in lines
         sites = [*_listed_folders(disk, path_file), *(_with_pth_folders(disk, own) if reads_pth_files else ())]
     else:
         reads_pth_files, variables = True, {} if foreign else environment
-        user = _user_site(variables, release, windows)
+        user_site = platform.user_site(variables, version)
+        user = [user_site] if user_site and version and not variables.get("PYTHONNOUSERSITE") else []
         if not venv:
             standard = user + own
         elif settings.get("include-system-site-packages", "").lower() == "true":
-            standard = own + user + _site_folders(disk, base, release, windows)
+            standard = own + user + platform.site_folders(disk, base, version)
         else:
             standard = own
         extra = [Path(os.path.abspath(entry)) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
@@ -82,17 +78,21 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
         path_file,
         reads_pth_files,
         str(home or program) if gone and not foreign else None,
-        packaged=windows and bool(_FROM_THE_STORE.search(f"{settings.get('home') or program.parent}/")),
-        managed_by=None if venv or conda else _management_marker(prefix, release),
+        packaged=at_top and bool(_FROM_THE_STORE.search(f"{settings.get('home') or program.parent}/")),
+        managed_by=None if venv or conda else _management_marker(prefix, version),
     )
     kind = TargetKind.VENV if venv else TargetKind.CONDA if conda else TargetKind.INTERPRETER
-    return Installation(kind, System.WINDOWS if windows else System.LINUX, interpreter, program)
+    return Installation(kind, platform, interpreter, program)
 
 
-def _management_marker(prefix: Path, release: _Release | None) -> Path | None:
-    name = f"python3.{release[0]}{'t' * release[1]}" if release else ""
+def _management_marker(prefix: Path, version: str) -> Path | None:
+    name = f"python{version}"
     markers = (prefix / folder / "EXTERNALLY-MANAGED" for folder in (f"lib/{name}", f"lib64/{name}", "Lib"))
     return next(filter(os.path.isfile, markers), None)
+
+
+def _version_text(release: _Release | None) -> str:
+    return f"3.{release[0]}{'t' if release[1] else ''}" if release else ""
 
 
 def _settings(text: str) -> dict[str, str]:
@@ -113,32 +113,6 @@ def _release(disk: Disk, program: Path, prefix: Path, settings: Mapping[str, str
     beside = (name for name in disk.names(program.parent) if name.lower().endswith((".dll", "._pth")))
     names = (program.name, *linked, *([f"python{remembered[0]}"] if remembered else ()), *beside)
     return next(filter(None, map(_named_release, (*names, *disk.names(prefix / "lib")))), None)
-
-
-def _site_folders(disk: Disk, prefix: Path, release: _Release | None, windows: bool) -> list[Path]:
-    if windows:
-        return [disk.descend(prefix, "Lib/site-packages") or prefix / "Lib/site-packages"]
-    name = f"python3.{release[0]}{'t' * release[1]}" if release else ""
-    # Debian's own Python calls them dist-packages, and Fedora's divides them between lib and lib64.
-    places = [f"local/lib/{name}/dist-packages", f"local/lib64/{name}/site-packages", f"local/lib/{name}/site-packages"]
-    places += [f"lib/{name}/site-packages", f"lib64/{name}/site-packages", "lib/python3/dist-packages"]
-    found: dict[str, Path] = {}
-    for place in places:
-        if os.path.isdir(prefix / place):
-            found.setdefault(os.path.realpath(prefix / place), prefix / place)
-    folders = list(found.values())
-    # Packages installed for another version are still read, so that the mismatch can be named.
-    others = (prefix / "lib" / other / "site-packages" for other in disk.names(prefix / "lib") if _named_release(other))
-    return folders or [folder for folder in others if os.path.isdir(folder)][:1]
-
-
-def _user_site(environment: Mapping[str, str], release: _Release | None, windows: bool) -> list[Path]:
-    home = environment.get("APPDATA" if windows else "HOME")
-    base = environment.get("PYTHONUSERBASE") or (home and os.path.join(home, "Python" if windows else ".local"))
-    if not base or not release or environment.get("PYTHONNOUSERSITE"):
-        return []
-    version = f"{release[0]}{'t' * release[1]}"
-    return [Path(base, f"Python3{version}" if windows else f"lib/python3.{version}", "site-packages")]
 
 
 def _path_file(disk: Disk, program: Path) -> Path | None:

@@ -15,10 +15,11 @@ from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, error
 from ortdoctor.inspection.apps import App, find_app
 from ortdoctor.inspection.builds import C_LIBRARY, EXTENSION, PROVIDER
-from ortdoctor.inspection.interpreters import PYTHON_NAME, Installation, executable_in, read_installation
+from ortdoctor.inspection.interpreters import PYTHON_NAME, Installation, read_installation
 from ortdoctor.inspection.pyenv import behind_shim
-from ortdoctor.platforms import System
+from ortdoctor.platforms import platform_of_name
 from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.platforms.python_layouts import executable_in
 
 _WHAT_TO_GIVE = "Give a virtual or conda environment, a Python interpreter, or the folder of an app."
 
@@ -72,7 +73,7 @@ def locate(path: Path, environment: Mapping[str, str]) -> tuple[Installation | A
         elif app.frozen and app.ort_folder:
             executable = _owner_of(app.ort_folder.parent.parent)
         if app and not executable:
-            exact = disk if app.system is System.WINDOWS else Disk(fold_case=False)
+            exact = disk if app.platform.folds_case else Disk(fold_case=False)
             exact.unreadable = disk.unreadable
             return app, exact
         if executable is None:
@@ -80,7 +81,7 @@ def locate(path: Path, environment: Mapping[str, str]) -> tuple[Installation | A
                 _refuse_one_file_build(folder / name)
             unseen = "".join(f" {place} cannot be read." for place in list(disk.unreadable)[:3])
             raise InputError(f"There is no Python and no ONNX Runtime in {folder}.{unseen} {_WHAT_TO_GIVE}")
-    disk = Disk(fold_case=executable.suffix.lower() == ".exe")
+    disk = Disk(fold_case=platform_of_name(executable.name).folds_case)
     return read_installation(disk, executable, environment), disk
 
 

@@ -27,7 +27,7 @@ def hooked_libraries(disk: Disk, python: Interpreter) -> list[Path]:
     return [Path(os.path.normpath(site / name)) for name in listed if isinstance(name, str) and "\0" not in name]
 
 
-def precedes_torch(disk: Disk, python: Interpreter) -> bool:
+def precedes_first_imports(disk: Disk, python: Interpreter) -> bool:
     return _read_list(disk, python)[1].get("before_torch") is True
 
 

@@ -15,7 +15,16 @@ from ortdoctor.platforms.platform import X86_64, CLibrary, Platform, System
 from ortdoctor.platforms.windows import Windows
 from ortdoctor.standalone.installed import ARCHITECTURES
 
-__all__ = ["X86_64", "CLibrary", "Platform", "System", "platform_of_format", "platform_of_system", "this_platform"]
+__all__ = [
+    "X86_64",
+    "CLibrary",
+    "Platform",
+    "System",
+    "platform_of_format",
+    "platform_of_name",
+    "platform_of_system",
+    "this_platform",
+]
 
 _KINDS = (Windows, Linux)
 
@@ -29,6 +38,12 @@ def platform_of_system(system: System, architecture: str = X86_64) -> Platform:
 def platform_of_format(binary_format: Format, architecture: str = X86_64) -> Platform:
     kind = next(kind for kind in _KINDS if kind.binary_format is binary_format)
     return kind(architecture, kind.usual_libc)
+
+
+def platform_of_name(file_name: str) -> Platform:
+    """The one whose programs and libraries are named like this. The last kind takes any name."""
+    kind = next(kind for kind in _KINDS if file_name.lower().endswith(kind.file_endings))
+    return kind(X86_64, kind.usual_libc)
 
 
 @cache

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from ortdoctor.binaries.headers import Format, Library
+from ortdoctor.binaries.headers import Format, Library, describe_architecture
 from ortdoctor.findings import Cause, Finding, error
+from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.platforms.loader.process import Load, Process, ProcessStart
 
 X86_64 = "x86-64"  # Architectures go by the names that `binaries` gives them.
 
 
-_ARCHITECTURE_TITLES = {"x86": "32-bit x86", X86_64: "64-bit x86", "arm64": "64-bit Arm", "arm": "32-bit Arm"}
+_SYSTEMS_OWN = re.compile(r"^(?:/usr)?/lib(?:32|64|x32)?/(?!python)|/windows/(?:system32|syswow64)/", re.IGNORECASE)
 
 
-def describe_architecture(architecture: str) -> str:
-    return _ARCHITECTURE_TITLES.get(architecture, architecture)
+def is_the_systems(path: Path) -> bool:
+    """Whether the file is in the system's own folders, where nobody should replace or delete it by hand."""
+    return bool(_SYSTEMS_OWN.search(path.as_posix()))
 
 
 class System(StrEnum):
@@ -51,6 +55,11 @@ class Platform:
     graphics_api: ClassVar[str] = "Vulkan"
     drivers_bring_graphics_api: ClassVar[bool] = False
     python_in_venv: ClassVar[str] = "bin/python"
+    searches_beside_program: ClassVar[bool] = False
+    has_own_onnxruntime: ClassVar[bool] = False
+    how_to_get_a_library: ClassVar[str] = "Install the system package that provides it."
+    file_endings: ClassVar[tuple[str, ...]] = ("",)
+    python_at_top: ClassVar[bool] = False  # Whether a Python lies in its prefix, and a venv has only a launcher for it.
     venv_scripts: ClassVar[str] = "bin"
     venv_headers: ClassVar[str] = "include"
 
@@ -66,6 +75,11 @@ class Platform:
     def can_be_checked(self) -> bool:
         """A 32-bit program has no pack, but is a usual fault on a platform that has."""
         return self.has_packs or (self.architecture == "x86" and replace(self, architecture=X86_64).has_packs)
+
+    @property
+    def nearest_system(self) -> System:
+        """For where one has to be named. The files of a system that is not known are read as Linux's are."""
+        return self.system or System.LINUX
 
     def refusal(self, subject: str = "this Python") -> Finding | None:
         """Why ortdoctor can install nothing for this platform. Every command that would is stopped by this."""
@@ -94,6 +108,22 @@ class Platform:
         """The file name of the library that a linker knows as `stem`."""
         return f"lib{stem}.so"
 
+    def new_process(self, disk: Disk, launch: ProcessStart) -> Process:
+        raise NotImplementedError(f"The loader of {self.describe()} is not known.")
+
+    def bundled_runtimes(self, disk: Disk, sites: Sequence[Path]) -> tuple[Library, ...]:
+        """Copies of the C++ runtime that importing another package would load."""
+        return ()
+
+    def runtime_findings(
+        self, release: str, natives: Sequence[Library], loads: Sequence[Load], bundled: Sequence[Library]
+    ) -> Iterable[Finding]:
+        """Faults of the C and C++ runtimes that are among the `loads`. `natives` are the files of that `release`."""
+        return ()
+
+    def absent_runtime(self, name: str, *evidence: str) -> Finding:
+        return error(Cause.SYSTEM_RUNTIME, f"{name} is not installed.", *evidence, remedy=self.how_to_get_a_library)
+
     def is_c_runtime(self, name: str) -> bool:
         """Whether the library is the C or C++ runtime, of which a process has one copy."""
         return False
@@ -101,6 +131,13 @@ class Platform:
     def embedded_folders(self, binary: Library, entries: Iterable[str]) -> list[Path]:
         """The folders that entries of a binary's own search path stand for."""
         return []
+
+    def site_folders(self, disk: Disk, prefix: Path, version: str) -> list[Path]:
+        """Those of the Python in `prefix`, whose `version` is such as "3.13t", or empty."""
+        return []
+
+    def user_site(self, environment: Mapping[str, str], version: str) -> Path | None:
+        return None
 
     def prefix_of_site(self, site: Path) -> Path:
         """The folder that holds a user's site-packages and their scripts."""

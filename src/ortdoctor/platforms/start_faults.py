@@ -12,9 +12,8 @@ from ortdoctor.binaries.library import BadBinary, read_library
 from ortdoctor.children import run_helper
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.platforms.platform import Platform
-from ortdoctor.platforms.windows import Windows
+from ortdoctor.platforms.windows import BREAKING_MSVC, Windows
 
-_BREAKING_MSVC = (14, 40)  # Code built from here on crashes in the std::mutex of an older runtime.
 _INSTALL = "Install the Microsoft Visual C++ Redistributable for x64, from https://aka.ms/vc14/vc_redist.x64.exe."
 
 
@@ -43,7 +42,7 @@ def _msvc(folder: Path, python: Path) -> Finding | None:
         summary = "The Microsoft Visual C++ runtime is not installed."
         return error(Cause.SYSTEM_RUNTIME, summary, evidence, remedy=_INSTALL, action=Action(Command.SETUP))
     version = read_library(Path(answer["path"])).file_version if answer["path"] else None
-    if not (version and module.linker_version and version[:2] < _BREAKING_MSVC <= module.linker_version):
+    if not (version and module.linker_version and version[:2] < BREAKING_MSVC <= module.linker_version):
         return None
     in_windows = Path(answer["path"]).is_relative_to(os.environ.get("SYSTEMROOT", "C:\\Windows"))
     return error(

@@ -49,7 +49,7 @@ def _target_json(target: Target) -> dict[str, Any]:
     return {
         "path": str(target.path),
         "kind": target.kind.value,
-        "system": target.system.value,
+        "system": target.platform.nearest_system.value,
         "program": str(python.executable) if python else str(target.program.path) if target.program else None,
         "python": words.dotted(python.version) if python and python.version else None,
         "ort_version": build.version if build else None,

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from ortdoctor.binaries.symbols import exports
 from ortdoctor.facts.machine import Survey
-from ortdoctor.facts.target import Target, Version
+from ortdoctor.facts.target import OrtBuild, Target, Version
+from ortdoctor.findings import Finding
+from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.platforms.loader.process import Load, Process
+
+Explain = Callable[[Target, list[Load]], Iterable[Finding]]  # The general rules for loads that have failed.
 
 
 class GroupVersion(NamedTuple):
@@ -27,12 +33,102 @@ class BuildRules:
 
     # Further providers that come with its builds, by the NAME in `providers_NAME`. Few people use them.
     side_parts: ClassVar[tuple[str, ...]] = ()
+    driver_libraries: ClassVar[tuple[str, ...]] = ()  # The survey judges these, so that their absence is no finding.
+    system_libraries: ClassVar[tuple[str, ...]] = ()  # Others that a computer has, and so need be in no app's folder.
+    nuget_advice: ClassVar[str] = ""
     import_titles: ClassVar[Mapping[str, str]] = {}  # For each of `imports_first`, which is also its loads' part.
 
     @property
     def part(self) -> str:
         """The NAME in its library's `providers_NAME`, and the part that its loads are filed under."""
         return self.provider.removesuffix("ExecutionProvider").lower()
+
+    @property
+    def export(self) -> str:
+        """What a C library exports if it is built with the provider."""
+        return f"OrtSessionOptionsAppendExecutionProvider_{self.provider.removesuffix('ExecutionProvider')}"
+
+    # Reading a build, and playing the loader.
+
+    def is_in(self, disk: Disk, build: OrtBuild) -> bool:
+        """Whether the files hold it. Every provider is asked. A plugin that lies there is not the build's own."""
+        library = build.libraries.get(self.part)
+        return bool(library) and set(exports(disk.sound_library(library), "GetProvider|CreateEpFactories")) != {
+            "CreateEpFactories"
+        }
+
+    def is_declared(self, disk: Disk, build: OrtBuild) -> bool:
+        """Whether the build says that it is for it. Every provider is asked, if the files hold none."""
+        return build.package is not None and build.package == self.project
+
+    def claim(self, disk: Disk, build: OrtBuild) -> OrtBuild:
+        library = build.libraries.get(self.part)
+        offered = exports(
+            disk.sound_library(build.core) if library else None, r"OrtSessionOptionsAppendExecutionProvider_\w+"
+        )
+        if build.core == build.c_library:
+            without = "OrtSessionOptionsAppendExecutionProvider_CPU" in offered and self.export not in offered
+            # A provider without GetProvider is a plugin, which any build can load.
+            lacks = without and bool(exports(disk.sound_library(library), "GetProvider"))
+        else:
+            lacks = build.package == "onnxruntime" and bool(disk.sound_library(library))
+        return replace(
+            build, provider=self.provider, part=self.part, provider_library=library, core_lacks_provider=lacks
+        )
+
+    def with_facts(self, disk: Disk, target: Target, sites: Sequence[Path]) -> Target:
+        """Add what is known before any library is looked for. Every provider is asked."""
+        return target
+
+    def spare_folders(
+        self, disk: Disk, target: Target, environment: Mapping[str, str], known: list[Path]
+    ) -> list[Path]:
+        """Where its libraries may lie unseen by the loader, the likeliest first. Every provider is asked in turn."""
+        sites = target.python.sites if target.python and self.is_for(target) else ()
+        return [*known, *(site / self.part / name for site in sites for name in ("lib", "libs"))]
+
+    def is_for(self, target: Target) -> bool:
+        """Whether the target's build is for this provider."""
+        return target.build is not None and target.build.provider == self.provider
+
+    def play_imports_first(self, process: Process, target: Target) -> None:
+        """Load what `imports_first` would."""
+
+    def opened_before_core(self, disk: Disk, build: OrtBuild) -> Path | None:
+        return None
+
+    def play_provider(self, process: Process, target: Target, build: OrtBuild) -> None:
+        if build.provider_library:
+            self._open(process, target, build.provider_library, self.part)
+
+    def _open(self, process: Process, target: Target, library: Path, part: str) -> Load:
+        shared = target.platform.library_file("onnxruntime_providers_shared")
+        process.open(process.disk.find(library.parent, shared) or library.parent / shared, part)
+        return process.open(library, part)
+
+    def after_play(self, target: Target, process: Process, alone: Sequence[Load], *, gpu_code: bool) -> Target:
+        """Add what the loads show. `alone` are those without `imports_first`, if any. Every provider is asked."""
+        return target
+
+    # Its own static findings.
+
+    def hardware_findings(self, target: Target, survey: Survey) -> Iterable[Finding]:
+        """What no library can mend. It is also asked if its package is installed, but overwritten."""
+        return ()
+
+    def explain_absent(self, target: Target, loads: list[Load]) -> tuple[list[Finding], list[Load]]:
+        """Its findings about libraries that are nowhere, and the loads that it leaves to the general rules."""
+        return [], loads
+
+    def title_of(self, library: str) -> str:
+        return library
+
+    def how_to_reach(self, target: Target, paths: list[Path]) -> str | None:
+        """Its own way to load libraries that are out of the loader's sight, to follow "Or, by hand:"."""
+        return None
+
+    def findings(self, target: Target, explain: Explain) -> Iterable[Finding]:
+        return ()
 
     # What `check` shows.
 

@@ -11,6 +11,7 @@ from ortdoctor.facts.target import TargetKind
 from ortdoctor.findings import Cause
 from ortdoctor.inspection import preloads
 from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.providers.nvidia.facts import cuda_facts
 from tests.support.targets import (
     NO_GPU,
     embedded_python,
@@ -184,7 +185,7 @@ def test_pytorch_supplies_the_libraries_if_its_cuda_is_the_same(tmp_path, window
         site = embedded_python(folder / "python_embeded") if windows else venv(folder / ".venv")
         install_ort(site, windows=windows, cuda=cuda)
         install_torch(site, 12, windows=windows)
-    torch = inspect_target(tmp_path / "12", {}).torch
+    torch = cuda_facts(inspect_target(tmp_path / "12", {})).torch
     assert (torch.cuda_major, torch.cudnn) == (12, (9, 10, 2))
     assert errors(tmp_path / "12") == []
     assert "only if PyTorch is imported first" in warnings(tmp_path / "12")[0].summary
@@ -231,7 +232,7 @@ def test_an_older_cpu_package_does_not_hide_that_cudnn_is_loaded_by_name(env):
     install_ort(site, version="1.32.0", cudnn=None)
     write(site / "onnxruntime/capi/libonnxruntime_providers_tensorrt.so", "libcudnn.so.9")
     install_ort(site, "onnxruntime", "1.20.1")
-    assert "libcudnn.so.9" in inspect_target(env, {}).build.needs
+    assert "libcudnn.so.9" in cuda_facts(inspect_target(env, {})).needs
 
 
 def test_a_script_named_like_the_package(env, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from ortdoctor.findings import Cause
 from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.providers.nvidia.facts import cuda_facts
 from tests.support import environments
 from tests.support.targets import (
     NO_GPU,
@@ -69,8 +70,9 @@ def test_the_complete_environment_is_sound_once_its_wheels_are_on_the_path():
 def test_the_facts_of_a_real_environment():
     target = inspect_target(environments.environment("c"), {})
     assert (target.python.abi, target.python.installer, target.build.abi) == ("cp311", "uv", "cp311")
-    assert (target.build.version, target.build.cuda, target.build.cudnn) == ("1.27.0", 13, 9)
-    assert (target.cudnn.version, target.cudnn.cuda) == ((9, 29, 0), 12)
+    facts = cuda_facts(target)
+    assert (target.build.version, facts.cuda_major, facts.cudnn_major) == ("1.27.0", 13, 9)
+    assert (facts.cudnn.version, facts.cudnn.cuda) == ((9, 29, 0), 12)
     assert any("broken in onnxruntime-gpu 1.27.0" in finding.summary for finding in findings(target.path))
 
 

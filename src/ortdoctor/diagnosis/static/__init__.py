@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from ortdoctor.diagnosis.static.conflicts import conflict_findings
-from ortdoctor.diagnosis.static.libraries import library_findings
-from ortdoctor.diagnosis.static.packages import package_findings
+from collections.abc import Iterator
+
+from ortdoctor import words
+from ortdoctor.actions import Action, Command
+from ortdoctor.diagnosis.static.conflicts import another_runtime
+from ortdoctor.diagnosis.static.libraries import explain_loads, library_findings
+from ortdoctor.diagnosis.static.packages import package_findings, unless_managed
 from ortdoctor.diagnosis.static.platforms import unsupported_platform
 from ortdoctor.diagnosis.static.system import system_findings
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import Target
-from ortdoctor.findings import Finding, by_importance
-from ortdoctor.platforms import platform_of_format
-from ortdoctor.providers.nvidia.gpu_findings import gpu_findings
-from ortdoctor.providers.nvidia.release_findings import release_findings
+from ortdoctor.findings import Cause, Finding, by_importance, info
+from ortdoctor.providers import CPU, PROVIDERS, provider_named, rules_of
 
 __all__ = ["static_findings"]
 
@@ -21,19 +23,36 @@ def static_findings(target: Target, survey: Survey) -> tuple[Finding, ...]:
     """Every fault that the files show. What no library can mend comes before the libraries."""
     if unsupported := unsupported_platform(target, survey):
         return (unsupported,)
-    core = target.library(target.build.core) if target.build else None
-    if (
-        core and not platform_of_format(core.format, core.machine).can_be_checked
-    ):
-        # Every library here would seem to be the wrong one.
-        return by_importance((*package_findings(target), *system_findings(target, survey)))
     return by_importance(
-        (
-            *package_findings(target),
-            *system_findings(target, survey),
-            *gpu_findings(target, survey),
-            *library_findings(target),
-            *conflict_findings(target),
-            *release_findings(target),
-        )
+        unless_managed(target, finding) if any(action.command is Command.FIX for action in finding.actions) else finding
+        for finding in _findings(target, survey)
     )
+
+
+def _findings(target: Target, survey: Survey) -> Iterator[Finding]:
+    yield from package_findings(target)
+    yield from system_findings(target, survey)
+    core = target.library(target.build.core) if target.build else None
+    if core and not target.platform.of_file(core).can_be_checked:
+        return  # Every library here would seem to be the wrong one.
+    yield from _hardware(target, survey)
+    yield from library_findings(target)
+    if target.build:
+        yield from another_runtime(target, target.build)
+        yield from rules_of(target).findings(target, explain_loads)
+
+
+def _hardware(target: Target, survey: Survey) -> Iterator[Finding]:
+    """A package that is installed says what is wanted, even if another has overwritten it."""
+    build, rules = target.build, rules_of(target)
+    installed = {package.distribution.name for package in target.ort_packages}
+    wanted = [provider for provider in PROVIDERS if provider.name == rules.provider or provider.project in installed]
+    for provider in wanted:
+        yield from provider.builds.hardware_findings(target, survey)
+    if build and (others := sorted(build.libraries.keys() - {"shared", rules.part, *rules.side_parts})):
+        title = provider_named(build.provider).title
+        summary = f"This build has providers that ortdoctor does not examine, so only its {title} provider is checked."
+        yield info(Cause.NOT_CHECKED, summary, f"{build.folder} has {words.listing(others)}")
+    elif build and build.core and wanted == [CPU] and survey.real_gpus:
+        summary = f"This is a CPU build of ONNX Runtime, so {survey.real_gpus[0].name} is not used."
+        yield info(Cause.HARMLESS, summary, action=Action(Command.SETUP, purpose="For a GPU runtime"))

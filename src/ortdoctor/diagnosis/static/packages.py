@@ -6,12 +6,19 @@ import os
 from collections.abc import Iterator
 
 from ortdoctor import words
-from ortdoctor.diagnosis.static.wording import installer_command, release, run_fix, sentence, unless_managed
-from ortdoctor.facts.target import LoadPurpose, OrtBuild, OrtPackage, Target, TargetKind, version_numbers
+from ortdoctor.actions import Action, Command
+from ortdoctor.facts.python import describe_abi
+from ortdoctor.facts.target import LoadPurpose, OrtBuild, OrtPackage, Target, TargetKind, required_name, version_numbers
 from ortdoctor.findings import Cause, Finding, error, info, warning
-from ortdoctor.inspection.distributions import required_name
-from ortdoctor.machine.pythons import describe_abi
-from ortdoctor.platforms import System
+from ortdoctor.providers import PROVIDERS, provider_named
+from ortdoctor.providers.wording import (
+    fix,
+    installer_command,
+    release,
+    sentence,
+)
+
+_USUAL = PROVIDERS[0].project or ""  # The package that is advised where there is none.
 
 
 def package_findings(target: Target) -> Iterator[Finding]:
@@ -23,22 +30,23 @@ def package_findings(target: Target) -> Iterator[Finding]:
             f"{python.executable} needs the Python in {python.lost_base}",
             remedy="Install that Python again, or make the environment anew.",
         )
-    site = build.folder.parent.parent if build else None
+    site = build.site if build else None
     here = [package for package in target.ort_packages if site in (None, package.distribution.folder.parent)]
     if closed := _closed_folders(target):
         summary = "The folder that holds ONNX Runtime, or would hold it, cannot be read."
         yield error(Cause.FILE_ACCESS, summary, *closed, remedy="Make it readable for your user.")
     elif python and not build and not here:
         searched = [f"there is no onnxruntime folder in {folder}" for folder in python.sites]
-        remedy = unless_managed(target, f"Install it: {installer_command(target, 'install', 'onnxruntime-gpu')}")
-        yield error(Cause.LIBRARY_MISSING, "ONNX Runtime is not installed in this Python.", *searched, remedy=remedy)
+        remedy = f"Install it: {installer_command(target, 'install', _USUAL)}"
+        summary = "ONNX Runtime is not installed in this Python."
+        yield unless_managed(target, error(Cause.LIBRARY_MISSING, summary, *searched, remedy=remedy))
     elif len(here) > 1:
         yield _rivals(target, here)
     elif (here and here[0].missing) or (build and python and not build.core):
         yield _gutted(target, here)
     elif build and here and here[0].overwritten and build.package not in (None, here[0].distribution.name):
         summary = f"{build.package} has overwritten the files of {_named(here[0])}."
-        yield error(Cause.PACKAGE_CONFLICT, summary, _damage(here[0]), remedy=_reinstall(target, here))
+        yield error(Cause.PACKAGE_CONFLICT, summary, _damage(here[0]), action=_reinstall(target, here))
     if target.namesake:
         summary = "A file named onnxruntime.py comes first on Python's import path, and hides ONNX Runtime."
         yield error(Cause.PACKAGE_CONFLICT, summary, f"Python imports {target.namesake}", remedy="Rename that file.")
@@ -66,10 +74,6 @@ def _closed_folders(target: Target) -> list[str]:
     return [f"{path}: {reason}" for path, reason in target.unreadable if path in needed]
 
 
-def is_gutted(target: Target) -> bool:
-    return any(package.missing for package in target.ort_packages)
-
-
 def _named(package: OrtPackage) -> str:
     return f"{package.distribution.name} {package.distribution.version}"
 
@@ -82,18 +86,26 @@ def _damage(package: OrtPackage) -> str:
     return f"essential files of {_named(package)} that are {state}: {len(files)}, such as {example}"
 
 
-def _fix_or_install(target: Target, by_hand: str) -> str:
-    return unless_managed(target, run_fix(target, by_hand))
+def unless_managed(target: Target, finding: Finding) -> Finding:
+    """For a remedy that changes packages. Both pip and a fix refuse to, where they belong to the system."""
+    if not (target.python and target.python.managed_by):
+        return finding
+    make = words.command(target.python.executable, "-m", "venv", ".venv")
+    advice = (
+        f"This Python's packages belong to the system. Make a virtual environment with `{make}` "
+        f"and install {_USUAL} there."
+    )
+    if finding.cause not in (Cause.PACKAGE_CONFLICT, Cause.PYTHON_ABI):  # For those, by hand means with pip.
+        advice += "".join(f"\nOr, by hand: {action.by_hand}" for action in finding.actions if action.by_hand)
+    return finding.advising(advice, Action(Command.SETUP, purpose="Or, for a runtime that is kept apart from it"))
 
 
-def _reinstall(target: Target, packages: list[OrtPackage]) -> str:
-    keep = max(packages, key=lambda package: (package.distribution.name == "onnxruntime-gpu", package.accelerated))
+def _reinstall(target: Target, packages: list[OrtPackage]) -> Action:
+    keep = max(packages, key=lambda package: (package.distribution.name == _USUAL, package.accelerated))
     names = dict.fromkeys(package.distribution.name for package in packages)
     remove = installer_command(target, "uninstall", *names)
     install = installer_command(target, "install", f"{keep.distribution.name}=={keep.distribution.version}")
-    return _fix_or_install(
-        target, f"remove {'them all' if len(names) > 1 else 'it'}, then install one.\n  {remove}\n  {install}"
-    )
+    return fix(target, f"remove {'them all' if len(names) > 1 else 'it'}, then install one.\n  {remove}\n  {install}")
 
 
 def _rivals(target: Target, packages: list[OrtPackage]) -> Finding:
@@ -101,65 +113,45 @@ def _rivals(target: Target, packages: list[OrtPackage]) -> Finding:
     losers = [package for package in packages if package not in intact]
     evidence = [*map(_damage, packages), *(line for package in packages for line in _wanted_by(target, package))]
     both = words.listing(map(_named, packages))
-    remedy = _reinstall(target, packages)
+    action = _reinstall(target, packages)
     if intact and not any(package.accelerated for package in losers):
         summary = f"{both} share one folder. It works now, but updating or removing either will break it."
-        return warning(Cause.PACKAGE_CONFLICT, summary, *evidence, remedy=remedy)
+        return warning(Cause.PACKAGE_CONFLICT, summary, *evidence, action=action)
     if len(intact) == 1:
         outcome = "" if intact[0].accelerated else ", so only the CPU is used"
         summary = f"{_named(intact[0])} has overwritten {words.listing(map(_named, losers))}{outcome}."
     else:
         summary = f"{both} have overwritten each other's files."
-    return error(Cause.PACKAGE_CONFLICT, summary, *evidence, remedy=remedy)
+    return error(Cause.PACKAGE_CONFLICT, summary, *evidence, action=action)
 
 
 def _wanted_by(target: Target, package: OrtPackage) -> Iterator[str]:
+    from ortdoctor.facts.requirements import requirements  # Its parser is slow to import, and only a fault needs it.
+
     name = package.distribution.name
     for other in target.distributions:
-        markers = [text.partition(";")[2] for text in other.requires if required_name(text) == name]
-        if any(_applies(target, marker) for marker in markers):
+        texts = [text for text in other.requires if required_name(text) == name]
+        if any(requirements(target, texts)):
             yield f"{other.name} {other.version} requires {name}, and so pulls it in"
-        elif any("extra" in marker for marker in markers):
+        elif any("extra" in text.partition(";")[2] for text in texts):
             yield f"{other.name} {other.version} pulls in {name} if it is installed with one of its extras"
-
-
-def _applies(target: Target, marker: str) -> bool:
-    if not marker.strip():
-        return True
-    from packaging.markers import Marker
-
-    windows = target.system is System.WINDOWS
-    values = {"sys_platform": "win32" if windows else "linux", "platform_system": "Windows" if windows else "Linux"}
-    values |= {"os_name": "nt" if windows else "posix", "platform_machine": "AMD64" if windows else "x86_64"}
-    if target.python and target.python.version:
-        version = words.dotted(target.python.version)
-        values |= {"python_version": version, "python_full_version": f"{version}.0"}
-    try:
-        return Marker(marker).evaluate(values)
-    except (ValueError, KeyError):
-        return "extra" not in marker
 
 
 def _gutted(target: Target, packages: list[OrtPackage]) -> Finding:
     why = "uninstalling one ORT package deletes the files that it shared with another"
     if packages and packages[0].missing:
         summary = f"{_named(packages[0])} is listed as installed, but its files have been deleted."
-        return error(Cause.PACKAGE_CONFLICT, summary, _damage(packages[0]), why, remedy=_reinstall(target, packages))
+        return error(Cause.PACKAGE_CONFLICT, summary, _damage(packages[0]), why, action=_reinstall(target, packages))
     folder = target.build.folder.parent if target.build else target.path
     summary = "The onnxruntime folder is only a leftover, with no ONNX Runtime in it."
-    remedy = f"Delete {folder}, then: {installer_command(target, 'install', '--force-reinstall', 'onnxruntime-gpu')}"
-    return error(
-        Cause.PACKAGE_CONFLICT,
-        summary,
-        f"{folder} has no onnxruntime_pybind11_state",
-        why,
-        remedy=unless_managed(target, remedy),
-    )
+    remedy = f"Delete {folder}, then: {installer_command(target, 'install', '--force-reinstall', _USUAL)}"
+    evidence = f"{folder} has no onnxruntime_pybind11_state"
+    return unless_managed(target, error(Cause.PACKAGE_CONFLICT, summary, evidence, why, remedy=remedy))
 
 
 def _hidden(target: Target, build: OrtBuild, here: list[OrtPackage]) -> Iterator[Finding]:
     winner = build.folder.parent
-    if any(package.accelerated for package in here) or build.cuda_provider:
+    if any(package.accelerated for package in here) or build.provider_library:
         return
     for package in target.ort_packages:
         if package.accelerated and package not in here:
@@ -174,24 +166,26 @@ def _hidden(target: Target, build: OrtBuild, here: list[OrtPackage]) -> Iterator
 
 
 def _mixed_native_files(target: Target, build: OrtBuild) -> Iterator[Finding]:
-    libraries = filter(None, map(target.library, (build.core, build.cuda_provider)))
+    libraries = filter(None, map(target.library, (build.core, build.provider_library)))
     versions = {library.path: library.file_version[:2] for library in libraries if library.file_version}
-    remedy = (
-        "Take every onnxruntime file from one GPU release. With NuGet, reference only Microsoft.ML.OnnxRuntime.Gpu."
-    )
-    if build.core_lacks_cuda and build.core and not any(package.accelerated for package in target.ort_packages):
-        summary = f"{build.core.name} is a build without CUDA, although the CUDA provider lies beside it."
-        evidence = f"{build.core} does not export OrtSessionOptionsAppendExecutionProvider_CUDA"
+    provider = provider_named(build.provider)
+    title = provider.title
+    remedy = f"Take every onnxruntime file from one GPU release. {provider.builds.nuget_advice}".strip()
+    if build.core_lacks_provider and build.core and not any(package.accelerated for package in target.ort_packages):
+        summary = f"{build.core.name} is a build without {title}, although the {title} provider lies beside it."
+        evidence = f"{build.core} does not export {provider.builds.export}"
         if target.kind is not TargetKind.APP:
-            evidence = f"{build.folder} has the CPU package's files, and a provider from onnxruntime-gpu"
-            remedy = "Uninstall every onnxruntime package, install only onnxruntime-gpu, and rebuild any frozen app."
+            evidence = f"{build.folder} has the CPU package's files, and a provider from {provider.project}"
+            remedy = (
+                f"Uninstall every onnxruntime package, install only {provider.project}, and rebuild any frozen app."
+            )
         yield error(Cause.PACKAGE_CONFLICT, summary, evidence, remedy=remedy)
     elif target.kind is TargetKind.APP and not build.core and not target.loads_of(LoadPurpose.RUNTIME):
         summary = "There are providers, but no ONNX Runtime library beside them."
         evidence = f"{build.folder} has none; that is right only if ONNX Runtime is linked into the program"
         yield warning(Cause.LIBRARY_MISSING, summary, evidence, remedy=remedy)
     elif len(set(versions.values())) > 1 and not target.python:
-        summary = "ONNX Runtime and its CUDA provider come from different releases."
+        summary = f"ONNX Runtime and its {provider.title} provider come from different releases."
         lines = (f"{path} is {words.dotted(version)}" for path, version in versions.items())
         yield error(Cause.PACKAGE_CONFLICT, summary, *lines, remedy=remedy)
 
@@ -206,7 +200,7 @@ def _abi(target: Target, build: OrtBuild) -> Iterator[Finding]:
             ),
             f"{build.core} is for {build.abi}",
             f"{python.executable} is {python.abi}",
-            remedy=_fix_or_install(
+            action=fix(
                 target, "install ONNX Runtime again with this Python. Packages cannot be copied between versions."
             ),
         )
@@ -215,13 +209,11 @@ def _abi(target: Target, build: OrtBuild) -> Iterator[Finding]:
             Cause.PYTHON_ABI,
             sentence(f"{release(target)} was built for NumPy 1, and cannot be imported with NumPy {numpy.version}."),
             f"{os.path.basename(build.core or '')} knows only NumPy 1's C API; the import says '_ARRAY_API not found'",
-            remedy=_fix_or_install(
+            action=fix(
                 target, f"use ONNX Runtime 1.19 or later, or: {installer_command(target, 'install', 'numpy<2')}"
             ),
         )
     if python and build.core and not target.has_numpy:
-        remedy = _fix_or_install(
-            target, installer_command(target, "install", "numpy<2" if build.numpy1_only else "numpy")
-        )
+        action = fix(target, installer_command(target, "install", "numpy<2" if build.numpy1_only else "numpy"))
         evidence = f"none of the import folders of {python.executable} holds numpy"
-        yield error(Cause.PYTHON_ABI, "NumPy is not installed, and ONNX Runtime needs it.", evidence, remedy=remedy)
+        yield error(Cause.PYTHON_ABI, "NumPy is not installed, and ONNX Runtime needs it.", evidence, action=action)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -86,8 +87,11 @@ class Disk:
         except OSError as failure:
             self.note(path, failure)
             return ""
-        if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-            return data.decode("utf-16", "replace")
+        # Where names are bytes, a path in no encoding at all must still lead to its file.
+        if data.startswith((b"\xff\xfe", b"\xfe\xff")) or (self.fold_case and not data.isascii()):
+            from ortdoctor.text_files import decode  # Its library would cost a static check a twentieth of its time.
+
+            return decode(data)
         return data.decode("utf-8-sig", "surrogateescape")
 
     def walk(self, top: Path, depth: int, most_folders: int) -> Iterator[Path]:
@@ -127,3 +131,9 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return entry.is_dir()
     except OSError:  # A link that leads to itself.
         return False
+
+
+def assigned(source: str, name: str) -> str | None:
+    """The text that a line of Python source gives to a name."""
+    match = re.search(rf"^{name}\s*(?::[^=\n]*)?=\s*['\"]([^'\"\n]*)['\"]", source, re.MULTILINE)
+    return match[1] if match else None

@@ -16,7 +16,7 @@ from ortdoctor.platforms.loader.process import LoadRequest, Process
 _TRIPLETS = {"x86-64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu", "x86": "i386-linux-gnu"}
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)")
-_BASE_SYSTEM = re.compile(r"(?:lib(?:c|m|dl|rt|pthread|util|gcc_s|stdc\+\+|z|cuda)|ld-linux[\w-]*)\.so\.\d+")
+_BASE_SYSTEM = re.compile(r"(?:lib(?:c|m|dl|rt|pthread|util|gcc_s|stdc\+\+|z)|ld-linux[\w-]*)\.so\.\d+")
 
 
 class GlibcProcess(Process):
@@ -46,6 +46,15 @@ class GlibcProcess(Process):
         origin = str(program.path.parent) if program else os.curdir
         self._library_path = self._expand(tuple(re.split("[:;]", setting)), origin) if setting else []
         self._searched = dict.fromkeys(self._library_path)
+        self._preloads = list(filter(None, re.split("[ :]", environment.get("LD_PRELOAD", ""))))
+
+    def start(self, program: Library, part: str) -> None:
+        for entry in self._preloads:
+            if "/" in entry:
+                self.open(Path(os.path.abspath(entry)), part, optional=True)
+            else:
+                self.open_name(entry, part, None, optional=True)
+        super().start(program, part)
 
     def _expand(self, entries: tuple[str, ...], origin: str) -> list[str]:
         values = {"ORIGIN": origin, "LIB": self._lib, "PLATFORM": self._triplet.partition("-")[0]}
@@ -83,12 +92,12 @@ class GlibcProcess(Process):
             if os.path.lexists(entry := f"{folder}/{request.name}"):
                 yield Path(entry), "a system folder"
 
-    def searched(self) -> Iterable[str]:
-        cached = (path for name, paths in self._cache.items() if name.startswith(("libcu", "libnv")) for path in paths)
+    def searched(self, prefixes: tuple[str, ...]) -> Iterable[str]:
+        cached = (path for name, paths in self._cache.items() if name.startswith(prefixes) for path in paths)
         return {**self._searched, **dict.fromkeys(map(os.path.dirname, cached))}
 
     def may_be_unseen(self, request: LoadRequest) -> bool:
-        return self._root is None and bool(_BASE_SYSTEM.fullmatch(request.name))
+        return self._root is None and bool(_BASE_SYSTEM.fullmatch(request.name) or request.name in self.installed_apart)
 
 
 def read_cache(path: Path) -> dict[str, list[str]]:

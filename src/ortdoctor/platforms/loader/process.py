@@ -6,14 +6,17 @@ import errno
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from ortdoctor.binaries.headers import describe_architecture
 from ortdoctor.binaries.library import BadBinary, Format, Library
 from ortdoctor.platforms.loader.disk import Disk
+
+CURRENT_FOLDER, SYSTEM_FOLDER = "the current folder", "System32"  # Values of `Load.via` that rules ask for.
 
 
 class How(StrEnum):
@@ -69,6 +72,20 @@ class LoadRequest(NamedTuple):
     reachable: bool = True  # False below a library that is ELSEWHERE: it is examined, but nothing gets loaded.
 
 
+class ProcessStart(NamedTuple):
+    """How a target starts."""
+
+    machine: str
+    program: Library | None
+    home: Path  # The program's folder.
+    environment: Mapping[str, str] | None  # None for another system's target.
+    spare: Sequence[Path]
+    bundle: Path | None  # A frozen app's folder of libraries.
+    is_python: bool
+    conda: Path | None
+    packaged: bool
+
+
 class Process(ABC):
     """Unlike a real loader it goes on after a failure, and into the `spare` folders, so one pass finds every fault.
 
@@ -79,6 +96,7 @@ class Process(ABC):
 
     def __init__(self, disk: Disk, machine: str, spare: Sequence[Path] = ()) -> None:
         self.disk, self.machine, self.spare = disk, machine, spare
+        self.installed_apart: Sequence[str] = ()  # Libraries that a computer has, and so are in no app's folder.
         self.loads: list[Load] = []
         self._loaded: dict[str, Load] = {}
         self.opened_by_path: set[Path] = set()
@@ -90,8 +108,8 @@ class Process(ABC):
         """Each entry of that name on the search path, in order, with what put its folder there."""
 
     @abstractmethod
-    def searched(self) -> Iterable[str]:
-        """The folders that any search so far has looked in."""
+    def searched(self, prefixes: tuple[str, ...]) -> Iterable[str]:
+        """The folders that any search so far has looked in, or that the loader knows to hold such names."""
 
     def is_system(self, name: str) -> bool:
         """Whether the library is part of the system, and so is not even looked for."""
@@ -100,6 +118,9 @@ class Process(ABC):
     def may_be_unseen(self, request: LoadRequest) -> bool:
         """Whether a library that was not found is likely to be in a folder that cannot be seen from here."""
         return False
+
+    def start(self, program: Library, part: str) -> None:
+        self.open(program.path, part)
 
     def open(self, path: Path, part: str, *, optional: bool = False) -> Load:
         self.opened_by_path.add(path)
@@ -180,7 +201,8 @@ class Process(ABC):
                 if found.errno == errno.ELOOP and self.format is Format.ELF:
                     abandoned = via  # glibc gives up that list of folders, and goes on with the next.
             elif isinstance(found, Library) and found.format is self.format and found.machine != self.machine:
-                reason = f"is built for {describe_machine(found.machine)}, not for {describe_machine(self.machine)}"
+                theirs, ours = describe_architecture(found.machine), describe_architecture(self.machine)
+                reason = f"is built for {theirs}, not for {ours}"
                 rejected[path] = Rejected(path, reason, wrong_machine=True)
             else:
                 hidden = self.disk.distinct([path, *(other for other, _ in remaining)])[1:]
@@ -192,12 +214,6 @@ class Process(ABC):
                     load = replace(load, state=LoadState.BROKEN)
                 return replace(load, via=via, hidden=hidden, rejected=tuple(rejected.values()))
         return replace(load, rejected=tuple(rejected.values()))
-
-
-def describe_machine(machine: str) -> str:
-    return {"x86": "32-bit x86", "x86-64": "64-bit x86", "arm64": "64-bit Arm", "arm": "32-bit Arm"}.get(
-        machine, machine
-    )
 
 
 def _unopenable(path: Path, failure: OSError) -> str:

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from ortdoctor.binaries.library import Format
 from ortdoctor.platforms.loader.disk import Disk
-from ortdoctor.platforms.loader.process import How, LoadRequest, Process
+from ortdoctor.platforms.loader.process import CURRENT_FOLDER, SYSTEM_FOLDER, How, LoadRequest, Process
 
-CURRENT_FOLDER, SYSTEM_FOLDER = "the current folder", "System32"
 MSVC_RUNTIME = re.compile(r"(?:msvcp|vcruntime|concrt|vcomp)140\w*\.dll", re.IGNORECASE)
 _PART_OF_WINDOWS = re.compile(
     r"(?:(?:api|ext)-ms-[\w-]+|advapi32|bcrypt|bcryptprimitives|cfgmgr32|combase|comctl32|comdlg32|crypt32|d3d1[12]"
@@ -22,9 +21,7 @@ _PART_OF_WINDOWS = re.compile(
     re.IGNORECASE,
 )
 # Installed for the whole computer, or with Python, and so not expected in a folder that came from another one.
-_INSTALLED_APART = re.compile(
-    rf"{MSVC_RUNTIME.pattern}|(?:nvcuda|nvml|directml|python3\w*|vulkan-1)\.dll", re.IGNORECASE
-)
+_INSTALLED_APART = re.compile(rf"{MSVC_RUNTIME.pattern}|(?:python3\w*|vulkan-1)\.dll", re.IGNORECASE)
 
 
 class WindowsFolders(NamedTuple):
@@ -74,7 +71,7 @@ class WindowsProcess(Process):
         for places in (first, rest):
             yield from ((path, via) for folder, via in places if (path := self.disk.find(folder, request.name)))
 
-    def searched(self) -> Iterable[str]:
+    def searched(self, prefixes: tuple[str, ...]) -> Iterable[str]:
         return {**self._searched, **dict.fromkeys(folder for folder, _ in self._rest)}
 
     def is_system(self, name: str) -> bool:
@@ -83,7 +80,8 @@ class WindowsProcess(Process):
     def may_be_unseen(self, request: LoadRequest) -> bool:
         if request.name.lower().startswith("python3"):  # It is in the process before anything is imported.
             return True
-        return self._folders.windows is None and bool(_INSTALLED_APART.fullmatch(request.name))
+        apart = _INSTALLED_APART.fullmatch(request.name) or request.name.lower() in self.installed_apart
+        return self._folders.windows is None and bool(apart)
 
 
 def _places(via: str, *folders: str | Path | None) -> list[tuple[str, str]]:

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from ortdoctor.facts.target import Target
 from ortdoctor.platforms.loader.disk import Disk
-from ortdoctor.platforms.loader.process import LoadState
-from ortdoctor.platforms.loader.windows import CURRENT_FOLDER
+from ortdoctor.platforms.loader.process import CURRENT_FOLDER, LoadState
 from ortdoctor.providers.nvidia import cudnn
 from ortdoctor.providers.nvidia.facts import cuda_facts
 from ortdoctor.providers.nvidia.inventory import ZLIB, Copy, copies_in

@@ -4,16 +4,40 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ortdoctor import words
-from ortdoctor.facts.target import Target, Version
-from ortdoctor.inspection.builds import is_cuda_library
-from ortdoctor.providers.build_rules import BuildRules, GroupVersion
-from ortdoctor.providers.nvidia.facts import TENSORRT_PART, TORCH_PART, cuda_facts
+from ortdoctor import folders, words
+from ortdoctor.binaries.symbols import exports, search_constants
+from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.target import OrtBuild, Target, Version
+from ortdoctor.findings import Finding
+from ortdoctor.platforms import platform_of_format
+from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.platforms.loader.process import Load, Process
+from ortdoctor.providers.build_rules import BuildRules, Explain, GroupVersion
+from ortdoctor.providers.nvidia import library_findings, reading
+from ortdoctor.providers.nvidia.conflict_findings import conflict_findings
+from ortdoctor.providers.nvidia.cudnn import cuda_of, is_front, load_parts
+from ortdoctor.providers.nvidia.facts import (
+    CUDA_PART,
+    TENSORRT_PART,
+    TORCH_PART,
+    CudaFacts,
+    cuda_facts,
+)
+from ortdoctor.providers.nvidia.gpu_findings import gpu_findings
+from ortdoctor.providers.nvidia.libraries import (
+    family_of,
+    is_cuda_library,
+    parse_library_name,
+    product_of,
+)
+from ortdoctor.providers.nvidia.pytorch import import_torch, read_torch
+from ortdoctor.providers.nvidia.release_findings import release_findings
+from ortdoctor.providers.nvidia.toolkits import find_library_folders
 
 _SHOWN_LIBRARIES = re.compile(r"^(lib)?(cu(?!rl|ps)|nv)|zlibwapi", re.IGNORECASE)
 _SHOWN_PACKAGES = re.compile(r"^nvidia-|^cuda-|tensorrt|^torch$")
@@ -22,6 +46,91 @@ _SHOWN_PACKAGES = re.compile(r"^nvidia-|^cuda-|tensorrt|^torch$")
 class CudaBuildRules(BuildRules):
     side_parts = (TENSORRT_PART,)
     import_titles: ClassVar = {TORCH_PART: "PyTorch"}
+    driver_libraries = ("libcuda.so.1", "nvcuda.dll")
+    system_libraries = ("nvml.dll",)
+    nuget_advice = "With NuGet, reference only Microsoft.ML.OnnxRuntime.Gpu."
+
+    def is_in(self, disk: Disk, build: OrtBuild) -> bool:
+        return self.part in build.libraries
+
+    def is_declared(self, disk: Disk, build: OrtBuild) -> bool:
+        """A GPU build that was copied or frozen without its provider is broken, and must not pass for a CPU build."""
+        core = disk.sound_library(build.core)
+        if core is None or build.core == build.c_library:
+            return bool(exports(core, self.export))
+        if build.package:
+            return build.package == self.project
+        return search_constants(core, rb"CUDA-ExecutionProvider\.html#requirements") is not None
+
+    def claim(self, disk: Disk, build: OrtBuild) -> OrtBuild:
+        build = super().claim(disk, build)
+        if not build.provider_library and (core := disk.sound_library(build.core)):
+            lost = platform_of_format(core.format).library_file("onnxruntime_providers_cuda")
+            return replace(build, provider_library=build.folder / lost)
+        # A wheel that someone has built for CUDA may have the CPU package's name.
+        return replace(build, core_lacks_provider=False) if reading.declared_cuda(disk, build) else build
+
+    def with_facts(self, disk: Disk, target: Target, sites: Sequence[Path]) -> Target:
+        facts = reading.read_needs(disk, target, target.build) if target.build and self.is_for(target) else CudaFacts()
+        return target.with_facts(facts._replace(torch=read_torch(disk, sites, target.distributions)))
+
+    def spare_folders(
+        self, disk: Disk, target: Target, environment: Mapping[str, str], known: list[Path]
+    ) -> list[Path]:
+        facts, system = cuda_facts(target), target.platform.system
+        spare = [*reading.package_folders(disk, target.python.sites if target.python else ()), *known]
+        if facts.library and system and not target.foreign:
+            spare += [folder.path for folder in find_library_folders(system, environment, folders.home())]
+        if (major := facts.cudnn_major) is None:
+            return spare
+        # cuDNN for one CUDA has the same names as for another, and its installer may have put both on the disk.
+        return sorted(
+            dict.fromkeys(spare), key=lambda folder: cuda_of(disk, folder, major) not in (None, facts.cuda_major)
+        )
+
+    def play_imports_first(self, process: Process, target: Target) -> None:
+        if torch := cuda_facts(target).torch:
+            import_torch(process, torch, target.distributions)
+
+    def play_provider(self, process: Process, target: Target, build: OrtBuild) -> None:
+        facts, preloaded = cuda_facts(target), reading.preloaded_names(process.disk, build.folder)
+        for name in preloaded:
+            if "nvinfer" not in name:
+                process.open_name(name, CUDA_PART, None)
+        provider = self._open(process, target, facts.library, CUDA_PART).library if facts.library else None
+        for name in facts.needs:  # Those that it imports have been answered, and are not asked for again.
+            load, parsed = process.open_name(name, CUDA_PART, provider), parse_library_name(name)
+            if load.library and parsed and is_front(name):
+                load_parts(process, load.library, parsed[1], CUDA_PART)
+        for name in facts.optional:
+            process.open_name(name, CUDA_PART, provider, optional=True)
+        if tensorrt := build.libraries.get(TENSORRT_PART):
+            for name in preloaded:
+                if "nvinfer" in name:
+                    process.open_name(name, TENSORRT_PART, None)
+            self._open(process, target, tensorrt, TENSORRT_PART)
+
+    def after_play(self, target: Target, process: Process, alone: Sequence[Load], *, gpu_code: bool) -> Target:
+        code = tuple(reading.gpu_code_of(process.disk, target)) if gpu_code else ()
+        return target.with_facts(reading.read_loads(target, process, alone)._replace(gpu_code=code))
+
+    def hardware_findings(self, target: Target, survey: Survey) -> Iterable[Finding]:
+        return gpu_findings(target, survey)
+
+    def explain_absent(self, target: Target, loads: list[Load]) -> tuple[list[Finding], list[Load]]:
+        return library_findings.explain_absent(target, loads)
+
+    def title_of(self, library: str) -> str:
+        return product_of(family_of(library)) or library
+
+    def how_to_reach(self, target: Target, paths: list[Path]) -> str | None:
+        call = "call onnxruntime.preload_dlls() before the first session. If your program does, all is well."
+        return call if library_findings.preload_dlls_helps(target, paths) else None
+
+    def findings(self, target: Target, explain: Explain) -> Iterator[Finding]:
+        yield from library_findings.tensorrt_findings(target, explain)
+        yield from conflict_findings(target)
+        yield from release_findings(target)
 
     def json_keys(self, target: Target) -> dict[str, Any]:
         facts = cuda_facts(target)
@@ -73,4 +182,4 @@ class CudaBuildRules(BuildRules):
             return target
         if not held.isdisjoint(map(os.path.realpath, cudnn.intruders)):
             return target
-        return replace(target, cudnn=cudnn.without_intruders())
+        return target.with_facts(facts._replace(cudnn=cudnn.without_intruders()))

@@ -9,11 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ortdoctor.binaries.library import BadBinary, Library, find_in_sections
-from ortdoctor.facts.target import Cudnn, Version, version_numbers
-from ortdoctor.inspection.builds import CONSTANTS, exports, search_constants
+from ortdoctor.binaries.symbols import CONSTANTS, exports, search_constants
+from ortdoctor.facts.target import Version, version_numbers
 from ortdoctor.platforms import platform_of_format
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load, LoadState, Process
+from ortdoctor.providers.nvidia.facts import Cudnn
 from ortdoctor.providers.nvidia.libraries import family_of, file_name, parse_library_name
 from ortdoctor.providers.nvidia.releases import CUDNN_NEVER_SHIPPED, CUDNN_PART_FOR_RNNS, CUDNN_PARTS
 

@@ -5,12 +5,40 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from ortdoctor.facts.target import Cudnn as Cudnn
-from ortdoctor.facts.target import Target
-from ortdoctor.facts.target import Torch as Torch
+from ortdoctor.facts.target import Target, Version
 from ortdoctor.providers.nvidia.fatbin import GpuCode
+from ortdoctor.providers.wording import release_named
 
 CUDA_PART, TENSORRT_PART, TORCH_PART = "cuda", "tensorrt", "torch"  # What loads are filed under.
+
+
+class Cudnn(NamedTuple):
+    """The cuDNN that would be used. Its file names are the same for every CUDA, so `cuda` is read from its code."""
+
+    front: Path
+    major: int
+    cuda: int | None
+    parts: tuple[tuple[Path, Version | None], ...]  # The front and its sub-libraries, each with its version if known.
+    intruders: tuple[Path, ...] = ()  # Parts that it loads although its release has none, and so are another's.
+
+    @property
+    def version(self) -> Version | None:
+        return next((version for _, version in self.parts if version), None)
+
+    def without_intruders(self) -> Cudnn:
+        return self._replace(parts=tuple(part for part in self.parts if part[0] not in self.intruders), intruders=())
+
+
+class Torch(NamedTuple):
+    version: str
+    folder: Path
+    cuda: Version | None  # None for a build without CUDA.
+    cudnn: Version | None = None  # The one that came with it.
+    cudnn_folder: Path | None = None
+
+    @property
+    def cuda_major(self) -> int | None:
+        return self.cuda[0] if self.cuda else None
 
 
 class CudaFacts(NamedTuple):
@@ -33,7 +61,9 @@ class CudaFacts(NamedTuple):
 
 
 def cuda_facts(target: Target) -> CudaFacts:
-    build = target.build
-    own = (build.cuda_provider, build.cuda, build.cudnn, build.needs, build.optional) if build else CudaFacts()[:5]
-    seen = target.only_through_torch, target.cudnn, target.cudnn_without_torch, target.gpu_code
-    return CudaFacts(*own, target.cuda_provider_version, target.torch, *seen, target.nearby, target.within_reach)
+    return target.facts(CudaFacts) or CudaFacts()
+
+
+def cuda_release(target: Target) -> str:
+    """The release whose CUDA provider this is, which is the one that needs CUDA."""
+    return release_named(cuda_facts(target).release)

@@ -7,40 +7,36 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.diagnosis.static.wording import cuda_release, run_fix, sentence
+from ortdoctor.actions import Action, Command
 from ortdoctor.facts.machine import Capability, Device, DriverState, Survey, Vendor
-from ortdoctor.facts.target import LoadPurpose, Target
+from ortdoctor.facts.target import Target
 from ortdoctor.findings import Cause, Finding, Severity, error, info
 from ortdoctor.platforms.loader.process import LoadState
 from ortdoctor.providers.nvidia import driver_findings
+from ortdoctor.providers.nvidia.facts import CUDA_PART, cuda_facts, cuda_release
 from ortdoctor.providers.nvidia.fatbin import GpuCode, Support
 from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
-from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.providers.nvidia.releases import last_cudnn_for
+from ortdoctor.providers.wording import (
+    fix,
+    sentence,
+)
 
-_OLDEST_IN_ANY_RELEASE, _MAXWELL, _TURING = (3, 7), (5, 0), (7, 5)
+_OLDEST_IN_ANY_RELEASE = (3, 7)
 
 
 def gpu_findings(target: Target, survey: Survey) -> Iterator[Finding]:
-    build = target.build
-    wants_cuda = any(package.distribution.name == "onnxruntime-gpu" for package in target.ort_packages)
-    if not (wants_cuda or (build and build.cuda_provider)):
-        if build and build.other_providers:
-            summary = "This build has providers that ortdoctor does not examine, so only its CPU provider is checked."
-            yield info(Cause.NOT_CHECKED, summary, f"{build.folder} has {words.listing(build.other_providers)}")
-        elif build and build.core and build.provider == CPU_PROVIDER and survey.real_gpus:
-            summary = f"This is a CPU build of ONNX Runtime, so {survey.real_gpus[0].name} is not used."
-            yield info(Cause.HARMLESS, summary, remedy="For a GPU runtime, run: ortdoctor setup")
-        return
+    cuda = cuda_facts(target).cuda_major
     # Where CUDA shows none, those that only NVML knows of are still judged.
     gpus = [gpu for gpu in survey.cuda_gpus or survey.gpus if gpu.capability]
     code = [finding for gpu in gpus for finding in _code(target, survey, gpu, default=gpu is gpus[0])]
     hopeless = [finding for finding in code if finding.cause is Cause.GPU_UNSUPPORTED]
     yield from hopeless
     yield from filter(None, [driver_findings.driver_finding(survey)])
-    if build and build.cuda and survey.driver.cuda and survey.driver.cuda[0] < build.cuda:
-        old = driver_findings.driver_too_old(survey, cuda_release(target), (build.cuda, 0))
+    if cuda and survey.driver.cuda and survey.driver.cuda[0] < cuda:
+        old = driver_findings.driver_too_old(survey, cuda_release(target), (cuda, 0))
         futile = any(finding.severity is Severity.ERROR for finding in hopeless)
-        yield replace(old, remedy="A newer driver alone would not help: see above.") if futile else old
+        yield old.advising("A newer driver alone would not help: see above.") if futile else old
     else:
         yield from (finding for finding in code if finding not in hopeless)
     if survey.driver.state is DriverState.WORKING:
@@ -60,7 +56,7 @@ def _code(target: Target, survey: Survey, gpu: Device, *, default: bool) -> Iter
     """Only the GPU that ORT uses unless it is told otherwise makes an error."""
     capability, severity = gpu.capability or (0, 0), Severity.ERROR if default else Severity.WARNING
     unsupported, compiled = [], []
-    for path, code in target.gpu_code:
+    for path, code in cuda_facts(target).gpu_code:
         support, needed = code.support(capability, survey.driver.cuda), code.jit_cuda(capability)
         if support is Support.NONE:
             unsupported.append((path, code))
@@ -73,7 +69,7 @@ def _code(target: Target, survey: Survey, gpu: Device, *, default: bool) -> Iter
     if unsupported:
         subjects = [_subject(target, path) for path, _ in unsupported]
         verb = "has" if len(subjects) == 1 else "have"
-        yield Finding(
+        finding = Finding(
             Cause.GPU_UNSUPPORTED,
             severity,
             sentence(f"{words.listing(subjects)} {verb} no code that {gpu.name} can run."),
@@ -82,8 +78,8 @@ def _code(target: Target, survey: Survey, gpu: Device, *, default: bool) -> Iter
                 *(_contents(path, code, capability) for path, code in unsupported),
                 "a session may still be created; the first run then fails with 'no kernel image is available'",
             ),
-            _remedy(target, capability, unsupported[0][0]),
         )
+        yield _with_remedy(finding, target, capability, unsupported[0][0])
     elif compiled:
         summary = f"The first run on {gpu.name} will be slow, while the driver compiles code for it."
         yield info(Cause.HARMLESS, summary, f"{words.listing(compiled)}: PTX, but not all machine code, for this GPU")
@@ -93,7 +89,8 @@ def _subject(target: Target, path: Path) -> str:
     parsed = parse_library_name(path.name)
     if parsed is None:
         return cuda_release(target)
-    exact = target.cudnn.version if target.cudnn and parsed[0].startswith("cudnn") else None
+    cudnn = cuda_facts(target).cudnn
+    exact = cudnn.version if cudnn and parsed[0].startswith("cudnn") else None
     return f"{product_of(parsed[0])} {words.dotted(exact or parsed[1:])}"
 
 
@@ -103,22 +100,19 @@ def _contents(path: Path, code: GpuCode, capability: Capability) -> str:
     return f"{'' if len(lacking) == len(code.modules) else 'part of '}{path.name} is built only for {targets}"
 
 
-def _remedy(target: Target, capability: Capability, first: Path) -> str:
+def _with_remedy(finding: Finding, target: Target, capability: Capability, first: Path) -> Finding:
     if capability < _OLDEST_IN_ANY_RELEASE:
-        return (
-            "No release of ONNX Runtime has CUDA code for this GPU, and no driver, CUDA or cuDNN changes that. "
-            "Use DirectML on Windows, or the CPU: run `ortdoctor setup`."
-        )
-    family = (parse_library_name(first.name) or ("onnxruntime",))[0]
-    if family.startswith("cudnn") and capability < _TURING:
-        last = "8.7" if capability < _MAXWELL else "9.10"
-        return run_fix(target, f"use cuDNN {last}, the last with code for this GPU.")
-    what = "ONNX Runtime" if family == "onnxruntime" else product_of(family)
-    return run_fix(target, f"use a release of {what} that serves this GPU; `ortdoctor plan` names one.")
+        advice = "No release of ONNX Runtime has CUDA code for this GPU, and no driver, CUDA or cuDNN changes that."
+        return finding.advising(advice, Action(Command.SETUP, purpose="To use DirectML on Windows, or the CPU"))
+    family = (parse_library_name(first.name) or ("",))[0]
+    if family.startswith("cudnn") and (last := last_cudnn_for(capability)):
+        return finding.advising("", fix(target, f"use cuDNN {words.dotted(last)}, the last with code for this GPU."))
+    by_hand = f"use a release of {product_of(family) or 'ONNX Runtime'} that serves this GPU."
+    return finding.advising("", fix(target, by_hand), Action(Command.PLAN, purpose="To have one named"))
 
 
 def _driver_library(target: Target) -> Iterator[Finding]:
-    for load in target.loads_of(LoadPurpose.CUDA):
+    for load in target.loads_of(CUDA_PART):
         stub = load.state is LoadState.FOUND and load.library and load.library.path.parent.name == "stubs"
         if load.name == "libcuda.so.1" and load.library and stub:
             summary = "The driver works, but this target loads the CUDA Toolkit's stub in its place."

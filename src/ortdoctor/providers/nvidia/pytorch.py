@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ortdoctor.binaries.library import Format
-from ortdoctor.facts.target import Distribution, LoadPurpose, Torch, version_numbers
-from ortdoctor.inspection.builds import assigned, is_cuda_library
-from ortdoctor.inspection.distributions import recorded_files, required_name
-from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.facts.target import Distribution, recorded_files, required_name, version_numbers
+from ortdoctor.platforms.loader.disk import Disk, assigned
 from ortdoctor.platforms.loader.process import Process
 from ortdoctor.providers.nvidia import cudnn
-from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.providers.nvidia.facts import TORCH_PART, Torch
+from ortdoctor.providers.nvidia.libraries import is_cuda_library, parse_library_name
 
 
 def read_torch(disk: Disk, sites: Sequence[Path], distributions: Sequence[Distribution]) -> Torch | None:
@@ -45,8 +43,8 @@ def import_torch(process: Process, torch: Torch, distributions: Sequence[Distrib
     """Load what `import torch` does."""
     for name in ("libtorch_global_deps.so", "libtorch_cuda.so"):
         if path := process.disk.find(torch.folder / "lib", name):
-            process.open(path, LoadPurpose.TORCH)
+            process.open(path, TORCH_PART)
     for path in _own_libraries(process.disk, torch.folder, distributions):
         # On Windows it opens every DLL that it has. On Linux, cuDNN is left to find its own parts.
-        if process.format is Format.PE or cudnn.is_front(path.name) or not cudnn.is_cudnn(path.name):
-            process.open(path, LoadPurpose.TORCH)
+        if path.suffix.lower() == ".dll" or cudnn.is_front(path.name) or not cudnn.is_cudnn(path.name):
+            process.open(path, TORCH_PART)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ortdoctor.diagnosis.static.wording import run_fix
 from ortdoctor.facts.target import LoadPurpose, Target
 from ortdoctor.findings import Cause, Finding, warning
-from ortdoctor.inspection.builds import is_cuda_library
+from ortdoctor.providers.nvidia.facts import CUDA_PART, cuda_facts
+from ortdoctor.providers.nvidia.libraries import is_cuda_library
+from ortdoctor.providers.wording import (
+    fix,
+)
 
 _CANNOT_FIND_WHEELS = {
     "1.27.0": (
@@ -18,11 +21,11 @@ _CANNOT_FIND_WHEELS = {
 
 
 def release_findings(target: Target) -> Iterator[Finding]:
-    version = target.cuda_provider_version
+    version = cuda_facts(target).release
     faults = _CANNOT_FIND_WHEELS.get(version or "") if target.python else None
     if not faults:
         return
-    if not any(load.failed and is_cuda_library(load.name) for load in target.loads_of(LoadPurpose.CUDA)):
+    if not any(load.failed and is_cuda_library(load.name) for load in target.loads_of(CUDA_PART)):
         return
     at_import = [load.name for load in target.loads_of(LoadPurpose.RUNTIME) if is_cuda_library(load.name)]
     yield warning(
@@ -30,5 +33,6 @@ def release_findings(target: Target) -> Iterator[Finding]:
         f"The usual ways to supply CUDA are broken in onnxruntime-gpu {version}.",
         *faults,
         *(f"without {name} it cannot be imported at all, even for the CPU" for name in at_import),
-        remedy=run_fix(target, "use 1.28.0 or later."),
+        component="cuda",
+        action=fix(target, "use 1.28.0 or later."),
     )

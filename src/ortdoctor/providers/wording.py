@@ -2,48 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 from ortdoctor import words
+from ortdoctor.actions import Action, Command
 from ortdoctor.facts.target import Target
 from ortdoctor.platforms.loader.process import How, Load
 
 _VERBS = {How.IMPORT: "imports", How.DELAY_IMPORT: "delay-imports", How.NAME: "loads"}
-_SYSTEMS_OWN = re.compile(r"^(?:/usr)?/lib(?:32|64|x32)?/(?!python)|/windows/(?:system32|syswow64)/", re.IGNORECASE)
+PACKAGED = "this Python is from the Microsoft Store, and Windows searches neither PATH nor the current folder for it"
+_UNSEEN_PATH = "only this folder was searched: the PATH of the Windows that will run it cannot be seen from here"
 
 
-def is_the_systems(path: Path) -> bool:
-    """Whether the file is in the system's own folders, where nobody should replace or delete it by hand."""
-    return bool(_SYSTEMS_OWN.search(path.as_posix()))
-
-
-def unless_managed(target: Target, remedy: str) -> str:
-    """Both pip and a fix refuse to change a Python whose packages belong to the system."""
-    if not (target.python and target.python.managed_by):
-        return remedy
-    make = words.command(target.python.executable, "-m", "venv", ".venv")
-    return (
-        f"This Python's packages belong to the system. Make a virtual environment with `{make}` and install "
-        "onnxruntime-gpu there, or use `ortdoctor setup` and `ortdoctor run`."
-    )
-
-
-def run_fix(target: Target, by_hand: str = "") -> str:
-    command = unless_managed(target, f"Run: {words.command('ortdoctor', 'fix', target.path)}")
-    return f"{command}\nOr, by hand: {by_hand}" if by_hand else command
+def fix(target: Target, by_hand: str = "") -> Action:
+    return Action(Command.FIX, target=str(target.path), by_hand=by_hand)
 
 
 def release(target: Target) -> str:
-    return _named(target.build.version if target.build else None)
+    return release_named(target.build.version if target.build else None)
 
 
-def cuda_release(target: Target) -> str:
-    """The release whose CUDA provider this is, which is the one that needs CUDA."""
-    return _named(target.cuda_provider_version)
-
-
-def _named(version: str | None) -> str:
+def release_named(version: str | None) -> str:
     return f"ONNX Runtime {version}" if version else "this ONNX Runtime"
 
 
@@ -77,3 +56,17 @@ def installer_command(target: Target, *arguments: str) -> str:
     if python and python.installer == "uv":
         return words.command("uv", "pip", *arguments, "--python", python.executable)
     return words.command(python.executable if python else "python", "-m", "pip", *arguments)
+
+
+def is_packaged(target: Target) -> bool:
+    return bool(target.python and target.python.packaged)
+
+
+def searched(target: Target, places: str = "the loader's path and the target") -> str:
+    if is_packaged(target):
+        return PACKAGED
+    if target.foreign and target.platform.searches_beside_program:
+        return _UNSEEN_PATH
+    if target.unreadable:
+        return f"it may be in a folder that could not be read, such as {target.unreadable[0][0]}"
+    return f"{places} were searched"

@@ -1,0 +1,126 @@
+"""Rules about NVIDIA's libraries that are absent, or of another major version."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ortdoctor import words
+from ortdoctor.facts.target import Target, version_numbers
+from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
+from ortdoctor.platforms.loader.process import Load
+from ortdoctor.providers.build_rules import Explain
+from ortdoctor.providers.nvidia.cudnn import is_cudnn, is_front
+from ortdoctor.providers.nvidia.facts import (
+    TENSORRT_PART,
+    cuda_facts,
+    cuda_release,
+)
+from ortdoctor.providers.nvidia.libraries import (
+    family_of,
+    is_cuda_library,
+    parse_library_name,
+    product_of,
+)
+from ortdoctor.providers.wording import (
+    fix,
+    searched,
+    sentence,
+    where,
+    who_asks,
+)
+
+_PLACES = "the loader's path, the target, and every CUDA Toolkit and cuDNN folder"
+
+
+def explain_absent(target: Target, loads: list[Load]) -> tuple[list[Finding], list[Load]]:
+    cudnn = [load for load in loads if is_cudnn(load.name)]
+    cuda = [load for load in loads if is_cuda_library(load.name) and load not in cudnn]
+    zlib = [load for load in loads if load.name.lower() == "zlibwapi.dll"]
+    kinds = (("cuda", cuda, _no_cuda), ("cudnn", cudnn, _no_cudnn), ("cudnn", zlib, _no_zlib))
+    findings = [replace(explain(target, absent), component=component) for component, absent, explain in kinds if absent]
+    return findings, [load for load in loads if load not in (*cuda, *cudnn, *zlib)]
+
+
+def _no_zlib(target: Target, loads: list[Load]) -> Finding:
+    summary = "zlibwapi.dll is missing. This cuDNN needs it, and ends the process at the first convolution without it."
+    action = fix(target, "use a newer cuDNN 8.9 (8.9.4 or later), which needs no zlibwapi.dll.")
+    return error(Cause.LIBRARY_MISSING, summary, *who_asks(loads), searched(target, _PLACES), action=action)
+
+
+def _other_majors(target: Target, loads: list[Load]) -> dict[Path, tuple[str, int]]:
+    wanted = dict(filter(None, (parse_library_name(load.name) for load in loads)))
+    parsed = ((path, parse_library_name(path.name)) for path in cuda_facts(target).nearby)
+    return {path: found for path, found in parsed if found and wanted.get(found[0], found[1]) != found[1]}
+
+
+def _no_cuda(target: Target, loads: list[Load]) -> Finding:
+    needed = f"CUDA {cuda_facts(target).cuda_major}" if cuda_facts(target).cuda_major else "CUDA"
+    others = _other_majors(target, loads)
+    # cuFFT's own major runs one behind CUDA's. A stray runtime library alone is no installation of CUDA.
+    telling = [(family, major) for family, major in others.values() if family != "cudart" or len(loads) == 1]
+    majors = sorted({major + (family == "cufft") for family, major in telling})
+    products = words.listing(dict.fromkeys(product_of(family_of(load.name)) for load in loads))
+    if majors:
+        installed = words.listing(map(str, majors))
+        summary = f"{cuda_release(target)} needs {needed}, but the installed libraries are for CUDA {installed}."
+        by_hand = f"install an ONNX Runtime built for CUDA {majors[-1]}, or add {needed} beside what is there."
+    else:
+        summary = f"{needed} libraries are not installed: {products}."
+        by_hand = f"install {needed}. No other major version will do."
+    evidence = (*who_asks(loads), *where(list(others), "holds only"), searched(target, _PLACES))
+    return error(Cause.LIBRARY_MISSING, sentence(summary), *evidence, action=fix(target, by_hand))
+
+
+def _no_cudnn(target: Target, loads: list[Load]) -> Finding:
+    front = [load for load in loads if is_front(load.name)]
+    needed = f"cuDNN {(parse_library_name(loads[0].name) or ('', ''))[1]}"
+    suits = f" for CUDA {cuda_facts(target).cuda_major}" if cuda_facts(target).cuda_major else ""
+    if not front:
+        summary = f"{needed} is incomplete, and fails or ends the process when it first needs a part that is missing."
+        action = fix(target, "copy every file of cuDNN, not just the first.")
+        return error(Cause.LIBRARY_MISSING, summary, *who_asks(loads), searched(target, _PLACES), action=action)
+    others = _other_majors(target, front)
+    installed = words.listing(map(str, sorted({major for _, major in others.values()})))
+    summary = f"{cuda_release(target)} needs {needed}, but cuDNN {installed} is installed." if others else ""
+    return error(
+        Cause.LIBRARY_MISSING,
+        sentence(summary or f"{needed} is not installed."),
+        *who_asks(front),
+        *(where(list(others), "holds only") or [searched(target, _PLACES)]),
+        action=fix(target, f"install {needed}{suits}."),
+    )
+
+
+def preload_dlls_helps(target: Target, paths: list[Path]) -> bool:
+    """It came with 1.21, and knows CUDA 13's wheels from 1.28."""
+    facts = cuda_facts(target)
+    if not (target.python and facts.cuda_major and all("nvidia" in path.parts for path in paths)):
+        return False
+    first = (1, 21) if facts.cuda_major == 12 else (1, 28)
+    return facts.cuda_major >= 12 and version_numbers(facts.release or "") >= first
+
+
+def tensorrt_findings(target: Target, explain: Explain) -> Iterator[Finding]:
+    """Every GPU wheel has this provider and few people use it, so a fault here is never an error."""
+    failed = [load for load in target.loads_of(TENSORRT_PART) if load.failed and re.search("nv(inf|onnx)", load.name)]
+    if not failed:
+        return
+    major = next((parsed[1] for load in failed if (parsed := parse_library_name(load.name))), 8)
+    needed, unaffected = f"TensorRT {major}", "the CUDA provider does not need it"
+    # TensorRT 8's DLLs have no version in their names.
+    others = [path for path in cuda_facts(target).nearby if "nvinfer" in path.name.lower()]
+    others = [path for path in others if (parse_library_name(path.name) or ("", 8))[1] != major]
+    remedy = f"To use TensorRT, install {needed} and put its libraries on the search path."
+    if present := [load for load in failed if load.library or load.rejected]:
+        for finding in explain(target, present):
+            yield finding.at_most(Severity.WARNING).with_evidence(unaffected).advising(remedy)
+    elif others:
+        summary = f"The TensorRT provider needs {needed}, but another major version is installed."
+        evidence = (*who_asks(failed), *where(others, "holds only"), unaffected)
+        yield warning(Cause.LIBRARY_MISSING, summary, *evidence, remedy=remedy)
+    else:
+        summary = f"{needed} is not installed. That matters only if you ask for the TensorRT provider."
+        yield info(Cause.LIBRARY_MISSING, summary, *who_asks(failed))
