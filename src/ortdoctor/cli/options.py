@@ -1,4 +1,4 @@
-"""Options that several commands share. Their names are the fields of `workflows.situation.Options`."""
+"""Options that several commands share. Their names are the fields of `workflows.context.Options`."""
 
 from __future__ import annotations
 

@@ -12,9 +12,10 @@ from ortdoctor import words
 from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
 from ortdoctor.cli.output import confirm, finish, json_option, print_report, say
-from ortdoctor.cli.summaries import print_accepted, print_outcome
-from ortdoctor.machine.pythons import describe_abi
+from ortdoctor.cli.summaries import finish_with_outcome, print_accepted
+from ortdoctor.facts.python import describe_abi
 from ortdoctor.platforms import System
+from ortdoctor.present.packs import export_report, export_terms, list_report, removal_report, verify_report
 from ortdoctor.workflows import offline, validate
 from ortdoctor.workflows import packs as store
 from ortdoctor.workflows.context import Options
@@ -31,10 +32,11 @@ def packs() -> None:
 @json_option
 def list_(**settings: Any) -> None:
     """Show every pack and its state."""
-    report = store.list_packs(Options(**settings))
+    listed = store.list_packs(Options(**settings))
+    report = list_report(listed)
 
     def show() -> None:
-        rows = [("PACK", "ORT", "STATE", "SIZE", "LAST PROOF", "PYTHON"), *map(_cells, report.details["packs"])]
+        rows = [("PACK", "ORT", "STATE", "SIZE", "LAST PROOF", "PYTHON"), *map(_cells, listed.packs)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for number, row in enumerate(rows):
             line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
@@ -44,18 +46,18 @@ def list_(**settings: Any) -> None:
     finish(report, show)
 
 
-def _cells(pack: dict[str, Any]) -> tuple[str, ...]:
-    if pack["installed"]:
-        state, size = "active" if pack["active"] else "installed", words.size(pack["disk_bytes"])
-    elif pack["download_bytes"]:
-        state, size = "not installed", f"{words.size(pack['download_bytes'])} download"
+def _cells(entry: store.PackEntry) -> tuple[str, ...]:
+    if entry.pythons:
+        state, size = "active" if entry.active else "installed", words.size(entry.disk_bytes)
+    elif entry.download_bytes:
+        state, size = "not installed", f"{words.size(entry.download_bytes)} download"
     else:
         state, size = "not for this system", ""
-    proof = pack["last_proof"]
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(proof["time"])) if proof else ""
-    last = f"{'passed' if proof['passed'] else 'failed'} {when}" if proof else ""
-    pythons = ", ".join(describe_abi(abi).removeprefix("Python ") for abi in pack["pythons"])
-    return pack["id"], pack["ort_version"], state, size, last, pythons
+    last = ""
+    if proof := entry.last_proof:
+        last = f"{'passed' if proof.passed else 'failed'} {time.strftime('%Y-%m-%d %H:%M', time.localtime(proof.time))}"
+    pythons = ", ".join(describe_abi(abi).removeprefix("Python ") for abi in entry.pythons)
+    return entry.spec.id, entry.ort_version, state, size, last, pythons
 
 
 @packs.command()
@@ -68,8 +70,8 @@ def _cells(pack: dict[str, Any]) -> tuple[str, ...]:
 def use(**settings: Any) -> None:
     """Make an installed pack the active one."""
     with showing_progress() as progress:
-        report = validate.use(Options(**settings), progress)
-    finish(report, lambda: print_outcome(report))
+        result = validate.use(Options(**settings), progress)
+    finish_with_outcome(result)
 
 
 @packs.command()
@@ -79,8 +81,8 @@ def use(**settings: Any) -> None:
 def rollback(**settings: Any) -> None:
     """Go back to the pack that was active before."""
     with showing_progress() as progress:
-        report = validate.rollback(Options(**settings), progress)
-    finish(report, lambda: print_outcome(report))
+        result = validate.rollback(Options(**settings), progress)
+    finish_with_outcome(result)
 
 
 @packs.command()
@@ -91,9 +93,10 @@ def rollback(**settings: Any) -> None:
 def remove(pack_id: str, **settings: Any) -> None:
     """Remove a pack, and free what no other pack shares."""
     with showing_progress() as progress:
-        report = store.remove(pack_id, Options(**settings), progress)
-    active = f"The {report.details['pack']} pack is active." if report.details["pack"] else "No pack is active."
-    finish(report, lambda: say(f"Removed {pack_id}, and freed {words.size(report.details['freed_bytes'])}. {active}"))
+        removed = store.remove(pack_id, Options(**settings), progress)
+    active = f"The {removed.active_id} pack is active." if removed.active_id else "No pack is active."
+    text = f"Removed {pack_id}, and freed {words.size(removed.freed_bytes)}. {active}"
+    finish(removal_report(removed), lambda: say(text))
 
 
 @packs.command()
@@ -103,8 +106,9 @@ def remove(pack_id: str, **settings: Any) -> None:
 def verify(**settings: Any) -> None:
     """Read every installed file, and report any that has changed."""
     with showing_progress() as progress:
-        report = store.verify(Options(**settings), progress)
-    verdict = "Every file is as it was installed." if report.details["verified"] else "No pack is installed."
+        verified = store.verify(Options(**settings), progress)
+    report = verify_report(verified)
+    verdict = "Every file is as it was installed." if verified.folders else "No pack is installed."
 
     def show() -> None:
         print_report(report)
@@ -138,9 +142,8 @@ def export(file: Path, system: str | None, python_version: str | None, yes: bool
 
     with showing_progress() as progress:
         target = System(system) if system else None
-        report = offline.export_pack(Options(**settings), file, consent, progress, target, python_version)
-    note = " It is for your own organisation, and not for passing on." if report.details["licences"] else ""
-    finish(report, lambda: say(f"Wrote {file} ({words.size(report.details['size'])}).{note}"))
+        exported = offline.export_pack(Options(**settings), file, consent, progress, target, python_version)
+    finish(export_report(exported), lambda: say(f"Wrote {file} ({words.size(exported.size)}).{export_terms(exported)}"))
 
 
 @packs.command("import")
@@ -158,5 +161,5 @@ def import_(paths: tuple[Path, ...], **settings: Any) -> None:
     The files are verified, and the pack is proven and activated, with no network. FILE may be a folder of wheels.
     """
     with showing_progress() as progress:
-        report = offline.import_files(paths, Options(**settings), progress)
-    finish(report, lambda: print_outcome(report))
+        result = offline.import_files(paths, Options(**settings), progress)
+    finish_with_outcome(result)

@@ -11,6 +11,7 @@ from ortdoctor.cli import options
 from ortdoctor.cli.output import finish, json_option, print_report, say
 from ortdoctor.cli.summaries import print_plan, print_survey
 from ortdoctor.platforms import System
+from ortdoctor.present.setup import plan_report
 from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.plan import make_plan
 
@@ -29,14 +30,14 @@ from ortdoctor.workflows.plan import make_plan
 def plan(gpu_cc: str | None, driver: str | None, system: str | None, **settings: Any) -> None:
     """Show what `setup` would do, without the network."""
     result = make_plan(Options(**settings), capability=gpu_cc, driver=driver, system=System(system) if system else None)
-    report = result.report()
+    report = plan_report(result)
 
     def show() -> None:
         print_survey(result.survey)
         print_plan(result)
         for archive in result.archives:
             say(f"{words.size(archive.size):>18}  {words.archive_title(archive.filename)}", dim=True)
-        if others := report.details["alternatives"]:
+        if others := [pack.id for pack in result.alternatives]:
             say(f"\nOther packs that can work: {words.listing(others)}.")
         if report.findings:
             say()

@@ -9,26 +9,25 @@ import click
 
 from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
-from ortdoctor.cli.output import can_ask, confirm, finish, json_option, print_finding, say
-from ortdoctor.cli.summaries import print_accepted, print_outcome, print_plan, print_survey
-from ortdoctor.findings import Report
+from ortdoctor.cli.output import can_ask, confirm, json_option, print_finding, say
+from ortdoctor.cli.summaries import finish_with_outcome, print_accepted, print_plan, print_survey
 from ortdoctor.workflows import setup as setup_workflow
 from ortdoctor.workflows import validate as validate_workflow
 from ortdoctor.workflows.context import Options
+from ortdoctor.workflows.outcome import SetupResult
 from ortdoctor.workflows.plan import SetupPlan
 
 
-def run_setup(settings: Options, yes: bool) -> Report:
+def run_setup(settings: Options, yes: bool) -> SetupResult:
     def consent(plan: SetupPlan) -> bool:
-        second_choice = bool(plan.failures) and plan.recipe != plan.cpu
-        if second_choice:
+        if plan.is_second_choice:
             print_finding(plan.findings[0], err=True)
             say("\nThis may work instead:", err=True)
         else:
             print_survey(plan.survey, err=True)
         print_plan(plan, err=True)
         question = "Accept the licences and download?" if plan.licences else "Download?"
-        if second_choice and not yes:
+        if plan.is_second_choice and not yes:
             return can_ask() and click.confirm(question, default=True, err=True)
         confirm(question, yes=yes)
         print_accepted(plan.licences if yes else ())
@@ -42,7 +41,7 @@ def _choose_gpu(names: Sequence[str]) -> int:
     for number, name in enumerate(names):
         say(f"  {number}  {name}", err=True)
     return int(
-        click.prompt("These GPUs passed. Use which?", default=0, type=click.IntRange(0, len(names) - 1), err=True)
+        click.prompt("These devices passed. Use which?", default=0, type=click.IntRange(0, len(names) - 1), err=True)
     )
 
 
@@ -63,14 +62,9 @@ def setup(yes: bool, **settings: Any) -> None:
 
     Where no GPU can be used it ends on the CPU pack, and says why.
     """
-    report = run_setup(Options(**settings), yes)
-
-    def show() -> None:
-        print_outcome(report)
-        if report.ok:
-            say("Run a program on it with: ortdoctor run -- python app.py")
-
-    finish(report, show)
+    finish_with_outcome(
+        run_setup(Options(**settings), yes), hint="Run a program on it with: ortdoctor run -- python app.py"
+    )
 
 
 @click.command()
@@ -84,5 +78,5 @@ def setup(yes: bool, **settings: Any) -> None:
 def validate(**settings: Any) -> None:
     """Prove a pack again, and activate it if it passes."""
     with showing_progress() as progress:
-        report = validate_workflow.validate(Options(**settings), progress)
-    finish(report, lambda: print_outcome(report))
+        result = validate_workflow.validate(Options(**settings), progress)
+    finish_with_outcome(result)

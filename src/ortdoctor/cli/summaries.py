@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NoReturn
 
 import click
 
 from ortdoctor import words
-from ortdoctor.cli.output import plain, print_report, say
+from ortdoctor.cli.output import finish, plain, print_report, say
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import Licence
-from ortdoctor.findings import Report
-from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.present.devices import describe_driver, device_line
+from ortdoctor.present.setup import loan_line, setup_report
+from ortdoctor.workflows.outcome import SetupResult
 from ortdoctor.workflows.plan import SetupPlan
 
 
@@ -20,21 +22,18 @@ def _row(label: str, text: str, err: bool) -> None:
 
 
 def print_survey(survey: Survey, *, err: bool = False) -> None:
-    for number, gpu in enumerate(survey.real_gpus):
-        facts = [gpu.name, gpu.memory and f"{gpu.memory / 2**30:.0f} GB" if (gpu.memory or 0) >= 2**30 else None]
-        facts.append(gpu.capability and f"compute capability {words.dotted(gpu.capability)}")
-        _row(f"GPU {number}", ", ".join(str(fact) for fact in facts if fact), err)
+    for number, device in enumerate(survey.devices):
+        _row(f"{device.kind} {number}", device_line(device), err)
     if not survey.real_gpus:
         _row("GPU", "none found", err)
-    if survey.driver.version:
-        cuda = f", for CUDA up to {words.dotted(survey.driver.cuda)}" if survey.driver.cuda else ""
-        _row("Driver", f"NVIDIA {survey.driver.version}{cuda}", err)
+    if (driver := describe_driver(survey)).version:
+        _row("Driver", f"{driver.maker} {driver.line}", err)
 
 
 def print_plan(plan: SetupPlan, *, err: bool = False) -> None:
     _row("Pack", f"{plan.pack.id}: ONNX Runtime {plan.pack.ort_version} with {plan.pack.provider}", err)
     for loan in plan.recipe.loans:
-        _row("Borrows", f"{loan.part.label} from {loan.folder}", err)
+        _row("Borrows", loan_line(loan), err)
     if not plan.archives:
         _row("Download", "nothing: it is all here", err)
         return
@@ -50,27 +49,34 @@ def print_accepted(licences: Sequence[Licence]) -> None:
         say(f"With --yes you have accepted: {words.listing(licence.name for licence in licences)}.", err=True)
 
 
-def print_outcome(report: Report) -> None:
-    """The findings, then one line that says where inference runs now."""
-    details = report.details
-    print_report(report)
-    if report.findings:
-        say()
-    if details["pack"] is None:
+def finish_with_outcome(result: SetupResult, *, hint: str = "") -> NoReturn:
+    """The findings, then one line that says where inference runs now, and the `hint` if all went well."""
+    report = setup_report(result)
+
+    def show() -> None:
+        print_report(report)
+        if report.findings:
+            say()
+        _print_active(result)
+        if hint and report.ok:
+            say(hint)
+
+    finish(report, show)
+
+
+def _print_active(result: SetupResult) -> None:
+    if result.active_id is None:
         say("No pack is active.", bold=True)
         return
-    if details["proof"] is None:
-        say(f"Active: the {details['pack']} pack, not proven on this computer as it is now.", bold=True)
+    if result.proof is None:
+        say(f"Active: the {result.active_id} pack, not proven on this computer as it is now.", bold=True)
         say("Run: ortdoctor validate")
         return
-    what = f"the {details['pack']} pack, ONNX Runtime {details['proof']['ort_version']}"
-    if not report.ok:
+    what = f"the {result.active_id} pack, ONNX Runtime {result.proof.record.ort_version}"
+    if not result.ok:
         say(f"Active: {what}.", bold=True)
-    elif details["provider"] == CPU_PROVIDER or details["proof"]["software"]:
-        say(f"Ready on the CPU: {what}, ran the probe with the right numbers.", bold=True)
+    elif result.on_gpu:
+        kind, device = result.proof.kind, result.proof.device or "the GPU"
+        say(f"{kind} ready: {what}, ran the probe on {device} with the right numbers.", fg="green", bold=True)
     else:
-        say(
-            f"GPU ready: {what}, ran the probe on {details['gpu'] or 'the GPU'} with the right numbers.",
-            fg="green",
-            bold=True,
-        )
+        say(f"Ready on the CPU: {what}, ran the probe with the right numbers.", bold=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from ortdoctor import words
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Report
-from ortdoctor.proof.prover import DEFAULT_TIMEOUT
+from ortdoctor.present.setup import setup_report
 from ortdoctor.workflows import setup as workflow
 from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.plan import SetupPlan
@@ -24,7 +24,7 @@ def setup(
     isolated: bool = False,
     python: AnyPath | None = None,
     model: AnyPath | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float = Options.timeout,
     index_url: str | None = None,
     catalogue: AnyPath | None = None,
 ) -> Report:
@@ -50,4 +50,4 @@ def setup(
         index_url=index_url,
         catalogues=() if catalogue is None else (Path(catalogue),),
     )
-    return workflow.setup(options, consent)
+    return setup_report(workflow.setup(options, consent))

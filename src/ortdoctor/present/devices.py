@@ -8,26 +8,13 @@ from typing import Any, NamedTuple
 from ortdoctor import words
 from ortdoctor.facts.machine import Device, DriverState, Survey
 from ortdoctor.providers.nvidia.driver_findings import has_nvidia
+from ortdoctor.providers.nvidia.providers import DRIVER_STATES
 
 _GIB = 2**30
-DRIVER_STATES = {
-    DriverState.WORKING: "Working",
-    DriverState.ABSENT: "Not installed",
-    DriverState.NOT_LOADED: "Not running",
-    DriverState.MISMATCH: "Mismatched",
-    DriverState.STUB: "Only a stub",
-    DriverState.HIDDEN: "GPUs hidden",
-    DriverState.NO_PERMISSION: "No permission",
-    DriverState.NO_CUDA_LIBRARY: "Incomplete",
-    DriverState.NO_FABRIC: "Waiting",
-    DriverState.NO_MIG_INSTANCE: "No MIG instance",
-    DriverState.FAILED: "Fails to start",
-    DriverState.UNKNOWN: "Not known",
-}
 
 
 class DriverDescription(NamedTuple):
-    title: str
+    maker: str
     version: str | None
     state: str  # In a word or two.
     working: bool
@@ -45,13 +32,8 @@ def describe_driver(survey: Survey) -> DriverDescription:
     supports = f"CUDA up to {words.dotted(driver.cuda)}" if driver.cuda else ""
     working = driver.state is DriverState.WORKING
     return DriverDescription(
-        "NVIDIA driver", driver.version, DRIVER_STATES[driver.state], working, supports, has_nvidia(survey)
+        "NVIDIA", driver.version, DRIVER_STATES[driver.state], working, supports, has_nvidia(survey)
     )
-
-
-def device_noun(device: Device) -> str:
-    """What to call it in a sentence: "GPU" or "NPU"."""
-    return "GPU"
 
 
 def memory_text(device: Device) -> str:
@@ -79,12 +61,12 @@ def system_line(survey: Survey) -> str:
 def survey_lines(survey: Survey) -> Iterator[tuple[str, str]]:
     """Labelled lines for the whole machine."""
     yield "System", system_line(survey)
-    for device in survey.gpus:
-        yield device_noun(device), device_line(device)
+    for device in (*survey.gpus, *survey.npus):
+        yield device.kind.value, device_line(device)
     if not survey.gpus:
         yield "GPU", "none found"
     driver = describe_driver(survey)
-    yield driver.title, driver.line
+    yield f"{driver.maker} driver", driver.line
 
 
 def _dotted(numbers: Sequence[int] | None) -> str | None:
@@ -115,4 +97,5 @@ def survey_json(survey: Survey) -> dict[str, Any]:
         "container": survey.container,
         "driver": {"state": driver.state.value, "version": driver.version, "cuda": _dotted(driver.cuda)},
         "gpus": [device_json(device) for device in survey.gpus],
+        "npus": [device_json(device) for device in survey.npus],
     }

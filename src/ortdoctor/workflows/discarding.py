@@ -1,4 +1,4 @@
-"""Takes pack folders out of the store, with the archives that no other pack shares. Needs the store's lock."""
+"""Takes pack folders out of the store, with the archives that no other pack shares."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ortdoctor.facts.pack import Archive
 from ortdoctor.standalone.installed import CPU_PACK
-from ortdoctor.workflows.context import Context
+from ortdoctor.workflows.context import Context, LockedContext
 
 
-def discard(context: Context, folders: Sequence[Path], loose: Iterable[Archive] = ()) -> None:
+def discard(context: LockedContext, folders: Sequence[Path], loose: Iterable[Archive] = ()) -> None:
     """`loose` are further archives to free. Raises FindingError, with nothing changed, if a folder is in use."""
     store, names = context.store, {folder.name for folder in folders}
     for folder in folders:
@@ -26,8 +26,9 @@ def discard(context: Context, folders: Sequence[Path], loose: Iterable[Archive] 
     for folder in folders:
         context.history.forget(folder.name)
         store.archives.discard(folder)
-    theirs = [archive for one in installs if one.folder.name in names for archive in one.recipe.archives]
-    kept = {archive.sha256 for one in installs if one.folder.name not in names for archive in one.recipe.archives}
+    going = [install for install in installs if install.folder.name in names]
+    theirs = [archive for install in going for archive in install.recipe.archives]
+    kept = {archive.sha256 for install in installs if install not in going for archive in install.recipe.archives}
     for archive in (*theirs, *loose):
         if archive.sha256 not in kept:
             store.archives.discard(store.archives.folder_of(archive))
@@ -35,7 +36,7 @@ def discard(context: Context, folders: Sequence[Path], loose: Iterable[Archive] 
 
 def damaged_leftovers(context: Context, pack_ids: Iterable[str]) -> list[Path]:
     """Earlier versions of these packs that are no longer whole. Set-up cannot mend them, having no recipe for them."""
-    store, proven = context.store, {one.folder for one in context.mine.proven.values()}
-    prefixes = tuple(f"{pack_id}-{context.python.abi}-" for pack_id in pack_ids)
-    earlier = (one for one in store.folders() if one.name.startswith(prefixes) and one.name not in proven)
-    return [one for one in earlier if (install := store.read_install(one.name)) is None or store.faults(install)]
+    store, in_use = context.store, {proven.folder for proven in context.mine.proven.values()}
+    prefixes = tuple(map(context.python.folder_prefix, pack_ids))
+    earlier = (folder for folder in store.folders() if folder.name.startswith(prefixes) and folder.name not in in_use)
+    return [folder for folder in earlier if not (install := store.read_install(folder.name)) or store.faults(install)]

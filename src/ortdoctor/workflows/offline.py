@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ortdoctor import files, words
+from ortdoctor.actions import Action, Command
 from ortdoctor.download.members import BadArchive
 from ortdoctor.download.sources import Source, WrongHash, verify
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
-from ortdoctor.findings import Cause, Finding, Report, error, info, warning
-from ortdoctor.machine.pythons import abi_of_version, describe_abi
+from ortdoctor.facts.python import describe_abi
+from ortdoctor.facts.superseded import superseded, with_earlier_pins
+from ortdoctor.findings import Cause, Component, Finding, error, info, warning
+from ortdoctor.machine.pythons import abi_of_version
 from ortdoctor.packs.archives import refused
 from ortdoctor.packs.bundle import Bundle, NewerBundle, Note, read_bundle, write_bundle
-from ortdoctor.packs.own_cudnn import take_in_cudnn
-from ortdoctor.packs.superseded import superseded, with_earlier_pins
-from ortdoctor.platforms import System, this_platform
+from ortdoctor.packs.own_libraries import take_in_libraries
+from ortdoctor.platforms import System, platform_of_system, this_platform
 from ortdoctor.progress import Progress, Transfer
+from ortdoctor.providers import component_of
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.trace import recording
 from ortdoctor.workflows import proving
-from ortdoctor.workflows.context import Context, Options
+from ortdoctor.workflows.context import Context, LockedContext, Options
+from ortdoctor.workflows.outcome import Attempt, SetupResult
 from ortdoctor.workflows.plan import Planner, SetupPlan
-from ortdoctor.workflows.setup import conclude
-from ortdoctor.workflows.validate import prove_and_activate
+from ortdoctor.workflows.validate import change_active, prove_and_activate
 
 _ARCHIVE_ENDINGS = (".whl", ".zip", ".tar", ".tar.xz", ".tar.gz", ".tar.bz2", ".tgz", ".txz")
 
@@ -37,6 +40,15 @@ class Export:
     licences: tuple[Licence, ...]
 
 
+@dataclass(frozen=True)
+class ExportedPack:
+    note: Note
+    file: Path
+    size: int
+    licences: tuple[Licence, ...]
+    findings: tuple[Finding, ...] = ()
+
+
 def export_pack(
     options: Options,
     target: Path,
@@ -44,40 +56,47 @@ def export_pack(
     progress: Progress | None = None,
     system: System | None = None,
     python_version: str | None = None,
-) -> Report:
+) -> ExportedPack:
     """Write `options.pack` and the CPU pack to `target`. The store keeps no archives, so they are fetched again."""
     from ortdoctor.download.fetch import fetched
 
     context = Context(options, progress)
     pack, store = context.spec(options.pack or CPU_PACK), context.store
-    system = system or this_platform().system or System.LINUX
+    platform = platform_of_system(system) if system else this_platform()
     abi = abi_of_version(python_version) if python_version else context.python.abi
-    if abi not in pack.pythons(system):
-        raise InputError(f"The {pack.id} pack has no build for {describe_abi(abi)} on {system.value.title()}.")
+    if platform.system is None or abi not in pack.pythons(platform):
+        where = platform.title if platform.has_packs else f"{platform.describe()}. Name a system with --os"
+        raise InputError(f"The {pack.id} pack has no build for {describe_abi(abi)} on {where}.")
     _require_new_file(target)
-    specs = [spec for spec in (pack, context.catalogue.get(CPU_PACK)) if abi in spec.pythons(system)]
-    archives = list({one.sha256: one for spec in specs for one in spec.archives_for(system, abi)}.values())
+    specs = [spec for spec in (pack, context.catalogue.get(CPU_PACK)) if abi in spec.pythons(platform)]
+    archives = list(
+        {archive.sha256: archive for spec in specs for archive in spec.archives_for(platform, abi)}.values()
+    )
     size = sum(archive.size for archive in archives)
     files.require_space(target.absolute().parent, size)
     files.require_space(store.home, size)
     accepted = any(install.id == pack.id for install in store.installs())
     if not consent(Export(size, () if accepted else pack.licences)):
         raise Cancelled("Nothing was changed.")
-    temporary = target.absolute().with_name(f".{target.name}.tmp")
+    note = Note(pack=pack.id, system=platform.system, abi=abi, architecture=platform.architecture)
     with recording("packs export"), context.changing():
         context.progress.step("download", f"Downloading {words.size(size)}")
         prefix = context.python.prefix
         with fetched(archives, store.downloads, options.index_url, context.progress, prefix=prefix) as sources:
             context.progress.step("export", f"Writing {target}")
-            try:
-                with files.naming_file_errors(temporary.parent):
-                    write_bundle(temporary, Note(pack=pack.id, system=system, abi=abi), sources)
-                    files.flush_file(temporary)
-                    files.rename(temporary, target.absolute())
-            finally:
-                temporary.unlink(missing_ok=True)
-    details = {"pack": pack.id, "file": str(target), "size": target.stat().st_size, "os": system.value, "python": abi}
-    return Report((), details | {"licences": [licence.model_dump() for licence in pack.licences]})
+            _write(target.absolute(), note, sources)
+    return ExportedPack(note, target, target.stat().st_size, pack.licences)
+
+
+def _write(target: Path, note: Note, sources: Mapping[str, Source]) -> None:
+    temporary = target.with_name(f".{target.name}.tmp")
+    try:
+        with files.naming_file_errors(target.parent):
+            write_bundle(temporary, note, sources)
+            files.flush_file(temporary)
+            files.rename(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def _require_new_file(target: Path) -> None:
@@ -94,47 +113,38 @@ def _require_new_file(target: Path) -> None:
         raise InputError(f"{target} exists and is not an exported pack. Name a new file.")
 
 
-def import_files(paths: Sequence[Path], options: Options, progress: Progress | None = None) -> Report:
-    """Take in bundles, pinned wheels and cuDNN archives; then prove and activate the pack that they complete."""
+def import_files(paths: Sequence[Path], options: Options, progress: Progress | None = None) -> SetupResult:
+    """Take in bundles, pinned wheels and a maker's own archives; then prove and activate the pack that they complete."""
     context = Context(options, progress)
-    found = list(_expand(paths))
-    with recording("packs import"):
-        try:
-            with context.changing():
-                findings = _Import(context).run(found)
-        except FindingError as failure:
-            findings = [failure.finding]
-        return conclude(context, findings)
+    found = [file for path in paths for file in _files_at(path)]
+    return change_active("packs import", context, lambda locked: _Import(locked).run(found))
 
 
-def _expand(paths: Sequence[Path]) -> Iterator[Path]:
-    for path in paths:
-        try:
-            inside = sorted(path.iterdir()) if os.path.isdir(path) else None
-        except OSError as failure:
-            raise InputError(f"{path} cannot be read: {failure.strerror}.") from failure
-        if inside is not None:
-            if not (
-                archives := [one for one in inside if one.name.lower().endswith(_ARCHIVE_ENDINGS) and one.is_file()]
-            ):
-                raise InputError(f"The folder {path} has no wheel, zip or tar archive.")
-            yield from archives
-        elif os.path.isfile(path):
-            yield path
-        else:
-            raise InputError(f"There is no file at {path}.")
+def _files_at(path: Path) -> list[Path]:
+    if os.path.isfile(path):
+        return [path]
+    if not os.path.isdir(path):
+        raise InputError(f"There is no file at {path}.")
+    try:
+        inside = sorted(path.iterdir())
+    except OSError as failure:
+        raise InputError(f"{path} cannot be read: {failure.strerror}.") from failure
+    archives = [file for file in inside if file.name.lower().endswith(_ARCHIVE_ENDINGS) and file.is_file()]
+    if not archives:
+        raise InputError(f"The folder {path} has no wheel, zip or tar archive.")
+    return archives
 
 
 class _Import:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: LockedContext) -> None:
         self._context = context
         self._pinned = [*(archive for pack in context.catalogue for archive in pack.archives), *superseded()]
-        self._given: set[str] = set()
-        self._own_cudnn: list[Path] = []
-        self._findings: list[Finding] = []
+        self._given: set[str] = set()  # The SHA-256 of each pinned archive that was brought.
+        self._own_folders: list[Path] = []  # Of the libraries that were brought, and that nothing pins.
+        self._notes: list[Finding] = []
         self._pack = context.options.pack
 
-    def run(self, paths: list[Path]) -> list[Finding]:
+    def run(self, paths: list[Path]) -> Attempt:
         check = self._context.progress.check
         self._context.progress.step("import", "Verifying and unpacking")
         for path in paths:
@@ -148,25 +158,29 @@ class _Import:
             except NewerBundle as failure:
                 summary = f"{path.name} was exported by a newer ortdoctor."
                 raise FindingError(error(Cause.STORE_TOO_NEW, summary, remedy="Update ortdoctor.")) from failure
-        return [*self._activate(), *self._findings]
+        findings, failed_proof = self._activate()
+        return Attempt([*findings, *self._notes], failed_proof)
 
     def _take_bundle(self, path: Path, bundle: Bundle) -> None:
-        note, context = bundle.note, self._context
-        if (note.system, note.abi) != (context.survey.system, context.python.abi):
-            cause = Cause.PYTHON_ABI if note.system is context.survey.system else Cause.PLATFORM_UNSUPPORTED
+        note, here, abi = bundle.note, self._context.survey.platform, self._context.python.abi
+        same_platform = (note.system, note.architecture) == (here.system, here.architecture)
+        if not same_platform or note.abi != abi:
+            cause = Cause.PYTHON_ABI if same_platform else Cause.PLATFORM_UNSUPPORTED
             summary = f"{path.name} is for {describe_abi(note.abi)} on {note.system.value.title()}."
-            evidence = f"this is {describe_abi(context.python.abi)} on {context.survey.platform.describe()}"
             remedy = "Name such a Python with --python, or export again with --os and --python-version."
-            raise FindingError(error(cause, summary, evidence, remedy=remedy))
-        if note.pack not in context.catalogue:
+            raise FindingError(
+                error(cause, summary, f"this is {describe_abi(abi)} on {here.describe()}", remedy=remedy)
+            )
+        if note.pack not in self._context.catalogue:
             raise BadArchive(f"its pack, {note.pack[:40]!r}, is unknown here. Name its folder with --catalogue")
-        archives = {name: self._match(source, name) for name, source in bundle.sources.items()}
-        if unknown := [name for name, archive in archives.items() if archive is None]:
-            raise BadArchive(f"{unknown[0][:100]!r} in it is not in the catalogue. Export it with this release")
+        matched = []
+        for name, source in bundle.sources.items():
+            if (archive := self._match(source, name)) is None:
+                raise BadArchive(f"{name[:100]!r} in it is not in the catalogue. Export it with this release")
+            matched.append((archive, source))
         self._pack = self._pack or note.pack
-        for name, archive in archives.items():
-            assert archive
-            self._take(archive, bundle.sources[name])
+        for archive, source in matched:
+            self._take(archive, source)
 
     def _match(self, source: Source, filename: str) -> Archive | None:
         """By size and name, or by size and hash, since browsers rename what they download twice."""
@@ -175,8 +189,9 @@ class _Import:
             return named[0]
         digest = source.sha256() if alike else None
         same = next((archive for archive in alike if archive.sha256 == digest), None)
-        if same is None and (namesake := next((one for one in self._pinned if one.filename == filename), None)):
-            raise WrongHash(namesake, source.sha256())
+        namesakes = [archive for archive in self._pinned if archive.filename == filename]
+        if same is None and namesakes:
+            raise WrongHash(namesakes[0], source.sha256())
         return same
 
     def _take(self, archive: Archive, source: Source) -> None:
@@ -193,65 +208,60 @@ class _Import:
     def _take_file(self, source: Source, filename: str, lone: bool) -> None:
         if archive := self._match(source, filename):
             self._take(archive, source)
-        elif filename.lower().endswith(".whl") and "cudnn" not in filename.lower():
+        elif filename.lower().endswith(".whl") and component_of(filename) == Component.RUNTIME:
             if lone:
                 raise BadArchive("no pack pins it. `ortdoctor plan --json` lists the files that a pack needs")
-            self._findings.append(info(Cause.HARMLESS, f"{filename} is part of no pack, and was left out."))
+            self._notes.append(info(Cause.HARMLESS, f"{filename} is part of no pack, and was left out."))
         else:
-            self._own_cudnn.append(folder := take_in_cudnn(self._context.store, source, filename))
+            self._own_folders.append(folder := take_in_libraries(self._context.store, source, filename))
             summary = f"No catalogue pins {filename}, so it could not be verified. It is used as this computer's cuDNN."
-            self._findings.append(warning(Cause.NOT_CHECKED, summary, f"unpacked to {folder}"))
+            self._notes.append(warning(Cause.NOT_CHECKED, summary, f"unpacked to {folder}"))
+
+    def _activate(self) -> Attempt:
+        context = self._context
+        plan = min(self._plans(), key=self._distance, default=None)
+        if plan is None:
+            summary = "The files were kept, but complete no pack for this Python."
+            remedy, online = "Name the Python that they are for with --python.", Action(Command.SETUP, purpose="Or")
+            return Attempt([warning(Cause.NOT_SET_UP, summary, remedy=remedy, action=online)])
+        if not any(archive in plan.cpu.archives for archive in plan.archives):
+            context.assemble(plan.cpu)
+        if lacking := [archive.filename for archive in _lacking(plan)]:
+            summary = f"The files were kept, but the {plan.pack.id} pack needs more."
+            online = Action(Command.SETUP, pack=plan.pack.id, purpose="Or, with a network")
+            return Attempt([warning(Cause.NOT_SET_UP, summary, *lacking, remedy="Import those too.", action=online)])
+        context.mine.chosen, context.mine.named = plan.pack.id, True
+        return prove_and_activate(context, context.assemble(plan.recipe), proving.prove_install)
 
     def _plans(self) -> list[SetupPlan]:
-        """For the packs that the files belong to: those that can work here first, and the CPU pack last."""
-        context, plans = self._context, []
-        given = context.options
-        for pack in [context.spec(self._pack)] if self._pack else context.catalogue:
-            archives = with_earlier_pins(pack, self._given).archives
-            uses = {archive.sha256 for archive in archives if archive.part is not ArchivePart.NUMPY} & self._given
-            borrows = self._own_cudnn and any(archive.part is ArchivePart.CUDNN for archive in pack.archives)
-            if (self._pack or uses or borrows or self._was_begun(pack)) and context.fit(pack).installable:
-                context.options = replace(given, pack=pack.id)
-                plans.append(Planner(context, imported=self._at_hand()).plan())
-        context.options = given
+        """For the packs that the files belong to, best first."""
+        context = self._context
+        packs = [context.spec(self._pack)] if self._pack else filter(self._belongs_to, context.catalogue)
+        kept = {archive.sha256 for archive in superseded() if context.store.archives.manifest(archive)}
+        installable = (pack for pack in packs if context.fit(pack).installable)
+        return [Planner(context.for_pack(pack.id), imported=self._given | kept).plan() for pack in installable]
 
-        def preference(plan: SetupPlan) -> tuple[int, int]:
-            unused = self._given - {archive.sha256 for archive in (*plan.recipe.archives, *plan.cpu.archives)}
-            lacking = sum(archive.size for archive in plan.archives if archive in plan.recipe.archives)
-            borrowed = any(
-                Path(loan.folder).is_relative_to(own) for loan in plan.recipe.loans for own in self._own_cudnn
-            )
-            return len(unused) - borrowed, lacking
-
-        return sorted(plans, key=preference)
-
-    def _at_hand(self) -> set[str]:
-        """What was given now, and the superseded archives that an earlier import brought."""
-        return self._given | {one.sha256 for one in superseded() if self._context.store.archives.manifest(one)}
+    def _belongs_to(self, pack: PackSpec) -> bool:
+        archives = [pin for pin in with_earlier_pins(pack, self._given).archives if pin.part is not ArchivePart.NUMPY]
+        brought = {component_of(file.name) for folder in self._own_folders for file in folder.rglob("*")}
+        could_borrow = any(archive.part in brought - {Component.RUNTIME} for archive in archives)
+        return could_borrow or any(archive.sha256 in self._given for archive in archives) or self._was_begun(pack)
 
     def _was_begun(self, pack: PackSpec) -> bool:
         """Whether an earlier import brought the pack's ONNX Runtime, and left it waiting for more."""
         context = self._context
-        runtime = (
-            one for one in pack.archives if one.part is ArchivePart.RUNTIME and context.python.abi in one.pythons
-        )
-        cpu = () if pack.id == CPU_PACK else context.catalogue.get(CPU_PACK).archives
-        own = (archive for archive in runtime if archive not in cpu)
+        shared = () if pack.id == CPU_PACK else context.catalogue.get(CPU_PACK).archives
+        runtimes = (pin for pin in pack.archives if pin.part is ArchivePart.RUNTIME and pin not in shared)
+        own = (archive for archive in runtimes if context.python.abi in archive.pythons)
         return not context.installs_of(pack.id) and any(map(context.store.archives.manifest, own))
 
-    def _activate(self) -> list[Finding]:
-        context, plans = self._context, self._plans()
-        if not plans:
-            remedy = "Name the Python that they are for with --python, or run: ortdoctor setup"
-            return [
-                warning(Cause.NOT_SET_UP, "The files were kept, but complete no pack for this Python.", remedy=remedy)
-            ]
-        plan = plans[0]
-        if not any(archive in plan.cpu.archives for archive in plan.archives):
-            context.store.assemble(plan.cpu)
-        if lacking := [archive for archive in plan.archives if archive in plan.recipe.archives]:
-            summary = f"The files were kept, but the {plan.pack.id} pack needs more."
-            remedy = f"Import those too, or with a network run: ortdoctor setup --pack {plan.pack.id}"
-            return [warning(Cause.NOT_SET_UP, summary, *(archive.filename for archive in lacking), remedy=remedy)]
-        context.mine.chosen, context.mine.named = plan.pack.id, True
-        return prove_and_activate(context, context.store.assemble(plan.recipe), proving.prove_install)
+    def _distance(self, plan: SetupPlan) -> tuple[int, int]:
+        """How many of the files the plan has no use for, and then how much more it needs."""
+        unused = self._given - {archive.sha256 for archive in (*plan.recipe.archives, *plan.cpu.archives)}
+        lenders = [Path(loan.folder) for loan in plan.recipe.loans]
+        borrows_own = any(lender.is_relative_to(folder) for lender in lenders for folder in self._own_folders)
+        return len(unused) - borrows_own, sum(archive.size for archive in _lacking(plan))
+
+
+def _lacking(plan: SetupPlan) -> list[Archive]:
+    return [archive for archive in plan.archives if archive in plan.recipe.archives]

@@ -2,122 +2,153 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ortdoctor import files
-from ortdoctor.diagnosis.pack_files import damage_findings, setup_again
+from ortdoctor.diagnosis.pack_files import damage_findings
 from ortdoctor.download.partial import partial_path
-from ortdoctor.errors import FindingError, InputError
+from ortdoctor.errors import InputError
 from ortdoctor.facts.pack import PackSpec
-from ortdoctor.findings import Cause, Finding, Report, error, info
-from ortdoctor.machine.pythons import describe_abi
+from ortdoctor.facts.python import describe_abi
+from ortdoctor.facts.recipe import Install, mending
+from ortdoctor.findings import Cause, Finding, error, info
 from ortdoctor.packs.bytecode import has_bytecode
-from ortdoctor.packs.store import Install
 from ortdoctor.platforms import this_platform
 from ortdoctor.progress import Progress
+from ortdoctor.proof.history import ProofRecord
 from ortdoctor.standalone.installed import CPU_PACK, PACK_FILE
 from ortdoctor.trace import recording
 from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.discarding import discard
 
 
-def list_packs(options: Options | None = None) -> Report:
+@dataclass(frozen=True)
+class PackEntry:
+    spec: PackSpec
+    ort_version: str
+    pythons: tuple[str, ...]  # Those that it is installed for.
+    usable: bool  # Whether this Python is one of them.
+    active_for: tuple[str, ...]
+    active: bool  # For this Python, or where that has nothing active, for any.
+    chosen: bool
+    disk_bytes: int
+    download_bytes: int | None  # None if it is not for this system and Python.
+    last_proof: ProofRecord | None
+
+
+@dataclass(frozen=True)
+class PackList:
+    packs: tuple[PackEntry, ...]
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class VerifiedPacks:
+    folders: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class RemovedPack:
+    pack_id: str
+    freed_bytes: int
+    active_id: str | None
+    findings: tuple[Finding, ...] = ()
+
+
+def list_packs(options: Options | None = None) -> PackList:
     context = Context(options or Options())
+    return PackList(pack_entries(context), (context.damage,) if context.damage else ())
+
+
+def pack_entries(context: Context) -> tuple[PackEntry, ...]:
     installs = context.store.installs()
     specs = {install.id: install.recipe.spec for install in installs} | {pack.id: pack for pack in context.catalogue}
     ranked = sorted(specs.values(), key=lambda pack: pack.rank)
-    rows = [_row(context, pack, [one for one in installs if one.id == pack.id]) for pack in ranked]
-    return Report(tuple(_damaged_state(context)), {"packs": rows})
+    return tuple(_entry(context, pack, [install for install in installs if install.id == pack.id]) for pack in ranked)
 
 
-def _row(context: Context, pack: PackSpec, installs: list[Install]) -> dict[str, Any]:
-    active_for = sorted(abi for abi, state in context.state.pythons.items() if state.active == pack.id)
-    records = [record for one in installs if (record := context.history.latest(one.folder.name))]
-    last = max(records, key=lambda record: record.time, default=None)
-    system, abi = this_platform().system, context.python.abi
-    archives = pack.archives_for(system, abi) if system and abi in pack.pythons(system) else None
-    return {
-        "id": pack.id,
-        "title": pack.title,
-        "summary": pack.summary,
-        "provider": pack.provider,
-        "ort_version": installs[-1].recipe.spec.ort_version if installs else pack.ort_version,
-        "installed": bool(installs),
-        # For this Python, or where it has nothing active, for any.
-        "active": context.mine.active == pack.id if context.mine.active else bool(active_for),
-        "chosen": context.mine.chosen == pack.id,
-        "pythons": sorted({one.recipe.abi for one in installs}),
-        "active_for": active_for,
-        "disk_bytes": context.store.size_of(*installs),
-        "download_bytes": archives and sum(archive.size for archive in archives),
-        "last_proof": last and {"time": last.time, "passed": last.passed},
-    }
+def _entry(context: Context, pack: PackSpec, installs: list[Install]) -> PackEntry:
+    active_for = sorted(key for key, state in context.state.pythons.items() if state.active == pack.id)
+    records = [record for install in installs if (record := context.history.latest(install.folder.name))]
+    platform, abi = this_platform(), context.python.abi
+    download_bytes = sum(archive.size for archive in pack.archives_for(platform, abi))
+    return PackEntry(
+        spec=pack,
+        ort_version=installs[-1].recipe.spec.ort_version if installs else pack.ort_version,
+        pythons=tuple(sorted({install.recipe.abi for install in installs})),
+        usable=any(map(context.serves, installs)),
+        active_for=tuple(active_for),
+        active=context.mine.active == pack.id if context.mine.active else bool(active_for),
+        chosen=context.mine.chosen == pack.id,
+        disk_bytes=context.store.size_of(*installs),
+        download_bytes=download_bytes if abi in pack.pythons(platform) else None,
+        last_proof=max(records, key=lambda record: record.time, default=None),
+    )
 
 
-def _damaged_state(context: Context) -> list[Finding]:
-    try:
-        context.store.read_state()
-    except FindingError as failure:
-        return [failure.finding]
-    return []
-
-
-def verify(options: Options | None = None, progress: Progress | None = None) -> Report:
+def verify(options: Options | None = None, progress: Progress | None = None) -> VerifiedPacks:
     """Read every file of every pack, or of `options.pack`, and compare it with what was installed."""
     context = Context(options or Options(), progress)
-    store, wanted = context.store, context.options.pack
-    findings = [*_damaged_state(context), *filter(None, [context.history.damage])]
-    named = {proven.folder for state in context.state.pythons.values() for proven in state.proven.values()}
-    checked = []
-    for name in sorted(named | {folder.name for folder in store.folders()}):
-        if wanted not in (None, _pack_of(name)):
-            continue
-        context.progress.step("verify", f"Reading {name}")
-        checked.append(name)
-        if install := store.read_install(name):
-            findings += damage_findings(install, context.faults(install, deep=True))
-            if install.recipe.abi != context.python.abi and has_bytecode(install.folder):
-                summary = f"What {describe_abi(install.recipe.abi)} compiled in the {install.id} pack was not read."
-                findings.append(info(Cause.NOT_CHECKED, summary, remedy="Name such a Python with --python."))
-        else:
-            summary = f"The description of the {_pack_of(name)} pack is damaged or missing."
-            remedy = setup_again(_pack_of(name), name.rpartition("-")[0].rpartition("-")[2])
-            findings.append(error(Cause.STORE_DAMAGED, summary, str(store.packs / name / PACK_FILE), remedy=remedy))
+    wanted = context.options.pack
+    names = {proven.folder for state in context.state.pythons.values() for proven in state.proven.values()}
+    names |= {folder.name for folder in context.store.folders()}
+    checked = tuple(name for name in sorted(names) if wanted in (None, _pack_of(name)))
     if wanted and not checked:
-        raise InputError(f"The {context.catalogue.get(wanted).id} pack is not installed.")
-    return Report(tuple(findings), {"verified": checked})
+        raise _not_installed(context, wanted)
+    findings = [damage for damage in (context.damage, context.history.damage) if damage]
+    for name in checked:
+        context.progress.step("verify", f"Reading {name}")
+        findings += _damage(context, name)
+    return VerifiedPacks(checked, tuple(findings))
+
+
+def _damage(context: Context, folder_name: str) -> list[Finding]:
+    install = context.store.read_install(folder_name)
+    if install is None:
+        pack_id, python = _pack_of(folder_name), folder_name.rpartition("-")[0].rpartition("-")[2]
+        summary = f"The description of the {pack_id} pack is damaged or missing."
+        description = context.store.packs / folder_name / PACK_FILE
+        return [error(Cause.STORE_DAMAGED, summary, str(description), action=mending(pack_id, python.split("_")[0]))]
+    findings = damage_findings(install, context.faults(install, deep=True))
+    if not context.serves(install) and has_bytecode(install.folder):
+        summary = f"What {describe_abi(install.recipe.abi)} compiled in the {install.id} pack was not read."
+        findings.append(info(Cause.NOT_CHECKED, summary, remedy="Name such a Python with --python."))
+    return findings
+
+
+def _not_installed(context: Context, pack_id: str) -> InputError:
+    return InputError(f"The {context.catalogue.get(pack_id).id} pack is not installed.")
 
 
 def _pack_of(folder_name: str) -> str:
     return folder_name.rsplit("-", 2)[0]
 
 
-def remove(pack_id: str, options: Options | None = None, progress: Progress | None = None) -> Report:
+def remove(pack_id: str, options: Options | None = None, progress: Progress | None = None) -> RemovedPack:
     """Remove the pack for every Python, and free what no other shares. The CPU pack takes an active one's place."""
     context = Context(options or Options(), progress)
     store = context.store
-    spec = context.catalogue.get(pack_id) if pack_id in context.catalogue else None
-    partials = [partial_path(store.downloads, archive) for archive in spec.archives] if spec else []
-    loose = spec.archives if spec else ()
-    shared = {archive.sha256 for one in store.installs() for archive in one.recipe.archives}
-    own = [store.archives.folder_of(archive) for archive in loose if archive.sha256 not in shared]
-    if not (_folders_of(context, pack_id) or any(path.exists() for path in (*partials, *own))):
-        raise InputError(f"The {context.catalogue.get(pack_id).id} pack is not installed.")
-    with recording("packs remove"), context.changing():
-        if pack_id == CPU_PACK and (others := {one.id for one in store.installs()} - {CPU_PACK}):
+    pinned = context.catalogue.get(pack_id).archives if pack_id in context.catalogue else ()
+    partials = [partial_path(store.downloads, archive) for archive in pinned]
+    in_use = {archive.sha256 for install in store.installs() for archive in install.recipe.archives}
+    loose = [store.archives.folder_of(archive) for archive in pinned if archive.sha256 not in in_use]
+    if not (_folders_of(context, pack_id) or any(path.exists() for path in (*partials, *loose))):
+        raise _not_installed(context, pack_id)
+    with recording("packs remove"), context.changing() as locked:
+        if pack_id == CPU_PACK and (others := {install.id for install in store.installs()} - {CPU_PACK}):
             raise InputError(f"The cpu pack is what the others fall back to. Remove {min(others)} first.")
-        before = _size(store.home)
-        for state in context.state.pythons.values():
+        before, folders = _size(store.home), set(_folders_of(locked, pack_id))
+        for state in locked.state.pythons.values():
             if state.chosen == pack_id:
                 state.chosen, state.named = None, False
-        named = (one for state in context.state.pythons.values() for one in (*state.proven.values(), *state.previous))
-        lost = {store.packs / proven.folder for proven in named if proven.pack == pack_id}
-        discard(context, [*{*_folders_of(context, pack_id), *lost}], loose)
+            remembered = (*state.proven.values(), *state.previous)  # Their folders may be gone already.
+            folders.update(store.packs / proven.folder for proven in remembered if proven.pack == pack_id)
+        discard(locked, list(folders), pinned)
         for path in partials:
             path.unlink(missing_ok=True)
-        freed = max(0, before - _size(store.home))
-    return Report((), {"removed": pack_id, "freed_bytes": freed, "pack": context.mine.active})
+        return RemovedPack(pack_id, max(0, before - _size(store.home)), locked.mine.active)
 
 
 def _folders_of(context: Context, pack_id: str) -> list[Path]:

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 
-from ortdoctor import words
-from ortdoctor.diagnosis.choice import reasons
-from ortdoctor.diagnosis.fit import Fit, could_cure, pinned_could_cure
+from ortdoctor.diagnosis.fit import could_cure, pinned_could_cure, reasons
 from ortdoctor.download.partial import partial_path, stored_counts
 from ortdoctor.errors import FindingError
-from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.machine import Device, Survey
 from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
 from ortdoctor.facts.recipe import Recipe
-from ortdoctor.findings import Cause, Finding, Report, Severity
+from ortdoctor.facts.superseded import with_earlier_pins
+from ortdoctor.findings import Cause, Finding, Severity
 from ortdoctor.machine.hypothetical import describe
-from ortdoctor.packs.superseded import with_earlier_pins
 from ortdoctor.platforms import System
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import ProofRecord
-from ortdoctor.providers.nvidia.borrowing import borrow
+from ortdoctor.providers import provider_of
+from ortdoctor.providers.pack_rules import Fit
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.trace import log
 from ortdoctor.workflows.context import Context, Options
@@ -38,11 +36,31 @@ class SetupPlan:
     archives: tuple[Archive, ...]  # What has to be fetched.
     arrived: int  # Of their bytes, those that an earlier attempt left.
     failures: tuple[ProofRecord, ...]  # Why better packs were passed over after all.
-    findings: tuple[Finding, ...]
+    reasons: tuple[Finding, ...]  # Why no better pack fits.
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """A reason for passing over a pack is no error as long as another one serves."""
+        failed = (finding for record in self.failures for finding in record.findings)
+        return (*(finding.at_most(Severity.WARNING) for finding in failed), *self.reasons)
 
     @property
     def pack(self) -> PackSpec:
         return self.recipe.spec
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        """Those that the pack can serve."""
+        return next((fit.gpus for fit in self.fits if fit.pack.id == self.pack.id), ())
+
+    @property
+    def alternatives(self) -> list[PackSpec]:
+        return [fit.pack for fit in self.fits if not fit.obstacle and fit.pack.id != self.pack.id]
+
+    @property
+    def is_second_choice(self) -> bool:
+        """Whether it offers another GPU pack in the place of one that failed."""
+        return bool(self.failures) and self.recipe != self.cpu
 
     @property
     def download_bytes(self) -> int:
@@ -62,198 +80,19 @@ class SetupPlan:
     def licences(self) -> tuple[Licence, ...]:
         """Those to accept before this download."""
         free = self.cpu.archives
-        covered = any(one.part is not ArchivePart.NUMPY and one not in free for one in self.archives)
+        covered = any(archive.part is not ArchivePart.NUMPY and archive not in free for archive in self.archives)
         return self.pack.licences if covered else ()
 
-    def report(self) -> Report:
-        details: dict[str, Any] = {
-            "pack": self.pack.id,
-            "provider": self.pack.provider,
-            "download_bytes": self.download_bytes,
-            "disk_bytes": self.disk_bytes,
-            "archives": [one.model_dump(include={"filename", "size", "sha256"}) for one in self.archives],
-            "borrowed": [loan.model_dump(mode="json", include={"part", "folder"}) for loan in self.recipe.loans],
-            "licences": [licence.model_dump() for licence in self.licences],
-            "alternatives": [one.pack.id for one in self.fits if not one.obstacle and one.pack.id != self.pack.id],
-            **survey_json(self.survey),
-        }
-        return Report(self.findings, details)
 
+@dataclass(frozen=True)
+class PlanChoices:
+    best: SetupPlan
+    others: tuple[SetupPlan, ...]
+    ruled_out: tuple[Fit, ...]  # Packs for this system that cannot work on this computer.
 
-def survey_json(survey: Survey) -> dict[str, Any]:
-    gpus = [
-        {
-            "name": gpu.name,
-            "vendor": gpu.vendor.value,
-            "compute_capability": gpu.capability and words.dotted(gpu.capability),
-            "memory_bytes": gpu.memory,
-            "software": gpu.software,
-        }
-        for gpu in survey.gpus
-    ]
-    return {"gpus": gpus, "driver": survey.driver.version}
-
-
-class Planner:
-    """`fresh` plans for an empty store with nothing to borrow, as for a machine that is only described.
-
-    `imported` has the SHA-256 of each archive that the user has just brought.
-    """
-
-    def __init__(self, context: Context, *, fresh: bool = False, imported: Collection[str] = ()) -> None:
-        self._context, self._fresh, self._imported = context, fresh, imported
-        self._recipes: dict[str, Recipe] = {}
-
-    def plan(self, *, tried: Collection[str] = (), declined: Collection[str] = ()) -> SetupPlan:
-        """`tried` names the folders proven in this run, and `declined` those that are not to be had."""
-        context, named = self._context, self._context.options.pack
-        fits = tuple(context.fit(pack) for pack in context.catalogue)
-        cpu_fit = context.fit(context.catalogue.get(CPU_PACK))
-        if cpu_fit.obstacle:
-            raise FindingError(cpu_fit.obstacle)
-        candidates = [context.fit(context.spec(named))] if named else self._candidates(fits)
-        if named and candidates[0].obstacle and not candidates[0].installable:
-            raise FindingError(candidates[0].obstacle)
-        recipe, failures = self._choose([one.pack for one in candidates], tried, declined)
-        cpu = self._pinned(cpu_fit.pack)
-        recipe = recipe or self._incumbent(declined) or cpu
-        archives = self._missing(recipe, cpu)
-        findings = [finding for record in failures for finding in record.findings]
-        if named:
-            findings += [] if failures or not candidates[0].obstacle else [candidates[0].obstacle]
-        else:
-            findings += reasons(context.survey, fits, candidates[0].pack if candidates else cpu.spec)
-        softened = tuple(soften(finding) for finding in findings)
-        plan = SetupPlan(context.survey, recipe, cpu, fits, archives, self._arrived(archives), failures, softened)
-        _trace(plan)
-        return plan
-
-    def _candidates(self, fits: tuple[Fit, ...]) -> list[Fit]:
-        """GPU packs that can work: the user's own choice, then those of PyTorch's CUDA major, then by rank."""
-        context = self._context
-        torch, mine = context.python.torch_cuda, context.mine
-        usable = [one for one in fits if not one.obstacle and one.pack.gpu != "none"]
-        usable.sort(key=lambda one: torch is not None and not (one.pack.cuda == torch and not one.pack.plugin))
-        installs = context.installs_of(mine.chosen) if mine.named and mine.chosen and not self._fresh else []
-        if installs and installs[0].recipe.spec.gpu != "none":
-            own, proof = context.fit(context.spec(installs[0].id)), context.current_proof(installs[0].recipe)
-            if not own.obstacle or (proof and proof.passed):
-                return [own, *(one for one in usable if one.pack.id != own.pack.id)]
-        return usable
-
-    def _choose(
-        self, packs: list[PackSpec], tried: Collection[str], declined: Collection[str]
-    ) -> tuple[Recipe | None, tuple[ProofRecord, ...]]:
-        failures: list[ProofRecord] = []
-        lessons: list[tuple[PackSpec, Cause]] = []
-        for pack in packs:
-            if not could_cure(pack, lessons) and pack.id != self._context.mine.active:
-                log.debug("%s could not cure %s", pack.id, [(one.id, cause.value) for one, cause in lessons])
-                continue
-            failure = None
-            for recipe in self._variants(pack):
-                if failure and not pinned_could_cure(failure.findings[0].cause):
-                    break
-                if recipe.name in declined:
-                    return None, tuple(failures)
-                if (failure := self._failure(recipe, tried)) is None:
-                    return recipe, tuple(failures)
-                failures.append(failure)
-            lessons.append((pack, failures[-1].findings[0].cause))
-        return None, tuple(failures)
-
-    def _failure(self, recipe: Recipe, tried: Collection[str]) -> ProofRecord | None:
-        """A failure from before this run counts only if it lasts, and if the user has not named the pack."""
-        context = self._context
-        if recipe.name in tried:
-            record = context.history.latest(recipe.name)
-            return None if record is None or record.passed else record
-        record = None if self._fresh or context.options.pack else context.current_proof(recipe)
-        if record is None or not record.still_fails:
-            return None
-        more_time = record.findings[0].cause is Cause.HANG and context.options.timeout > record.timeout
-        untried = {gpu.key for gpu in context.fit(recipe.spec).gpus} - {gpu.key for gpu in record.gpus}
-        return None if more_time or (record.gpus and untried) else record
-
-    def _incumbent(self, declined: Collection[str]) -> Recipe | None:
-        """The active GPU pack, if its proof still holds. Another pack's failure is no reason to give it up."""
-        context = self._context
-        active = None if self._fresh else context.mine.current
-        install = context.store.read_install(active.folder) if active and active.folder not in declined else None
-        if install is None or install.recipe.spec.gpu == "none" or not held_proof(context, install):
-            return None
-        return install.recipe
-
-    def pinned(self, pack_id: str) -> Recipe:
-        return self._pinned(self._context.spec(pack_id))
-
-    def _pinned(self, pack: PackSpec) -> Recipe:
-        system, abi = self._context.survey.system, self._context.python.abi
-        assert system
-        pack = with_earlier_pins(pack, self._imported) if self._imported else pack
-        return Recipe(spec=pack.as_built_for(system, abi), system=system, abi=abi)
-
-    def _variants(self, pack: PackSpec) -> Iterator[Recipe]:
-        if earlier := self._earlier(self._pinned(pack)):
-            yield earlier
-        if pack.id not in self._recipes:
-            self._recipes[pack.id] = self._cheapest(self._pinned(pack))
-        yield (recipe := self._recipes[pack.id])
-        if recipe.loans:
-            yield recipe.pinned()
-
-    def _earlier(self, pinned: Recipe) -> Recipe | None:
-        """The pack as an earlier release pinned it. Its large download is not repeated while it serves."""
-        context = self._context
-        installs = [] if self._fresh or self._imported else context.installs_of(pinned.id)
-        if not installs or (context.options.isolated and installs[0].recipe.loans):
-            return None
-        install, recipe = installs[0], installs[0].recipe
-        spec = with_earlier_pins(pinned.spec, {archive.sha256 for archive in recipe.archives})
-        if spec == pinned.spec or recipe.model_copy(update={"spec": spec}).name != recipe.name:
-            return None
-        last = context.history.latest(recipe.name)
-        suspected = last and not last.passed and last.fingerprint and pinned_could_cure(last.findings[0].cause)
-        return None if suspected or context.foreign_parts(install) or context.store.faults(install) else recipe
-
-    def _cheapest(self, pinned: Recipe) -> Recipe:
-        """What is installed already, else what borrows the most."""
-        context = self._context
-        if self._fresh or context.options.isolated:
-            return pinned
-        for install in context.installs_of(pinned.id):
-            same = pinned.model_copy(update={"loans": install.recipe.loans})
-            sound = all(loan.intact for loan in same.loans) and not (same.loans and context.foreign_parts(install))
-            if same.name == install.folder.name and sound:
-                return same
-        absent = {one.part for one in pinned.archives if context.store.archives.manifest(one) is None}
-        parts = [part for part in (ArchivePart.CUDA, ArchivePart.CUDNN) if part in absent]
-        return borrow(pinned, parts, context.library_folders, context.survey) if parts else pinned
-
-    def _missing(self, *recipes: Recipe) -> tuple[Archive, ...]:
-        store, missing, seen = self._context.store, [], set()
-        for recipe in recipes:
-            for archive in recipe.archives:
-                if archive.sha256 not in seen:
-                    seen.add(archive.sha256)
-                    if self._fresh or not store.archives.has(archive, deep=store.is_suspect(recipe)):
-                        missing.append(archive)
-        return tuple(missing)
-
-    def _arrived(self, archives: tuple[Archive, ...]) -> int:
-        folder = self._context.store.downloads
-        return 0 if self._fresh else sum(sum(stored_counts(partial_path(folder, one), one.size)) for one in archives)
-
-
-def _trace(plan: SetupPlan) -> None:
-    for one in plan.fits:
-        if one.obstacle:
-            log.debug("%s cannot work: %s %s", one.pack.id, one.obstacle.summary, list(one.obstacle.evidence))
-    for record in plan.failures:
-        log.debug("%s is passed over, having failed: %s", record.folder, record.findings[0].summary)
-    log.debug("planned %s, which lacks %s", plan.recipe.name, [archive.filename for archive in plan.archives])
-    for loan in plan.recipe.loans:
-        log.debug("it borrows %s from %s: %s", loan.part.label, loan.folder, " ".join(loan.names))
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.best.findings
 
 
 def make_plan(
@@ -266,12 +105,178 @@ def make_plan(
 ) -> SetupPlan:
     """What set-up would do here, or on a machine with the given GPU, driver or system."""
     context = Context(options, progress)
-    described = (capability, driver, system) != (None, None, None)
-    if described:
-        context.survey = describe(context.survey, capability, driver, system)
-    return Planner(context, fresh=described).plan()
+    if (capability, driver, system) != (None, None, None):
+        context = context.for_machine(describe(context.survey, capability, driver, system))
+    return Planner(context).plan()
 
 
-def soften(finding: Finding) -> Finding:
-    """A reason for passing over a pack is no error as long as another one serves."""
-    return replace(finding, severity=Severity.WARNING) if finding.severity is Severity.ERROR else finding
+def plan_choices(options: Options, progress: Progress | None = None) -> PlanChoices:
+    """A plan for each pack that can work. An app that names its pack is offered that and the CPU, and nothing else."""
+    context = Context(options, progress)
+    best = Planner(context).plan()
+    rest = [fit for fit in best.fits if fit.pack.id != best.pack.id and (fit.pack.id == CPU_PACK or not options.pack)]
+    others = (Planner(context.for_pack(fit.pack.id)).plan() for fit in rest if not fit.obstacle)
+    ruled_out = (fit for fit in rest if fit.obstacle and fit.pack.pythons(best.survey.platform))
+    return PlanChoices(best, tuple(others), tuple(ruled_out))
+
+
+@dataclass(frozen=True)
+class Planner:
+    context: Context
+    imported: Collection[str] = ()  # The SHA-256 of each archive that the user has just brought.
+    # By pack, so that what is borrowed stays the same from one plan of a set-up to the next.
+    cheapest: dict[str, Recipe] = field(default_factory=dict)
+
+    def plan(self, *, tried: Collection[str] = (), declined: Collection[str] = ()) -> SetupPlan:
+        """`tried` names the folders proven in this run, and `declined` those that are not to be had."""
+        context = self.context
+        fits = tuple(context.fit(pack) for pack in context.catalogue)
+        cpu = self.pinned(self._installable(CPU_PACK, forced=False).pack)
+        if context.options.pack:
+            named = self._installable(context.options.pack, forced=True)
+            recipe, failures = self._choose([named.pack], tried, declined)
+            why = [named.obstacle] if named.obstacle and not failures else []
+        else:
+            candidates = self._candidates(fits)
+            recipe, failures = self._choose(candidates, tried, declined)
+            why = reasons(context.survey, fits, candidates[0] if candidates else cpu.spec)
+        recipe = recipe or self._incumbent(declined) or cpu
+        archives = self._missing(recipe, cpu)
+        softened = tuple(finding.at_most(Severity.WARNING) for finding in why)
+        plan = SetupPlan(context.survey, recipe, cpu, fits, archives, self._arrived(archives), failures, softened)
+        _trace(plan)
+        return plan
+
+    def _installable(self, pack_id: str, *, forced: bool) -> Fit:
+        """A pack that is `forced` is installed even where it cannot work yet."""
+        fit = self.context.fit(self.context.spec(pack_id))
+        if fit.obstacle and not (forced and fit.installable):
+            raise FindingError(fit.obstacle)
+        return fit
+
+    def _candidates(self, fits: Sequence[Fit]) -> list[PackSpec]:
+        """GPU packs that can work: the user's own choice, then those that suit the Python's packages, then by rank."""
+        usable = [fit.pack for fit in fits if not fit.obstacle and not fit.pack.on_cpu]
+        usable.sort(key=lambda pack: not provider_of(pack).packs.suits_python(pack, self.context.python))
+        own = self._named_before()
+        return [own, *(pack for pack in usable if pack.id != own.id)] if own else usable
+
+    def _named_before(self) -> PackSpec | None:
+        """The GPU pack that the user once named, while it fits or has passed in spite of that."""
+        context, mine = self.context, self.context.mine
+        install = context.install_of(mine.chosen) if mine.named and not context.is_described else None
+        if install is None or install.recipe.spec.on_cpu:
+            return None
+        pack, proof = context.spec(install.id), context.current_proof(install.recipe)
+        return pack if (proof and proof.passed) or not context.fit(pack).obstacle else None
+
+    def _choose(
+        self, packs: Sequence[PackSpec], tried: Collection[str], declined: Collection[str]
+    ) -> tuple[Recipe | None, tuple[ProofRecord, ...]]:
+        """The first recipe that is not known to fail, and the failures on the way to it."""
+        failures: list[ProofRecord] = []
+        lessons: list[tuple[PackSpec, Cause]] = []
+        for pack in packs:
+            if not could_cure(pack, lessons) and pack.id != self.context.mine.active:
+                log.debug("%s could not cure %s", pack.id, [(failed.id, cause.value) for failed, cause in lessons])
+                continue
+            for recipe in self._variants(pack):
+                if recipe.name in declined:
+                    return None, tuple(failures)
+                if (failure := self._failure(recipe, tried)) is None:
+                    return recipe, tuple(failures)
+                failures.append(failure)
+                if not pinned_could_cure(failure.findings[0].cause):
+                    break
+            lessons.append((pack, failures[-1].findings[0].cause))
+        return None, tuple(failures)
+
+    def _failure(self, recipe: Recipe, tried: Collection[str]) -> ProofRecord | None:
+        """A failure from before this run counts only if it lasts, and if the user has not named the pack."""
+        context = self.context
+        if recipe.name in tried:
+            record = context.history.latest(recipe.name)
+            return None if record is None or record.passed else record
+        record = None if context.is_described or context.options.pack else context.current_proof(recipe)
+        if record is None or not record.still_fails:
+            return None
+        more_time = record.findings[0].cause is Cause.HANG and context.options.timeout > record.timeout
+        untried = {gpu.key for gpu in context.fit(recipe.spec).gpus} - {gpu.key for gpu in record.gpus}
+        return None if more_time or (record.gpus and untried) else record
+
+    def _incumbent(self, declined: Collection[str]) -> Recipe | None:
+        """The active GPU pack, if its proof still holds. Another pack's failure is no reason to give it up."""
+        active = None if self.context.is_described else self.context.active
+        if active is None or active.folder.name in declined or active.recipe.spec.on_cpu:
+            return None
+        return active.recipe if held_proof(self.context, active) else None
+
+    def pinned(self, pack: PackSpec) -> Recipe:
+        pack = with_earlier_pins(pack, self.imported) if self.imported else pack
+        return Recipe.of(pack, self.context.survey.platform, self.context.python.abi)
+
+    def _variants(self, pack: PackSpec) -> Iterator[Recipe]:
+        """The ways to put the pack together, the least download first."""
+        pinned = self.pinned(pack)
+        if self.context.is_described:
+            yield pinned
+            return
+        if earlier := self._earlier(pinned):
+            yield earlier
+        if pack.id not in self.cheapest:
+            self.cheapest[pack.id] = pinned if self.context.options.isolated else self._borrowing(pinned)
+        yield self.cheapest[pack.id]
+        if self.cheapest[pack.id].loans:
+            yield pinned
+
+    def _earlier(self, pinned: Recipe) -> Recipe | None:
+        """The pack as an earlier release pinned it. Its large download is not repeated while it serves."""
+        context = self.context
+        install = None if self.imported else context.install_of(pinned.id)
+        if install is None or (context.options.isolated and install.recipe.loans):
+            return None
+        recipe = install.recipe
+        spec = with_earlier_pins(pinned.spec, {archive.sha256 for archive in recipe.archives})
+        if spec == pinned.spec or recipe.model_copy(update={"spec": spec}).name != recipe.name:
+            return None
+        last = context.history.latest(recipe.name)
+        suspected = last and not last.passed and last.fingerprint and pinned_could_cure(last.findings[0].cause)
+        return None if suspected or context.foreign_parts(install) or context.store.faults(install) else recipe
+
+    def _borrowing(self, pinned: Recipe) -> Recipe:
+        """What is installed already, else what borrows the most."""
+        context = self.context
+        for install in context.installs_of(pinned.id):
+            same = pinned.model_copy(update={"loans": install.recipe.loans})
+            sound = all(loan.intact for loan in same.loans) and not (same.loans and context.foreign_parts(install))
+            if same.name == install.folder.name and sound:
+                return same
+        absent = {archive.part for archive in pinned.archives if context.store.archives.manifest(archive) is None}
+        return context.libraries(pinned).borrow(pinned, absent)
+
+    def _missing(self, *recipes: Recipe) -> tuple[Archive, ...]:
+        store, missing, seen = self.context.store, [], set()
+        for recipe in recipes:
+            for archive in recipe.archives:
+                if archive.sha256 not in seen:
+                    seen.add(archive.sha256)
+                    if self.context.is_described or not store.archives.has(archive, deep=store.is_suspect(recipe)):
+                        missing.append(archive)
+        return tuple(missing)
+
+    def _arrived(self, archives: Sequence[Archive]) -> int:
+        if self.context.is_described:
+            return 0
+        folder = self.context.store.downloads
+        return sum(sum(stored_counts(partial_path(folder, archive), archive.size)) for archive in archives)
+
+
+def _trace(plan: SetupPlan) -> None:
+    for fit in plan.fits:
+        if fit.obstacle:
+            log.debug("%s cannot work: %s %s", fit.pack.id, fit.obstacle.summary, list(fit.obstacle.evidence))
+    for record in plan.failures:
+        log.debug("%s is passed over, having failed: %s", record.folder, record.findings[0].summary)
+    log.debug("planned %s, which lacks %s", plan.recipe.name, [archive.filename for archive in plan.archives])
+    for loan in plan.recipe.loans:
+        log.debug("it borrows %s from %s: %s", loan.part.label, loan.folder, " ".join(loan.names))

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor import files, words
+from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.fit import FAILS_EVERY_PACK
 from ortdoctor.errors import Cancelled, FindingError
 from ortdoctor.facts.pack import Archive
 from ortdoctor.facts.recipe import Recipe
-from ortdoctor.findings import Cause, Finding, Report, Severity, error, info
-from ortdoctor.packs.bytecode import clear_bytecode
+from ortdoctor.findings import Cause, Finding, Severity, info
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import ProofRecord
-from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
+from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.trace import log, recording
 from ortdoctor.workflows import proving
-from ortdoctor.workflows.context import Context, Options
+from ortdoctor.workflows.context import Context, LockedContext, Options
 from ortdoctor.workflows.discarding import damaged_leftovers, discard
-from ortdoctor.workflows.plan import Planner, SetupPlan, soften
+from ortdoctor.workflows.outcome import Attempt, SetupResult, conclude
+from ortdoctor.workflows.plan import Planner, SetupPlan
 
 # Asked before each download. `plan.failures` is what led to an offer that is not the first choice.
 Consent = Callable[[SetupPlan], bool]
@@ -34,45 +35,25 @@ def setup(
     choose_gpu: proving.GpuChooser | None = None,
     *,
     afresh: bool = False,
-) -> Report:
+) -> SetupResult:
     """With `afresh` no stored pass counts for the pack that is to be activated.
 
     Raises Cancelled if the user cancels or declines the first download, and InputError for bad options.
     """
     context = Context(options, progress)
+    planner, downloads = Planner(context), _Downloads(context, consent)
     with recording("setup"):
         try:
-            findings = _Setup(context, consent, choose_gpu, afresh).run()
+            plan = planner.plan()
+            context.store.require_executable()
+            if not afresh and (record := _settled(context, plan)):
+                return conclude(context, Attempt([*record.findings, *_reasons(context, plan)], _failure(context, plan)))
+            downloads.ask_first(plan)  # Before the lock is taken, so that saying no leaves no trace.
+            with context.changing() as locked:
+                attempt = _Setup(locked, replace(planner, context=locked), downloads, choose_gpu, afresh).run()
         except FindingError as failure:
-            findings = [failure.finding]
-            context.state = context.store.read_state(forgiving=True)
-        return conclude(context, findings)
-
-
-def conclude(context: Context, findings: list[Finding]) -> Report:
-    """Add the user's own model to a proof that passed, and hold the result to --require-gpu."""
-    details, proven = proving.outcome_details(context), context.mine.current
-    failed = any(finding.severity is Severity.ERROR for finding in findings)
-    on_gpu = proven and proven.pack != CPU_PACK and not proven.software and details["provider"]
-    if context.options.require_gpu and not failed and not on_gpu:
-        reason = next(iter(findings), error(Cause.GPU_UNSUPPORTED, "The cpu pack does not use a GPU."))
-        findings = [replace(reason, severity=Severity.ERROR), *findings[1:]]
-    if proven:
-        findings = [*findings, *proving.kept_off_the_gpu(context, proven.folder)]
-    if context.options.model and proven and not failed:
-        from ortdoctor.workflows.model_run import run_on_pack  # It imports onnx and NumPy.
-
-        # What goes wrong here is reported, but a fault of one model demotes no pack.
-        pack = InstalledPack(str(context.store.packs / proven.folder), proven.gpu, proven.software)
-        options, python = context.options, context.python.executable
-        tried = run_on_pack(
-            context.options.model, pack, python=python, timeout=options.timeout, progress=context.progress
-        )
-        findings, details["model"] = [*findings, *tried.findings], dict(tried.details)
-    for finding in findings:
-        log.debug("reported %s", finding.to_json())
-    log.debug("the active pack is %s, proven on %s", proven, details["provider"])
-    return Report(tuple(findings), details)
+            attempt = Attempt([failure.finding])
+        return conclude(context.reread(), attempt)
 
 
 def download(context: Context, archives: Sequence[Archive]) -> None:
@@ -84,52 +65,97 @@ def download(context: Context, archives: Sequence[Archive]) -> None:
     fetch(archives, store.downloads, index_url, store.archives.take_in, context.progress, prefix=prefix)
 
 
-def _not_downloaded(plan: SetupPlan) -> Finding:
-    summary = f"The {plan.pack.id} pack has not been downloaded, since even the cpu pack does not work here."
-    return info(Cause.NOT_CHECKED, summary, remedy="Once that is mended, run: ortdoctor setup")
+def _settled(context: Context, plan: SetupPlan) -> ProofRecord | None:
+    """The active pack's proof, if there is nothing to fetch, mend, prove or write."""
+    mine = context.mine
+    if plan.archives or _wish(context, plan) != (mine.chosen, mine.named, mine.gpu):
+        return None
+    for recipe in (plan.cpu, plan.recipe):
+        install = context.store.read_install(recipe.name)
+        record = proving.held_proof(context, install) if install else None
+        if record is None or record.pack not in mine.proven:
+            return None
+    is_active = record and mine.current == proving.proven_of(context, record)
+    return record if is_active and not _leftovers(context, plan) and not _retries_model(context, plan) else None
 
 
-class _Setup:
-    def __init__(self, context: Context, consent: Consent, choose_gpu: proving.GpuChooser | None, afresh: bool) -> None:
-        self._context, self._consent, self._choose_gpu, self._afresh = context, consent, choose_gpu, afresh
-        self._proofs: dict[str, ProofRecord] = {}  # Those made in this run, by folder.
-        self._planner = Planner(context)
-        self._tried: set[str] = set()
-        self._declined: set[str] = set()
+def _wish(context: Context, plan: SetupPlan) -> tuple[str | None, bool, str | None]:
+    """What the state is to keep as `chosen`, `named` and `gpu`. Falling back to another pack does not change them."""
+    mine, options = context.mine, context.options
+    gpu = context.gpu if options.gpu else mine.gpu
+    if options.pack:
+        return options.pack, True, gpu
+    first_choice = plan.failures[0].pack if plan.failures else plan.pack.id
+    had_gpu_pack = mine.chosen not in (None, CPU_PACK)
+    if had_gpu_pack and (mine.named or first_choice == CPU_PACK):
+        return mine.chosen, mine.named, gpu
+    return first_choice, False, gpu
+
+
+def _retries_model(context: Context, plan: SetupPlan) -> bool:
+    """A model that is named is to be tried on the GPU again, which takes a new proof if any is kept off it."""
+    return bool(context.options.model and proving.kept_off_the_gpu(context, plan.recipe.name))
+
+
+def _leftovers(context: Context, plan: SetupPlan) -> list[Path]:
+    return damaged_leftovers(context, {plan.pack.id, CPU_PACK, *(record.pack for record in plan.failures)})
+
+
+def _failure(context: Context, plan: SetupPlan) -> ProofRecord | None:
+    """Why the chosen pack is passed over. It has not failed if its pinned libraries took over from borrowed ones."""
+    chosen = context.mine.chosen
+    own = [record for record in plan.failures if record.pack == chosen]
+    return own[-1] if own and plan.pack.id != chosen else None
+
+
+def _reasons(context: Context, plan: SetupPlan, tried: Collection[str] = ()) -> list[Finding]:
+    """Why no better pack is active, with the way to retry each that this run has not `tried`."""
+    if context.options.pack and not plan.failures:
+        return []  # A pack that was forced and passed has answered whatever the plan had against it.
+    findings: list[Finding] = []
+    for record in plan.failures:
+        first, *rest = (finding.at_most(Severity.WARNING) for finding in record.findings)
+        findings += [first if record.folder in tried else _with_retry(first, record.pack), *rest]
+    return [*findings, *plan.reasons]
+
+
+def _with_retry(finding: Finding, pack_id: str) -> Finding:
+    others = [action for action in finding.actions if action.command is not Command.VALIDATE]
+    retry = Action(Command.VALIDATE, pack=pack_id, purpose="To try it again")
+    noted = finding.with_evidence(f"the {pack_id} pack failed before, and nothing has changed since")
+    return noted.advising(finding.advice, *others, retry)
+
+
+class _Downloads:
+    """Asks once for each archive, and remembers the packs that are not to be had."""
+
+    def __init__(self, context: Context, consent: Consent) -> None:
+        self._context, self._consent = context, consent
         self._agreed: set[Archive] = set()
-        self._setbacks: list[Finding] = []
+        self.given_up: set[str] = set()  # By folder.
+        self.setbacks: list[Finding] = []
 
-    def run(self) -> list[Finding]:
-        plan = self._planner.plan()
-        self._context.store.require_executable()
-        if (record := self._settled(plan)) is not None:
-            return [*record.findings, *self._with_retry_advice(plan)]
-        if not self._agree(plan):  # Before the lock is taken, so that saying no leaves no trace.
+    def ask_first(self, plan: SetupPlan) -> None:
+        if not self._agree(plan):
             if not plan.failures:
                 raise Cancelled("Nothing was changed.")
-            self._declined.add(plan.recipe.name)
-        with self._context.changing():
-            return self._work()
+            self.given_up.add(plan.recipe.name)
 
-    def _settled(self, plan: SetupPlan) -> ProofRecord | None:
-        """The active pack's proof, if there is nothing to fetch, mend, prove or write."""
-        context, mine = self._context, self._context.mine
-        installs = [context.store.read_install(name) for name in dict.fromkeys([plan.recipe.name, plan.cpu.name])]
-        records = [install and proving.held_proof(context, install) for install in installs]
-        if plan.archives or not all(records) or not records[0] or self._leftovers(plan) or self._is_retry(plan):
-            return None
-        before = mine.model_copy(deep=True)
-        self._choose(plan)
-        unchanged = mine == before and mine.current == proving.proven_of(context, records[0])
-        return records[0] if unchanged and all(record and record.pack in mine.proven for record in records) else None
-
-    def _is_retry(self, plan: SetupPlan) -> bool:
-        """A model that is named is to be tried on the GPU again, which takes a new proof if any is kept off it."""
-        context = self._context
-        return self._afresh or bool(context.options.model and proving.kept_off_the_gpu(context, plan.recipe.name))
-
-    def _leftovers(self, plan: SetupPlan) -> list[Path]:
-        return damaged_leftovers(self._context, {plan.pack.id, CPU_PACK, *(one.pack for one in plan.failures)})
+    def obtain(self, plan: SetupPlan, archives: Sequence[Archive]) -> bool:
+        """Fetch these of the plan's. A second choice that cannot be had is given up, and the CPU takes over."""
+        try:
+            if self._agree(plan):
+                if archives:
+                    download(self._context, archives)
+                return True
+            if not plan.is_second_choice:
+                raise Cancelled("Nothing was changed.")
+        except FindingError as failure:
+            if not plan.is_second_choice:
+                raise
+            self.setbacks.append(failure.finding.at_most(Severity.WARNING))
+        self.given_up.add(plan.recipe.name)
+        return False
 
     def _agree(self, plan: SetupPlan) -> bool:
         if self._agreed.issuperset(plan.archives):
@@ -140,99 +166,89 @@ class _Setup:
         log.debug("the download for %s was %s", plan.pack.id, "agreed to" if agreed else "declined")
         return agreed
 
-    def _work(self) -> list[Finding]:
-        context = self._context
+
+class _Setup:
+    """The part that needs the lock: one plan after another, until a pack passes or only the CPU's is left."""
+
+    def __init__(
+        self,
+        context: LockedContext,
+        planner: Planner,
+        downloads: _Downloads,
+        choose_gpu: proving.GpuChooser | None,
+        afresh: bool,
+    ) -> None:
+        self._context, self._planner, self._downloads = context, planner, downloads
+        self._choose_gpu, self._afresh = choose_gpu, afresh
+        self._proofs: dict[str, ProofRecord] = {}  # Those made in this run, by folder.
+
+    def run(self) -> Attempt:
         while True:
-            plan = self._planner.plan(tried=self._tried, declined=self._declined)
-            # The small CPU pack goes first, so that a fault of the computer shows before the large download.
-            small = [archive for archive in plan.archives if archive in plan.cpu.archives]
-            large = [archive for archive in plan.archives if archive not in small]
-            if not self._obtain(plan, small):
-                continue
-            same = plan.recipe == plan.cpu
-            cpu = self._prove(plan.cpu, again=same and self._is_retry(plan))
-            if cpu.passed:
-                context.mine.proven[CPU_PACK] = proving.proven_of(context, cpu)
-            elif large and (cpu.findings[0].cause in FAILS_EVERY_PACK or not context.options.pack):
-                return [*cpu.findings, _not_downloaded(plan)]
-            if not self._obtain(plan, large):
-                continue
-            self._choose(plan)
-            record = cpu if same else self._prove(plan.recipe, again=self._is_retry(plan))
-            if record.passed or same:
-                return self._finish(plan, record, cpu)
-            self._tried.add(record.folder)
+            plan = self._planner.plan(tried=self._proofs, declined=self._downloads.given_up)
+            if attempt := self._follow(plan):
+                return attempt
+
+    def _follow(self, plan: SetupPlan) -> Attempt | None:
+        """None if the plan's pack failed or cannot be had, so that another plan is needed."""
+        context, mine = self._context, self._context.mine
+        cpu_only, again = plan.recipe == plan.cpu, self._afresh or _retries_model(context, plan)
+        small = [archive for archive in plan.archives if archive in plan.cpu.archives]
+        large = [archive for archive in plan.archives if archive not in small]
+
+        # The small CPU pack goes first, so that a fault of the computer shows before the large download.
+        if not self._downloads.obtain(plan, small):
+            return None
+        cpu = self._prove(plan.cpu, again=again and cpu_only)
+        if cpu.passed:
+            mine.proven[CPU_PACK] = proving.proven_of(context, cpu)
+        elif large and (cpu.findings[0].cause in FAILS_EVERY_PACK or not context.options.pack):
+            summary = f"The {plan.pack.id} pack has not been downloaded, since even the cpu pack does not work here."
+            later = Action(Command.SETUP, purpose="Once that is mended")
+            return Attempt([*cpu.findings, info(Cause.NOT_CHECKED, summary, action=later)])
+
+        if not self._downloads.obtain(plan, large):
+            return None
+        mine.chosen, mine.named, mine.gpu = _wish(context, plan)
+        record = cpu if cpu_only else self._prove(plan.recipe, again=again)
+        return self._finish(plan, record, cpu) if record.passed or cpu_only else None
 
     def _prove(self, recipe: Recipe, *, again: bool) -> ProofRecord:
         """Put the pack together or mend it, and prove it unless a stored pass holds. None is proven twice in a run."""
         context = self._context
         if recipe.name not in self._proofs:
             context.progress.step("assemble", "Putting the files in place")
-            install, last = context.store.assemble(recipe), context.history.latest(recipe.name)
+            install, last = context.assemble(recipe), context.history.latest(recipe.name)
             if not again and (held := proving.held_proof(context, install)):
                 return held
             if (last and not last.passed) or context.faults(install):
-                clear_bytecode(install.folder)
+                context.clear_bytecode(install)
             self._proofs[recipe.name] = proving.prove_install(context, install)
         return self._proofs[recipe.name]
 
-    def _obtain(self, plan: SetupPlan, archives: Sequence[Archive]) -> bool:
-        """Fetch these of the plan's. A second choice that cannot be had is given up, and the CPU takes over."""
-        optional = bool(plan.failures) and plan.recipe != plan.cpu
-        try:
-            if self._agree(plan):
-                if archives:
-                    download(self._context, archives)
-                return True
-            if not optional:
-                raise Cancelled("Nothing was changed.")
-        except FindingError as failure:
-            if not optional:
-                raise
-            self._setbacks.append(soften(failure.finding))
-        self._declined.add(plan.recipe.name)
-        return False
-
-    def _choose(self, plan: SetupPlan) -> None:
-        """Note what the user wants. Falling back to another pack does not change that."""
-        context, mine = self._context, self._context.mine
-        first = plan.failures[0].pack if plan.failures else plan.pack.id
-        had_gpu_pack = mine.chosen not in (None, CPU_PACK)
-        if context.options.pack:
-            mine.chosen, mine.named = context.options.pack, True
-        elif not (had_gpu_pack and (mine.named or first == CPU_PACK)):
-            mine.chosen, mine.named = first, False
-        if context.options.gpu:
-            mine.gpu = context.gpu
-
-    def _finish(self, plan: SetupPlan, record: ProofRecord, cpu: ProofRecord) -> list[Finding]:
-        context, mine = self._context, self._context.mine
-        named = context.options.pack
+    def _finish(self, plan: SetupPlan, record: ProofRecord, cpu: ProofRecord) -> Attempt:
+        context, named = self._context, self._context.options.pack
         # A named pack has not failed if its pinned libraries took over from borrowed ones.
-        named_failed = named and plan.failures and plan.recipe.name != self._planner.pinned(named).name
-        if record.passed and not (named_failed and mine.current):
+        named_failed = named and plan.failures and plan.recipe.name != self._planner.pinned(context.spec(named)).name
+        if record.passed and not (named_failed and context.mine.current):
             context.progress.step("activate", f"Activating the {record.pack} pack")
-            mine.activate(proving.proven_of(context, record, self._choose_gpu))
-        for one in plan.fits:
-            stale = mine.proven.get(one.pack.id) if one.obstacle else None
-            if stale and stale != mine.current and not stale.software:
-                mine.withdraw(stale.folder, CPU_PACK)
+            context.mine.activate(proving.proven_of(context, record, self._choose_gpu))
+        self._withdraw_unfit(plan)
         context.save()
-        if leftovers := self._leftovers(plan):
+        if leftovers := _leftovers(context, plan):
             with suppress(FindingError):  # One that is in use goes at a later set-up.
                 discard(context, leftovers)
-        spare = [] if cpu is record else [soften(finding) for finding in cpu.findings]
-        if named_failed:
-            return [*plan.failures[-1].findings, *self._setbacks, *record.findings]
-        return [*record.findings, *self._with_retry_advice(plan), *self._setbacks, *spare]
 
-    def _with_retry_advice(self, plan: SetupPlan) -> list[Finding]:
-        if self._context.options.pack and not plan.failures:
-            return []  # A pack that was forced and passed has answered whatever the plan had against it.
-        notes = {
-            soften(record.findings[0]): f"the {record.pack} pack failed before, and nothing has changed since; "
-            f"to try it again, run: ortdoctor validate --pack {record.pack}"
-            for record in plan.failures
-            if record.folder not in self._tried
-        }
-        return [replace(one, evidence=(*one.evidence, notes[one])) if one in notes else one for one in plan.findings]
+        setbacks = self._downloads.setbacks
+        if named_failed:
+            return Attempt([*plan.failures[-1].findings, *setbacks, *record.findings], plan.failures[-1])
+        spare = [] if cpu is record else [finding.at_most(Severity.WARNING) for finding in cpu.findings]
+        findings = [*record.findings, *_reasons(context, plan, self._proofs), *setbacks, *spare]
+        return Attempt(findings, _failure(context, plan) or (None if record.passed else record))
+
+    def _withdraw_unfit(self, plan: SetupPlan) -> None:
+        """A pack that was proven on another GPU or driver must not be given to a program that asks for it."""
+        mine = self._context.mine
+        for fit in plan.fits:
+            proven = mine.proven.get(fit.pack.id)
+            if fit.obstacle and proven and proven != mine.current and not proven.software:
+                mine.withdraw(proven.folder, CPU_PACK)

@@ -4,64 +4,68 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ortdoctor.diagnosis.choice import reasons
-from ortdoctor.diagnosis.strays import open_to_mixture
+from ortdoctor.diagnosis.fit import reasons
+from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Survey
-from ortdoctor.findings import Finding, by_importance
-from ortdoctor.packs.store import Install
+from ortdoctor.facts.recipe import Install
+from ortdoctor.findings import Finding, Severity, by_importance
 from ortdoctor.progress import Progress
-from ortdoctor.proof.history import ProofRecord
 from ortdoctor.runtime.faults import model_faults
 from ortdoctor.workflows.context import Context, Options
-from ortdoctor.workflows.plan import soften
-from ortdoctor.workflows.proving import gpu_name, store_findings
+from ortdoctor.workflows.outcome import PackProof
+from ortdoctor.workflows.proving import store_findings
 
 
 @dataclass(frozen=True)
 class Status:
     survey: Survey
-    chosen: str | None
     active: Install | None
-    proof: ProofRecord | None  # The active pack's latest.
-    gpu: str | None  # The name of the GPU that the active pack uses.
-    failure: ProofRecord | None  # The chosen pack's latest, if that failed.
+    proof: PackProof | None  # The active pack's latest.
+    failure: PackProof | None  # The chosen pack's latest, if that failed.
     stale: bool  # The driver, a GPU or a library has changed: `validate` is due.
     findings: tuple[Finding, ...]  # Damage, why no better pack is active, and models that are kept off the GPU.
-    history: tuple[ProofRecord, ...]  # The latest first.
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity is Severity.ERROR]
 
     @property
     def retry_due(self) -> bool:
         """Whether a proof is out of date, or what made the chosen pack fail may have been cured since."""
-        return self.stale or (self.failure is not None and not self.failure.still_fails)
+        return self.stale or (self.failure is not None and not self.failure.record.still_fails)
 
     @property
     def on_gpu(self) -> bool:
         """True only for an intact pack whose proof passed on a real GPU of this very machine."""
-        if self.stale or self.active is None or self.proof is None or any(f.severity == "error" for f in self.findings):
-            return False
-        return self.proof.passed and self.active.recipe.spec.gpu != "none" and not self.proof.software
+        return self.proof is not None and self.proof.on_gpu and not self.stale and not self.errors
 
 
 def status(options: Options | None = None, progress: Progress | None = None) -> Status:
     """Raises FindingError if the store's state is damaged or from a newer release."""
-    context = Context(options or Options(), progress)
-    context.store.read_state()
+    return status_of(Context(options or Options(), progress))
+
+
+def status_of(context: Context) -> Status:
+    if context.damage:
+        raise FindingError(context.damage)
     mine, survey = context.mine, context.survey
-    active = context.store.read_install(mine.current.folder) if mine.current else None
-    proof = context.history.latest(active.folder.name) if active else None
-    chosen = next(iter(context.installs_of(mine.chosen)), None) if mine.chosen else None
-    latest = context.history.latest(chosen.folder.name) if chosen else None
-    failure = latest if latest and not latest.passed else None
+    active, chosen = context.active, context.install_of(mine.chosen)
+    proof, latest = _latest_proof(context, active), _latest_proof(context, chosen)
+    failure = latest if latest and not latest.record.passed else None
     stale = any(install and context.current_proof(install.recipe) is None for install in (active, chosen))
+
     findings = store_findings(context, active) if active else []
-    if active and stale and (parts := context.foreign_parts(active)):
-        findings.append(open_to_mixture(active, parts))
-    findings += proof.findings if proof else ()
-    if failure:
-        findings += map(soften, failure.findings) if active else failure.findings
-    elif active and not (mine.named and mine.chosen == active.id):
-        findings += map(soften, reasons(survey, [context.fit(pack) for pack in context.catalogue], active.recipe.spec))
+    if active and stale:
+        findings += context.libraries(active.recipe).open_to_mixture(active)
+    findings += proof.record.findings if proof else ()
+    against_better = failure.record.findings if failure else ()
+    if active and not failure and not (mine.named and mine.chosen == active.id):
+        against_better = tuple(reasons(survey, [context.fit(pack) for pack in context.catalogue], active.recipe.spec))
+    findings += (finding.at_most(Severity.WARNING if active else Severity.ERROR) for finding in against_better)
     findings += model_faults(context.store.home, [proven.folder for proven in mine.proven.values()])
-    gpu = gpu_name(mine.current, proof) if mine.current and proof else None
-    history = tuple(reversed(context.history.records))
-    return Status(survey, mine.chosen, active, proof, gpu, failure, stale, by_importance(findings), history)
+    return Status(survey, active, proof, failure, stale, by_importance(findings))
+
+
+def _latest_proof(context: Context, install: Install | None) -> PackProof | None:
+    record = context.history.latest(install.folder.name) if install else None
+    return PackProof.of(context, install, record) if install and record else None

@@ -5,24 +5,25 @@ from __future__ import annotations
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.findings import Report, Severity
+from ortdoctor.findings import Finding, Severity, by_importance
 from ortdoctor.gui.values import Change, Question
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.gui.worker.overview import overview
+from ortdoctor.present.packs import export_terms
 from ortdoctor.workflows import offline, packs, validate
 from ortdoctor.workflows.context import Options
+from ortdoctor.workflows.outcome import SetupResult
 
 
-def _change(line: Line, report: Report, done: str) -> Change:
-    trouble = tuple(finding for finding in report.findings if finding.severity is not Severity.INFO)
-    return Change(overview(line), done if report.ok else "", trouble)
+def _change(line: Line, findings: tuple[Finding, ...], done: str) -> Change:
+    trouble = tuple(finding for finding in by_importance(findings) if finding.severity is not Severity.INFO)
+    failed = any(finding.severity is Severity.ERROR for finding in trouble)
+    return Change(overview(line), "" if failed else done, trouble)
 
 
-def _switched(line: Line, report: Report) -> Change:
-    change = _change(line, report, "")
-    return change._replace(
-        message=f"The {change.overview.active} pack is in use." if report.ok and change.overview.active else ""
-    )
+def _switched(line: Line, result: SetupResult) -> Change:
+    done = f"The {result.active.recipe.spec.title} pack is in use." if result.active else ""
+    return _change(line, result.findings, done)
 
 
 def retry(line: Line) -> Change:
@@ -43,12 +44,12 @@ def import_packs(line: Line, paths: list[str]) -> Change:
 
 
 def remove(line: Line, pack: str) -> Change:
-    report = packs.remove(pack, progress=line)
-    return _change(line, report, f"Removed, which freed {words.size(report.details['freed_bytes'])}.")
+    removed = packs.remove(pack, progress=line)
+    return _change(line, removed.findings, f"Removed, which freed {words.size(removed.freed_bytes)}.")
 
 
 def verify(line: Line) -> Change:
-    return _change(line, packs.verify(progress=line), "Every file is as it was installed.")
+    return _change(line, packs.verify(progress=line).findings, "Every file is as it was installed.")
 
 
 def export(line: Line, pack: str, target: str) -> Change:
@@ -58,6 +59,5 @@ def export(line: Line, pack: str, target: str) -> Change:
         accept = "Accept and export" if licences else "Export"
         return bool(line.ask(Question("Export this pack?", text, accept, licences=licences)))
 
-    report = offline.export_pack(Options(pack=pack), Path(target), consent, line)
-    terms = " NVIDIA's files are for your own organisation, and not for passing on." * bool(report.details["licences"])
-    return _change(line, report, f"Saved {target} ({words.size(report.details['size'])}).{terms}")
+    exported = offline.export_pack(Options(pack=pack), Path(target), consent, line)
+    return _change(line, exported.findings, f"Saved {target} ({words.size(exported.size)}).{export_terms(exported)}")

@@ -1,0 +1,63 @@
+"""A plan and the end of a set-up: as JSON, and in the words that the command line and the window share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ortdoctor import words
+from ortdoctor.facts.pack import Archive, ArchivePart
+from ortdoctor.facts.recipe import Loan
+from ortdoctor.findings import Report
+from ortdoctor.present.devices import device_json
+from ortdoctor.providers import PROVIDERS
+from ortdoctor.providers.nvidia.libraries import archive_title
+from ortdoctor.workflows.outcome import SetupResult
+from ortdoctor.workflows.plan import SetupPlan
+
+_OF_A_PROOF = {"time", "seconds", "ort_version", "driver", "deviation", "software", "libraries"}
+
+
+def plan_report(plan: SetupPlan) -> Report:
+    details = {
+        "pack": plan.pack.id,
+        "provider": plan.pack.provider,
+        "download_bytes": plan.download_bytes,
+        "disk_bytes": plan.disk_bytes,
+        "archives": [archive.model_dump(include={"filename", "size", "sha256"}) for archive in plan.archives],
+        "borrowed": [loan.model_dump(mode="json", include={"part", "folder"}) for loan in plan.recipe.loans],
+        "licences": [licence.model_dump() for licence in plan.licences],
+        "alternatives": [pack.id for pack in plan.alternatives],
+        "gpus": [device_json(device) for device in plan.survey.gpus],
+        "npus": [device_json(device) for device in plan.survey.npus],
+        "driver": plan.survey.driver.version,
+    }
+    return Report(plan.findings, details)
+
+
+def setup_report(result: SetupResult) -> Report:
+    details: dict[str, Any] = {"pack": result.active_id, "provider": None, "gpu": None, "proof": None}
+    if result.proof:
+        record = result.proof.record
+        gpus = [{"name": gpu.name, "passed": gpu.passed} for gpu in record.gpus]
+        proof = {**record.model_dump(mode="json", include=_OF_A_PROOF), "gpus": gpus}
+        details |= {"provider": record.provider, "gpu": result.proof.device, "proof": proof}
+    if result.model:
+        details["model"] = dict(result.model.details)
+    return Report(result.findings, details)
+
+
+def download_title(archive: Archive, plan: SetupPlan) -> str:
+    """For someone who does not know the wheels' names."""
+    project = archive.filename.partition("-")[0].lower().replace("_", "-")
+    if project == "onnxruntime" and archive in plan.cpu.archives:
+        return "ONNX Runtime for the CPU"
+    is_runtime = project == "onnxruntime" or any(project == provider.project for provider in PROVIDERS)
+    if is_runtime or archive.part is ArchivePart.NUMPY:
+        return archive.part.label
+    if plan.pack.plugin and project == plan.pack.plugin.module.replace("_", "-"):
+        return f"{plan.pack.title} provider"
+    return archive_title(archive.filename) or words.archive_title(archive.filename)
+
+
+def loan_line(loan: Loan) -> str:
+    return f"{loan.part.label} from {loan.folder}"

@@ -1,0 +1,106 @@
+"""All that the window's first page shows: the status, the pack to look at, every pack, and the past proofs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ortdoctor.errors import FindingError
+from ortdoctor.facts.recipe import Install
+from ortdoctor.findings import Component, Finding, Severity
+from ortdoctor.progress import Progress
+from ortdoctor.proof.history import ProofRecord
+from ortdoctor.providers.report_rules import REPORT_RULES
+from ortdoctor.workflows.context import Context, Options
+from ortdoctor.workflows.packs import PackEntry, pack_entries
+from ortdoctor.workflows.plan import Planner, SetupPlan
+from ortdoctor.workflows.status import Status, status_of
+
+
+@dataclass(frozen=True)
+class ShownPack:
+    """The pack that failed, if the GPU is out of use because of it; else the active one."""
+
+    install: Install
+    failed: bool
+    proof: ProofRecord | None  # If it still tells how the pack does.
+    device: str | None
+    faults: tuple[Finding, ...]
+    other_copies: tuple[Path, ...]  # Libraries of the same makers elsewhere on this computer.
+
+
+@dataclass(frozen=True)
+class PackStanding:
+    entry: PackEntry
+    in_use: bool
+    obstacle: Finding | None
+
+
+@dataclass(frozen=True)
+class PastProof:
+    title: str
+    record: ProofRecord
+
+
+@dataclass(frozen=True)
+class Standing:
+    status: Status
+    shown: ShownPack | None
+    unused: SetupPlan | None  # What set-up would try though the CPU is in use, as after a change of driver.
+    packs: tuple[PackStanding, ...]  # Without those for another system or Python.
+    previous: str | None  # The title of the pack that a rollback goes to.
+    history: tuple[PastProof, ...]  # The latest first.
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.status.findings
+
+
+def standing(progress: Progress | None = None) -> Standing:
+    """Raises FindingError as `status` does."""
+    context = Context(Options(), progress)
+    now, entries = status_of(context), pack_entries(context)
+    titles = {entry.spec.id: entry.spec.title for entry in entries}
+    packs = (_pack(context, now, entry) for entry in entries if entry.pythons or entry.download_bytes)
+    previous = next((titles.get(proven.pack, proven.pack) for proven in reversed(context.mine.previous)), None)
+    history = (PastProof(titles.get(record.pack, record.pack), record) for record in reversed(context.history.records))
+    return Standing(now, _shown(context, now), _unused(context, now), tuple(packs), previous, tuple(history))
+
+
+def _pack(context: Context, now: Status, entry: PackEntry) -> PackStanding:
+    obstacle = context.fit(entry.spec).obstacle if entry.spec.id in context.catalogue else None
+    return PackStanding(entry, now.active is not None and now.active.id == entry.spec.id, obstacle)
+
+
+def _unused(context: Context, now: Status) -> SetupPlan | None:
+    if now.active is None or not now.active.recipe.spec.on_cpu:
+        return None
+    try:
+        plan = Planner(context).plan()
+    except FindingError:
+        return None
+    return None if plan.pack.on_cpu or (now.failure and now.failure.pack.id == plan.pack.id) else plan
+
+
+def _shown(context: Context, now: Status) -> ShownPack | None:
+    if now.failure and not now.on_gpu and (failed := context.store.read_install(now.failure.record.folder)):
+        record = now.failure.record
+        return ShownPack(failed, True, record, now.failure.device, record.findings[:1], _other_copies(context))
+    if now.active is None:
+        return None
+    faults = now.errors
+    proof = None if faults else context.current_proof(now.active.recipe)
+    if now.active.recipe.spec.on_cpu or (now.proof and now.proof.record.software):
+        faults += [finding for finding in now.findings if _keeps_the_gpu_out(finding)][:1]
+    device = now.proof.device if now.proof else None
+    return ShownPack(now.active, False, proof, device, tuple(faults), _other_copies(context))
+
+
+def _keeps_the_gpu_out(finding: Finding) -> bool:
+    of_the_machine = finding.component in (Component.GPU, Component.DRIVER) and not finding.cause.passing
+    return of_the_machine and finding.severity is Severity.WARNING
+
+
+def _other_copies(context: Context) -> tuple[Path, ...]:
+    folders = (folder for rules in REPORT_RULES for folder in rules.installations(context.survey).items())
+    return tuple(folder / name for folder, names in folders for name in names)
