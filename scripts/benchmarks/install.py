@@ -28,13 +28,13 @@ from tests.support.server import Server
 INSTALL = """
 from ortdoctor.workflows.plan import Planner
 from ortdoctor.workflows.setup import download
-from ortdoctor.workflows.context import Options, Situation
+from ortdoctor.workflows.context import Options, Context
 
-situation = Situation(Options(pack="cuda13", isolated=True))
-recipe = Planner(situation).plan().recipe
-with situation.changing():
-    download(situation, recipe.archives)
-    situation.store.assemble(recipe)
+context = Context(Options(pack="cuda13", isolated=True))
+recipe = Planner(context).plan().recipe
+with context.changing() as locked:
+    download(locked, recipe.archives)
+    locked.assemble(recipe)
 """
 
 

@@ -40,7 +40,7 @@ def server(toys, serve, monkeypatch):
 
 def install(pack, **options):
     report = setup(Options(pack=pack, **options), lambda plan: True)
-    assert (report.ok, report.details["pack"]) == (True, pack), report
+    assert (report.ok, report.active_id) == (True, pack), report
 
 
 def active():

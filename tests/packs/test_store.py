@@ -15,6 +15,7 @@ import pytest
 
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause
+from ortdoctor.present.packs import verify_report
 from ortdoctor.progress import Progress, Step
 from ortdoctor.standalone.installed import find_active, python_abi
 from ortdoctor.workflows import offline, packs, validate
@@ -73,7 +74,7 @@ def test_a_failed_pack_leaves_the_previous_one_active(world, monkeypatch, variab
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     report = world.setup("b")
-    assert (report.ok, causes(report), report.details["pack"], world.active) == (False, [cause], "a", "a")
+    assert (report.ok, causes(report), report.active_id, world.active) == (False, [cause], "a", "a")
     assert report.findings[0].evidence
     assert report.findings[0].remedy
     for name in variables:
@@ -108,7 +109,7 @@ def test_a_tar_given_by_address_is_installed_and_loaded(world, toys, tmp_path):
     with tarfile.open(path := toys.wheels / "cudnn-archive.tar.xz", "w:xz") as archive:
         archive.add(lib.parent, "cudnn-archive")
     toys.add("own", archives=[pin(path, "cudnn", url=world.server.address_of(path.name))])
-    loaded = world.setup("own").details["proof"]["libraries"]
+    loaded = world.setup("own").proof.record.libraries
     assert [path.rpartition("/lib/cudnn-archive/")[2] for path in loaded if "cudnn.so" in path] == ["lib/libcudnn.so.9"]
 
 
@@ -117,7 +118,7 @@ def test_a_cuda_runtime_inside_a_providers_wheel_is_loaded(world, toys, tmp_path
         ["cc", "-shared", "-xc", "/dev/null", "-Wl,-soname,libcudart.so.13", "-o", tmp_path / "x"], check=True
     )
     toys.add("plugin", members={"provider/libcudart.so.13.4.36": (tmp_path / "x").read_bytes()})
-    loaded = world.setup("plugin").details["proof"]["libraries"]
+    loaded = world.setup("plugin").proof.record.libraries
     assert [path.rpartition("/site/")[2] for path in loaded if "cudart" in path] == ["provider/libcudart.so.13.4.36"]
 
 
@@ -128,7 +129,7 @@ def test_a_failed_download_changes_nothing(world, toys, home):
     wheel.write_bytes(wheel.read_bytes()[:-9] + bytes(range(9)))
     for options in ({}, {"index_url": closed_address()}):
         report = world.setup("b", **options)
-        assert (causes(report), report.details["pack"]) == ([Cause.DOWNLOAD_FAILED], "a")
+        assert (causes(report), report.active_id) == ([Cause.DOWNLOAD_FAILED], "a")
         assert {path: data for path, data in snapshot(home).items() if path.suffix != ".part"} == before
 
 
@@ -143,15 +144,15 @@ def test_use_rollback_and_remove(world, home):
     for pack in ("cpu", "a", "b"):
         world.setup(pack)
     world.server.files = {}
-    assert validate.use(world.options("a")).details["pack"] == "a"
-    assert [validate.rollback(world.options()).details["pack"] for _ in range(2)] == ["b", "cpu"]
+    assert validate.use(world.options("a")).active_id == "a"
+    assert [validate.rollback(world.options()).active_id for _ in range(2)] == ["b", "cpu"]
     assert causes(validate.rollback(world.options())) == [Cause.NOT_SET_UP]
     validate.use(world.options("b"))
     with pytest.raises(InputError, match="fall back"):
         packs.remove("cpu", world.options())
-    assert packs.remove("b", world.options()).details["freed_bytes"] > 5000
+    assert packs.remove("b", world.options()).freed_bytes > 5000
     assert (world.active, len(list((home / "archives").iterdir()))) == ("cpu", 3)
-    assert packs.verify().ok
+    assert verify_report(packs.verify()).ok
     packs.remove("a", world.options())
     packs.remove("cpu", world.options())
     assert (world.active, list((home / "archives").iterdir())) == (None, [])
@@ -180,7 +181,7 @@ def test_a_damaged_earlier_version_is_cleared_away(world, toys):
     toys.add("a", padding=7)
     world.setup("a")
     old.unlink()
-    assert not packs.verify().ok
+    assert not verify_report(packs.verify()).ok
     assert world.setup("a").ok
     assert (packs.verify().findings, old.parent.exists(), world.active) == ((), False, "a")
 
@@ -194,7 +195,7 @@ def test_a_pack_in_use_is_not_removed(world):
             packs.remove("a", world.options())
         program.communicate(b"\n")
     assert (raised.value.finding.cause, world.active) == (Cause.IN_USE, "a")
-    assert packs.remove("a", world.options()).ok
+    assert not packs.remove("a", world.options()).findings
 
 
 def test_two_setups_at_once_take_turns(world):
@@ -203,7 +204,7 @@ def test_two_setups_at_once_take_turns(world):
     progress = Progress(lambda event: isinstance(event, Step) and event.name == "wait" and waiting.set())
     with ThreadPoolExecutor() as pool:
         reports = list(pool.map(lambda _: world.setup("a", progress), range(2)))
-    assert [report.details["pack"] for report in reports] == ["a", "a"]
+    assert [report.active_id for report in reports] == ["a", "a"]
     assert sum(request.is_file for request in world.server.requests) == 3
 
 
@@ -231,7 +232,7 @@ def test_verify_finds_damage_and_setup_mends_it(world, home, kind):
     world.setup("a")
     original = world.file("a").read_bytes()
     DAMAGE[kind](world, home)
-    assert not packs.verify().ok
+    assert not verify_report(packs.verify()).ok
     world.server.requests = []
     assert world.setup("a").ok
     assert (packs.verify().findings, world.active, world.file("a").read_bytes()) == ((), "a", original)
@@ -296,7 +297,7 @@ def test_only_the_user_can_write_whatever_the_umask(world, home):
 
 def test_a_long_path_with_any_letters(world, tmp_path, monkeypatch):
     monkeypatch.setenv("ORTDOCTOR_HOME", str(tmp_path.joinpath(*["Zoë 山田 [x] $y"] * 20)))
-    assert world.setup("a").details["pack"] == "a"
+    assert world.setup("a").active_id == "a"
 
 
 def test_export_and_import_with_no_network(world, toys, home, tmp_path):
@@ -330,7 +331,7 @@ def test_loose_wheels_are_imported_in_any_order_under_any_name(world, toys, tmp_
     renamed = shutil.copy(toys.wheels / "toy_b-1.0-py3-none-any.whl", tmp_path / "toy_b (1).whl")
     report = offline.import_files([renamed], world.options())
     assert (causes(report), report.findings[0].evidence) == ([Cause.NOT_SET_UP], (toys.numpy.name,))
-    assert offline.import_files([toys.numpy], world.options()).details["pack"] == "b"
+    assert offline.import_files([toys.numpy], world.options()).active_id == "b"
     assert not world.server.requests
 
 

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import pytest
 
 from ortdoctor.errors import FindingError, InputError
@@ -6,6 +8,7 @@ from ortdoctor.findings import Cause
 from ortdoctor.machine.hypothetical import describe
 from ortdoctor.machine.pythons import Python
 from ortdoctor.platforms import Platform, System, platform_of_system
+from ortdoctor.present.setup import plan_report
 from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.plan import Planner
 from tests.support.targets import linux_with
@@ -14,9 +17,8 @@ BARE = Survey(linux_with((2, 36)), (), Driver(DriverState.ABSENT))
 
 
 def plan_for(survey, abi="cp312", torch=None, **options):
-    context = Context(Options(**options))
-    context.survey, context.python = survey, Python(None, abi, torch)
-    return Planner(context, fresh=True).plan()
+    with mock.patch("ortdoctor.workflows.context.ask_python", return_value=Python(None, abi, torch)):
+        return Planner(Context(Options(**options)).for_machine(survey)).plan()
 
 
 def nvidia(capability, driver, system="linux", **options):
@@ -64,7 +66,7 @@ def test_the_best_pack_from_kepler_to_blackwell(capability, driver, windows, lin
 def test_where_no_cuda_pack_serves_it_says_so_and_downloads_none(system):
     plan = nvidia("3.5", "474.30", system)
     assert causes(plan) == [Cause.GPU_UNSUPPORTED]
-    assert plan.report().ok
+    assert plan_report(plan).ok
     assert not any("nvidia" in archive.filename for archive in plan.archives)
     assert not plan.licences
 
@@ -112,7 +114,7 @@ def test_the_download_has_numpy_once_and_the_cpu_pack():
     plan = nvidia("8.9", "580.95")
     projects = [archive.project for archive in plan.archives]
     assert (projects.count("numpy"), projects.count("onnxruntime"), projects.count("onnxruntime-gpu")) == (1, 1, 1)
-    assert plan.report().to_json()["download_bytes"] == sum(archive.size for archive in plan.archives)
+    assert plan_report(plan).to_json()["download_bytes"] == sum(archive.size for archive in plan.archives)
     assert len(plan.licences) == 2
 
 

@@ -59,7 +59,7 @@ def world(linux, tmp_path, serve, monkeypatch):
 
 
 def outcome(report):
-    return report.details["pack"], [finding.cause for finding in report.findings]
+    return report.active_id, [finding.cause for finding in report.findings]
 
 
 def test_a_fault_of_the_computer_costs_only_the_cpu_pack(world, monkeypatch):
@@ -210,11 +210,11 @@ def test_a_plugin_with_no_device_gives_way_to_another_pack(world, plugin, monkey
     monkeypatch.setenv("TOY_PLUGIN_DEVICES", devices)
     [finding] = world.setup(pack="plugin").findings
     assert ("offers no device" in finding.summary, finding.actions[0].command) == (True, "setup")
-    assert world.setup().details["pack"] == "gpu"
+    assert world.setup().active_id == "gpu"
 
 
 def test_no_nvidia_plugin_is_offered_under_wsl(world, plugin, monkeypatch):
-    assert world.setup().details["pack"] == "plugin"
+    assert world.setup().active_id == "plugin"
     monkeypatch.setattr(context, "survey_machine", lambda progress: machine(glibc=(2, 36), wsl=True))
     plan = make_plan(world.options())
     assert plan.pack.id == "gpu"

@@ -11,6 +11,8 @@ from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
 from ortdoctor.cli.output import can_ask, confirm, json_option, print_finding, say
 from ortdoctor.cli.summaries import finish_with_outcome, print_accepted, print_plan, print_survey
+from ortdoctor.findings import Report
+from ortdoctor.present.setup import setup_report
 from ortdoctor.workflows import setup as setup_workflow
 from ortdoctor.workflows import validate as validate_workflow
 from ortdoctor.workflows.context import Options
@@ -18,7 +20,12 @@ from ortdoctor.workflows.outcome import SetupResult
 from ortdoctor.workflows.plan import SetupPlan
 
 
-def run_setup(settings: Options, yes: bool) -> SetupResult:
+def run_setup(settings: Options, yes: bool) -> Report:
+    """For another command, which finds that it needs a pack."""
+    return setup_report(_set_up(settings, yes))
+
+
+def _set_up(settings: Options, yes: bool) -> SetupResult:
     def consent(plan: SetupPlan) -> bool:
         if plan.is_second_choice:
             print_finding(plan.findings[0], err=True)
@@ -63,7 +70,7 @@ def setup(yes: bool, **settings: Any) -> None:
     Where no GPU can be used it ends on the CPU pack, and says why.
     """
     finish_with_outcome(
-        run_setup(Options(**settings), yes), hint="Run a program on it with: ortdoctor run -- python app.py"
+        _set_up(Options(**settings), yes), hint="Run a program on it with: ortdoctor run -- python app.py"
     )
 
 

@@ -42,7 +42,9 @@ def setup_report(result: SetupResult) -> Report:
         proof = {**record.model_dump(mode="json", include=_OF_A_PROOF), "gpus": gpus}
         details |= {"provider": record.provider, "gpu": result.proof.device, "proof": proof}
     if result.model:
-        details["model"] = dict(result.model.details)
+        from ortdoctor.present.models import model_run_details  # It imports onnx and NumPy.
+
+        details["model"] = model_run_details(result.model)
     return Report(result.findings, details)
 
 

@@ -114,7 +114,7 @@ def _require_new_file(target: Path) -> None:
 
 
 def import_files(paths: Sequence[Path], options: Options, progress: Progress | None = None) -> SetupResult:
-    """Take in bundles, pinned wheels and a maker's own archives; then prove and activate the pack that they complete."""
+    """Take in bundles, pinned wheels and unpinned libraries; then prove and activate the pack that they complete."""
     context = Context(options, progress)
     found = [file for path in paths for file in _files_at(path)]
     return change_active("packs import", context, lambda locked: _Import(locked).run(found))

@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ortdoctor.diagnosis.fit import FAILS_EVERY_PACK
 from ortdoctor.facts.machine import DeviceKind
 from ortdoctor.facts.pack import PackSpec
 from ortdoctor.facts.recipe import Install
-from ortdoctor.findings import Cause, Finding, Report, Severity, by_importance, error
+from ortdoctor.findings import Cause, Finding, Severity, by_importance, error
 from ortdoctor.proof.history import ProofRecord
 from ortdoctor.standalone.installed import InstalledPack
 from ortdoctor.trace import log
 from ortdoctor.workflows import proving
 from ortdoctor.workflows.context import Context
+
+if TYPE_CHECKING:
+    from ortdoctor.facts.models import ModelRun
 
 
 class Attempt(NamedTuple):
@@ -54,7 +57,7 @@ class SetupResult:
     active: Install | None
     proof: PackProof | None  # The active pack's, if it passed and still holds.
     failure: PackProof | None  # That of the pack that was wanted, if it failed.
-    model: Report | None = None  # How the user's own model ran.
+    model: ModelRun | None = None  # How the user's own model ran.
 
     @property
     def ok(self) -> bool:

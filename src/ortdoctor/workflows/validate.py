@@ -45,7 +45,7 @@ def _named_or_chosen(context: Context) -> Install:
         return install
     if named:
         context.catalogue.get(named)  # Raises for a name that is no pack's.
-    python = context.options.python and str(context.options.python)
+    python = str(context.options.python) if context.options.python else None
     raise not_set_up(pack_id, describe_abi(context.python.abi), python)
 
 
