@@ -16,7 +16,6 @@ from ortdoctor.facts.target import Target
 from ortdoctor.findings import Cause, Component, Finding, Severity
 from ortdoctor.gui.values import ChainLink, LibraryRow, Tone
 from ortdoctor.gui.worker.libraries import libraries_of_pack, libraries_of_target
-from ortdoctor.gui.worker.old_chain import RUNTIME, Known, chain, link_of_library  # noqa: F401
 from ortdoctor.present.devices import device_line
 from ortdoctor.providers import CPU, PROVIDERS, Provider, provider_named, provider_of, rules_of
 
