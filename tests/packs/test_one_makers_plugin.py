@@ -102,6 +102,11 @@ def test_the_npu_serves_where_the_gpu_has_no_driver(set_up):
     assert (active.id, active.gpu, sessions) == ("toy", "pci:8086:7d1d:0", ["NPU f32"])
 
 
+def test_the_user_can_pick_the_npu(set_up):
+    _, active, sessions = set_up(machine(GPU, npus=(NPU,)), [("GPU", 0x56A0), ("NPU", 0x7D1D)], gpu="npu")
+    assert (active.gpu, sessions) == ("pci:8086:7d1d:0", ["NPU f32"])
+
+
 def test_the_plugins_cpu_device_is_never_taken(set_up):
     result, active, sessions = set_up(machine(GPU), [("CPU", 0)])
     assert (active.id, sessions, result.findings[0].cause) == ("cpu", [], Cause.PROVIDER_LOAD_FAILED)

@@ -17,7 +17,8 @@ BARE = Survey(linux_with((2, 36)), (), Driver(DriverState.ABSENT))
 
 
 def plan_for(survey, abi="cp312", torch=None, **options):
-    with mock.patch("ortdoctor.workflows.context.ask_python", return_value=Python(None, abi, torch)):
+    python = Python(None, abi, {"torch_cuda": torch})
+    with mock.patch("ortdoctor.workflows.context.ask_python", return_value=python):
         return Planner(Context(Options(**options)).for_machine(survey)).plan()
 
 
@@ -99,7 +100,7 @@ def test_a_software_adapter_is_no_gpu():
 
 
 def test_pytorchs_cuda_major_is_matched():
-    assert nvidia("8.9", "580.95", torch=12).pack.id == "cuda12"
+    assert nvidia("8.9", "580.95", torch="12.4").pack.id == "cuda12"
 
 
 def test_the_python_narrows_the_choice():

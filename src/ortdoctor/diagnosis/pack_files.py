@@ -11,18 +11,13 @@ from ortdoctor import words
 from ortdoctor.binaries.library import BadBinary, Library, read_library
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.python import describe_abi
-from ortdoctor.facts.recipe import Fault, Install, mending
+from ortdoctor.facts.recipe import Fault, Install
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.providers import libraries_of
 from ortdoctor.providers.pack_rules import PackLibraries
 
 _SHOWN = 5
 _PYTHON_IN_NAME = re.compile(r"(?:cpython-|\.cp|^python)(3\d+t?)[-.]", re.IGNORECASE)
-
-
-def setup_again(pack_id: str, abi: str) -> str:
-    """Old form of `facts.recipe.mending`."""
-    return mending(pack_id, abi).sentence(follows=False)
 
 
 def damage_findings(install: Install, faults: Sequence[Fault], survey: Survey | None = None) -> list[Finding]:

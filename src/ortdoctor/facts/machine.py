@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ortdoctor.platforms import Platform, System
+from ortdoctor.platforms import Platform
 
 Capability = tuple[int, int]
 
@@ -88,10 +88,6 @@ class Survey:
     container: bool = False
     visible_devices: str | None = None  # CUDA_VISIBLE_DEVICES, if it is set.
     npus: tuple[Device, ...] = ()
-
-    @property
-    def system(self) -> System | None:
-        return self.platform.system if self.platform.has_packs else None
 
     @property
     def glibc(self) -> tuple[int, int] | None:

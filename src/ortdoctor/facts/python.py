@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ortdoctor.platforms import X86_64, this_platform
 from ortdoctor.standalone.installed import python_key
@@ -14,7 +16,7 @@ from ortdoctor.standalone.installed import python_key
 class Python:
     executable: Path
     abi: str
-    torch_cuda: int | None = None  # The CUDA major of its PyTorch, if it has a CUDA build.
+    answer: Mapping[str, Any] = field(default_factory=dict, compare=False)  # All that it told; providers read theirs.
     reads_environment: bool = True
     prefix: Path | None = None  # None for our own.
     architecture: str = field(default_factory=lambda: this_platform().architecture)

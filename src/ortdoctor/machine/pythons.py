@@ -42,11 +42,10 @@ def ask_python(name: str | Path | None) -> Python:
     platform = replace(this_platform(), architecture=answer["architecture"], label="")
     if platform != this_platform() and not platform.can_be_checked and (refusal := platform.refusal(found)):
         raise FindingError(refusal)  # One of the two runs under emulation.
-    cuda = re.match(r"\d+", answer["torch_cuda"] or "")
     return Python(
         Path(answer["executable"]),
         answer["abi"],
-        int(cuda[0]) if cuda else None,
+        answer,
         answer["reads_environment"],
         Path(answer["prefix"]),
         answer["architecture"],

@@ -14,8 +14,7 @@ from ortdoctor import files, folders
 from ortdoctor.actions import Action, Command
 from ortdoctor.download.partial import partial_path
 from ortdoctor.errors import FindingError
-from ortdoctor.facts.recipe import Fault, Recipe
-from ortdoctor.facts.recipe import Install as Install
+from ortdoctor.facts.recipe import Fault, Install, Recipe
 from ortdoctor.findings import Cause, error
 from ortdoctor.packs import tree
 from ortdoctor.packs.archives import Archives

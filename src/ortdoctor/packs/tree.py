@@ -11,8 +11,7 @@ from pathlib import Path
 from ortdoctor import files
 from ortdoctor.download.unpack import FileRecord, file_fault, link_or_copy
 from ortdoctor.facts.pack import Archive
-from ortdoctor.facts.recipe import Fault as Fault
-from ortdoctor.facts.recipe import Recipe
+from ortdoctor.facts.recipe import Fault, Recipe
 from ortdoctor.packs.archives import Archives
 from ortdoctor.providers import provider_of
 

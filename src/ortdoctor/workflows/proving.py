@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.pack_files import damage_findings, layout_findings
@@ -19,7 +18,7 @@ from ortdoctor.packs.state import Proven
 from ortdoctor.platforms.start_faults import start_fault
 from ortdoctor.proof.history import GpuResult, ProofRecord, fingerprint, search_path
 from ortdoctor.proof.prover import Subject, announce, prove
-from ortdoctor.providers import is_notable, libraries_of, provider_of
+from ortdoctor.providers import is_notable, provider_of
 from ortdoctor.providers.pack_rules import DeviceChoice
 from ortdoctor.runtime.faults import model_faults
 from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
@@ -36,7 +35,7 @@ def prove_install(context: Context, install: Install) -> ProofRecord:
     progress.step("prove", f"Proving the {install.id} pack")
     announce(progress, install.id, ProofStage.FILES)
     survey = context.machine_for(recipe)
-    libraries = libraries_of(recipe.spec, survey)
+    libraries = context.libraries(recipe)
     record = ProofRecord(
         time=time.time(),
         pack=install.id,
@@ -190,16 +189,3 @@ def gpu_name(proven: Proven, record: ProofRecord) -> str | None:
     passed = [gpu for gpu in record.gpus if gpu.passed]
     used = (gpu.name for gpu in passed if proven.gpu and proven.gpu in (gpu.key, gpu.device))
     return next(used, passed[0].name if passed else None)
-
-
-def outcome_details(context: Context) -> dict[str, Any]:
-    """What `setup`, `validate` and `packs use` add to their findings: the active pack, and its proof if that holds."""
-    proven = context.mine.current
-    install = context.store.read_install(proven.folder) if proven else None
-    record = context.current_proof(install.recipe) if install else None
-    if proven is None or record is None or not record.passed:
-        return {"pack": proven and proven.pack, "provider": None, "gpu": None, "proof": None}
-    shown = {"time", "seconds", "ort_version", "driver", "deviation", "software", "libraries"}
-    proof = record.model_dump(mode="json", include=shown)
-    proof["gpus"] = [{"name": gpu.name, "passed": gpu.passed} for gpu in record.gpus]
-    return {"pack": proven.pack, "provider": record.provider, "gpu": gpu_name(proven, record), "proof": proof}

@@ -12,6 +12,7 @@ from ortdoctor.providers.nvidia.fatbin import GpuCode
 from ortdoctor.providers.nvidia.libraries import family_of
 from ortdoctor.providers.nvidia.toolkits import USER_FOLDER
 from ortdoctor.providers.pack_rules import DeviceChoice, Fit, PackLibraries, PackRules
+from ortdoctor.versions import version_numbers
 
 if TYPE_CHECKING:
     from ortdoctor.children import HelperRun
@@ -49,7 +50,7 @@ class NvidiaPackRules(PackRules):
 
     def suits_python(self, pack: PackSpec, python: Python) -> bool:
         """A process holds one library of each name, so a pack should share PyTorch's CUDA."""
-        return pack.cuda == python.torch_cuda and not pack.plugin
+        return version_numbers(python.answer.get("torch_cuda") or "")[:1] == (pack.cuda,) and not pack.plugin
 
     def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec) -> list[Finding]:
         return pack_fit.reasons(survey, fits, choice)

@@ -1,3 +1,0 @@
-"""Old form: import from diagnosis.fit."""
-
-from ortdoctor.diagnosis.fit import reasons as reasons
