@@ -16,6 +16,7 @@ import pytest
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause
 from ortdoctor.present.packs import verify_report
+from ortdoctor.present.setup import setup_report
 from ortdoctor.progress import Progress, Step
 from ortdoctor.standalone.installed import find_active, python_abi
 from ortdoctor.workflows import offline, packs, validate
@@ -136,7 +137,7 @@ def test_a_failed_download_changes_nothing(world, toys, home):
 def test_a_second_setup_writes_nothing_and_asks_nobody(world, home):
     first = world.setup()
     before, world.server.requests = snapshot(home), []
-    assert setup(world.options(), consent=None).to_json() == first.to_json()
+    assert setup_report(setup(world.options(), consent=None)) == setup_report(first)
     assert (snapshot(home), world.server.requests) == (before, [])
 
 

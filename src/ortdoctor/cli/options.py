@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from ortdoctor.proof.prover import DEFAULT_TIMEOUT
+from ortdoctor.facts.proof import DEFAULT_TIMEOUT
 
 
 def _user_path(value: str | Path) -> Path:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ortdoctor import words
 from ortdoctor.errors import InputError
+from ortdoctor.facts.proof import DEFAULT_TIMEOUT
 from ortdoctor.findings import Report
 from ortdoctor.present.setup import setup_report
 from ortdoctor.workflows import setup as workflow
@@ -24,7 +25,7 @@ def setup(
     isolated: bool = False,
     python: AnyPath | None = None,
     model: AnyPath | None = None,
-    timeout: float = Options.timeout,
+    timeout: float = DEFAULT_TIMEOUT,
     index_url: str | None = None,
     catalogue: AnyPath | None = None,
 ) -> Report:

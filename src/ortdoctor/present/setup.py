@@ -9,6 +9,7 @@ from ortdoctor.facts.pack import Archive, ArchivePart
 from ortdoctor.facts.recipe import Loan
 from ortdoctor.findings import Report
 from ortdoctor.present.devices import device_json
+from ortdoctor.present.models import model_run_details
 from ortdoctor.providers import PROVIDERS
 from ortdoctor.providers.nvidia.libraries import archive_title
 from ortdoctor.workflows.outcome import SetupResult
@@ -42,8 +43,6 @@ def setup_report(result: SetupResult) -> Report:
         proof = {**record.model_dump(mode="json", include=_OF_A_PROOF), "gpus": gpus}
         details |= {"provider": record.provider, "gpu": result.proof.device, "proof": proof}
     if result.model:
-        from ortdoctor.present.models import model_run_details  # It imports onnx and NumPy.
-
         details["model"] = model_run_details(result.model)
     return Report(result.findings, details)
 

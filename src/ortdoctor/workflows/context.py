@@ -16,6 +16,7 @@ from ortdoctor.diagnosis.fit import Fit, fit
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import PackSpec
+from ortdoctor.facts.proof import DEFAULT_TIMEOUT
 from ortdoctor.facts.python import Python
 from ortdoctor.facts.recipe import Fault, Install, Recipe
 from ortdoctor.findings import Cause, Finding
@@ -27,7 +28,7 @@ from ortdoctor.packs.state import PythonState, StoreState
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import History, ProofRecord
-from ortdoctor.proof.prover import DEFAULT_TIMEOUT, require_timeout
+from ortdoctor.proof.prover import require_timeout
 from ortdoctor.providers import libraries_of
 from ortdoctor.providers.pack_rules import PackLibraries
 from ortdoctor.trace import log

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ortdoctor.diagnosis.fit import FAILS_EVERY_PACK
 from ortdoctor.facts.machine import DeviceKind
+from ortdoctor.facts.models import ModelRun
 from ortdoctor.facts.pack import PackSpec
 from ortdoctor.facts.recipe import Install
 from ortdoctor.findings import Cause, Finding, Severity, by_importance, error
@@ -17,9 +18,6 @@ from ortdoctor.standalone.installed import InstalledPack
 from ortdoctor.trace import log
 from ortdoctor.workflows import proving
 from ortdoctor.workflows.context import Context
-
-if TYPE_CHECKING:
-    from ortdoctor.facts.models import ModelRun
 
 
 class Attempt(NamedTuple):
