@@ -12,6 +12,7 @@ from ortdoctor.findings import Cause
 from ortdoctor.packs.catalogue import Catalogue, read_pack
 from ortdoctor.platforms import System
 from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.providers.nvidia.pack_fit import gpu_code
 
 CPU = (folders.shipped("packs") / "cpu.toml").read_text()
 
@@ -32,7 +33,7 @@ def test_each_pack_is_whole_for_each_system_and_python(pack):
         if ArchivePart.CUDA in pack.requires:
             kinds = {parse_library_name(name) for archive in archives for name in archive.libraries}
             assert {("cudart", pack.cuda), ("cublaslt", pack.cuda)} <= kinds
-            assert len(pack.gpu_code(system)) == 3
+            assert len(gpu_code(pack, system)) == 3
     assert bool(pack.licences) == (pack.gpu == "nvidia")
 
 

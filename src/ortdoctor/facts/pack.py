@@ -153,8 +153,3 @@ class PackSpec(_Strict):
 
     def build_for(self, system: System | None) -> Build:
         return self.builds.get(system, Build()) if system else Build()
-
-    def gpu_code(self, system: System) -> dict[str, Any]:
-        from ortdoctor.providers.nvidia.pack_fit import gpu_code
-
-        return gpu_code(self, system)

@@ -15,6 +15,7 @@ class WebGpu(Provider):
     name = "WebGpuExecutionProvider"
     title = "WebGPU"
     project = "onnxruntime-webgpu"
+    through_graphics_api = True
 
     def component_of(self, library: str) -> str | None:
         return Component.DRIVER if library.lower().startswith(("libvulkan", "vulkan")) else None

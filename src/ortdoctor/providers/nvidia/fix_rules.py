@@ -18,6 +18,7 @@ from ortdoctor.providers.fix_rules import FixCase, FixRules, Runtime, Supplier, 
 from ortdoctor.providers.nvidia import cudnn, drivers, releases
 from ortdoctor.providers.nvidia.facts import cuda_facts
 from ortdoctor.providers.nvidia.libraries import Need, in_load_order, is_used, need_of
+from ortdoctor.providers.nvidia.pack_fit import gpu_code
 from ortdoctor.providers.nvidia.resolving import Demand, Hardware, Resolver
 
 
@@ -101,7 +102,7 @@ class _CudaSupplier(Supplier):
         if not (pack and pack.cuda):
             return None
         release = version_numbers(runtime.version)[:2], pack.cuda, sources.system
-        code = next((code for name, code in pack.gpu_code(sources.system).items() if "onnxruntime" in name), None)
+        code = next((code for name, code in gpu_code(pack, sources.system).items() if "onnxruntime" in name), None)
         return Demand(pack.cuda, releases.needs_of(*release), releases.needs_at_import(*release), code)
 
     def _nearest_pack(self, version: str) -> PackSpec | None:

@@ -84,6 +84,12 @@ def product_of(family: str) -> str:
     return product.title if product else family
 
 
+def group_of(name: str) -> str:
+    """The link of the chain that one of these libraries belongs to."""
+    product = PRODUCTS.get(_stem(family_of(name)))
+    return product.component if product else "cuda"
+
+
 def is_cuda_library(name: str) -> bool:
     """Whether it is one of CUDA's or cuDNN's, and not TensorRT's."""
     return family_of(name).startswith(("cu", "nvrtc", "nvjitlink"))

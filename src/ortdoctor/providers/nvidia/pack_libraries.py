@@ -17,7 +17,7 @@ from ortdoctor.platforms import System
 from ortdoctor.providers.nvidia.borrowing import borrow
 from ortdoctor.providers.nvidia.cudnn import is_cudnn
 from ortdoctor.providers.nvidia.inventory import foreign_parts
-from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
+from ortdoctor.providers.nvidia.libraries import group_of, parse_library_name, product_of
 from ortdoctor.providers.nvidia.toolkits import LibraryFolder, find_library_folders
 from ortdoctor.providers.pack_rules import PackLibraries
 from ortdoctor.trace import log
@@ -69,8 +69,7 @@ class NvidiaPackLibraries(PackLibraries):
         ]
         evidence = why, *(other_majors or ["no other major was found"])
         summary = f"The {install.id} pack lacks {name}, which is part of {product_of(family)}."
-        component = "cudnn" if is_cudnn(name) else "cuda"
-        return error(Cause.LIBRARY_MISSING, summary, *evidence, action=install.mending, component=component)
+        return error(Cause.LIBRARY_MISSING, summary, *evidence, action=install.mending, component=group_of(name))
 
     def unmet_imports(self, install: Install, binaries: Sequence[Library]) -> list[Finding]:
         """The pack must hold each CUDA library that it imports: one that happens to be here is not pinned."""

@@ -27,6 +27,7 @@ from ortdoctor.providers.nvidia.libraries import (
     product_of,
     wheel_project,
 )
+from ortdoctor.providers.nvidia.pack_fit import gpu_code
 from ortdoctor.providers.nvidia.releases import last_cudnn_for
 
 
@@ -163,7 +164,7 @@ class Resolver:
             for release in open_to_intruders(self._facts.within_reach):
                 versions &= f"!={words.dotted(release)}.*"
         for pack, archive in self._sources.pinned(project, versions):
-            codes = [code for name, code in pack.gpu_code(self._sources.system).items() if need_of(name) == need]
+            codes = [code for name, code in gpu_code(pack, self._sources.system).items() if need_of(name) == need]
             if all(map(self._hardware.runs, codes)):
                 return archive
         installed = self._target.distribution(project)
