@@ -8,6 +8,7 @@ from __future__ import annotations
 import platform
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ortdoctor.facts.proof import Proof
@@ -38,6 +39,8 @@ def _redacted(value: Any) -> Any:
 
 def markdown(report: BugReport) -> str:
     checked, target = report.check, report.check.target
+    if checked.proof and checked.proof.ort_version:  # It is the only text in the verdict that is not ours.
+        checked = replace(checked, proof=replace(checked.proof, ort_version=redact(checked.proof.ort_version)))
     own = f"{__version__}, on Python {platform.python_version()}, {platform.system()} {platform.release()}"
     blocks: dict[str, Iterable[str]] = {
         "Computer": (f"{label}: {redact(text)}" for label, text in (*describe(checked), ("ortdoctor", own))),
