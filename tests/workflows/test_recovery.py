@@ -113,7 +113,7 @@ def test_a_crash_on_the_gpu_is_not_repeated_until_something_changes(world, monke
     monkeypatch.delenv("TOY_GPU_RUN")
     assert (outcome(world.setup()), "prove" in world.steps) == (("cpu", [Cause.PROCESS_CRASH]), False)
     if cure == "restart":
-        failed = status(world.options()).failure.time
+        failed = status(world.options()).failure.record.time
         monkeypatch.setattr(psutil, "boot_time", lambda: failed + 1)
     else:
         monkeypatch.setenv("LD_LIBRARY_PATH", "/another/place")
@@ -158,7 +158,7 @@ def test_a_store_that_allows_no_libraries_is_named_before_any_download(world, ho
     else:  # This user may not mount, so the system's answer is stood in for.
         with monkeypatch.context() as noexec:
             noexec.setattr(os, "statvfs", lambda path: os.statvfs_result((0,) * 8 + (os.ST_NOEXEC, 255)))
-            [finding] = world.setup().to_json()["findings"]
+            [finding] = [finding.to_json() for finding in world.setup().findings]
     assert (finding["cause"], "noexec" in finding["evidence"][0], world.server.requests) == ("file-access", True, [])
     monkeypatch.setenv("ORTDOCTOR_HOME", str(tmp_path / "elsewhere"))
     assert world.setup().ok
@@ -361,3 +361,28 @@ def test_a_preloaded_part_is_named_with_the_way_to_remove_it(world, cudnn, other
     )
     monkeypatch.delenv("LD_PRELOAD")
     assert outcome(world.setup(isolated=True)) == ("gpu", [])
+
+
+def test_a_pack_that_failed_before_is_named_with_the_way_to_retry_it(world, monkeypatch):
+    monkeypatch.setenv("TOY_GPU_RUN", "os.abort()")
+    world.setup()
+    monkeypatch.delenv("TOY_GPU_RUN")
+    result = world.setup()
+    assert (result.ok, result.active_id, result.failure.pack.id) == (True, "cpu", "gpu")
+    assert [finding.severity for finding in result.failure_first if finding.cause is Cause.PROCESS_CRASH] == ["error"]
+    [retry] = result.findings[0].actions
+    assert retry.arguments == ["validate", "--pack", "gpu"]
+    assert validate.validate(world.options(pack=retry.pack)).on_gpu
+
+
+def test_a_settled_setup_looks_at_each_packs_files_once(world, monkeypatch):
+    world.setup()
+    looked, faults = [], context.Store.faults
+
+    def counting(store, install, **options):
+        looked.append(install.id)
+        return faults(store, install, **options)
+
+    monkeypatch.setattr(context.Store, "faults", counting)
+    assert world.setup().on_gpu
+    assert sorted(looked) == ["cpu", "gpu"]
