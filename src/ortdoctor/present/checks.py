@@ -18,7 +18,6 @@ from ortdoctor.workflows.check_result import CheckResult, MachineCheck
 
 _PACKAGES = re.compile(r"onnx|^ort-|^numpy$|^pyqt\d$|^pyside\d")
 _LINES_KEPT = 20
-machine_details = survey_json  # An old form.
 _KINDS = {
     TargetKind.VENV: "virtual environment",
     TargetKind.CONDA: "conda environment",

@@ -35,13 +35,6 @@ class BugReport:
     def findings(self) -> tuple[Finding, ...]:
         return self.check.findings
 
-    @property
-    def details(self) -> dict[str, str]:
-        """An old form of `present.bug_report.markdown(report)`."""
-        from ortdoctor.present.bug_report import markdown
-
-        return {"markdown": markdown(self)}
-
 
 def report(
     target: str | None = None,

@@ -11,6 +11,7 @@ from ortdoctor.children import child_environment
 from ortdoctor.facts.machine import Survey
 from ortdoctor.findings import Cause, Finding, Severity
 from ortdoctor.providers.nvidia.driver_findings import driver_finding, has_nvidia
+from ortdoctor.providers.nvidia.gpu_findings import hidden_gpus
 from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
 from ortdoctor.providers.nvidia.toolkits import find_library_folders
 
@@ -30,8 +31,6 @@ class NvidiaReportRules:
         return None
 
     def findings(self, survey: Survey) -> Iterator[Finding]:
-        from ortdoctor.providers.nvidia.gpu_findings import hidden_gpus
-
         if driver := driver_finding(survey):
             # A computer is not broken for having no NVIDIA GPU.
             unneeded = Severity.INFO if survey.real_gpus else Severity.WARNING
