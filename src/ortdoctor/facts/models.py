@@ -91,10 +91,3 @@ class ModelRun:
     @property
     def on_gpu(self) -> bool:
         return bool(self.pack and not self.pack.software and self.nodes and len(self.cpu_nodes) < len(self.nodes))
-
-    @property
-    def details(self) -> Mapping[str, object]:
-        """An old form of `present.models.model_run_details`."""
-        from ortdoctor.present.models import model_run_details
-
-        return model_run_details(self)

@@ -12,8 +12,7 @@ from pathlib import Path
 from ortdoctor import folders
 from ortdoctor.children import HelperEvent, HelperRun, run_helper
 from ortdoctor.errors import InputError
-from ortdoctor.facts.proof import DEFAULT_TIMEOUT as DEFAULT_TIMEOUT
-from ortdoctor.facts.proof import Ending, HelperOutcome, Proof, ProofStage
+from ortdoctor.facts.proof import DEFAULT_TIMEOUT, Ending, HelperOutcome, Proof, ProofStage
 from ortdoctor.progress import Progress, StageReached
 from ortdoctor.standalone.installed import InstalledPack
 from ortdoctor.trace import log

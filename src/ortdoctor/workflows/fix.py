@@ -14,6 +14,7 @@ from ortdoctor.binaries.library import BadBinary
 from ortdoctor.download.wheel_sources import WheelSources
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.proof import DEFAULT_TIMEOUT
 from ortdoctor.facts.target import Target
 from ortdoctor.findings import Cause, Finding, error, info
 from ortdoctor.fix import journal, locations
@@ -31,7 +32,7 @@ from ortdoctor.machine.survey import survey as survey_machine
 from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress
-from ortdoctor.proof.prover import DEFAULT_TIMEOUT, require_timeout
+from ortdoctor.proof.prover import require_timeout
 from ortdoctor.trace import log, recording
 from ortdoctor.workflows.check import check
 from ortdoctor.workflows.check_result import CheckResult
