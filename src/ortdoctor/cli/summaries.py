@@ -11,8 +11,9 @@ from ortdoctor import words
 from ortdoctor.cli.output import finish, plain, print_report, say
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import Licence
-from ortdoctor.present.devices import describe_driver, device_line
+from ortdoctor.present.devices import device_line
 from ortdoctor.present.setup import loan_line, setup_report
+from ortdoctor.providers import describe_driver
 from ortdoctor.workflows.outcome import SetupResult
 from ortdoctor.workflows.plan import SetupPlan
 

@@ -3,37 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ortdoctor import words
-from ortdoctor.facts.machine import Device, DriverState, Survey
-from ortdoctor.providers.nvidia.driver_findings import has_nvidia
-from ortdoctor.providers.nvidia.providers import DRIVER_STATES
+from ortdoctor.facts.machine import Device, Survey
+from ortdoctor.providers import describe_driver
 
 _GIB = 2**30
-
-
-class DriverDescription(NamedTuple):
-    maker: str
-    version: str | None
-    state: str  # In a word or two.
-    working: bool
-    supports: str  # "CUDA up to 13.0", or nothing.
-    wanted: bool  # Whether anything here needs this driver.
-
-    @property
-    def line(self) -> str:
-        state = None if self.working else self.state[0].lower() + self.state[1:]
-        return ", ".join(filter(None, (self.version, self.supports and f"for {self.supports}", state)))
-
-
-def describe_driver(survey: Survey) -> DriverDescription:
-    driver = survey.driver
-    supports = f"CUDA up to {words.dotted(driver.cuda)}" if driver.cuda else ""
-    working = driver.state is DriverState.WORKING
-    return DriverDescription(
-        "NVIDIA", driver.version, DRIVER_STATES[driver.state], working, supports, has_nvidia(survey)
-    )
 
 
 def memory_text(device: Device) -> str:
@@ -89,13 +65,12 @@ def device_json(device: Device) -> dict[str, Any]:
 
 def survey_json(survey: Survey) -> dict[str, Any]:
     """The `machine` of `check`."""
-    driver = survey.driver
     return {
         "platform": survey.platform.label,
         "glibc": _dotted(survey.platform.glibc),
         "wsl": survey.wsl,
         "container": survey.container,
-        "driver": {"state": driver.state.value, "version": driver.version, "cuda": _dotted(driver.cuda)},
+        "driver": describe_driver(survey).json,
         "gpus": [device_json(device) for device in survey.gpus],
         "npus": [device_json(device) for device in survey.npus],
     }

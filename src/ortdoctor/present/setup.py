@@ -10,8 +10,7 @@ from ortdoctor.facts.recipe import Loan
 from ortdoctor.findings import Report
 from ortdoctor.present.devices import device_json
 from ortdoctor.present.models import model_run_details
-from ortdoctor.providers import PROVIDERS
-from ortdoctor.providers.nvidia.libraries import archive_title
+from ortdoctor.providers import PROVIDERS, provider_of
 from ortdoctor.workflows.outcome import SetupResult
 from ortdoctor.workflows.plan import SetupPlan
 
@@ -57,7 +56,7 @@ def download_title(archive: Archive, plan: SetupPlan) -> str:
         return archive.part.label
     if plan.pack.plugin and project == plan.pack.plugin.module.replace("_", "-"):
         return f"{plan.pack.title} provider"
-    return archive_title(archive.filename) or words.archive_title(archive.filename)
+    return provider_of(plan.pack).archive_title(archive.filename) or words.archive_title(archive.filename)
 
 
 def loan_line(loan: Loan) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ortdoctor.findings import Component
 from ortdoctor.providers.cpu import Cpu
 from ortdoctor.providers.directml import DirectMl
-from ortdoctor.providers.nvidia.providers import Cuda, TensorRtForRtx
+from ortdoctor.providers.nvidia.providers import Cuda, TensorRtForRtx, describe_driver
 from ortdoctor.providers.provider import Provider
 from ortdoctor.providers.webgpu import WebGpu
 
@@ -25,6 +25,7 @@ __all__ = [
     "Provider",
     "all_pack_rules",
     "component_of",
+    "describe_driver",
     "is_notable",
     "libraries_of",
     "provider_named",

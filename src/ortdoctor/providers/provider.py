@@ -54,6 +54,10 @@ class Provider:
         api = survey.platform.graphics_api
         return DriverLink(api, (f"The GPU is reached through {api}.",))
 
+    def archive_title(self, filename: str) -> str | None:
+        """What to call a download of its libraries."""
+        return None
+
     def pack_versions(self, files: Sequence[str]) -> dict[str, str]:
         """The versions of its library groups, by component, that the names of a pack's archives and libraries show."""
         return {}

@@ -7,8 +7,9 @@ from ortdoctor.facts.machine import DeviceKind, Survey
 from ortdoctor.findings import Severity
 from ortdoctor.gui.values import Advice, DownloadRow, Fact, Offer, Settings, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
-from ortdoctor.present.devices import describe_driver, memory_text
+from ortdoctor.present.devices import memory_text
 from ortdoctor.present.setup import download_title, loan_line
+from ortdoctor.providers import describe_driver
 from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.plan import SetupPlan, plan_choices
 

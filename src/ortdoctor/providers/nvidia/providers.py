@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ortdoctor import words
 from ortdoctor.facts.machine import Device, DriverState, Survey
 from ortdoctor.findings import Component
-from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.providers.nvidia.driver_findings import has_nvidia
+from ortdoctor.providers.nvidia.libraries import archive_title, parse_library_name
 from ortdoctor.providers.provider import DriverLink, LibraryGroup, Provider
 
 if TYPE_CHECKING:
@@ -40,7 +41,40 @@ DRIVER_STATES = {
 }
 
 
+class DriverDescription(NamedTuple):
+    maker: str
+    version: str | None
+    state: str  # In a word or two.
+    working: bool
+    supports: str  # "CUDA up to 13.0", or nothing.
+    wanted: bool  # Whether anything here needs this driver.
+    json: dict[str, str | None]
+
+    @property
+    def line(self) -> str:
+        state = None if self.working else self.state[0].lower() + self.state[1:]
+        return ", ".join(filter(None, (self.version, self.supports and f"for {self.supports}", state)))
+
+
+def describe_driver(survey: Survey) -> DriverDescription:
+    """NVIDIA's is the one driver that the survey asks about itself."""
+    driver = survey.driver
+    cuda = words.dotted(driver.cuda) if driver.cuda else None
+    return DriverDescription(
+        maker="NVIDIA",
+        version=driver.version,
+        state=DRIVER_STATES[driver.state],
+        working=driver.state is DriverState.WORKING,
+        supports=f"CUDA up to {cuda}" if cuda else "",
+        wanted=has_nvidia(survey),
+        json={"state": driver.state.value, "version": driver.version, "cuda": cuda},
+    )
+
+
 class _Nvidia(Provider):
+    def archive_title(self, filename: str) -> str | None:
+        return archive_title(filename)
+
     def component_of(self, library: str) -> str | None:
         name = library.lower()
         if name.startswith(("libcuda.", "nvcuda")):
