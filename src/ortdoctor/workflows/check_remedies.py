@@ -34,4 +34,4 @@ def with_next_step(finding: Finding, provider: str) -> Finding:
     if step := next(filter(None, steps), None):
         libraries = words.listing(group.title for group in provider_named(provider).library_groups)
         return finding.advising(step.format(libraries=libraries or "ONNX Runtime's libraries"), _REPORT)
-    return finding
+    return finding.without(Command.CHECK)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ortdoctor.actions import Command
 from ortdoctor.diagnosis.logs.rules import rulebook
 from ortdoctor.diagnosis.static import static_findings
 from ortdoctor.errors import InputError
@@ -149,11 +150,21 @@ def test_an_environment_of_a_store_python_is_not_told_to_change_path(linux, tmp_
     assert "Microsoft Store" in whole_text(finding) and "PATH" not in finding.remedy
 
 
+def variants(remedy):
+    return [one for each in remedy.values() for one in variants(each)] if isinstance(remedy, dict) else [remedy]
+
+
 def test_a_failed_proof_of_a_check_is_never_sent_to_a_check():
-    readings = [reading for rule in rulebook().rules for reading in rule.readings]
-    causes = {reading.cause for reading in readings if "`ortdoctor check`" in str(reading.remedy)}
-    assert len(causes) > 3
-    assert [cause for cause in causes if with_next_step(error(cause, "", remedy="check"), "").advice == "check"] == []
+    sent = [
+        error(reading.cause, "").advising(str(remedy.text), *remedy.actions)
+        for rule in rulebook().rules
+        for reading in rule.readings
+        for remedy in variants(reading.remedy)
+        if any(action.command is Command.CHECK for action in remedy.actions)
+    ]
+    assert len({finding.cause for finding in sent}) > 3
+    for finding in (with_next_step(finding, "") for finding in sent):
+        assert finding.advice and all(action.command is not Command.CHECK for action in finding.actions)
 
 
 def test_no_adapter_is_not_a_software_adapter():
