@@ -98,6 +98,12 @@ class Survey:
         return tuple(gpu for gpu in self.gpus if gpu.cuda_index is not None)
 
     @property
+    def sole_software_adapters(self) -> list[Device]:
+        """The graphics API's adapters, if every one of them is software."""
+        adapters = [gpu for gpu in self.gpus if gpu.adapter is not None]
+        return adapters if all(gpu.software for gpu in adapters) else []
+
+    @property
     def real_gpus(self) -> tuple[Device, ...]:
         return tuple(gpu for gpu in self.gpus if not gpu.software)
 

@@ -187,5 +187,4 @@ class AdapterBuildRules(BuildRules):
     """For a provider that reaches a GPU through the system's graphics API."""
 
     def ran_on_software(self, survey: Survey) -> bool:
-        adapters = [gpu for gpu in survey.gpus if gpu.adapter is not None]
-        return bool(adapters) and all(gpu.software for gpu in adapters)
+        return bool(survey.sole_software_adapters)

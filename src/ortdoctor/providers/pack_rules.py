@@ -115,8 +115,7 @@ class PackRules:
 
     def software_adapters(self, pack: PackSpec, survey: Survey) -> list[Device]:
         """Those on which a proof of the pack runs, where it has nothing better."""
-        adapters = [gpu for gpu in survey.gpus if gpu.adapter is not None and pack.gpu == "any"]
-        return adapters if all(gpu.software for gpu in adapters) else []
+        return survey.sole_software_adapters if pack.gpu == "any" else []
 
     def offers_no_device(self, survey: Survey | None, *evidence: str) -> Finding:
         summary = f"{self.provider} was loaded and registered, but offers no device on this computer."
