@@ -43,7 +43,7 @@ class PastProof:
 
 
 @dataclass(frozen=True)
-class Standing:
+class StoreStanding:
     status: Status
     shown: ShownPack | None
     unused: SetupPlan | None  # What set-up would try though the CPU is in use, as after a change of driver.
@@ -56,7 +56,7 @@ class Standing:
         return self.status.findings
 
 
-def standing(progress: Progress | None = None) -> Standing:
+def standing(progress: Progress | None = None) -> StoreStanding:
     """Raises FindingError as `status` does."""
     context = Context(Options(), progress)
     now, entries = status_of(context), pack_entries(context)
@@ -64,7 +64,7 @@ def standing(progress: Progress | None = None) -> Standing:
     packs = (_pack(context, now, entry) for entry in entries if entry.pythons or entry.download_bytes)
     previous = next((titles.get(proven.pack, proven.pack) for proven in reversed(context.mine.previous)), None)
     history = (PastProof(titles.get(record.pack, record.pack), record) for record in reversed(context.history.records))
-    return Standing(now, _shown(context, now), _unused(context, now), tuple(packs), previous, tuple(history))
+    return StoreStanding(now, _shown(context, now), _unused(context, now), tuple(packs), previous, tuple(history))
 
 
 def _pack(context: Context, now: Status, entry: PackEntry) -> PackStanding:

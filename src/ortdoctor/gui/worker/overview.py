@@ -11,7 +11,7 @@ from ortdoctor.gui.values import ChainLink, Fact, Overview, PackRow, ProofRow, T
 from ortdoctor.gui.worker.chain import chain_of_pack
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.providers import CPU
-from ortdoctor.workflows.standing import PackStanding, PastProof, Standing, standing
+from ortdoctor.workflows.standing import PackStanding, PastProof, StoreStanding, standing
 
 
 def overview(line: Line) -> Overview:
@@ -52,7 +52,7 @@ def when(moment: float) -> str:
     return f"{day} at {time.strftime('%H:%M', then)}"
 
 
-def _verdict(found: Standing) -> Verdict:
+def _verdict(found: StoreStanding) -> Verdict:
     now, proof, unused = found.status, found.status.proof, found.unused
     if now.errors:
         return Verdict(Tone.BAD, "The runtime is broken", now.errors[0].summary)
@@ -74,7 +74,7 @@ def _verdict(found: Standing) -> Verdict:
     return Verdict(Tone.NOTE, title, "The CPU pack is the one chosen." if now.survey.devices else "No GPU was found.")
 
 
-def _chain(found: Standing) -> tuple[str, tuple[ChainLink, ...]]:
+def _chain(found: StoreStanding) -> tuple[str, tuple[ChainLink, ...]]:
     survey, shown = found.status.survey, found.shown
     if shown is None:
         return "", chain_of_pack(survey)
