@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ortdoctor.facts.pack import Archive, Licence
 from ortdoctor.facts.target import Distribution
@@ -48,12 +47,3 @@ class FixPlan:
     @property
     def download_bytes(self) -> int:
         return sum(archive.size for archive in self.archives)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "steps": list(self.steps),
-            "download_bytes": self.download_bytes,
-            "disk_bytes": self.disk_bytes,
-            "archives": [archive.model_dump(include={"filename", "size", "sha256"}) for archive in self.archives],
-            "licences": [{"name": licence.name, "url": licence.url} for licence in self.licences],
-        }

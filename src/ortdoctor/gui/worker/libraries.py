@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ortdoctor import words
-from ortdoctor.facts.target import LoadPurpose, Target, Version
+from ortdoctor.facts.target import Target
 from ortdoctor.findings import Component
 from ortdoctor.gui.values import LibraryRow, Tone
-from ortdoctor.platforms.loader.process import Load, LoadState
-from ortdoctor.providers import component_of, rules_of
+from ortdoctor.platforms.loader.process import LoadState
+from ortdoctor.present.library_tree import LibraryNode, library_tree
+from ortdoctor.providers import component_of
 
 _RESULTS = {
     LoadState.FOUND: (Tone.GOOD, "Found"),
@@ -48,40 +48,31 @@ def libraries_of_pack(
 
 def libraries_of_target(target: Target, loaded_paths: Sequence[str]) -> dict[str, list[LibraryRow]]:
     """Each library with what it needs under it. One of another component is listed under its own link as well."""
-    loaded, rules = set(map(_real, loaded_paths)), rules_of(target)
-    versions = rules.library_versions(target)
+    loaded = set(map(_real, loaded_paths))
     rows: dict[str, list[LibraryRow]] = defaultdict(list)
 
-    def gather(load: Load, above: str | None) -> LibraryRow:
-        component = component_of(load.name)
-        row = _row(load, loaded, versions)
-        row = row._replace(below=(*row.below, *(gather(need, component) for need in needs[load])))
+    def gather(node: LibraryNode, above: str | None) -> LibraryRow:
+        component = component_of(node.load.name)
+        row = _row(node, loaded)
+        row = row._replace(below=(*row.below, *(gather(need, component) for need in node.needs)))
         opens_link = above is None or component not in (above, Component.RUNTIME)
         if opens_link and all(row.name != listed.name for listed in rows[component]):
             rows[component].append(row)
         return row
 
-    needs: dict[Load | None, list[Load]] = defaultdict(list)
-    askers: dict[tuple[str, Path | None], Load] = {}
-    for load in target.loads:
-        if load.part in (LoadPurpose.RUNTIME, rules.part):
-            needs[askers.get((load.part, load.asked_by))].append(load)
-            if load.library:
-                askers[load.part, load.library.path] = load
-    for root in needs[None]:
+    for root in library_tree(target, side_parts=False):
         gather(root, None)
     return rows
 
 
-def _row(load: Load, loaded: set[str], versions: Mapping[Path, Version | None]) -> LibraryRow:
+def _row(node: LibraryNode, loaded: set[str]) -> LibraryRow:
+    load = node.load
     state, result = _RESULTS[load.state]
     if state is Tone.BAD and load.optional:
         state, result = Tone.IDLE, f"{result} (optional)"
     library = load.library
     is_loaded = library is not None and _real(library.path) in loaded
-    version = (versions.get(library.path) or library.file_version) if library else None
-    name = f"{load.name} {words.dotted(version)}" if version else load.name
     place = (str(library.path.parent) if library else "") + (f"  ({load.via})" if load.via else "")
     copies = [LibraryRow.copy(str(path.parent)) for path in load.hidden]
     copies += [LibraryRow.copy(str(copy.path), copy.reason, Tone.WARNING) for copy in load.rejected]
-    return LibraryRow(name, state, "Loaded" if is_loaded else result, place, tuple(copies), is_loaded)
+    return LibraryRow(node.title, state, "Loaded" if is_loaded else result, place, tuple(copies), is_loaded)
