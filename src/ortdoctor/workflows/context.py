@@ -114,10 +114,6 @@ class Context:
         with self.store.locked(self.progress):
             yield LockedContext(self.options, self.progress, self._found)
 
-    def save(self) -> None:
-        self.store.write_state(self.state)
-        log.debug("saved the state: %s", self.state)
-
     @property
     def catalogue(self) -> Catalogue:
         return self._found.catalogue
@@ -228,6 +224,10 @@ class Context:
 
 class LockedContext(Context):
     """Made by `Context.changing`, and good only while that holds the lock. Its `state` is there to be changed."""
+
+    def save(self) -> None:
+        self.store.write_state(self.state)
+        log.debug("saved the state: %s", self.state)
 
     def assemble(self, recipe: Recipe) -> Install:
         self._faults.clear()

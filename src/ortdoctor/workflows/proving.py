@@ -23,14 +23,14 @@ from ortdoctor.providers.pack_rules import DeviceChoice
 from ortdoctor.runtime.faults import model_faults
 from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
 from ortdoctor.trace import log
-from ortdoctor.workflows.context import Context
+from ortdoctor.workflows.context import Context, LockedContext
 
 # Picks one of several GPUs that passed, by its place in the list.
 GpuChooser = Callable[[Sequence[str]], int]
 
 
-def prove_install(context: Context, install: Install) -> ProofRecord:
-    """Needs the store's lock. A pack that fails stops being proven; one that passes is not yet active."""
+def prove_install(context: LockedContext, install: Install) -> ProofRecord:
+    """A pack that fails stops being proven; one that passes is not yet active."""
     recipe, progress = install.recipe, context.progress
     progress.step("prove", f"Proving the {install.id} pack")
     announce(progress, install.id, ProofStage.FILES)
@@ -153,7 +153,7 @@ def _advised_for_a_pack(finding: Finding, install: Install) -> Finding:
     return finding
 
 
-def ensure_proof(context: Context, install: Install) -> ProofRecord:
+def ensure_proof(context: LockedContext, install: Install) -> ProofRecord:
     """The stored proof if it passed, still holds and covers the wanted GPU; else a new one."""
     return held_proof(context, install) or prove_install(context, install)
 
