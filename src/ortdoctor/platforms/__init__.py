@@ -23,6 +23,7 @@ __all__ = [
     "platform_of_format",
     "platform_of_name",
     "platform_of_system",
+    "platform_to_export_for",
     "this_platform",
 ]
 
@@ -44,6 +45,13 @@ def platform_of_name(file_name: str) -> Platform:
     """The one whose programs and libraries are named like this. The last kind takes any name."""
     kind = next(kind for kind in _KINDS if file_name.lower().endswith(kind.file_endings))
     return kind(X86_64, kind.usual_libc)
+
+
+def platform_to_export_for(system: System | None) -> Platform:
+    """The named system, else this one. A computer that has no packs itself is taken to fetch for a Linux server."""
+    if system is None and this_platform().has_packs:
+        return this_platform()
+    return platform_of_system(system or System.LINUX)
 
 
 @cache

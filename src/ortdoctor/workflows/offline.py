@@ -20,7 +20,7 @@ from ortdoctor.machine.pythons import abi_of_version
 from ortdoctor.packs.archives import refused
 from ortdoctor.packs.bundle import Bundle, NewerBundle, Note, read_bundle, write_bundle
 from ortdoctor.packs.own_libraries import take_in_libraries
-from ortdoctor.platforms import System, platform_of_system, this_platform
+from ortdoctor.platforms import System, platform_to_export_for
 from ortdoctor.progress import Progress, Transfer
 from ortdoctor.providers import component_of
 from ortdoctor.standalone.installed import CPU_PACK
@@ -62,11 +62,10 @@ def export_pack(
 
     context = Context(options, progress)
     pack, store = context.spec(options.pack or CPU_PACK), context.store
-    platform = platform_of_system(system) if system else this_platform()
+    platform = platform_to_export_for(system)
     abi = abi_of_version(python_version) if python_version else context.python.abi
     if platform.system is None or abi not in pack.pythons(platform):
-        where = platform.title if platform.has_packs else f"{platform.describe()}. Name a system with --os"
-        raise InputError(f"The {pack.id} pack has no build for {describe_abi(abi)} on {where}.")
+        raise InputError(f"The {pack.id} pack has no build for {describe_abi(abi)} on {platform.title}.")
     _require_new_file(target)
     specs = [spec for spec in (pack, context.catalogue.get(CPU_PACK)) if abi in spec.pythons(platform)]
     archives = list(
