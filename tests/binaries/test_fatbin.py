@@ -37,7 +37,7 @@ def test_modules_are_judged_one_by_one_and_special_ones_left_out(tmp_path, write
     code = read_gpu_code(write(tmp_path / "x", gpu_code=fatbin(*special, *ordinary * 2, padding=padding)))
     assert code.to_text() == ordinary
     assert [code.support(one) for one in ((7, 5), (9, 0), (12, 0))] == [Support.NATIVE, Support.NONE, Support.JIT]
-    assert (code.lowest, code.jit_cuda((12, 0)), code.jit_cuda((8, 6))) == ((7, 5), (13, 0), None)
+    assert (code.jit_cuda((12, 0)), code.jit_cuda((8, 6))) == ((13, 0), None)
 
 
 @pytest.mark.parametrize("modules", [["sm_61 sm_86", "sm_86"], ["compute_61@8.0", "compute_86@8.0"]])

@@ -4,9 +4,9 @@ import pytest
 
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.machine import Device, Driver, DriverState, Survey, Vendor
+from ortdoctor.facts.python import Python
 from ortdoctor.findings import Cause
 from ortdoctor.machine.hypothetical import describe
-from ortdoctor.machine.pythons import Python
 from ortdoctor.platforms import Platform, System, platform_of_system
 from ortdoctor.present.setup import plan_report
 from ortdoctor.workflows.context import Context, Options

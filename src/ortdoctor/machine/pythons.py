@@ -11,8 +11,7 @@ from pathlib import Path
 
 from ortdoctor.children import run_helper
 from ortdoctor.errors import FindingError, InputError
-from ortdoctor.facts.python import Python as Python
-from ortdoctor.facts.python import describe_abi as describe_abi
+from ortdoctor.facts.python import Python
 from ortdoctor.platforms import this_platform
 from ortdoctor.platforms.python_layouts import executable_in
 from ortdoctor.standalone.installed import python_abi

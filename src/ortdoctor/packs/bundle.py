@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from ortdoctor.download.members import DAMAGE, BadArchive, data_offset, open_zip
 from ortdoctor.download.sources import Source
@@ -81,5 +81,5 @@ def _parse_note(text: bytes) -> Note:
         if data["version"] > _VERSION:
             raise NewerBundle
         return Note.model_validate(data)
-    except (ValueError, ValidationError, KeyError, TypeError, RecursionError) as failure:
+    except (ValueError, KeyError, TypeError, RecursionError) as failure:
         raise BadArchive("its description is damaged") from failure

@@ -10,7 +10,7 @@ from pathlib import Path
 from ortdoctor.binaries.headers import Format, Library
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.platforms.loader.disk import Disk
-from ortdoctor.platforms.loader.glibc import GlibcProcess
+from ortdoctor.platforms.loader.glibc import CACHE_FILE, GlibcProcess, read_cache
 from ortdoctor.platforms.loader.process import Load, Process, ProcessStart
 from ortdoctor.platforms.platform import X86_64, CLibrary, Platform, System, is_the_systems
 
@@ -109,6 +109,10 @@ class Linux(Platform):
             settings["LD_LIBRARY_PATH"] = ":".join(filter(None, (str(launch.bundle), settings.get("LD_LIBRARY_PATH"))))
         root = None if launch.environment is None else Path("/")
         return GlibcProcess(disk, launch.machine, launch.program, settings, root, launch.spare)
+
+    def registered_libraries(self, part_of_name: str) -> list[Path]:
+        cache = read_cache(Path("/", CACHE_FILE))
+        return [Path(path) for name, paths in cache.items() if part_of_name in name for path in paths]
 
     def runtime_findings(
         self, release: str, natives: Sequence[Library], loads: Sequence[Load], bundled: Sequence[Library]

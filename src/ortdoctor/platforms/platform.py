@@ -15,8 +15,6 @@ from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load, Process, ProcessStart
 
 X86_64 = "x86-64"  # Architectures go by the names that `binaries` gives them.
-
-
 _SYSTEMS_OWN = re.compile(r"^(?:/usr)?/lib(?:32|64|x32)?/(?!python)|/windows/(?:system32|syswow64)/", re.IGNORECASE)
 
 
@@ -110,6 +108,10 @@ class Platform:
 
     def new_process(self, disk: Disk, launch: ProcessStart) -> Process:
         raise NotImplementedError(f"The loader of {self.describe()} is not known.")
+
+    def registered_libraries(self, part_of_name: str) -> list[Path]:
+        """Those that this computer's loader knows by name, wherever they lie."""
+        return []
 
     def bundled_runtimes(self, disk: Disk, sites: Sequence[Path]) -> tuple[Library, ...]:
         """Copies of the C++ runtime that importing another package would load."""

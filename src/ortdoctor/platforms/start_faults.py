@@ -12,7 +12,7 @@ from ortdoctor.binaries.library import BadBinary, read_library
 from ortdoctor.children import run_helper
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.platforms.platform import Platform
-from ortdoctor.platforms.windows import BREAKING_MSVC, Windows
+from ortdoctor.platforms.windows import MSVC_ABSENT, MSVC_TOO_OLD, Windows, msvc_crashes
 
 _INSTALL = "Install the Microsoft Visual C++ Redistributable for x64, from https://aka.ms/vc14/vc_redist.x64.exe."
 
@@ -39,15 +39,14 @@ def _msvc(folder: Path, python: Path) -> Finding | None:
         return None
     if answer["missing"]:
         evidence = f"ONNX Runtime needs {words.listing(answer['missing'])}, which {python} cannot load"
-        summary = "The Microsoft Visual C++ runtime is not installed."
-        return error(Cause.SYSTEM_RUNTIME, summary, evidence, remedy=_INSTALL, action=Action(Command.SETUP))
+        return error(Cause.SYSTEM_RUNTIME, MSVC_ABSENT, evidence, remedy=_INSTALL, action=Action(Command.SETUP))
     version = read_library(Path(answer["path"])).file_version if answer["path"] else None
-    if not (version and module.linker_version and version[:2] < BREAKING_MSVC <= module.linker_version):
+    if not (version and module.linker_version and msvc_crashes(version, module.linker_version)):
         return None
     in_windows = Path(answer["path"]).is_relative_to(os.environ.get("SYSTEMROOT", "C:\\Windows"))
     return error(
         Cause.SYSTEM_RUNTIME,
-        "The Microsoft Visual C++ runtime is older than this ONNX Runtime needs.",
+        MSVC_TOO_OLD,
         f"{answer['path']} is version {words.dotted(version[:2])}",
         f"ONNX Runtime was linked with version {words.dotted(module.linker_version)}, and needs a runtime as new",
         remedy=_INSTALL if in_windows else f"Update or delete {answer['path']}. {_INSTALL}",

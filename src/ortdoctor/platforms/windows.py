@@ -17,7 +17,9 @@ from ortdoctor.platforms.platform import X86_64, Platform, System
 
 _MACHINES = {X86_64: "AMD64", "arm64": "ARM64"}
 # Its std::mutex no longer initialises as older runtimes expect, which is what turns an old copy into a crash.
-BREAKING_MSVC = (14, 40)
+_BREAKING_MSVC = (14, 40)
+MSVC_ABSENT = "The Microsoft Visual C++ runtime is not installed."
+MSVC_TOO_OLD = "The Microsoft Visual C++ runtime is older than this ONNX Runtime needs."
 _QT_FOLDERS = ("PyQt5/Qt5/bin", "PyQt5/Qt/bin", "PyQt6/Qt6/bin", "shiboken2", "shiboken6")
 _REDISTRIBUTABLE = "the latest Microsoft Visual C++ Redistributable for x64"
 
@@ -90,15 +92,14 @@ class Windows(Platform):
         return tuple(filter(None, map(disk.sound_library, beside_qt)))
 
     def absent_runtime(self, name: str, *evidence: str) -> Finding:
-        summary = "The Microsoft Visual C++ runtime is not installed."
-        return error(Cause.SYSTEM_RUNTIME, summary, *evidence, remedy=f"Install {_REDISTRIBUTABLE}.")
+        return error(Cause.SYSTEM_RUNTIME, MSVC_ABSENT, *evidence, remedy=f"Install {_REDISTRIBUTABLE}.")
 
     def runtime_findings(
         self, release: str, natives: Sequence[Library], loads: Sequence[Load], bundled: Sequence[Library]
     ) -> Iterator[Finding]:
         linker = max((library.linker_version or (0, 0) for library in natives), default=(0, 0))
         load = next((load for load in loads if load.name.lower() == "msvcp140.dll"), None)
-        if load is None or linker[0] != BREAKING_MSVC[0]:
+        if load is None or linker[0] != _BREAKING_MSVC[0]:
             return
         needs = f"{release} was linked with version {words.dotted(linker)}, and needs a runtime as new"
         if load.state is LoadState.SYSTEM:
@@ -108,17 +109,22 @@ class Windows(Platform):
             stale = "" if load.via == SYSTEM_FOLDER else f"Replace or delete {load.library.path}, and install"
             yield Finding(
                 Cause.SYSTEM_RUNTIME,
-                Severity.ERROR if version < BREAKING_MSVC <= linker else Severity.WARNING,
-                "The Microsoft Visual C++ runtime is older than this ONNX Runtime needs.",
+                Severity.ERROR if msvc_crashes(version, linker) else Severity.WARNING,
+                MSVC_TOO_OLD,
                 (f"{load.library.path} is version {words.dotted(version)}", needs),
                 f"{stale or 'Install'} {_REDISTRIBUTABLE}.",
             )
-        for copy in bundled if linker >= BREAKING_MSVC else ():
-            if version := _older(copy, BREAKING_MSVC):
+        for copy in bundled:
+            if (version := _older(copy, linker)) and msvc_crashes(version, linker):
                 summary = "Qt brings an old Visual C++ runtime, with which ONNX Runtime fails if Qt is imported first."
                 remedy = "Import onnxruntime before Qt, or update the Qt package."
                 evidence = f"{copy.path} is version {words.dotted(version)}"
                 yield warning(Cause.SYSTEM_RUNTIME, summary, evidence, needs, remedy=remedy)
+
+
+def msvc_crashes(runtime: tuple[int, ...], linker: tuple[int, int]) -> bool:
+    """Whether code from that linker fails with that version of the Visual C++ runtime."""
+    return runtime[:2] < _BREAKING_MSVC <= linker
 
 
 def _older(library: Library, than: tuple[int, int]) -> tuple[int, ...] | None:

@@ -16,8 +16,9 @@ from ortdoctor import folders
 from ortdoctor.actions import Action, Command
 from ortdoctor.children import HOOK_FOLDER, child_environment
 from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.python import Python, describe_abi
 from ortdoctor.findings import Cause, error
-from ortdoctor.machine.pythons import Python, ask_python, describe_abi
+from ortdoctor.machine.pythons import ask_python
 from ortdoctor.platforms import this_platform
 from ortdoctor.runtime.lookup import pack_of_any_python, proven_pack
 from ortdoctor.standalone.installed import InstalledPack, mark_in_use

@@ -13,6 +13,7 @@ from ortdoctor.binaries.library import Format, Library
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import LoadRequest, Process
 
+CACHE_FILE = "etc/ld.so.cache"  # Below the root.
 _TRIPLETS = {"x86-64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu", "x86": "i386-linux-gnu"}
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)")
@@ -36,7 +37,7 @@ class GlibcProcess(Process):
         super().__init__(disk, machine, spare)
         self._program, self._root = program, root
         self._triplet = _TRIPLETS.get(machine, machine)
-        self._cache = read_cache(root / "etc/ld.so.cache") if root else {}
+        self._cache = read_cache(root / CACHE_FILE) if root else {}
         multiarch = root is not None and os.path.isdir(root / "usr/lib" / self._triplet)
         self._lib = f"lib/{self._triplet}" if multiarch else "lib64"
         places = (self._lib, f"usr/{self._lib}", "lib", "usr/lib")

@@ -13,7 +13,7 @@ from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import CURRENT_FOLDER, LoadState
 from ortdoctor.providers.nvidia import cudnn
 from ortdoctor.providers.nvidia.facts import cuda_facts
-from ortdoctor.providers.nvidia.inventory import ZLIB, Copy, copies_in
+from ortdoctor.providers.nvidia.inventory import Copy, copies_in
 from ortdoctor.providers.nvidia.libraries import need_of
 
 
@@ -32,7 +32,7 @@ class Standing(NamedTuple):
 
 def copies_at_hand(target: Target, root: Path) -> dict[Copy, Standing]:
     disk = Disk(fold_case=target.platform.folds_case)
-    zlib_is_found = any(load.name.lower() == ZLIB and not load.failed for load in target.loads)
+    zlib_is_found = any(load.name.lower() == cudnn.ZLIB and not load.failed for load in target.loads)
     return {
         copy: Standing(_origin(target, root, folder), _is_loaded(target, copy))
         for folder in _folders(target)

@@ -31,7 +31,7 @@ def _offers(recipe: Recipe, part: ArchivePart, places: Sequence[LibraryFolder], 
         copies = [copy for copy in copies_in(disk, place.path, survey.platform) if copy.need in needs]
         files = [path for copy in copies for path in copy.files]
         usable = len(copies) == len(needs) and all(_fits(copy, recipe, survey) for copy in copies)
-        if usable and not foreign_parts(files, places):
+        if usable and not foreign_parts(files, places, survey.platform):
             yield Loan(part=part, folder=str(place.path), names=tuple(sorted(path.name for path in files)))
 
 

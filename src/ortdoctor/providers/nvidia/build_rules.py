@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from ortdoctor import folders, words
 from ortdoctor.binaries.symbols import exports, search_constants
 from ortdoctor.facts.machine import Survey
-from ortdoctor.facts.target import OrtBuild, Target, Version
+from ortdoctor.facts.target import OrtBuild, Target
 from ortdoctor.findings import Finding
 from ortdoctor.platforms import platform_of_format
 from ortdoctor.platforms.loader.disk import Disk
@@ -21,23 +21,13 @@ from ortdoctor.providers.build_rules import BuildRules, Explain, GroupVersion
 from ortdoctor.providers.nvidia import library_findings, reading
 from ortdoctor.providers.nvidia.conflict_findings import conflict_findings
 from ortdoctor.providers.nvidia.cudnn import cuda_of, is_front, load_parts
-from ortdoctor.providers.nvidia.facts import (
-    CUDA_PART,
-    TENSORRT_PART,
-    TORCH_PART,
-    CudaFacts,
-    cuda_facts,
-)
+from ortdoctor.providers.nvidia.facts import CUDA_PART, TENSORRT_PART, TORCH_PART, CudaFacts, cuda_facts
 from ortdoctor.providers.nvidia.gpu_findings import gpu_findings
-from ortdoctor.providers.nvidia.libraries import (
-    family_of,
-    is_cuda_library,
-    parse_library_name,
-    product_of,
-)
+from ortdoctor.providers.nvidia.libraries import family_of, is_cuda_library, major_of, product_of
 from ortdoctor.providers.nvidia.pytorch import import_torch, read_torch
 from ortdoctor.providers.nvidia.release_findings import release_findings
 from ortdoctor.providers.nvidia.toolkits import find_library_folders
+from ortdoctor.versions import Version
 
 _SHOWN_LIBRARIES = re.compile(r"^(lib)?(cu(?!rl|ps)|nv)|zlibwapi", re.IGNORECASE)
 _SHOWN_PACKAGES = re.compile(r"^nvidia-|^cuda-|tensorrt|^torch$")
@@ -99,9 +89,9 @@ class CudaBuildRules(BuildRules):
                 process.open_name(name, CUDA_PART, None)
         provider = self._open(process, target, facts.library, CUDA_PART).library if facts.library else None
         for name in facts.needs:  # Those that it imports have been answered, and are not asked for again.
-            load, parsed = process.open_name(name, CUDA_PART, provider), parse_library_name(name)
-            if load.library and parsed and is_front(name):
-                load_parts(process, load.library, parsed[1], CUDA_PART)
+            load = process.open_name(name, CUDA_PART, provider)
+            if load.library and is_front(name):
+                load_parts(process, load.library, major_of(name), CUDA_PART)
         for name in facts.optional:
             process.open_name(name, CUDA_PART, provider, optional=True)
         if tensorrt := build.libraries.get(TENSORRT_PART):
@@ -170,9 +160,6 @@ class CudaBuildRules(BuildRules):
 
     def is_own_library(self, name: str) -> bool:
         return is_cuda_library(name)
-
-    def needed_major(self, target: Target) -> int | None:
-        return cuda_facts(target).cuda_major
 
     def as_proven(self, target: Target, loaded: Iterable[str]) -> Target:
         """A part of another release may fail to load at all, and cuDNN then does without it."""

@@ -10,20 +10,9 @@ from ortdoctor import words
 from ortdoctor.facts.target import Target
 from ortdoctor.findings import Cause, Finding, error, warning
 from ortdoctor.platforms.platform import is_the_systems
-from ortdoctor.providers.nvidia.facts import (
-    CUDA_PART,
-    CudaFacts,
-    Cudnn,
-    Torch,
-    cuda_facts,
-    cuda_release,
-)
-from ortdoctor.providers.nvidia.libraries import (
-    parse_library_name,
-)
-from ortdoctor.providers.wording import (
-    fix,
-)
+from ortdoctor.providers.nvidia.facts import CUDA_PART, CudaFacts, Cudnn, Torch, cuda_facts, cuda_release
+from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.providers.wording import fix
 
 
 def conflict_findings(target: Target) -> Iterator[Finding]:

@@ -10,14 +10,15 @@ from pathlib import Path
 
 from ortdoctor.binaries.library import BadBinary, Library, find_in_sections
 from ortdoctor.binaries.symbols import CONSTANTS, exports, search_constants
-from ortdoctor.facts.target import Version, version_numbers
 from ortdoctor.platforms import platform_of_format
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load, LoadState, Process
 from ortdoctor.providers.nvidia.facts import Cudnn
-from ortdoctor.providers.nvidia.libraries import family_of, file_name, parse_library_name
+from ortdoctor.providers.nvidia.libraries import family_of, file_name, major_of, majors_of, parse_library_name
 from ortdoctor.providers.nvidia.releases import CUDNN_NEVER_SHIPPED, CUDNN_PART_FOR_RNNS, CUDNN_PARTS
+from ortdoctor.versions import Version, version_numbers
 
+ZLIB = "zlibwapi.dll"  # Windows' cuDNN 8.3 to 8.8 import it, and nothing installs it.
 _PART_NAME = re.compile(rb"cudnn_([a-z_]{1,64}?)(?:64_\d+\.dll|\.so)")
 
 
@@ -47,8 +48,7 @@ def named_parts(front: Path, disk: Disk | None = None) -> tuple[str, ...]:
     They are read from its front and from the graph library beside that. A file that cannot be read names none.
     """
     disk = disk or Disk(fold_case=front.suffix.lower() == ".dll")
-    major = (parse_library_name(front.name) or ("", 0))[1]
-    askers = (front, _siblings(disk, front.parent, major).get("graph"))
+    askers = (front, _siblings(disk, front.parent, major_of(front.name)).get("graph"))
     return tuple(dict.fromkeys(name for path in askers for name in _names_in(disk.sound_library(path))))
 
 
@@ -121,7 +121,7 @@ def cuda_of(disk: Disk, folder: Path, major: int) -> int | None:
     """The CUDA major that the cuDNN in a folder was built for, told by the cuBLAS that it names."""
     present = _siblings(disk, folder, major)
     library = disk.sound_library(present.get("adv") or present.get("ops_infer"))
-    linked = dict(filter(None, map(parse_library_name, library.imports if library else ())))
+    linked = majors_of(library.imports if library else ())
     if "cublas" in linked:
         return linked["cublas"]
     named = search_constants(library, rb"cublas(?:Lt)?(?:\.so\.|64_)(\d+)")
@@ -130,7 +130,7 @@ def cuda_of(disk: Disk, folder: Path, major: int) -> int | None:
 
 def version_of(library: Library) -> Version | None:
     """Most parts export their version as data. The others may have it in their file's name or resources."""
-    major = (parse_library_name(library.path.name) or ("", 0))[1]
+    major = major_of(library.path.name)
     if re.search("_(?:graph|ops|adv|cnn_infer)", library.path.name):
         for data in exports(library, r"cudnn_[a-z_]+_version").values():
             if len(data) == 4 and data[2] == major:
@@ -148,11 +148,10 @@ def version_in(disk: Disk, folder: Path, major: int) -> Version | None:
 def read_cudnn(disk: Disk, loads: list[Load]) -> Cudnn | None:
     libraries = {load.library.path: load.library for load in loads if load.library and is_cudnn(load.name)}
     front = next((load for load in loads if load.library and is_front(load.name)), None)
-    parsed = front and parse_library_name(front.name)
-    if not (front and front.library and parsed):
+    if not (front and front.library):
         return None
-    path, major = front.library.path, parsed[1]
-    parts = {front.library.path: version_of(front.library) or version_in(disk, path.parent, major)}
+    path, major = front.library.path, major_of(front.name)
+    parts = {path: version_of(front.library) or version_in(disk, path.parent, major)}
     for other, library in libraries.items():
         apart = other.parent != path.parent
         parts.setdefault(other, version_of(library) or (version_in(disk, other.parent, major) if apart else None))

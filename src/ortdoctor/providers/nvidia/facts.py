@@ -5,9 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from ortdoctor.facts.target import Target, Version
+from ortdoctor.facts.target import Target
 from ortdoctor.providers.nvidia.fatbin import GpuCode
 from ortdoctor.providers.wording import release_named
+from ortdoctor.versions import Version
 
 CUDA_PART, TENSORRT_PART, TORCH_PART = "cuda", "tensorrt", "torch"  # What loads are filed under.
 

@@ -117,12 +117,6 @@ class GpuCode:
         newest = max((min(versions) for versions in fitting if versions), default=())
         return cuda_for_isa(newest) if newest else None
 
-    @property
-    def lowest(self) -> Pair | None:
-        """The lowest compute capability that runs every module."""
-        named = sorted({target.capability for module in self.modules for target in module})
-        return next((capability for capability in named if self.support(capability) is not Support.NONE), None)
-
 
 def read_gpu_code(path: str | os.PathLike[str]) -> GpuCode:
     """Raises as `read_library` does. Meant for ORT's provider, cuBLAS and cuDNN's `ops`; cuFFT hides its code."""
@@ -134,8 +128,9 @@ def read_gpu_code(path: str | os.PathLike[str]) -> GpuCode:
 
 def _target(entry: _Entry) -> CodeTarget:
     architecture, flags, isa = entry
-    suffix = "a" if flags & _THIS_CAPABILITY_ONLY else "f" if flags else ""
-    return CodeTarget(isa, architecture, suffix)
+    if flags & _THIS_CAPABILITY_ONLY:
+        return CodeTarget(isa, architecture, "a")
+    return CodeTarget(isa, architecture, "f" if flags else "")
 
 
 def _ordinary(modules: set[frozenset[CodeTarget]]) -> GpuCode:

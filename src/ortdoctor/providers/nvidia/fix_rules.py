@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from ortdoctor.actions import Action, Command
 from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
 from ortdoctor.facts.requirements import contains
-from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target, version_numbers
+from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target
 from ortdoctor.findings import Cause, Finding, info
 from ortdoctor.providers.fix_rules import FixCase, FixRules, Runtime, Supplier, Supply
 from ortdoctor.providers.nvidia import cudnn, drivers, releases
@@ -20,6 +20,7 @@ from ortdoctor.providers.nvidia.facts import cuda_facts
 from ortdoctor.providers.nvidia.libraries import Need, in_load_order, is_used, need_of
 from ortdoctor.providers.nvidia.pack_fit import gpu_code
 from ortdoctor.providers.nvidia.resolving import Demand, Hardware, Resolver
+from ortdoctor.versions import version_numbers
 
 
 class CudaFixRules(FixRules):

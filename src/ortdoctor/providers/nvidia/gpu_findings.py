@@ -15,12 +15,9 @@ from ortdoctor.platforms.loader.process import LoadState
 from ortdoctor.providers.nvidia import driver_findings
 from ortdoctor.providers.nvidia.facts import CUDA_PART, cuda_facts, cuda_release
 from ortdoctor.providers.nvidia.fatbin import GpuCode, Support
-from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
+from ortdoctor.providers.nvidia.libraries import family_of, parse_library_name, product_of
 from ortdoctor.providers.nvidia.releases import last_cudnn_for
-from ortdoctor.providers.wording import (
-    fix,
-    sentence,
-)
+from ortdoctor.providers.wording import fix, sentence
 
 _OLDEST_IN_ANY_RELEASE = (3, 7)
 
@@ -32,7 +29,8 @@ def gpu_findings(target: Target, survey: Survey) -> Iterator[Finding]:
     code = [finding for gpu in gpus for finding in _code(target, survey, gpu, default=gpu is gpus[0])]
     hopeless = [finding for finding in code if finding.cause is Cause.GPU_UNSUPPORTED]
     yield from hopeless
-    yield from filter(None, [driver_findings.driver_finding(survey)])
+    if broken := driver_findings.driver_finding(survey):
+        yield broken
     if cuda and survey.driver.cuda and survey.driver.cuda[0] < cuda:
         old = driver_findings.driver_too_old(survey, cuda_release(target), (cuda, 0))
         futile = any(finding.severity is Severity.ERROR for finding in hopeless)
@@ -40,7 +38,8 @@ def gpu_findings(target: Target, survey: Survey) -> Iterator[Finding]:
     else:
         yield from (finding for finding in code if finding not in hopeless)
     if survey.driver.state is DriverState.WORKING:
-        yield from filter(None, [None if target.foreign else driver_findings.off_path_finding(survey)])
+        if not target.foreign and (off_path := driver_findings.off_path_finding(survey)):
+            yield off_path
         yield from _driver_library(target)
         yield from hidden_gpus(survey)
 
@@ -74,7 +73,7 @@ def _code(target: Target, survey: Survey, gpu: Device, *, default: bool) -> Iter
             severity,
             sentence(f"{words.listing(subjects)} {verb} no code that {gpu.name} can run."),
             (
-                f"{gpu.name} has compute capability {words.dotted(capability)}",
+                driver_findings.capability_line(gpu),
                 *(_contents(path, code, capability) for path, code in unsupported),
                 "a session may still be created; the first run then fails with 'no kernel image is available'",
             ),
@@ -104,7 +103,7 @@ def _with_remedy(finding: Finding, target: Target, capability: Capability, first
     if capability < _OLDEST_IN_ANY_RELEASE:
         advice = "No release of ONNX Runtime has CUDA code for this GPU, and no driver, CUDA or cuDNN changes that."
         return finding.advising(advice, Action(Command.SETUP, purpose="To use DirectML on Windows, or the CPU"))
-    family = (parse_library_name(first.name) or ("",))[0]
+    family = family_of(first.name)
     if family.startswith("cudnn") and (last := last_cudnn_for(capability)):
         return finding.advising("", fix(target, f"use cuDNN {words.dotted(last)}, the last with code for this GPU."))
     by_hand = f"use a release of {product_of(family) or 'ONNX Runtime'} that serves this GPU."

@@ -9,16 +9,13 @@ from pathlib import Path
 
 from ortdoctor.binaries.library import BadBinary, Library
 from ortdoctor.facts.machine import Capability
-from ortdoctor.facts.target import Version
 from ortdoctor.platforms import Platform
 from ortdoctor.platforms.loader.disk import Disk
-from ortdoctor.platforms.loader.registered import registered_libraries
 from ortdoctor.providers.nvidia import cudnn
 from ortdoctor.providers.nvidia.fatbin import GpuCode, Support, read_gpu_code
 from ortdoctor.providers.nvidia.libraries import PRODUCTS, Need, family_of, holds_ordinary_code, is_used, need_of
 from ortdoctor.providers.nvidia.toolkits import LibraryFolder
-
-ZLIB = "zlibwapi.dll"  # Windows' cuDNN 8.3 to 8.8 import it, and nothing installs it.
+from ortdoctor.versions import Version
 
 
 @dataclass(frozen=True)
@@ -76,10 +73,10 @@ def _loadable(disk: Disk, path: Path, platform: Platform) -> Library | None:
 
 def _lacks_zlib(disk: Disk, folder: Path, libraries: dict[str, Library]) -> bool:
     imported = (name.lower() for library in libraries.values() for name in library.imports)
-    return ZLIB in imported and not disk.find(folder, ZLIB)
+    return cudnn.ZLIB in imported and not disk.find(folder, cudnn.ZLIB)
 
 
-def foreign_parts(libraries: Sequence[Path], places: Sequence[LibraryFolder]) -> tuple[str, ...]:
+def foreign_parts(libraries: Sequence[Path], places: Sequence[LibraryFolder], platform: Platform) -> tuple[str, ...]:
     """This machine's copies of the parts that the cuDNN among `libraries` names and does not have.
 
     It would take such a part, although that is another release's, and then refuse to work.
@@ -88,7 +85,7 @@ def foreign_parts(libraries: Sequence[Path], places: Sequence[LibraryFolder]) ->
     if front is None:
         return ()
     held = {cudnn.part_of(path.name) for path in libraries}
-    files = [*(place.path / name for place in places for name in place.names), *registered_libraries("cudnn")]
+    files = [place.path / name for place in places for name in place.names] + platform.registered_libraries("cudnn")
     spare = [path for path in files if need_of(path.name) == need_of(front.name)]
     spare = [path for path in spare if cudnn.part_of(path.name) not in held and path.is_file()]
     named, own = cudnn.named_parts(front) if spare else (), os.path.realpath(front.parent)

@@ -16,9 +16,7 @@ Need = tuple[str, int]
 
 class Product(NamedTuple):
     title: str
-    wheel: str | None = (
-        None  # Its project is `nvidia-` and this. None for what ONNX Runtime's CUDA provider never needs.
-    )
+    wheel: str | None = None  # Its project is `nvidia-` and this. None for what the CUDA provider never needs.
     component: str = "cuda"
     parts: tuple[str, ...] = ()  # The families that must lie beside it. cuDNN's go by its release: see `releases`.
     ordinary_code: tuple[str, ...] = ()  # The families whose GPU code tells which GPUs it serves.
@@ -72,6 +70,16 @@ def parse_library_name(name: str) -> tuple[str, int] | None:
 def family_of(name: str) -> str:
     """Empty for a file that is none of these libraries."""
     return (parse_library_name(name) or ("",))[0]
+
+
+def major_of(name: str) -> int:
+    """0 for a file that is none of these libraries."""
+    return (parse_library_name(name) or ("", 0))[1]
+
+
+def majors_of(names: Iterable[str]) -> dict[str, int]:
+    """By family, for those of the names that are these libraries'."""
+    return dict(filter(None, map(parse_library_name, names)))
 
 
 def _stem(family: str) -> str:

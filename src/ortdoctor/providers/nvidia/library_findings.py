@@ -8,29 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.facts.target import Target, version_numbers
+from ortdoctor.facts.target import Target
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.platforms.loader.process import Load
 from ortdoctor.providers.build_rules import Explain
-from ortdoctor.providers.nvidia.cudnn import is_cudnn, is_front
-from ortdoctor.providers.nvidia.facts import (
-    TENSORRT_PART,
-    cuda_facts,
-    cuda_release,
-)
+from ortdoctor.providers.nvidia.cudnn import ZLIB, is_cudnn, is_front
+from ortdoctor.providers.nvidia.facts import TENSORRT_PART, cuda_facts, cuda_release
 from ortdoctor.providers.nvidia.libraries import (
     family_of,
     is_cuda_library,
+    major_of,
+    majors_of,
     parse_library_name,
     product_of,
 )
-from ortdoctor.providers.wording import (
-    fix,
-    searched,
-    sentence,
-    where,
-    who_asks,
-)
+from ortdoctor.providers.wording import fix, searched, sentence, where, who_asks
+from ortdoctor.versions import version_numbers
 
 _PLACES = "the loader's path, the target, and every CUDA Toolkit and cuDNN folder"
 
@@ -38,7 +31,7 @@ _PLACES = "the loader's path, the target, and every CUDA Toolkit and cuDNN folde
 def explain_absent(target: Target, loads: list[Load]) -> tuple[list[Finding], list[Load]]:
     cudnn = [load for load in loads if is_cudnn(load.name)]
     cuda = [load for load in loads if is_cuda_library(load.name) and load not in cudnn]
-    zlib = [load for load in loads if load.name.lower() == "zlibwapi.dll"]
+    zlib = [load for load in loads if load.name.lower() == ZLIB]
     kinds = (("cuda", cuda, _no_cuda), ("cudnn", cudnn, _no_cudnn), ("cudnn", zlib, _no_zlib))
     findings = [replace(explain(target, absent), component=component) for component, absent, explain in kinds if absent]
     return findings, [load for load in loads if load not in (*cuda, *cudnn, *zlib)]
@@ -51,7 +44,7 @@ def _no_zlib(target: Target, loads: list[Load]) -> Finding:
 
 
 def _other_majors(target: Target, loads: list[Load]) -> dict[Path, tuple[str, int]]:
-    wanted = dict(filter(None, (parse_library_name(load.name) for load in loads)))
+    wanted = majors_of(load.name for load in loads)
     parsed = ((path, parse_library_name(path.name)) for path in cuda_facts(target).nearby)
     return {path: found for path, found in parsed if found and wanted.get(found[0], found[1]) != found[1]}
 
@@ -61,7 +54,7 @@ def _no_cuda(target: Target, loads: list[Load]) -> Finding:
     others = _other_majors(target, loads)
     # cuFFT's own major runs one behind CUDA's. A stray runtime library alone is no installation of CUDA.
     telling = [(family, major) for family, major in others.values() if family != "cudart" or len(loads) == 1]
-    majors = sorted({major + (family == "cufft") for family, major in telling})
+    majors = sorted({major + 1 if family == "cufft" else major for family, major in telling})
     products = words.listing(dict.fromkeys(product_of(family_of(load.name)) for load in loads))
     if majors:
         installed = words.listing(map(str, majors))
@@ -76,22 +69,20 @@ def _no_cuda(target: Target, loads: list[Load]) -> Finding:
 
 def _no_cudnn(target: Target, loads: list[Load]) -> Finding:
     front = [load for load in loads if is_front(load.name)]
-    needed = f"cuDNN {(parse_library_name(loads[0].name) or ('', ''))[1]}"
+    needed = f"cuDNN {major_of(loads[0].name)}"
     suits = f" for CUDA {cuda_facts(target).cuda_major}" if cuda_facts(target).cuda_major else ""
     if not front:
         summary = f"{needed} is incomplete, and fails or ends the process when it first needs a part that is missing."
         action = fix(target, "copy every file of cuDNN, not just the first.")
         return error(Cause.LIBRARY_MISSING, summary, *who_asks(loads), searched(target, _PLACES), action=action)
-    others = _other_majors(target, front)
-    installed = words.listing(map(str, sorted({major for _, major in others.values()})))
-    summary = f"{cuda_release(target)} needs {needed}, but cuDNN {installed} is installed." if others else ""
-    return error(
-        Cause.LIBRARY_MISSING,
-        sentence(summary or f"{needed} is not installed."),
-        *who_asks(front),
-        *(where(list(others), "holds only") or [searched(target, _PLACES)]),
-        action=fix(target, f"install {needed}{suits}."),
-    )
+    if others := _other_majors(target, front):
+        installed = words.listing(map(str, sorted({major for _, major in others.values()})))
+        summary = sentence(f"{cuda_release(target)} needs {needed}, but cuDNN {installed} is installed.")
+        seen = where(list(others), "holds only")
+    else:
+        summary, seen = f"{needed} is not installed.", [searched(target, _PLACES)]
+    action = fix(target, f"install {needed}{suits}.")
+    return error(Cause.LIBRARY_MISSING, summary, *who_asks(front), *seen, action=action)
 
 
 def preload_dlls_helps(target: Target, paths: list[Path]) -> bool:

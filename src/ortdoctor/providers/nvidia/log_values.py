@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from ortdoctor import words
 from ortdoctor.platforms import System
 from ortdoctor.providers.nvidia.drivers import driver_for_major
-from ortdoctor.providers.nvidia.releases import NEWEST_CUDNN, ORT_FOR_CUDA
+from ortdoctor.providers.nvidia.releases import ORT_FOR_CUDA, usual_cudnn
 
 _LIBRARY = re.compile(r"(?:lib)?([a-z]+?)(?:64)?(?:[_-][a-z_]+?(?:64)?)?(?:_|\.so\.)(\d+)")
 _CUDA_PARTS = ("cudart", "cublas", "cublaslt", "nvrtc", "nvjitlink")
@@ -34,7 +34,7 @@ def _minimum_driver(cuda: int) -> str:
     branches = {system: (driver_for_major(cuda, system) or "").partition(".")[0] for system in System}
     usual, *_ = branches.values()
     others = "".join(f" ({branch} on {system.title()})" for system, branch in branches.items() if branch != usual)
-    return usual and f"CUDA {cuda} needs driver {usual}{others}"
+    return f"CUDA {cuda} needs driver {usual}{others}" if usual else ""
 
 
 def _needs(library: str, stated: Mapping[str, str], versions: Mapping[str, str]) -> str:
@@ -63,5 +63,5 @@ def _usual_build(version: str) -> dict[str, str]:
     release = words.dotted(map(int, re.findall(r"\d+", version))) or "0"
     for cuda, releases in ORT_FOR_CUDA.items():
         if release in SpecifierSet(f"{releases},{_FIRST_FOR_CUDA_11}"):
-            return {"CUDA": str(cuda), "cuDNN": str(8 if cuda < 12 else NEWEST_CUDNN)}
+            return {"CUDA": str(cuda), "cuDNN": str(usual_cudnn(cuda))}
     return {}

@@ -5,18 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from ortdoctor import words
 from ortdoctor.facts.machine import Survey
 from ortdoctor.findings import Cause, Component, Finding
-from ortdoctor.providers.nvidia.driver_findings import driver_finding, driver_too_old
+from ortdoctor.providers.nvidia.driver_findings import capability_line, driver_finding, driver_too_old
 from ortdoctor.providers.nvidia.libraries import parse_library_name
 
 
 def measured(finding: Finding, survey: Survey, loaded: Iterable[str]) -> Finding:
     """`loaded` is the path of each library in the process that failed."""
     if finding.cause is Cause.GPU_UNSUPPORTED and survey.cuda_gpus:
-        gpus = (f"{gpu.name} has compute capability {words.dotted(gpu.capability or ())}" for gpu in survey.cuda_gpus)
-        return finding.with_evidence(*gpus)
+        return finding.with_evidence(*map(capability_line, survey.cuda_gpus))
     if finding.cause in (Cause.LIBRARY_MISSING, Cause.SYSTEM_RUNTIME):
         return finding
     # Without a working driver CUDA fails in many words, such as error 801 or 999.

@@ -47,14 +47,13 @@ class NvidiaPackLibraries(PackLibraries):
         return borrow(pinned, parts, self._folders, self.survey) if parts and self.survey else pinned
 
     def foreign_parts(self, install: Install) -> tuple[str, ...]:
-        return foreign_parts(install.libraries, self._folders) if install.libraries else ()
+        return foreign_parts(install.libraries, self._folders, install.recipe.platform) if install.libraries else ()
 
     def open_to_mixture(self, install: Install) -> list[Finding]:
+        if not (parts := self.foreign_parts(install)):
+            return []
         summary = f"The {install.id} pack's cuDNN lacks a part, and fails if it takes that from another cuDNN."
-        parts = self.foreign_parts(install)
-        return (
-            [_advised(warning(Cause.LIBRARY_CONFLICT, summary, *_of_another(parts)), install, parts)] if parts else []
-        )
+        return [_advised(warning(Cause.LIBRARY_CONFLICT, summary, *_of_another(parts)), install, parts)]
 
     def lost(self, install: Install, name: str, why: str) -> Finding | None:
         if (kind := parse_library_name(name)) is None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ortdoctor.facts.target import Distribution, recorded_files, required_name, version_numbers
+from ortdoctor.facts.target import Distribution, recorded_files, required_name
 from ortdoctor.platforms.loader.disk import Disk, assigned
 from ortdoctor.platforms.loader.process import Process
 from ortdoctor.providers.nvidia import cudnn
 from ortdoctor.providers.nvidia.facts import TORCH_PART, Torch
-from ortdoctor.providers.nvidia.libraries import is_cuda_library, parse_library_name
+from ortdoctor.providers.nvidia.libraries import is_cuda_library, major_of
+from ortdoctor.versions import version_numbers
 
 
 def read_torch(disk: Disk, sites: Sequence[Path], distributions: Sequence[Distribution]) -> Torch | None:
@@ -20,8 +21,9 @@ def read_torch(disk: Disk, sites: Sequence[Path], distributions: Sequence[Distri
     text, folder = disk.text(source), source.parent
     version, cuda = assigned(text, "__version__") or "", version_numbers(assigned(text, "cuda") or "")
     for path in _own_libraries(disk, folder, distributions) if cuda else ():
-        if cudnn.is_front(path.name) and (parsed := parse_library_name(path.name)):
-            found = cudnn.version_in(disk, path.parent, parsed[1]) or (parsed[1],)
+        if cudnn.is_front(path.name):
+            major = major_of(path.name)
+            found = cudnn.version_in(disk, path.parent, major) or (major,)
             return Torch(version, folder, cuda, found, path.parent)
     return Torch(version, folder, cuda or None)
 

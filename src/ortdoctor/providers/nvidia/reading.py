@@ -8,26 +8,23 @@ from pathlib import Path
 
 from ortdoctor.binaries.library import BadBinary, Library
 from ortdoctor.binaries.symbols import search_constants
-from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target, version_numbers
+from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target
 from ortdoctor.platforms import System, platform_of_format
 from ortdoctor.platforms.loader.disk import Disk, assigned
 from ortdoctor.platforms.loader.process import Load, LoadState, Process
 from ortdoctor.providers.nvidia.cudnn import read_cudnn
-from ortdoctor.providers.nvidia.facts import (
-    CUDA_PART,
-    TENSORRT_PART,
-    CudaFacts,
-    cuda_facts,
-)
+from ortdoctor.providers.nvidia.facts import CUDA_PART, TENSORRT_PART, CudaFacts, cuda_facts
 from ortdoctor.providers.nvidia.fatbin import GpuCode, read_gpu_code
 from ortdoctor.providers.nvidia.libraries import (
     file_name,
     holds_ordinary_code,
     is_cuda_library,
     major_under,
+    majors_of,
     parse_library_name,
 )
 from ortdoctor.providers.nvidia.releases import FIRST_WITH_LATE_LOADS, NEWEST_CUDNN
+from ortdoctor.versions import version_numbers
 
 _OPENED_BY_NAME = {System.WINDOWS: ("cudart", "cufft", "nvrtc"), System.LINUX: ("cufft", "nvrtc")}
 
@@ -40,12 +37,12 @@ def declared_cuda(disk: Disk, build: OrtBuild) -> int | None:
 def read_needs(disk: Disk, target: Target, build: OrtBuild) -> CudaFacts:
     provider = disk.sound_library(build.provider_library)
     linked = [*(provider.imports + provider.delay_imports if provider else ()), *preloaded_names(disk, build.folder)]
-    majors = dict(filter(None, map(parse_library_name, linked)))
+    majors = majors_of(linked)
     late = _late_loads(disk, provider, build.libraries.get(TENSORRT_PART), majors, build.version)
     optional = tuple(late.pop(family) for family in ("cufft", "nvrtc") if family in late)
     needs = tuple(dict.fromkeys(filter(is_cuda_library, (*linked, *late.values()))))
     cuda = majors.get("cublas") or majors.get("cudart") or declared_cuda(disk, build)
-    cudnn_major = dict(filter(None, map(parse_library_name, needs))).get("cudnn")
+    cudnn_major = majors_of(needs).get("cudnn")
     here = [found for found in target.distributions if found.folder.parent == build.site]
     owners = [found.version for found in here if found.name == "onnxruntime-gpu"]
     release = owners[0] if len(owners) == 1 else build.version
@@ -66,7 +63,7 @@ def _late_loads(
         return {}
     named = search_constants(provider, rb"cudnn64_(\d+)\.dll") if provider.path.suffix.lower() == ".dll" else None
     sibling = disk.sound_library(tensorrt)
-    known = dict(filter(None, map(parse_library_name, sibling.imports if sibling else ()))).get("cudnn")
+    known = majors_of(sibling.imports if sibling else ()).get("cudnn")
     # The version may be that of a CPU package which has overwritten this one, so the providers are asked first.
     if not named and not known and version and version_numbers(version) < FIRST_WITH_LATE_LOADS:
         return {}  # A minimal build, made without cuDNN.

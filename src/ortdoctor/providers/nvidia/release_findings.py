@@ -8,9 +8,7 @@ from ortdoctor.facts.target import LoadPurpose, Target
 from ortdoctor.findings import Cause, Finding, warning
 from ortdoctor.providers.nvidia.facts import CUDA_PART, cuda_facts
 from ortdoctor.providers.nvidia.libraries import is_cuda_library
-from ortdoctor.providers.wording import (
-    fix,
-)
+from ortdoctor.providers.wording import fix
 
 _CANNOT_FIND_WHEELS = {
     "1.27.0": (

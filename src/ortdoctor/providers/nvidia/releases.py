@@ -31,9 +31,14 @@ CUDNN_NEVER_SHIPPED: dict[Release, set[str]] = {(9, 20): {"engines_tensor_ir"}}
 _LAST_CUDNN = {(5, 0): (8, 7), (7, 5): (9, 10)}
 
 
+def usual_cudnn(cuda: int) -> int:
+    """The major that the published builds for a CUDA use."""
+    return 8 if cuda < 12 else NEWEST_CUDNN
+
+
 def needs_of(release: Release, cuda: int, system: System) -> tuple[Need, ...]:
     needs = [(product, major_under(product, cuda)) for product in ("cublas", "cudart", "cufft")]
-    needs += [("cudnn", 8 if cuda < 12 else NEWEST_CUDNN), *_ALSO_NEEDED.get(system, ())]
+    needs += [("cudnn", usual_cudnn(cuda)), *_ALSO_NEEDED.get(system, ())]
     if release >= FIRST_WITH_LATE_LOADS or release in _IMPORT_NVRTC.get(system, ()):
         needs.append(("nvrtc", cuda))
     return tuple(needs)

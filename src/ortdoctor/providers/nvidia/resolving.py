@@ -13,7 +13,6 @@ from ortdoctor.download.wheel_sources import project_of, version_of
 from ortdoctor.facts.machine import Capability
 from ortdoctor.facts.pack import Archive, ArchivePart
 from ortdoctor.facts.requirements import contains, exactly
-from ortdoctor.facts.target import Version, version_numbers
 from ortdoctor.providers.fix_rules import FixCase, LibrarySet, Supply
 from ortdoctor.providers.nvidia.at_hand import Origin, Standing, copies_at_hand
 from ortdoctor.providers.nvidia.cudnn import open_to_intruders
@@ -29,6 +28,7 @@ from ortdoctor.providers.nvidia.libraries import (
 )
 from ortdoctor.providers.nvidia.pack_fit import gpu_code
 from ortdoctor.providers.nvidia.releases import last_cudnn_for
+from ortdoctor.versions import Version, version_numbers
 
 
 @dataclass(frozen=True)

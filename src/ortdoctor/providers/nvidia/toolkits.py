@@ -57,7 +57,7 @@ def find_library_folders(
     system: System, environment: Mapping[str, str], home: Path, root: Path = Path("/")
 ) -> tuple[LibraryFolder, ...]:
     """Every folder that holds a CUDA or cuDNN library: ours first, then what the user set, then the usual places."""
-    found: dict[str, LibraryFolder] = {}
+    found: list[LibraryFolder] = []
     seen: set[str] = set()
     for folder, via in _candidates(system, environment, home, root):
         try:
@@ -70,8 +70,8 @@ def find_library_folders(
             continue
         present = frozenset(name for name in names if os.path.isfile(os.path.join(real, name)))
         if present:
-            found[real] = LibraryFolder(Path(real), via, present)
-    return tuple(found.values())
+            found.append(LibraryFolder(Path(real), via, present))
+    return tuple(found)
 
 
 def _candidates(system: System, environment: Mapping[str, str], home: Path, root: Path) -> Iterator[tuple[Path, str]]:
