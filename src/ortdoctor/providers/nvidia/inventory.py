@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,6 +54,14 @@ def copies_in(disk: Disk, folder: Path, platform: Platform, *, zlib_is_found: bo
             yield Copy(need, files, code)
         elif cudnn.is_whole(disk, libraries, major) and (zlib_is_found or not _lacks_zlib(disk, folder, libraries)):
             yield Copy(need, files, code, cudnn.cuda_of(disk, folder, major), cudnn.version_in(disk, folder, major))
+
+
+def unusable_in(folder: Path, names: Iterable[str], platform: Platform) -> list[str]:
+    """Those of the folder's libraries whose product is incomplete, damaged, or mixed from several releases."""
+    # Whether zlib is found depends on the program, so its absence is no fault of the folder's.
+    copies = copies_in(Disk(fold_case=platform.folds_case), folder, platform, zlib_is_found=True)
+    whole = {copy.need for copy in copies}
+    return [name for name in names if is_used(name) and need_of(name) not in whole]
 
 
 def _products_in(disk: Disk, folder: Path) -> dict[Need, dict[str, Path]]:

@@ -10,8 +10,10 @@ from ortdoctor import folders
 from ortdoctor.children import child_environment
 from ortdoctor.facts.machine import Survey
 from ortdoctor.findings import Cause, Finding, Severity
+from ortdoctor.platforms import this_platform
 from ortdoctor.providers.nvidia.driver_findings import driver_finding, has_nvidia
 from ortdoctor.providers.nvidia.gpu_findings import hidden_gpus
+from ortdoctor.providers.nvidia.inventory import unusable_in
 from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
 from ortdoctor.providers.nvidia.toolkits import find_library_folders
 
@@ -43,6 +45,13 @@ class NvidiaReportRules:
         return {folder.path: sorted(folder.names) for folder in found}
 
     def installation_line(self, folder: Path, libraries: Iterable[str]) -> tuple[str, str]:
-        parsed = filter(None, map(parse_library_name, libraries))
-        products = dict.fromkeys(f"{product_of(family)} {major}" for family, major in parsed)
-        return "CUDA folder", f"{folder} ({', '.join(products)})"
+        names = list(libraries)
+        contents = _products(names)
+        if unusable := unusable_in(folder, names, this_platform()):
+            contents += f"; incomplete or damaged: {_products(unusable)}"
+        return "CUDA folder", f"{folder} ({contents})"
+
+
+def _products(libraries: Iterable[str]) -> str:
+    parsed = filter(None, map(parse_library_name, libraries))
+    return ", ".join(dict.fromkeys(f"{product_of(family)} {major}" for family, major in parsed))
