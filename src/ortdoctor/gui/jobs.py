@@ -115,12 +115,11 @@ class JobRunner(QObject):
                 if isinstance(worker, _Process | _Thread):
                     worker.finish()
 
-    def _drop(self) -> _Process | _Thread:
+    def _drop(self) -> None:
         assert self._worker
         worker, self._worker, self._on_done = self._worker, None, None
         worker.heard.disconnect(self._hear)
         worker.abandon()
-        return worker
 
     def _hear(self, kind: str, value: Any) -> None:
         if kind in ("event", "question"):

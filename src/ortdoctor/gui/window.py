@@ -16,7 +16,7 @@ from ortdoctor.gui.activity import Activity
 from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner, import_when_idle
 from ortdoctor.gui.pages.page import Page
 from ortdoctor.gui.pages.status import StatusPage
-from ortdoctor.gui.parts import Slot, Text, announce, button, column, frame, order_tabs, row
+from ortdoctor.gui.parts import Slot, Text, add, announce, button, column, frame, order_tabs, row
 from ortdoctor.gui.values import Change, Outcome, Overview, Settings, Tone, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.version import __version__
@@ -137,11 +137,13 @@ class MainWindow(QMainWindow):
     def _take(self, data: QMimeData | None) -> None:
         from ortdoctor.gui.pages.log import LogPage
 
-        if paths := [url.toLocalFile() for url in data.urls() if url.isLocalFile()] if data else []:
+        if not data:
+            return
+        if paths := [url.toLocalFile() for url in data.urls() if url.isLocalFile()]:
             self.go_to(_page_for(paths[0], PAGES[self._list.currentRow()])).take(os.path.normpath(paths[0]))
             if len(paths) > 1:
                 self.tell("One at a time: only the first was taken.")
-        elif data and data.text().strip():
+        elif data.text().strip():
             page = self.go_to("Explain a log")
             assert isinstance(page, LogPage)
             page.take_text(data.text())
@@ -222,9 +224,11 @@ class MainWindow(QMainWindow):
         if not (message or findings):
             self._notice.fill()
             return
-        said = column(
-            *([Text(message)] if message else []), *([cards(findings[:2], self.button_for)] if findings else [])
-        )
+        said = column()
+        if message:
+            add(said, Text(message))
+        if findings:
+            add(said, cards(findings[:2], self.button_for))
         dismiss = button("Dismiss", self._notice.fill, "link")
         self._notice.fill(frame(row(said, column(dismiss, None), gap=14, grow=0), "notice", margin=18))
         announce(self, message or findings[0].summary)

@@ -11,9 +11,9 @@ from functools import cache
 
 from ortdoctor.binaries.headers import Format
 from ortdoctor.platforms.linux import Linux
-from ortdoctor.platforms.platform import X86_64, CLibrary, Platform, System
+from ortdoctor.platforms.platform import CLibrary, Platform, System
 from ortdoctor.platforms.windows import Windows
-from ortdoctor.standalone.installed import ARCHITECTURES
+from ortdoctor.standalone.installed import ARCHITECTURES, X86_64
 
 __all__ = [
     "X86_64",

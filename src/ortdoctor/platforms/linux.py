@@ -12,7 +12,8 @@ from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.glibc import CACHE_FILE, GlibcProcess, read_cache
 from ortdoctor.platforms.loader.process import Load, Process, ProcessStart
-from ortdoctor.platforms.platform import X86_64, CLibrary, Platform, System, is_the_systems
+from ortdoctor.platforms.platform import CLibrary, Platform, System, is_the_systems
+from ortdoctor.standalone.installed import X86_64
 
 _KERNEL_NAMES = {X86_64: "x86_64", "arm64": "aarch64", "x86": "i686"}
 _OLD_WHEEL_NAMES = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}

@@ -13,8 +13,8 @@ from ortdoctor.binaries.headers import Format, Library, describe_architecture
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load, Process, ProcessStart
+from ortdoctor.standalone.installed import X86_64
 
-X86_64 = "x86-64"  # Architectures go by the names that `binaries` gives them.
 _SYSTEMS_OWN = re.compile(r"^(?:/usr)?/lib(?:32|64|x32)?/(?!python)|/windows/(?:system32|syswow64)/", re.IGNORECASE)
 
 
@@ -37,7 +37,7 @@ class CLibrary(NamedTuple):
 
 @dataclass(frozen=True)
 class Platform:
-    architecture: str
+    architecture: str  # By the name that `binaries` gives it.
     libc: CLibrary | None = None
     label: str = field(default="", compare=False)  # As Python's sysconfig names it, if it is this process's.
 

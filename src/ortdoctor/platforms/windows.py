@@ -13,7 +13,8 @@ from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import SYSTEM_FOLDER, Load, LoadState, Process, ProcessStart
 from ortdoctor.platforms.loader.windows import MSVC_RUNTIME, WindowsFolders, WindowsProcess
-from ortdoctor.platforms.platform import X86_64, Platform, System
+from ortdoctor.platforms.platform import Platform, System
+from ortdoctor.standalone.installed import X86_64
 
 _MACHINES = {X86_64: "AMD64", "arm64": "ARM64"}
 # Its std::mutex no longer initialises as older runtimes expect, which is what turns an old copy into a crash.
@@ -106,13 +107,13 @@ class Windows(Platform):
             summary = "Whether the Windows that runs this has a new enough Visual C++ runtime cannot be seen from here."
             yield info(Cause.NOT_CHECKED, summary, needs)
         elif load.library and (version := _older(load.library, linker)):
-            stale = "" if load.via == SYSTEM_FOLDER else f"Replace or delete {load.library.path}, and install"
+            install = "Install" if load.via == SYSTEM_FOLDER else f"Replace or delete {load.library.path}, and install"
             yield Finding(
                 Cause.SYSTEM_RUNTIME,
                 Severity.ERROR if msvc_crashes(version, linker) else Severity.WARNING,
                 MSVC_TOO_OLD,
                 (f"{load.library.path} is version {words.dotted(version)}", needs),
-                f"{stale or 'Install'} {_REDISTRIBUTABLE}.",
+                f"{install} {_REDISTRIBUTABLE}.",
             )
         for copy in bundled:
             if (version := _older(copy, linker)) and msvc_crashes(version, linker):

@@ -103,9 +103,12 @@ class ExaminingPage(Page):
         if result.report:
             buttons.insert(0, button("Copy report", lambda: self.main.copy(result.report), name="Copy this report"))
         items: list[Item] = [Banner(result.verdict, *buttons)]
-        items += [ChainView(result.chain)] if result.chain else []
-        items += [cards(result.findings, self._button_for)] if result.findings else []
-        items += [Evidence([result.output], "The program's output")] if result.output else []
+        if result.chain:
+            items.append(ChainView(result.chain))
+        if result.findings:
+            items.append(cards(result.findings, self._button_for))
+        if result.output:
+            items.append(Evidence([result.output], "The program's output"))
         if result.facts and self.folds_facts:
             items.append(Fold("Details", lambda: frame(fact_table(result.facts))))
         elif result.facts:

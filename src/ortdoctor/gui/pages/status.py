@@ -17,10 +17,8 @@ if TYPE_CHECKING:
 class StatusPage(Page):
     def __init__(self, window: Host) -> None:
         super().__init__(window)
-        self._set_up, self._retry = (
-            button("Set up", window.open_wizard, "primary"),
-            button("Retry validation", window.retry),
-        )
+        self._set_up = button("Set up", window.open_wizard, "primary")
+        self._retry = button("Retry validation", window.retry)
         self.banner = Banner(Verdict(Tone.BUSY, "Looking at your computer"), self._set_up, self._retry, large=True)
         self._body = Slot()
         self.lay_out(self.banner, self._body)

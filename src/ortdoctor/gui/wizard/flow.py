@@ -245,10 +245,8 @@ class SetupWizard(QWizard):
         choices = Choices(self._advice.offers, self._advice.ruled_out, self._choose, self._wanted, tag)
         top = heading("Set-up was stopped" if notice else "Here is what we recommend", notice or about)
         self._pages[PageId.RUNTIME].fill(top, choices, ready=True)
-        back, install = (
-            _Foot(Button.CustomButton1, "Back", self._go_back),
-            _Foot(Button.NextButton, self._install_text()),
-        )
+        back = _Foot(Button.CustomButton1, "Back", self._go_back)
+        install = _Foot(Button.NextButton, self._install_text())
         self._lay_out([back], [_CANCEL, install], Button.NextButton)
 
     def _go_back(self) -> None:
@@ -266,7 +264,9 @@ class SetupWizard(QWizard):
         assert self._offer
         if self._offer.arrived:
             return "Accept and resume" if self._offer.licences and self._offer.pack not in self._accepted else "Resume"
-        return "Accept and install" if self._offer.licences else "Install" if self._offer.downloads else "Test and use"
+        if self._offer.licences:
+            return "Accept and install"
+        return "Install" if self._offer.downloads else "Test and use"
 
     # The work
 
@@ -341,7 +341,8 @@ class SetupWizard(QWizard):
         findings = (failure.finding,) if failure.finding else ()
         verdict = Verdict(Tone.BAD, "Set-up did not finish", "" if findings else failure.text)
         self._conclude(Outcome(verdict, Report(findings), findings))
-        self.report = self.report if findings else None
+        if not findings:
+            self.report = None
 
     def _conclude(self, outcome: Outcome) -> None:
         from ortdoctor.gui.wizard.contents import ending
