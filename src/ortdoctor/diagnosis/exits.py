@@ -70,7 +70,7 @@ _SIGNALS = {
 SIGNAL_NUMBERS = {name: number for number, (name, _) in _SIGNALS.items()}
 
 # From ntstatus.h, but for the last four, which are exception codes of Visual C++ and .NET.
-_NTSTATUS = {
+WINDOWS_STATUSES = {
     0x40000015: _Meaning("a library gave up and aborted", _FAIL_FAST),
     0x80000003: _Meaning("a failed internal check"),
     0xC0000005: _Meaning("an invalid memory access", _VIOLATION),
@@ -100,7 +100,6 @@ _NTSTATUS = {
     ),
     0xE06D7363: _Meaning("an unhandled C++ exception"),
 }
-WINDOWS_STATUSES = tuple(_NTSTATUS)
 
 _LAST_SIGNAL = 64
 _SHELL_OFFSET = 128  # Shells and container runtimes report signal N as 128 + N.
@@ -130,4 +129,4 @@ def _look_up(status: int) -> tuple[str, _Meaning | None]:
     if 0 <= status <= 0xFFFF:
         return f"exit status {status}", None
     code = status & 0xFFFFFFFF
-    return f"0x{code:08X}", _NTSTATUS.get(code)
+    return f"0x{code:08X}", WINDOWS_STATUSES.get(code)

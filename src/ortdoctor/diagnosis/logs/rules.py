@@ -149,14 +149,10 @@ def _exit_rules(common: Mapping[str, Any], remedies: Mapping[str, Any]) -> list[
             numbered = [form.replace("#", f"<{128 + number}|-{number}>") for form in exits["status"]]
             spellings[-number] = [*words, *numbered, *(form.replace("#", str(number)) for form in exits["signal"])]
     for code in WINDOWS_STATUSES:
-        if f"0x{code:08X}" not in exits["ignored"]:
+        digits = f"{code:08X}"
+        if (name := f"0x{digits}") not in exits["ignored"]:
             decimal = [str(code), str(code - (1 << 32))] if code >> 31 else []
-            digits = f"{code:08X}"
-            spellings[code] = [
-                f"0x{digits}" if digits.isdigit() else digits,
-                *decimal,
-                *exits["words"].get(f"0x{code:08X}", ()),
-            ]
+            spellings[code] = [name if digits.isdigit() else digits, *decimal, *exits["words"].get(name, ())]
     rules = []
     unless = phrases(exits["unless"])
     for status, wordings in spellings.items():

@@ -60,8 +60,8 @@ def scan(chunks: Iterable[bytes]) -> Scan:
         # Programs print their versions when they start and when they fail.
         if not block.start or len(found.hits) > before:
             for name, wordings in book.versions.items():
-                stated = _first(filter(holds, wordings), lower, 0, len(lower)) if name not in found.versions else None
-                if stated:
+                matches = (match for phrase in filter(holds, wordings) for match in phrase.find(lower, 0, len(lower)))
+                if name not in found.versions and (stated := next(matches, None)):
                     found.versions[name] = next(iter(values(stated, block.text).values()))
     return found
 
@@ -85,9 +85,9 @@ def _matches(
         for match in phrase.find(text, block.start, len(text)):
             if match.start() >= block.end:
                 break
-            if rule.unless and _among(rule.unless, lower, *_lines(match, _SAME_MESSAGE)):
+            if rule.unless and any(_within(rule.unless, lower, *_lines(match, _SAME_MESSAGE))):
                 continue
-            if not near or _among(near, lower, max(match.start() - _NEAR, 0), match.end() + _NEAR):
+            if not near or any(_within(near, lower, *_around(match, _NEAR))):
                 yield match
 
 
@@ -101,18 +101,19 @@ def _without_lines(lower: bytes, vetoes: tuple[bytes, ...]) -> tuple[bytes, Hold
     return b"\n".join(lines), rulebook().sieve.over(b"".join(squeezed))
 
 
-def _first(wordings: Iterable[Phrase], lower: bytes, start: int, end: int) -> re.Match[bytes] | None:
-    return next((match for phrase in wordings for match in phrase.find(lower, start, end)), None)
+def _within(wordings: Iterable[Phrase], lower: bytes, start: int, end: int) -> Iterator[re.Match[bytes]]:
+    """The matches of these phrases in a short span."""
+    holds = squeeze(lower[start:end]).__contains__
+    return (match for phrase in wordings if phrase.may_be_in(holds) for match in phrase.find(lower, start, end))
 
 
-def _among(wordings: Iterable[Phrase], lower: bytes, start: int, end: int) -> bool:
-    squeezed = squeeze(lower[start:end])
-    return bool(_first((phrase for phrase in wordings if phrase.may_be_in(squeezed.__contains__)), lower, start, end))
+def _around(match: re.Match[bytes], reach: int) -> tuple[int, int]:
+    return max(match.start() - reach, 0), match.end() + reach
 
 
 def _lines(match: re.Match[bytes], reach: int) -> tuple[int, int]:
     """The span of the lines that hold a match, but no more than `reach` to either side of it."""
-    text, earliest, latest = match.string, max(match.start() - reach, 0), match.end() + reach
+    text, (earliest, latest) = match.string, _around(match, reach)
     end = text.find(b"\n", match.end(), latest)
     return max(text.rfind(b"\n", earliest, match.start()) + 1, earliest), min(latest, len(text)) if end < 0 else end
 
@@ -128,10 +129,7 @@ def _hit(rule: Rule, match: re.Match[bytes], block: TextBlock) -> Hit:
 
 def _details(match: re.Match[bytes], block: TextBlock) -> dict[str, str]:
     """The values stated around a message; of two with one name, the nearer."""
-    start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
-    squeezed = squeeze(match.string[start:end])
-    wordings = (phrase for phrase in rulebook().details if phrase.may_be_in(squeezed.__contains__))
-    stated = [detail for phrase in wordings for detail in phrase.find(match.string, start, end)]
+    stated = list(_within(rulebook().details, match.string, *_around(match, _NEAR)))
     stated.sort(key=partial(_distance, match), reverse=True)
     return {name: value for detail in stated for name, value in values(detail, block.text).items()}
 
@@ -150,11 +148,9 @@ def _traits(match: re.Match[bytes]) -> frozenset[str]:
         within = match.start() <= sign.start() < match.end()  # Then the last counts: a file's name, not its folder's.
         return (-1, -sign.start()) if within else _distance(match, sign)
 
-    start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
-    holds, traits = squeeze(match.string[start:end]).__contains__, set[str]()
+    nearby, traits = (match.string, *_around(match, _NEAR)), set[str]()
     for choices in rulebook().traits.values():
-        signs = ((name, phrase) for name, wordings in choices.items() for phrase in wordings if phrase.may_be_in(holds))
-        seen = [(distance(sign), name) for name, phrase in signs for sign in phrase.find(match.string, start, end)]
+        seen = [(distance(sign), name) for name, signs in choices.items() for sign in _within(signs, *nearby)]
         if seen:
             nearest = min(seen)[1]
             traits.update(name if name == nearest else f"not_{name}" for name in choices)
@@ -165,7 +161,5 @@ def _libraries(match: re.Match[bytes], block: TextBlock) -> dict[str, None]:
     span = _lines(match, _SAME_MESSAGE)
     if not re.search(rb"\.(?:so|dll|dylib)", match.string[slice(*span)]):
         return {}
-    named = [name for phrase in _LIBRARIES for name in phrase.find(match.string, *span)]
-    return dict.fromkeys(
-        value for name in sorted(named, key=re.Match.start) for value in values(name, block.text).values()
-    )
+    named = sorted((name for phrase in _LIBRARIES for name in phrase.find(match.string, *span)), key=re.Match.start)
+    return dict.fromkeys(value for name in named for value in values(name, block.text).values())
