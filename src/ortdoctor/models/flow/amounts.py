@@ -189,7 +189,9 @@ def choose(condition: Amount, yes: Amount, no: Amount) -> Amount:
         return no if condition.value == 0 else yes
 
     def rule(test: Bounds, x: Bounds, y: Bounds) -> Bounds:
-        return x if test[0] > 0 else y if test == (0, 0) else (min(x[0], y[0]), max(x[1], y[1]))
+        if test[0] > 0:
+            return x
+        return y if test == (0, 0) else (min(x[0], y[0]), max(x[1], y[1]))
 
     return combine(rule, condition, yes, no)
 

@@ -12,7 +12,7 @@ from onnx import TensorProto
 
 from ortdoctor.models.flow import amounts as am
 from ortdoctor.models.flow.amounts import ONE, ZERO, Amount
-from ortdoctor.models.flow.tensors import FLOATS, INTEGERS, MOST_VALUES, NodeStep, Tensor
+from ortdoctor.models.flow.tensors import FLOATS, INTEGERS, NodeStep, Tensor
 
 
 def _folding(rule: Callable[[Amount, Amount], Amount]) -> Callable[..., Amount]:
@@ -72,21 +72,21 @@ def broadcast_dims(shapes: Sequence[Sequence[Amount]]) -> list[Amount]:
 
 def elementwise(step: NodeStep) -> Tensor:
     operands = step.given()
-    dtype = TensorProto.BOOL if step.op in _COMPARISONS else operands[step.op == "Where"].dtype
-    if all(operand.ranked for operand in operands):
-        result = Tensor(dtype, broadcast_dims([operand.dims for operand in operands]))
-    else:  # Its leading axes stay where they are unless the other operand has more, which would be unusual.
-        return next(operand for operand in operands if not operand.ranked).like(dtype)
+    typed = operands[1] if step.op == "Where" else operands[0]
+    dtype = TensorProto.BOOL if step.op in _COMPARISONS else typed.dtype
+    if unranked := [operand for operand in operands if not operand.ranked]:
+        # Its leading axes stay where they are unless the other operand has more, which would be unusual.
+        return unranked[0].like(dtype)
+    result = Tensor(dtype, broadcast_dims([operand.dims for operand in operands]))
     rule = _COMPARISONS.get(step.op) or _CALCULATIONS.get(step.op)
-    if rule and all(operand.values is None for operand in operands):
+    followed = [operand.values is not None for operand in operands]
+    if not rule or not any(followed) or (shape := result.small_shape()) is None or math.prod(shape) <= 0:
         return result
-    if rule and (shape := result.fixed_shape()) is not None and 0 < math.prod(shape) <= MOST_VALUES:
-        followed = [operand.values is not None for operand in operands]
-        if all(followed) or any(operand.varies for operand in operands):
-            values = [rule(*group) for group in np.broadcast(*(operand.elements() for operand in operands))]
-            if step.op == "Div" and dtype in INTEGERS:
-                values = [am.rounded(value) for value in values]
-            result.values = np.array(values, object).reshape(shape)
+    if all(followed) or any(operand.varies for operand in operands):
+        values = [rule(*group) for group in np.broadcast(*(operand.elements() for operand in operands))]
+        if step.op == "Div" and dtype in INTEGERS:
+            values = [am.rounded(value) for value in values]
+        result.values = np.array(values, object).reshape(shape)
     return result
 
 

@@ -71,12 +71,10 @@ def _top_k(step: NodeStep) -> Iterator[Danger]:
 
 def _gather(step: NodeStep) -> Iterator[Danger]:
     source, indices = step[0], step[1]
+    first, depth = step.attribute("axis", 0), 1
     if step.op == "GatherND":
-        first = step.attribute("batch_dims", 0)
-        axes = range(first, first + (indices.dims[indices.axis(-1)].value or 1))
-    else:
-        axes = range(step.attribute("axis", 0), step.attribute("axis", 0) + 1)
-    for axis, scenario in _along(source, axes):
+        first, depth = step.attribute("batch_dims", 0), indices.dims[indices.axis(-1)].value or 1
+    for axis, scenario in _along(source, range(first, first + depth)):
         if indices.has_elements(scenario):
             rows = 1
             if indices.array is not None and step.op != "GatherND":

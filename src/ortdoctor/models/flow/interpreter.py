@@ -23,6 +23,7 @@ from ortdoctor.models.reading import Array, Model
 from ortdoctor.progress import Progress
 
 Scope = ChainMap[str, Tensor]
+Merged = dict[tuple[Amount, Amount], Amount]  # What each pair of sizes became, so that equal sizes stay equal.
 _RULES = {**arithmetic.RULES, **layout.RULES}
 _SUMMARIES = {"ReduceMax", "ReduceSum", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 _LOOPS_REVISITED = 3  # A loop's body is visited twice, so deeper nests would take exponential time.
@@ -48,23 +49,23 @@ def follow(
 ) -> Flow:
     """`shapes` fixes the sizes of inputs, but for those that are None. The caller is taken to pass no empty input."""
     interpreter = _Interpreter(model, progress or Progress())
-    graph, named = model.proto.graph, dict[str, Amount]()
+    graph, shapes, named = model.proto.graph, shapes or {}, dict[str, Amount]()
     weights = weight_names(graph)
     values = [value for value in graph.input if value.name not in weights]
     for value in values:
-        for dim, size in zip(value.type.tensor_type.shape.dim, (shapes or {}).get(value.name, ()), strict=False):
+        for dim, size in zip(value.type.tensor_type.shape.dim, shapes.get(value.name, ()), strict=False):
             if size is not None:
                 named[dim.dim_param] = am.exactly(size)
     inputs = {}
     for value in values:
         tensor = declared.from_type(value.type, lambda name: named.setdefault(name, Amount(1)) if name else Amount(1))
-        if shapes and value.name in shapes:
+        if value.name in shapes:
             sizes = shapes[value.name]
             free = tensor.dims if tensor.ranked else [Amount(1) for _ in sizes]
             dims = [dim if size is None else am.exactly(size) for dim, size in zip(free, sizes, strict=True)]
             tensor = Tensor(tensor.dtype, dims)
-        if tensor.dtype in INTEGERS and (shape := tensor.fixed_shape()) in ((), (1,)):
-            tensor.values = np.full(shape, Amount(0), object)  # Such as the most boxes to keep.
+        if tensor.dtype in INTEGERS and tensor.is_single:
+            tensor.values = np.full([1] * tensor.rank, Amount(0), object)  # Such as the most boxes to keep.
         inputs[value.name] = tensor
     # Nearly all that is made here stays alive, so the collector would only walk it over and over.
     collecting = gc.isenabled()
@@ -161,12 +162,10 @@ class _Interpreter:
         test = am.truth(step[0].scalar())
         yes = self.run(step.attribute("then_branch"), {}, scope, (*excluded, *_where_zero(test)))
         no = self.run(step.attribute("else_branch"), {}, scope, (*excluded, *_where_zero(am.negate(test))))
-        step.bodies, joined = [yes, no], dict[tuple[Amount, Amount], Amount]()
+        step.bodies, joined = [yes, no], Merged()
         return [self.join(step, test, a, b, joined) for a, b in zip(yes.outputs, no.outputs, strict=True)]
 
-    def join(
-        self, step: NodeStep, test: Amount, yes: Tensor, no: Tensor, joined: dict[tuple[Amount, Amount], Amount]
-    ) -> Tensor:
+    def join(self, step: NodeStep, test: Amount, yes: Tensor, no: Tensor, joined: Merged) -> Tensor:
         """The tensor that is `yes` if `test` holds, and `no` if not."""
         if test.value is not None:
             taken = yes if test.value else no
@@ -210,24 +209,22 @@ class _Interpreter:
         body = visit([start.like() for start in starts])
         ends = body.outputs[1 : 1 + len(starts)]
         if self.loop_depth < _LOOPS_REVISITED and any(a.dims != b.dims for a, b in zip(starts, ends, strict=True)):
-            widened = dict[tuple[Amount, Amount], Amount]()
+            widened = Merged()
             body = visit([self.widen(step, body, start, end, widened) for start, end in zip(starts, ends, strict=True)])
-        step.bodies, joined = [body], dict[tuple[Amount, Amount], Amount]()
+        step.bodies, joined = [body], Merged()
         ends, scans = body.outputs[1 : 1 + len(starts)], body.outputs[1 + len(starts) :]
         finals = [self.join(step, entered, end.like(), start, joined) for start, end in zip(starts, ends, strict=True)]
         whole = body.outputs[0].scalar().value == 1 and limit is not None and (go is None or go.scalar().value == 1)
         count = trips if whole else am.some_size(entered.gaps, entered.low)
         return finals + [Tensor(scan.dtype, [count, *scan.dims], ranked=scan.ranked) for scan in scans]
 
-    def widen(
-        self, step: NodeStep, body: Body, start: Tensor, end: Tensor, widened: dict[tuple[Amount, Amount], Amount]
-    ) -> Tensor:
+    def widen(self, step: NodeStep, body: Body, start: Tensor, end: Tensor, widened: Merged) -> Tensor:
         """What a carried tensor can be in any round, given what it was before and after the first."""
         again = body.outputs[0].scalar()
         for a, b in zip(start.dims, end.dims, strict=False):
             if (a, b) not in widened:
-                gaps = [gap for gap in a.gaps + b.gaps if not body.excludes(gap) and not again.is_zero(gap)]
-                gaps += [gap for gap in a.gaps if not body.excludes(gap)]
+                later = [gap for gap in b.gaps if not again.is_zero(gap)]
+                gaps = [gap for gap in a.gaps + later if not body.excludes(gap)]
                 changed = am.some_size([self.selections.inherit(step, gaps)] if gaps else [])
                 widened[a, b] = a if a is b else changed
         dims = [widened[pair] for pair in zip(start.dims, end.dims, strict=False)]
@@ -237,9 +234,8 @@ class _Interpreter:
         graph, operands = step.attribute("body"), step.given()
         states = len(operands) - step.attribute("num_scan_inputs")
         inputs, length = [tensor.like() for tensor in operands[:states]], am.some_size()
-        for tensor, axis in zip(
-            operands[states:], step.attribute("scan_input_axes") or [0] * len(operands), strict=False
-        ):
+        axes = step.attribute("scan_input_axes") or [0] * len(operands)
+        for tensor, axis in zip(operands[states:], axes, strict=False):
             axis = tensor.axis(axis)
             length = tensor.dims[axis]
             inputs.append(Tensor(tensor.dtype, tensor.dims[:axis] + tensor.dims[axis + 1 :], ranked=tensor.ranked))

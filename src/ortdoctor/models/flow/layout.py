@@ -12,19 +12,14 @@ from onnx import TensorProto, numpy_helper
 from ortdoctor.models.flow import amounts as am
 from ortdoctor.models.flow.amounts import ONE, Amount, exactly
 from ortdoctor.models.flow.arithmetic import broadcast_dims
-from ortdoctor.models.flow.tensors import FLOATS, MOST_VALUES, NodeStep, Tensor, unknown_sizes
+from ortdoctor.models.flow.tensors import FLOATS, NodeStep, Tensor, at_least
 
 INT64 = TensorProto.INT64
 
 
-def _small_shape(tensor: Tensor) -> tuple[int, ...] | None:
-    shape = tensor.fixed_shape()
-    return shape if shape is not None and math.prod(shape) <= MOST_VALUES else None
-
-
 def _rearranged(source: Tensor, dims: Sequence[Amount], ranked: bool = True) -> Tensor:
     result = Tensor(source.dtype, dims, ranked=ranked)
-    if source.values is not None and (shape := _small_shape(result)) is not None:
+    if source.values is not None and (shape := result.small_shape()) is not None:
         result.values = source.values.reshape(shape)
     return result
 
@@ -36,7 +31,7 @@ def _replaced(source: Tensor, sizes: dict[int, Amount], dtype: int | None = None
 
 def shape(step: NodeStep) -> Tensor:
     if not step[0].ranked:
-        return Tensor(INT64, unknown_sizes(1))
+        return Tensor(INT64, [am.some_size()])
     return Tensor.holding(INT64, step[0].dims[step.attribute("start", 0) : step.attribute("end")])
 
 
@@ -61,10 +56,10 @@ def reshape(step: NodeStep) -> Tensor:
 
 
 def flatten(step: NodeStep) -> Tensor:
-    source, axis = step[0], step.attribute("axis", 1)
-    axis = axis + source.rank if axis < 0 else axis
+    source = step[0]
+    axis = source.from_front(step.attribute("axis", 1))
     if not source.ranked:
-        front = am.product([*source.dims[:axis], *unknown_sizes(axis > len(source.dims))])
+        front = am.product([*source.dims, am.some_size()][:axis])
         return Tensor(source.dtype, [front, am.product([*source.dims[axis:], am.some_size()])])
     return _rearranged(source, [am.product(source.dims[:axis]), am.product(source.dims[axis:])])
 
@@ -73,7 +68,7 @@ def squeeze(step: NodeStep) -> Tensor:
     source, axes = step[0], step.integers("axes", 1)
     if not axes:  # An axis of unknown size is taken to stay.
         return _rearranged(source, [dim for dim in source.dims if dim.value != 1], source.ranked)
-    gone = {axis + source.rank if axis < 0 else axis for axis in axes}
+    gone = set(map(source.from_front, axes))
     return _rearranged(source, [dim for axis, dim in enumerate(source.dims) if axis not in gone], source.ranked)
 
 
@@ -89,7 +84,7 @@ def unsqueeze(step: NodeStep) -> Tensor:
 def transpose(step: NodeStep) -> Tensor:
     source = step[0]
     order = step.attribute("perm") or list(range(source.rank))[::-1]
-    dims = [*source.dims, *unknown_sizes(len(order) - len(source.dims))]
+    dims = at_least(source.dims, len(order))
     values = None if source.values is None else source.values.transpose(order)
     return Tensor(source.dtype, [dims[axis] for axis in order], values)
 
@@ -97,30 +92,29 @@ def transpose(step: NodeStep) -> Tensor:
 def concat(step: NodeStep) -> Tensor:
     parts = step.given()
     model = max(parts, key=lambda part: (part.ranked, len(part.dims)))
-    axis = step.attribute("axis")
-    axis = axis + model.rank if axis < 0 else axis
+    axis = model.from_front(step.attribute("axis"))
     dims = []
     for index in range(len(model.dims)):
         column = [part.dims[index] if index < len(part.dims) else am.some_size() for part in parts]
         best = max(column, key=lambda dim: (bool(dim.when), dim.value is not None))
         dims.append(reduce(am.add, column) if index == axis else best)
     result = Tensor(model.dtype, dims, ranked=model.ranked)
-    if _small_shape(result) is not None and any(part.values is not None for part in parts):
+    if result.small_shape() is not None and any(part.values is not None for part in parts):
         result.values = np.concatenate([part.elements() for part in parts], axis)
     return result
 
 
 def gather(step: NodeStep) -> Tensor:
-    source, indices, axis = step[0], step[1], step.attribute("axis", 0)
-    axis = axis + source.rank if axis < 0 else axis
+    source, indices = step[0], step[1]
+    axis = source.from_front(step.attribute("axis", 0))
     if source.step and source.step.op == "Shape" and not source.step[0].ranked and not source.step.node.attribute:
         known, index = source.step[0].dims, indices.scalar().value
         if index is not None and 0 <= index < len(known):
             return indices.like(INT64, np.full([1] * indices.rank, known[index], object))
-    front = [*source.dims[:axis], *unknown_sizes(axis - len(source.dims))]
+    front = at_least(source.dims[:axis], axis)
     back = source.dims[axis + 1 :] if indices.ranked else ()
     result = Tensor(source.dtype, [*front, *indices.dims, *back], ranked=source.ranked and indices.ranked)
-    if source.values is not None and indices.values is not None and _small_shape(result) is not None:
+    if source.values is not None and indices.values is not None and result.small_shape() is not None:
         positions = [amount.value for amount in indices.values.flat]
         if None not in positions:
             chosen = np.array(positions, np.int64).reshape(indices.values.shape)
@@ -134,7 +128,7 @@ def slice_(step: NodeStep) -> Tensor:
     strides = step.integers("steps", 4) or [1] * len(starts)
     sizes, cuts = {}, [slice(None)] * len(source.dims)
     for axis, start, end, stride in zip(axes, starts, ends, strides, strict=True):
-        if source.ranked or not axis >= len(source.dims):
+        if source.ranked or axis < len(source.dims):
             axis = source.axis(axis)
             sizes[axis] = am.slice_length(source.dims[axis], start, end, stride)
             cuts[axis] = slice(start.value, end.value, stride)
@@ -162,7 +156,7 @@ def split(step: NodeStep) -> list[Tensor]:
 def expand(step: NodeStep) -> Tensor:
     source, target = step[0], [am.as_size(dim) for dim in step[1].elements().flat]
     result = Tensor(source.dtype, broadcast_dims([source.dims if source.ranked else [], target]))
-    if source.values is not None and (fixed := _small_shape(result)) is not None:
+    if source.values is not None and (fixed := result.small_shape()) is not None:
         result.values = np.broadcast_to(source.values, fixed)
     return result
 
@@ -170,14 +164,14 @@ def expand(step: NodeStep) -> Tensor:
 def constant_of_shape(step: NodeStep) -> Tensor:
     value = step.attribute("value")
     result = Tensor(value.data_type if value else TensorProto.FLOAT, [am.as_size(n) for n in step[0].elements().flat])
-    if (fixed := _small_shape(result)) is not None and not (value and value.external_data):
+    if (fixed := result.small_shape()) is not None and not (value and value.external_data):
         result.values = np.full(fixed, exactly(numpy_helper.to_array(value).item() if value else 0), object)
     return result
 
 
 def tile(step: NodeStep) -> Tensor:
     repeats = [am.as_size(count) for count in step[1].elements().flat]
-    dims = [*step[0].dims, *unknown_sizes(len(repeats) - len(step[0].dims))]
+    dims = at_least(step[0].dims, len(repeats))
     return Tensor(step[0].dtype, [am.multiply(dim, count) for dim, count in zip(dims, repeats, strict=True)])
 
 

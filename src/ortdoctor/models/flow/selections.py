@@ -10,7 +10,7 @@ from onnx import TensorProto, numpy_helper
 
 from ortdoctor.models.flow import amounts as am
 from ortdoctor.models.flow.amounts import Amount, Scenario
-from ortdoctor.models.flow.tensors import FLOATS, NodeStep, Tensor
+from ortdoctor.models.flow.tensors import FLOATS, NodeStep, Tensor, at_least
 
 SELECTORS = {"NonMaxSuppression", "NonZero", "Compress"}
 _REARRANGES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"}
@@ -43,6 +43,13 @@ def _identity(tensor: Tensor) -> Hashable:
     return number.low if number.low == number.high else _source(tensor)
 
 
+def _as_greater(step: NodeStep) -> tuple[str, Tensor, Tensor]:
+    """An ordering and its operands, with `a < b` turned into `b > a`."""
+    if step.op.startswith("Less"):
+        return step.op.replace("Less", "Greater"), step[1], step[0]
+    return step.op, step[0], step[1]
+
+
 class Selections:
     """Numbers the selections. Masks that are the same test get the same number, so a guard on one covers the rest."""
 
@@ -59,16 +66,14 @@ class Selections:
         return self._numbers.setdefault(key, len(self._numbers))
 
     def _of_test(self, op: str, left: Tensor, right: Tensor) -> int:
-        if op.startswith("Less"):
-            op, left, right = op.replace("Less", "Greater"), right, left
         return self._number((op, _identity(left), _identity(right)))
 
     def _of_mask(self, mask: Tensor) -> int:
         mask = _source(mask, as_mask=True)
         if mask.step and mask.step.op == "Expand":  # How PyTorch writes `x[mask] = y`.
             mask = _source(mask.step[0], as_mask=True)
-        if mask.step and mask.step.op in _ORDERINGS and any(x.fixed_shape() in ((), (1,)) for x in mask.step.given()):
-            return self._of_test(mask.step.op, mask.step[0], mask.step[1])
+        if mask.step and mask.step.op in _ORDERINGS and any(x.is_single for x in mask.step.given()):
+            return self._of_test(*_as_greater(mask.step))
         return self._number(mask)
 
     def inherit(self, step: NodeStep, scenarios: Iterable[Scenario]) -> Scenario:
@@ -88,7 +93,7 @@ class Selections:
         self._looks = 0
         if step.op == "NonMaxSuppression":
             return Tensor(TensorProto.INT64, [self._survivors(step), am.exactly(3)])
-        source, mask = step[0], step[step.op == "Compress"]
+        source, mask = step[0], step[1 if step.op == "Compress" else 0]
         if self._has_true(mask, frozenset()):
             count = am.some_size(mask.gaps, low=1)
         else:
@@ -98,8 +103,8 @@ class Selections:
             return Tensor(TensorProto.INT64, [am.exactly(max(source.rank, 1)) if source.ranked else Amount(1), count])
         if (axis := step.attribute("axis")) is None:
             return Tensor(source.dtype, [count])
-        axis = axis + source.rank if axis < 0 else axis
-        front = [*source.dims[:axis], *(am.some_size() for _ in range(axis - len(source.dims)))]
+        axis = source.from_front(axis)
+        front = at_least(source.dims[:axis], axis)
         return Tensor(source.dtype, [*front, count, *source.dims[axis + 1 :]], ranked=source.ranked)
 
     def _survivors(self, step: NodeStep) -> Amount:
@@ -117,8 +122,7 @@ class Selections:
             return
         value = None
         if step.op in _ORDERINGS:
-            left, right = (step[1], step[0]) if step.op.startswith("Less") else (step[0], step[1])
-            op = step.op.replace("Less", "Greater")
+            op, left, right = _as_greater(step)
             if (peak := _source(left).step) and peak.op == "ReduceMax":
                 value = Amount(0, 1, {frozenset({self._of_test(op, peak[0], right)}): 0})
             elif (peak := _source(right).step) and peak.op == "ReduceMax":  # The same test, negated.
@@ -175,14 +179,13 @@ class Selections:
                 return step[2].has_elements(scenario) and self._has_true(step[2], scenario)
             case "Equal":
                 return any(_extreme_of(a, b, "ReduceMax", "ReduceMin") or _is_position(a, b) for a, b in pairs)
-            case "GreaterOrEqual" | "LessOrEqual":
-                return self._reaches(*(operands if step.op == "GreaterOrEqual" else operands[::-1]))
+            case "Greater" | "Less" | "GreaterOrEqual" | "LessOrEqual":
+                op, high, low = _as_greater(step)
+                return self._exceeds(high, low) if op == "Greater" else self._reaches(high, low)
             case "Not":  # How "at least" is written before opset 12.
                 if (inner := step[0].step) and inner.op in ("Greater", "Less"):
-                    low, high = inner.given() if inner.op == "Greater" else inner.given()[::-1]
+                    _, low, high = _as_greater(inner)
                     return self._reaches(high, low)
-            case "Greater" | "Less":
-                return self._exceeds(*(operands if step.op == "Greater" else operands[::-1]))
         return False
 
     def _reaches(self, high: Tensor, low: Tensor) -> bool:
@@ -208,8 +211,7 @@ class Selections:
             return any(_source(a) is _source(threshold) and b.scalar().low > 0 for a, b in pairs)
         if step.op == "Where":
             none_pass = frozenset({self._of_test("Greater", step[2], threshold)})
-            single = step[1].fixed_shape() in ((), (1,))
-            return single and self._exceeds(step[1], threshold) and self._has_true(step[0], none_pass)
+            return step[1].is_single and self._exceeds(step[1], threshold) and self._has_true(step[0], none_pass)
         return False
 
 

@@ -52,8 +52,12 @@ class Tensor:
             raise LookupError("unknown rank")
         return len(self.dims)
 
+    def from_front(self, axis: int) -> int:
+        """The axis as counted from the first. It may lie beyond those that are known."""
+        return axis + self.rank if axis < 0 else axis
+
     def axis(self, number: int) -> int:
-        number = number + self.rank if number < 0 else number
+        number = self.from_front(number)
         if not 0 <= number < len(self.dims):
             raise LookupError("no such axis")
         return number
@@ -81,12 +85,20 @@ class Tensor:
         shape = tuple(dim.value for dim in self.dims)
         return shape if self.ranked and None not in shape else None  # type: ignore[return-value]
 
+    def small_shape(self) -> tuple[int, ...] | None:
+        """Its fixed shape, if it has few enough elements for their values to be followed."""
+        shape = self.fixed_shape()
+        return shape if shape is not None and math.prod(shape) <= MOST_VALUES else None
+
+    @property
+    def is_single(self) -> bool:
+        return self.fixed_shape() in ((), (1,))
+
     def elements(self) -> Array:
         """Its values, with an unknown Amount for each if they are not followed."""
         if self.values is not None:
             return self.values
-        shape = self.fixed_shape()
-        if shape is None or math.prod(shape) > MOST_VALUES:
+        if (shape := self.small_shape()) is None:
             raise LookupError("not a small tensor")
         return np.array([Amount() for _ in range(math.prod(shape))], object).reshape(shape)
 
@@ -100,8 +112,9 @@ class Tensor:
         return numbers
 
 
-def unknown_sizes(count: int) -> list[Amount]:
-    return [some_size() for _ in range(count)]
+def at_least(dims: Sequence[Amount], count: int) -> list[Amount]:
+    """These sizes, and unknown ones after them if they are fewer than `count`."""
+    return [*dims, *(some_size() for _ in range(count - len(dims)))]
 
 
 class Harm(Enum):
