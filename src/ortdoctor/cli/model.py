@@ -9,12 +9,13 @@ import click
 
 from ortdoctor.cli.options import USER_PATH
 from ortdoctor.cli.output import finish, json_option, print_report, say
-from ortdoctor.facts.models import ModelCheck, ModelRun, Port, shape_text
+from ortdoctor.facts.models import MODEL_RUN_TIMEOUT, ModelCheck, ModelRun, Port, shape_text
 from ortdoctor.findings import Report, Severity
 from ortdoctor.present import models as present
 
 _WIDEST_COLUMN = 40
 _INPUTS_HELP = "Inputs saved by numpy.savez, one array for each input's name."
+_TIMEOUT_HELP = f"Seconds allowed for each of the two runs. [default: {MODEL_RUN_TIMEOUT:g}]"
 
 
 @click.group()
@@ -63,17 +64,16 @@ def repair(file: Path, output: Path, inputs: Path | None) -> None:
 @click.option("--inputs", type=USER_PATH, metavar="X.npz", help=f"{_INPUTS_HELP} Without them, inputs are made up.")
 @click.option("--pack", metavar="ID", help="A proven pack to use in place of the active one.")
 @click.option("--python", metavar="PATH", help="The Python whose pack is to be used, if not ortdoctor's own.")
-@click.option("--timeout", type=float, metavar="S", help="Seconds allowed for each of the two runs. [default: 300]")
+@click.option("--timeout", type=float, default=MODEL_RUN_TIMEOUT, metavar="S", help=_TIMEOUT_HELP)
 @json_option
-def run(file: Path, inputs: Path | None, pack: str | None, python: str | None, timeout: float | None) -> None:
+def run(file: Path, inputs: Path | None, pack: str | None, python: str | None, timeout: float) -> None:
     """Run a model on the active pack and on the CPU.
 
     Compares the numbers and the speed, and lists the nodes that fell back to the CPU.
     """
-    from ortdoctor.workflows.model_run import DEFAULT_TIMEOUT, run_model
+    from ortdoctor.workflows.model_run import run_model
 
-    limit = DEFAULT_TIMEOUT if timeout is None else timeout
-    tried = run_model(file, inputs=inputs, pack=pack, python=python, timeout=limit)
+    tried = run_model(file, inputs=inputs, pack=pack, python=python, timeout=timeout)
     finish(present.model_run_report(tried), lambda: _show_run(tried))
 
 

@@ -11,6 +11,7 @@ from ortdoctor.findings import Finding
 from ortdoctor.standalone.installed import CPU_PROVIDER, InstalledPack
 
 Dim = int | str | None
+MODEL_RUN_TIMEOUT = 300.0
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import re
@@ -15,7 +16,7 @@ from onnx import TensorProto, helper
 
 from ortdoctor import words
 from ortdoctor.errors import InputError
-from ortdoctor.facts.models import Port, shape_text
+from ortdoctor.facts.models import Dim, Port, shape_text
 from ortdoctor.models import contract
 from ortdoctor.models.graphs import weight_names
 from ortdoctor.models.reading import Array, Model
@@ -23,7 +24,7 @@ from ortdoctor.models.runner import Feed
 
 Inputs = str | os.PathLike[str] | Mapping[str, Any]
 Shape = tuple[int, ...]
-_MOST_MADE_UP_BYTES = 1 << 30
+_MOST_MADE_UP_BYTES = 2 << 30
 _FREE_SIZE, _PICTURE_SIDE, _MOST_SETTINGS = 16, 256, 3
 _SAVE_THEM = "Save them with numpy.savez(FILE, NAME=array, ...)."
 
@@ -103,16 +104,24 @@ def given_feed(model: Model, inputs: Inputs) -> Feed:
     return feed
 
 
+def _free_size(declared: tuple[Dim, ...], axis: int) -> int:
+    name = str(declared[axis]).lower()
+    if "batch" in name or (axis == 0 and len(declared) > 2):
+        return 1
+    if "channel" in name:
+        return 3
+    picture = len(declared) == 4 and not {1, 3}.isdisjoint((declared[1], declared[3]))
+    return _PICTURE_SIDE if picture else _FREE_SIZE
+
+
 def _shapes(ports: list[Port]) -> dict[str, Shape]:
     named: dict[str, int] = {}
     shapes = {}
     for port in ports:
         declared, sizes = port.shape if port.shape is not None else (None,), []
-        picture = len(declared) == 4 and not {1, 3}.isdisjoint((declared[1], declared[3]))
         for axis, dim in enumerate(declared):
-            batch = "batch" in str(dim).lower() or (axis == 0 and len(declared) > 2)
-            size = 1 if batch else 3 if "channel" in str(dim).lower() else _PICTURE_SIDE if picture else _FREE_SIZE
-            sizes.append(dim if isinstance(dim, int) else named.setdefault(dim, size) if dim else size)
+            size = dim if isinstance(dim, int) else _free_size(declared, axis)
+            sizes.append(named.setdefault(dim, size) if isinstance(dim, str) else size)
         shapes[port.name] = tuple(sizes)
     return shapes
 
@@ -128,10 +137,8 @@ def _made_up(port: Port, shape: Shape, style: int, turn: int, rng: np.random.Gen
         setting = values.size <= _MOST_SETTINGS  # A threshold or a scale, for which 100 makes no sense.
         return np.asarray(np.clip(values, 0, 1) if setting else values, dtype)
     if dtype.itemsize == 1:  # Pixels.
-        limits = np.iinfo(dtype)
-        return np.asarray(
-            np.clip(values * (255 if abs(values).max(initial=0) <= 1 else 1), limits.min, limits.max), dtype
-        )
+        limits, scale = np.iinfo(dtype), 255 if abs(values).max(initial=0) <= 1 else 1
+        return np.asarray(np.clip(values * scale, limits.min, limits.max), dtype)
     if re.search("len(gth)?s?$|size|shape", name):
         return np.full(shape, _FREE_SIZE, dtype)
     if style == 0:  # Any table has rows 0 and 1, and an attention mask must let something through.
@@ -143,9 +150,9 @@ def made_up_feeds(model: Model, like: Feed | None = None) -> Iterator[Feed]:
     """Without end, the most ordinary first, and the same on every run. `like` gives the shapes, and the integers."""
     ports, rng = contract.inputs(model), np.random.default_rng(0)
     shapes = {name: array.shape for name, array in like.items()} if like else _shapes(ports)
-    if (size := 8 * sum(map(math.prod, shapes.values()))) > 2 * _MOST_MADE_UP_BYTES and not like:
+    if (size := 8 * sum(map(math.prod, shapes.values()))) > _MOST_MADE_UP_BYTES and not like:
         raise InputError(f"Making up this model's inputs would take {words.size(size)}. Give them with --inputs.")
-    for turn in range(1 << 62):
+    for turn in itertools.count():
         feed = {}
         for port in ports:
             style = turn if turn < len(_STYLES) else int(rng.integers(len(_STYLES)))

@@ -50,8 +50,10 @@ class Model:
 def read_model(path: str | os.PathLike[str]) -> Model:
     """Raises InputError if there is no such file, and FindingError if it is not a whole ONNX model."""
     path = Path(os.path.abspath(path))
+    if not os.path.exists(path):
+        raise InputError(f"{path} does not exist. Name an .onnx file.")
     if not os.path.isfile(path):
-        fault = "is a folder" if os.path.isdir(path) else "is not a file" if os.path.exists(path) else "does not exist"
+        fault = "is a folder" if os.path.isdir(path) else "is not a file"
         raise InputError(f"{path} {fault}. Name an .onnx file.")
     try:
         proto = _parse(path)

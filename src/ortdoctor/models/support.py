@@ -61,7 +61,7 @@ def uses(model: Model, steps: Iterable[NodeStep]) -> list[Use]:
         kind = step.node.domain, step.node.op_type
         if kind not in own and step.op not in _NEED_NO_KERNEL:
             key = kind, *(tensor.dtype for tensor in step.given()[:3])
-            (found.get(key) or found.setdefault(key, Use(step))).count += 1
+            found.setdefault(key, Use(step)).count += 1
     return list(found.values())
 
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-
-from onnx import ModelProto
 
 from ortdoctor import files
 from ortdoctor.actions import Action, Command
@@ -61,7 +60,8 @@ def _repair(path: str | os.PathLike[str], output: Path, inputs: Inputs | None, p
     with files.naming_file_errors(output.parent), Staging(original, output) as staging:
         given = None if inputs is None else given_feed(original, inputs)
         progress.step("repair", "Rewriting the graph")
-        copy, name = _working_copy(original), NodeNames(original)
+        copy = inlined(original) if original.proto.functions else deepcopy(original)
+        name = NodeNames(original)
         flow = follow(copy, progress=progress)
         seen = hazard_findings(flow, name, _BY_HAND)
         if not (victims := [name(hazard.step.node) for hazard in hazards(flow)]):
@@ -83,9 +83,8 @@ def _repair(path: str | os.PathLike[str], output: Path, inputs: Inputs | None, p
             pack, notes = None, [failure.finding.at_most(Severity.WARNING)]
         if pack:
             runner = ModelRunner(pack, _VERIFYING_SECONDS, progress=progress)
-            verdict = verify(
-                original, Model(staging.write(copy.proto), copy.proto), change, given, runner, staging.write
-            )
+            staged = Model(staging.write(copy.proto), copy.proto)
+            verdict = verify(original, staged, change, given, runner, staging.write)
             if verdict.faults:
                 summary = "The model cannot be repaired: the copy failed its verification, and was not written."
                 return ModelRepair((error(Cause.EMPTY_TENSOR, summary, *verdict.faults[:4], remedy=_BY_HAND), *seen))
@@ -95,14 +94,6 @@ def _repair(path: str | os.PathLike[str], output: Path, inputs: Inputs | None, p
     changes = _changes(original, change, victims, name, staging)
     findings = (changes, *notes, *_proof(verdict, name), _only_a_gpu_can_tell(output))
     return ModelRepair(findings, output, tuple(victims), VerifiedCases("some" in reached, "none" in reached))
-
-
-def _working_copy(model: Model) -> Model:
-    if model.proto.functions:
-        return inlined(model)
-    proto = ModelProto()
-    proto.CopyFrom(model.proto)
-    return Model(model.path, proto)
 
 
 def _rewritten(model: Model, flow: Flow, name: Namer, progress: Progress) -> Rewrite:
@@ -143,9 +134,8 @@ def _proof(verdict: Verification | None, name: Namer) -> list[Finding]:
         return [warning(Cause.NOT_CHECKED, summary, action=action)]
     if cause := verdict.not_run:
         summary = "The copy is unverified: the CPU pack could not run the original."
-        return [
-            warning(Cause.NOT_CHECKED, summary, cause.summary, *cause.evidence).advising(cause.advice, *cause.actions)
-        ]
+        unverified = warning(Cause.NOT_CHECKED, summary, cause.summary, *cause.evidence)
+        return [unverified.advising(cause.advice, *cause.actions)]
     findings, proven = [], []
     if verdict.some:
         proven.append(f"with detections, the results are the original's bit for bit (inputs tried: {verdict.some})")

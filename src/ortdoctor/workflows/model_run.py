@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError
-from ortdoctor.facts.models import ModelRun, PlacedNode, Port
+from ortdoctor.facts.models import MODEL_RUN_TIMEOUT, ModelRun, PlacedNode, Port
 from ortdoctor.facts.proof import Ending, HelperOutcome, ProofStage
 from ortdoctor.facts.python import describe_abi
 from ortdoctor.findings import Cause, Finding, info, warning
@@ -32,7 +32,6 @@ from ortdoctor.runtime.lookup import not_set_up, proven_pack
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack, python_key
 from ortdoctor.workflows.model_findings import about_model
 
-DEFAULT_TIMEOUT = 300.0
 _TIMING_SECONDS = 0.5
 
 
@@ -52,7 +51,7 @@ def run_model(
     inputs: Inputs | None = None,
     pack: str | None = None,
     python: str | Path | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float = MODEL_RUN_TIMEOUT,
     progress: Progress | None = None,
 ) -> ModelRun:
     """Try the model on the active pack, or on the proven pack with the id `pack`."""
@@ -75,7 +74,7 @@ def run_on_pack(
     *,
     inputs: Inputs | None = None,
     python: Path | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float = MODEL_RUN_TIMEOUT,
     progress: Progress | None = None,
 ) -> ModelRun:
     """The same for a pack that need not be active or proven. `python` is an interpreter of its ABI, if not ours."""

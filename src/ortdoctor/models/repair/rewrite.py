@@ -63,13 +63,13 @@ def rewrite(model: Model, flow: Flow, name: Namer) -> Rewrite:
     for hazard in found:
         if (rows := max(danger.rows for danger in hazard.dangers)) > 1:
             raise Refused(f"{name(hazard.step.node)} needs at least {rows} rows, so it fails on one detection too")
-    rewriter = _Rewriter(model, flow, name, Rewrite(found))
+    result = Rewrite(found)
     if found:
         try:
-            rewriter.graph(flow.main)
+            _Rewriter(model, flow, name, result).graph(flow.main)
         except RecursionError:
             raise Refused("it calculates too long a chain of values from the number of detections") from None
-    return rewriter.result
+    return result
 
 
 class _Rewriter:
@@ -190,7 +190,7 @@ class _Rewriter:
 
     def force(self, step: NodeStep, scenario: Scenario) -> None:
         """Make the first candidate pass when none does. Only the selector sees the change."""
-        build, node, slot = self.build, step.node, int(step.op != "NonZero")
+        build, node, slot = self.build, step.node, 0 if step.op == "NonZero" else 1
         subject = node.input[slot]
         if step.op == "NonMaxSuppression":
             if (limit := step.optional(2)) is None or limit.scalar().high < 1:

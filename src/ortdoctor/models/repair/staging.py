@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
+from copy import deepcopy
 from pathlib import Path
-from types import TracebackType
 
 from onnx import ModelProto
 
@@ -47,7 +47,7 @@ class Staging:
     def __enter__(self) -> Staging:
         return self
 
-    def __exit__(self, kind: object, failure: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(self, *failure: object) -> None:
         for path in self._temporary:
             path.unlink(missing_ok=True)
 
@@ -55,23 +55,26 @@ class Staging:
         self._temporary.append(self.output.with_name(f".ortdoctor-{os.urandom(6).hex()}.tmp"))
         return self._temporary[-1]
 
-    def write(self, model: ModelProto) -> Path:
+    def _copy_data(self) -> None:
         for name in self._final.keys() - self._staged.keys():
             self._staged[name] = Path(shutil.copyfile(str(self._data[name]), self._new_path())).name
+
+    def write(self, model: ModelProto) -> Path:
+        self._copy_data()
         path = self._new_path()
         path.write_bytes(_relocated(model, self._staged))
         return path
 
     def publish(self, model: ModelProto) -> None:
+        self._copy_data()
         for name, final in self._final.items():
-            staged = self._staged.get(name) or Path(shutil.copyfile(str(self._data[name]), self._new_path())).name
-            files.rename(self.output.with_name(staged), self.output.with_name(final))
+            files.rename(self.output.with_name(self._staged[name]), self.output.with_name(final))
         files.write_atomic(self.output, _relocated(model, self._final))
 
 
 def _relocated(model: ModelProto, names: dict[str, str]) -> bytes:
     if names:
-        model = ModelProto.FromString(model.SerializeToString())
+        model = deepcopy(model)
         for old, tensors in external_data.locations(model).items():
             for entry in (entry for tensor in tensors for entry in tensor.external_data if entry.key == "location"):
                 entry.value = names[old]

@@ -6,6 +6,7 @@ import itertools
 import re
 import tempfile
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -63,8 +64,7 @@ def _label(node: NodeProto) -> str:
 
 
 def _seeded(model: ModelProto) -> ModelProto:
-    copy = ModelProto()
-    copy.CopyFrom(model)
+    copy = deepcopy(model)
     for index, node in enumerate(random_nodes(copy)):
         if not any(attribute.name == "seed" for attribute in node.attribute):
             node.attribute.append(helper.make_attribute("seed", float(index + 1)))
