@@ -1,6 +1,8 @@
 """A part that cuDNN asks for by name: absent, its own, or another release's."""
 
+import os
 import zipfile
+from unittest import mock
 
 import pytest
 
@@ -69,7 +71,8 @@ def relock(folder, system, archive):
         wheel.writestr("onnxruntime/__init__.py", "#")
     given = {"part": "cudnn", "system": system, "url": archive.as_uri()}
     pack = {"ort_version": "1.0.0", "requires": {"runtime": ["onnxruntime"]}, "archives": [given]}
-    with Server([runtime]) as server:
+    # This computer's pip settings may name further indexes, which have a later runtime.
+    with Server([runtime]) as server, mock.patch.dict(os.environ, PIP_CONFIG_FILE=os.devnull):
         return Relocker(Index(server.url), folder).lock_system(pack, system)[0][-1]["libraries"]
 
 
