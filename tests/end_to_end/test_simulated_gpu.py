@@ -94,7 +94,7 @@ def test_a_failed_pack_is_not_offered_again_until_something_changes(cuda_home, s
     simulate(driver="581.15")
     second = ortdoctor("setup", "--yes", "--json")
     assert (second.causes, second.json["pack"], "Proving" in second.err) == (["process-crash"], "cpu", False)
-    assert "ortdoctor validate" in second.json["findings"][0]["evidence"][-1]
+    assert ["validate", "--pack", "cuda13"] in [action["arguments"] for action in second.json["findings"][0]["actions"]]
     assert ortdoctor("validate", "--json").json["pack"] == "cuda13"
     assert not server.requests
 

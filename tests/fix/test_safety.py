@@ -268,7 +268,15 @@ def test_the_trace_follows_a_fix_and_its_undo(fix, venv, site, caplog, monkeypat
     caplog.handler.setLevel(logging.DEBUG)
     fix(venv)
     workflow.undo(venv)
-    for said in (f"target {venv}", "plan: ('Replace", "set aside", "is finished", "proof: {", "outcome", "taken back"):
+    for said in (
+        f"target {venv}",
+        "plan: ('Replace",
+        "set aside",
+        "is finished",
+        "proof: Proof(",
+        "outcome",
+        "taken back",
+    ):
         assert said in caplog.text
 
 
