@@ -36,13 +36,11 @@ from ortdoctor.facts.pack import PackSpec
 from ortdoctor.platforms import System, platform_of_system
 from ortdoctor.providers.nvidia.cudnn import is_front, named_parts
 from ortdoctor.providers.nvidia.fatbin import read_gpu_code
-from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.providers.nvidia.libraries import holds_ordinary_code, parse_library_name
 
 MARKERS = {system.value: platform_of_system(system).markers() for system in System}
 PLATFORMS = {"windows": re.compile("win_amd64"), "linux": re.compile(r"manylinux.*_x86_64")}
 OLD_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
-# The libraries whose ordinary modules every model needs. cuFFT and cuBLASLt keep their code elsewhere.
-DECIDES_GPUS = re.compile(r"(lib)?(onnxruntime_providers_cuda\.|cublas(64_\d+)?\.|cudnn_ops(_infer)?(64_\d+)?\.)")
 NAMES_PARTS = re.compile(r"(lib)?cudnn(_graph)?(64_\d+)?\.")
 HAS_GPU_CODE = re.compile(r"onnxruntime_gpu|cublas|cudnn")
 HEADER = "# `[builds]` and `[[archives]]` are written by scripts/relock.py, from `[requires]`.\n"
@@ -93,10 +91,11 @@ class Relocker:
             for member in read_members(source, filename, 2**36):
                 name = PurePosixPath(member.name).name
                 is_library = member.target is None and re.search(r"\.(dll|so)", name)
-                if is_library and (DECIDES_GPUS.match(name) or NAMES_PARTS.match(name)):
+                decides_gpus = "onnxruntime_providers_cuda." in name or holds_ordinary_code(name)
+                if is_library and (decides_gpus or NAMES_PARTS.match(name)):
                     with Path(scratch, name).open("wb") as out:
                         members.append((member.name, sum(map(out.write, member.chunks))))
-                    if DECIDES_GPUS.match(name):
+                    if decides_gpus:
                         code[name] = read_gpu_code(Path(scratch, name)).to_text()
                 else:
                     members.append((member.name, sum(map(len, member.chunks))))

@@ -1,12 +1,16 @@
 """The list of this computer's CUDA folders says which of their products cannot be used."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from ortdoctor.gui.worker.libraries import libraries_of_pack
 from ortdoctor.platforms import System, platform_of_system
 from ortdoctor.providers.nvidia.inventory import unusable_in
 from ortdoctor.providers.nvidia.libraries import family_of, product_of
+from ortdoctor.workflows.standing import _other_copies
 from tests.support.command import ortdoctor
-from tests.support.targets import library_name, write, write_cuda, write_cudnn
+from tests.support.targets import library_name, machine, write, write_cuda, write_cudnn
 
 
 def lose_a_part(folder, windows):
@@ -58,3 +62,18 @@ def test_check_marks_a_cudnn_that_has_lost_a_part(linux, tmp_path, monkeypatch):
     assert "lib (cuDNN 9)" in shown()
     lose_a_part(folder, windows=False)
     assert "lib (cuDNN 9; incomplete or damaged: cuDNN 9)" in shown()
+
+
+def test_the_window_marks_another_copy_that_has_lost_a_part(linux, tmp_path, monkeypatch):
+    folder = tmp_path.resolve() / "cudnn" / "lib"
+    write_cudnn(folder, windows=False)
+    monkeypatch.setenv("CUDNN_PATH", str(folder.parent))
+
+    def shown():
+        copies = _other_copies(SimpleNamespace(survey=machine()))
+        (row,) = libraries_of_pack([tmp_path / "pack" / "libcudnn.so.9"], (), copies)["cudnn"]
+        return [copy.result for copy in row.below if copy.place == str(folder)]
+
+    assert shown() == ["Not used"]
+    lose_a_part(folder, windows=False)
+    assert shown() == ["Incomplete or damaged"]

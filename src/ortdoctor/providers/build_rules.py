@@ -170,10 +170,6 @@ class BuildRules:
         """Whether the provider is given the process's copy of this library, which a helper must then preload."""
         return self.part in name.lower() and "onnxruntime" not in name.lower()
 
-    def needed_major(self, target: Target) -> int | None:
-        """The major version of its libraries that the driver has to support."""
-        return None
-
     def ran_on_software(self, survey: Survey) -> bool:
         """Whether a pass on this computer can only have been on a software adapter."""
         return False

@@ -26,7 +26,7 @@ class ShownPack:
     proof: ProofRecord | None  # If it still tells how the pack does.
     device: str | None
     faults: tuple[Finding, ...]
-    other_copies: tuple[Path, ...]  # Libraries of the same makers elsewhere on this computer.
+    other_copies: tuple[tuple[Path, bool], ...]  # The same makers' libraries elsewhere, and whether each is usable.
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,10 @@ def _keeps_the_gpu_out(finding: Finding) -> bool:
     return of_the_machine and finding.severity is Severity.WARNING
 
 
-def _other_copies(context: Context) -> tuple[Path, ...]:
-    folders = (folder for rules in REPORT_RULES for folder in rules.installations(context.survey).items())
-    return tuple(folder / name for folder, names in folders for name in names)
+def _other_copies(context: Context) -> tuple[tuple[Path, bool], ...]:
+    copies: list[tuple[Path, bool]] = []
+    for rules in REPORT_RULES:
+        for folder, names in rules.installations(context.survey).items():
+            unusable = rules.unusable(folder, names)
+            copies += [(folder / name, name not in unusable) for name in names]
+    return tuple(copies)

@@ -69,12 +69,12 @@ def chain_of_pack(
     faults: Sequence[Finding] = (),
     *,
     gpu: str | None = None,
-    other_copies: Iterable[Path] = (),
+    other_copies: Iterable[tuple[Path, bool]] = (),
 ) -> tuple[ChainLink, ...]:
     """`recipe` and `libraries` are an install's, and without them it is the computer's chain alone.
 
     `proof` is one that still holds, and `gpu` the name of its device. Each of the `faults` turns its link red, whatever
-    its severity. `other_copies` are library files elsewhere on this computer.
+    its severity. `other_copies` are library files elsewhere on this computer, each with whether it is usable.
     """
     if recipe is None:
         return _Chain(survey, faults=faults).links()

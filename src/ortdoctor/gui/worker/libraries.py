@@ -28,14 +28,14 @@ def _real(path: str | Path) -> str:
 
 
 def libraries_of_pack(
-    own: Sequence[Path], loaded_paths: Sequence[str], other_copies: Iterable[Path]
+    own: Sequence[Path], loaded_paths: Sequence[str], other_copies: Iterable[tuple[Path, bool]]
 ) -> dict[str, list[LibraryRow]]:
     """The pack's, and what the proof's process really had loaded. Under each are the other copies on this computer."""
     loaded, others = {_real(path): Path(path) for path in loaded_paths}, list(other_copies)
     rows = defaultdict(list)
     for real, path in (loaded | {_real(path): path for path in own}).items():
         copies = (
-            LibraryRow.copy(str(copy.parent)) for copy in others if copy.name == path.name and _real(copy) != real
+            _other_copy(copy, usable) for copy, usable in others if copy.name == path.name and _real(copy) != real
         )
         if not os.path.exists(path):
             state = Tone.BAD, "Missing"
@@ -44,6 +44,11 @@ def libraries_of_pack(
         row = LibraryRow(path.name, *state, str(path.parent), tuple(copies), loaded=real in loaded)
         rows[component_of(path.name)].append(row)
     return rows
+
+
+def _other_copy(path: Path, usable: bool) -> LibraryRow:
+    row = LibraryRow.copy(str(path.parent))
+    return row if usable else row._replace(result="Incomplete or damaged", state=Tone.WARNING)
 
 
 def libraries_of_target(target: Target, loaded_paths: Sequence[str]) -> dict[str, list[LibraryRow]]:

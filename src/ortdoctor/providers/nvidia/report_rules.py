@@ -44,10 +44,13 @@ class NvidiaReportRules:
         found = find_library_folders(system, child_environment(), folders.home()) if system else ()
         return {folder.path: sorted(folder.names) for folder in found}
 
+    def unusable(self, folder: Path, libraries: Iterable[str]) -> list[str]:
+        return unusable_in(folder, libraries, this_platform())
+
     def installation_line(self, folder: Path, libraries: Iterable[str]) -> tuple[str, str]:
         names = list(libraries)
         contents = _products(names)
-        if unusable := unusable_in(folder, names, this_platform()):
+        if unusable := self.unusable(folder, names):
             contents += f"; incomplete or damaged: {_products(unusable)}"
         return "CUDA folder", f"{folder} ({contents})"
 
