@@ -8,6 +8,7 @@ import os
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_float, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any
 
+from . import reporting
 from .channel import Channel
 from .installed import CPU_PROVIDER
 from .loader import ProviderUnavailable
@@ -93,12 +94,7 @@ class _Api:
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:
-    try:
-        _prove(request, channel)
-    except (OSError, AttributeError, OrtError, ProviderUnavailable) as failure:
-        channel.send("loaded", paths=linker.loaded_libraries())
-        dropped = isinstance(failure, ProviderUnavailable)
-        channel.send("failed", error=f"{type(failure).__name__}: {failure}", unavailable=dropped)
+    reporting.report_outcome(_prove, request, channel)
 
 
 def _prove(request: dict[str, Any], channel: Channel) -> None:
@@ -135,7 +131,9 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
         probe = json.load(file)
     results = [_run(api, session, probe, case["input"]) for case in probe["cases"]]
     api.get("SessionEndProfiling", session, api.get("GetAllocatorWithDefaultOptions"))
-    placed = _profiled_providers(request["scratch"])
+    profiles = [os.path.join(request["scratch"], name) for name in os.listdir(request["scratch"])]
+    events = [event for path in profiles for event in reporting.read_profile(path)]
+    placed = {taker for _, _, taker in reporting.profiled_placement(events)}
     if placed != {provider}:
         raise OrtError(
             f"ORT ran the probe on {', '.join(sorted(placed)) or 'an unknown provider'}, not on {provider} alone"
@@ -152,11 +150,3 @@ def _run(api: _Api, session: c_void_p, probe: dict[str, Any], values: list[float
     output = api.get("Run", session, None, byref(input_name), byref(feed), one, byref(output_name), one)
     count = api.get("GetTensorShapeElementCount", api.get("GetTensorTypeAndShape", output)).value or 0
     return list(ctypes.cast(api.get("GetTensorMutableData", output), POINTER(c_float))[:count])
-
-
-def _profiled_providers(folder: str) -> set[str]:
-    placed: set[str] = set()
-    for name in os.listdir(folder):
-        with open(os.path.join(folder, name), "rb") as file:
-            placed.update(event["args"]["provider"] for event in json.load(file) if "provider" in event.get("args", {}))
-    return placed

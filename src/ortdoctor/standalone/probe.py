@@ -12,6 +12,7 @@ from . import loader, reporting
 from .channel import Channel
 from .installed import CPU_PROVIDER, InstalledPack
 from .platforms import linker
+from .releases import feature_release
 from .sessions import error_text
 
 _FIRST_WITH_FALLBACK_SWITCH = (1, 16)
@@ -50,7 +51,7 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
 
     channel.send("stage", name="session")
     options = ort.SessionOptions()
-    has_switch = tuple(int(part) for part in ort.__version__.split(".")[:2]) >= _FIRST_WITH_FALLBACK_SWITCH
+    has_switch = feature_release(ort.__version__) >= _FIRST_WITH_FALLBACK_SWITCH
     if has_switch and provider != CPU_PROVIDER:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     # A provider can be listed first and take no node. Where the switch forbids that, a profile is not worth its file.
