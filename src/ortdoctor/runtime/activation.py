@@ -35,30 +35,20 @@ class _Finder(PackFinder):
 
         return newer_pack(self.pack.provider, self.pack.abi, version)
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
-        spec = super().find_spec(name, path, target)
-        if spec is None:
-            return None
-        execute = spec.loader.exec_module
+    def import_runtime(self, module: Any, execute: Any) -> None:
+        from ortdoctor.runtime.option_calls import watch
 
-        def exec_module(module: Any) -> None:
-            from ortdoctor.runtime.option_calls import watch
+        try:
+            super().import_runtime(module, execute)
+        except PackImportError:
+            raise
+        except (ImportError, SyntaxError, OSError) as failure:
+            from ortdoctor.actions import Action, Command
 
-            try:
-                execute(module)
-            except PackImportError:
-                raise
-            except (ImportError, SyntaxError, OSError) as failure:
-                from ortdoctor.actions import Action, Command
-
-                advice = Action(Command.VALIDATE).sentence(follows=False)
-                advice = APP_SETUP if getattr(sys, "frozen", False) else advice
-                reason = f"The {self.pack.id} pack could not be imported ({failure}). {advice}"
-                raise ImportError(reason, name=name) from failure
-            watch(module)
-
-        spec.loader.exec_module = exec_module
-        return spec
+            advice = APP_SETUP if getattr(sys, "frozen", False) else Action(Command.VALIDATE).sentence(follows=False)
+            reason = f"The {self.pack.id} pack could not be imported ({failure}). {advice}"
+            raise ImportError(reason, name="onnxruntime") from failure
+        watch(module)
 
 
 def _finder() -> _Finder | None:

@@ -39,9 +39,6 @@ class PackFinder:
         self.pack = pack
         self._explained = False
 
-    def before_import(self) -> None:
-        pass
-
     def newer_pack(self, version: str) -> str | None:
         """The id of a pack that has this release of ORT and suits this computer."""
         from .releases import ask_for_newer_pack
@@ -73,23 +70,25 @@ class PackFinder:
         if spec is None or spec.loader is None:
             raise PackImportError(_why_no_package(self.pack))
         execute = spec.loader.exec_module
-
-        def exec_module(module: Any) -> None:
-            try:
-                self.before_import()
-                loader.load_libraries(self.pack)
-            except OSError as failure:
-                reason = f"The {self.pack.id} pack's libraries could not be loaded ({failure}). {setup_advice()}"
-                raise PackImportError(reason) from failure
-            warning = calls_for(self.pack.provider, self.pack).warning(self.pack)
-            if warning:
-                _say(f"{warning} {setup_advice('--python', sys.executable)}")
-            execute(module)
-            loader.prepare(module, self.pack)
-            _watch_sessions(module, self)
-
-        spec.loader.exec_module = exec_module
+        spec.loader.exec_module = lambda module: self.import_runtime(module, execute)
         return spec
+
+    def load_libraries(self) -> None:
+        loader.load_libraries(self.pack)
+
+    def import_runtime(self, module: Any, execute: Any) -> None:
+        """`execute` is Python's own way to run the module's code."""
+        try:
+            self.load_libraries()
+        except OSError as failure:
+            reason = f"The {self.pack.id} pack's libraries could not be loaded ({failure}). {setup_advice()}"
+            raise PackImportError(reason) from failure
+        warning = calls_for(self.pack.provider, self.pack).warning(self.pack)
+        if warning:
+            _say(f"{warning} {setup_advice('--python', sys.executable)}")
+        execute(module)
+        loader.prepare(module, self.pack)
+        _watch_sessions(module, self)
 
 
 def _why_no_package(pack: InstalledPack) -> str:
@@ -116,9 +115,10 @@ class _Excuse:
 class _LateFinder(PackFinder):
     """Keeps the pack off `sys.path` until it is wanted, or pip would take its packages for the environment's own."""
 
-    def before_import(self) -> None:
+    def load_libraries(self) -> None:
         if self.pack.site not in sys.path:
             loader.enter(self.pack)
+        super().load_libraries()
 
 
 class _SpareNumpy:
