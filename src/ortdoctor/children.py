@@ -28,6 +28,7 @@ HOOK_FOLDER = STANDALONE / "hook"
 FROZEN_HELPER_FLAG = "--ortdoctor-helper"
 _OUTPUT_KEPT = 256 * 1024
 _OUTPUT_TRACED = 8000
+_DRAIN_SLICE = 60_000  # Milliseconds.
 _QT_FOLDERS = ("pyside6", "shiboken6")
 
 HelperEvent = dict[str, Any]
@@ -72,10 +73,10 @@ def helper_command(name: str, python: Path | None = None, bare: bool = True) -> 
     return [str(python or sys.executable), *flags, str(STANDALONE / "__main__.py"), name]
 
 
-def start(command: Sequence[str], environment: Mapping[str, str], cwd: Path | None = None) -> subprocess.Popen[bytes]:
+def start(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
     """Start a child with three pipes and no console, out of reach of the terminal's Ctrl+C."""
     pipe = subprocess.PIPE
-    return launching.start_helper(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, cwd=cwd)
+    return launching.start_helper(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
 
 
 def end_tree(process: subprocess.Popen[bytes]) -> None:
@@ -107,14 +108,13 @@ def run_helper(
     python: Path | None = None,
     bare: bool = True,
     environment: Mapping[str, str] | None = None,
-    cwd: Path | None = None,
     progress: Progress | None = None,
     on_event: Callable[[HelperEvent], None] | None = None,
 ) -> HelperRun:
     """Run `main(request, channel)` of `standalone/<name>.py` to its end. Raises OSError if `python` cannot start."""
     progress = progress or Progress()
     log.debug("helper %s starts under %s with %.2000s", name, python or sys.executable, request)
-    process = start(helper_command(name, python, bare), environment or child_environment(), cwd)
+    process = start(helper_command(name, python, bare), environment or child_environment())
     assert process.stdin and process.stdout and process.stderr
     arrived: queue.SimpleQueue[HelperEvent | None] = queue.SimpleQueue()
     output = bytearray()
@@ -128,7 +128,7 @@ def run_helper(
         for reader in readers:
             reader.start()
         with suppress(OSError), process.stdin:  # A child that died at once is reported by its status.
-            process.stdin.write(json.dumps({"request": request, "die_with_thread": True}).encode() + b"\n")
+            process.stdin.write(json.dumps(dict(request)).encode() + b"\n")
         deadline, closed = time.monotonic() + timeout, False
         while status is None and time.monotonic() < deadline:
             progress.check()
@@ -166,9 +166,18 @@ def _read_events(pipe: IO[bytes], arrived: queue.SimpleQueue[HelperEvent | None]
     arrived.put(None)
 
 
-def keep_output(pipe: IO[bytes], output: bytearray) -> None:
+def keep_output(
+    pipe: IO[bytes], output: bytearray, most: int = _OUTPUT_KEPT, echo: Callable[[bytes], None] | None = None
+) -> None:
     """Drain a pipe into `output`, keeping its end."""
     with pipe:
-        while chunk := os.read(pipe.fileno(), 65536):
+        readable = launching.before_read(pipe.fileno())
+        while not pipe.closed:  # A cooperative thread lives on in a forked copy, which closes the pipe.
+            if not readable(_DRAIN_SLICE):
+                continue
+            if pipe.closed or not (chunk := os.read(pipe.fileno(), 65536)):
+                return
             output += chunk
-            del output[:-_OUTPUT_KEPT]
+            del output[:-most]
+            if echo:
+                echo(chunk)

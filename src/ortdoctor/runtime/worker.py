@@ -10,7 +10,7 @@ import threading
 import time
 import weakref
 from contextlib import ExitStack, suppress
-from typing import IO, Any
+from typing import Any
 
 import numpy
 
@@ -26,7 +26,6 @@ _SLICE = 100  # Milliseconds between looks at the clock, the process and `termin
 _LONGEST_STEP = 0.5  # Seconds. Where more lie between two looks, this process was paused or the computer asleep.
 _START_LIMIT = 60.0  # For Python and NumPy alone. The caller's limit is for ORT.
 _PARTING = 2.0
-_DRAIN_SLICE = 60_000
 _OUTPUT_KEPT = 64 * 1024
 _ANSWER = (MARK + '{"event": "at"').encode()
 
@@ -78,7 +77,7 @@ class Worker:
         Nothing inside the worker could do this: a driver that hangs while a session is made holds Python's lock.
         """
         started, failures = threading.Event(), []
-        echo = 0 <= self.job.options.attributes.get("log_severity_level", -1) <= 2
+        verbose = 0 <= self.job.options.attributes.get("log_severity_level", -1) <= 2
 
         def keep() -> None:
             try:
@@ -92,7 +91,7 @@ class Worker:
             assert process.stderr
             if not self.usable:  # Given up while it was being started.
                 process.kill()
-            _drain(process.stderr, self._output, echo)
+            children.keep_output(process.stderr, self._output, _OUTPUT_KEPT, _echo if verbose else None)
 
         self._keeper = threading.Thread(target=keep, name="ortdoctor-worker", daemon=True)
         self._keeper.start()
@@ -107,7 +106,7 @@ class Worker:
         if self._own_reader is not None:
             self._held.callback(os.close, self._own_reader)
         request = {"pack": self.job.pack.to_request(), "bell": bell}
-        self._send(json.dumps({"request": request, "die_with_thread": True}).encode() + b"\n")
+        self._send(json.dumps(request).encode() + b"\n")
 
     def _ask(self, verb: str, head: Any, values: Any, limit: float | None, options: Any = None) -> tuple[Any, Any]:
         assert self._mailbox
@@ -252,19 +251,10 @@ def _text(output: bytes) -> str:
     return children.decode_output(output.replace(wire.END_OF_LOG.strip(), b"").replace(wire.OWN_ERROR.strip(), b""))
 
 
-def _drain(pipe: IO[bytes], output: bytearray, echo: bool) -> None:
-    with pipe:
-        readable = launching.before_read(pipe.fileno())
-        while not pipe.closed:  # A cooperative thread lives on in a forked copy, which closes the pipe.
-            if not readable(_DRAIN_SLICE):
-                continue
-            if pipe.closed or not (chunk := os.read(pipe.fileno(), 65536)):
-                return
-            output += chunk
-            del output[:-_OUTPUT_KEPT]
-            if echo and sys.stderr:
-                with suppress(OSError, ValueError):
-                    sys.stderr.write(_text(chunk))
+def _echo(chunk: bytes) -> None:
+    if sys.stderr:
+        with suppress(OSError, ValueError):
+            sys.stderr.write(_text(chunk))
 
 
 def _disown_all() -> None:

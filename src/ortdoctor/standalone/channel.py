@@ -39,13 +39,11 @@ def serve(name: str) -> None:
     line = sys.stdin.buffer.readline()
     if not line:
         os._exit(1)
-    message = json.loads(line)
-    if message["die_with_thread"]:
-        this_process.die_with_parent()
+    this_process.die_with_parent()
     channel.send("started")  # Fails, and so ends us, if the supervisor died before the line above.
     status = 0
     try:
-        importlib.import_module("." + name, __package__).main(message["request"], channel)
+        importlib.import_module("." + name, __package__).main(json.loads(line), channel)
     except BaseException:  # noqa: BLE001 - the process boundary
         sys.excepthook(*sys.exc_info())
         status = 1
