@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ortdoctor.binaries.library import BadBinary, Format, read_library, search_sections
-from ortdoctor.binaries.symbols import find_exports
+from ortdoctor.binaries.library import BadBinary, Format, find_in_sections, read_library
+from ortdoctor.binaries.symbols import find_exports, search_constants
 from ortdoctor.providers.nvidia.fatbin import read_gpu_code
 from ortdoctor.providers.nvidia.libraries import parse_library_name
 from tests.support import environments
@@ -58,8 +58,8 @@ def test_real_files_read_as_binutils_reads_them():
 
 def test_a_search_finds_text_that_spans_two_reads(tmp_path):
     library = read_library(write_elf(tmp_path / "libx.so", text=b"." * (2**20 - 3) + b"needle-42\0"))
-    assert search_sections(library, [".rodata"], re.compile(rb"needle-(\d+)"))[1] == b"42"
-    assert search_sections(library, [".dynstr"], re.compile(b"needle")) is None
+    assert search_constants(library, rb"needle-(\d+)")[1] == b"42"
+    assert not list(find_in_sections(library, [".dynstr"], re.compile(b"needle")))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from ortdoctor.binaries.elf import read_elf
 from ortdoctor.binaries.headers import BadBinary, Format, Library, Reader, reading
 from ortdoctor.binaries.pe import read_pe
 
-__all__ = ["FOR_MACOS", "BadBinary", "Format", "Library", "find_in_sections", "read_library", "search_sections"]
+__all__ = ["FOR_MACOS", "BadBinary", "Format", "Library", "find_in_sections", "read_library"]
 
 FOR_MACOS = "is a macOS library"
 _LOOKALIKES = (
@@ -48,7 +48,3 @@ def find_in_sections(library: Library, names: Iterable[str], pattern: re.Pattern
             for offset in range(section.offset, end, _CHUNK):
                 matches = pattern.finditer(reader.peek(offset, min(_CHUNK + _OVERLAP, end - offset)))
                 yield from (match for match in matches if match.start() < _CHUNK)
-
-
-def search_sections(library: Library, names: Iterable[str], pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
-    return next(find_in_sections(library, names, pattern), None)

@@ -7,7 +7,7 @@ import struct
 from contextlib import suppress
 
 from ortdoctor.binaries.headers import Format, Library, Reader, reading
-from ortdoctor.binaries.library import BadBinary, search_sections
+from ortdoctor.binaries.library import BadBinary, find_in_sections
 
 CONSTANTS = (".rodata", ".rdata")
 _MOST_NAMES = 1 << 16
@@ -62,5 +62,5 @@ def exports(library: Library | None, pattern: str) -> dict[str, bytes]:
 
 def search_constants(library: Library | None, pattern: bytes) -> re.Match[bytes] | None:
     with suppress(BadBinary, OSError):
-        return search_sections(library, CONSTANTS, re.compile(pattern)) if library else None
+        return next(find_in_sections(library, CONSTANTS, re.compile(pattern)), None) if library else None
     return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import hashlib
 import os
 import posixpath
 import re
@@ -134,10 +135,8 @@ def file_fault(path: str, record: FileRecord, deep: bool) -> str | None:
             return f"has {status.st_size:,} bytes instead of {record.size:,}"
         if not deep and status.st_mtime == STAMP:
             return None
-        digest = xxhash.xxh3_128()
         with open(path, "rb", buffering=0) as file:
-            while chunk := file.read(2**20):
-                digest.update(chunk)
+            digest = hashlib.file_digest(file, xxhash.xxh3_128)
         return None if digest.hexdigest() == record.digest else "has been changed"
     except (FileNotFoundError, NotADirectoryError):
         return "is missing"

@@ -26,10 +26,6 @@ def crash_status(last_words: bytes) -> int:
     return -SIGNAL_NUMBERS[_CRASHES[said[1]]] if said and said[1] in _CRASHES else 0
 
 
-def is_own_doing(status: int) -> bool:
-    return status != 0 and not launching.ended_from_outside(status)
-
-
 def was_paused(pid: int) -> bool:
     """Whether a signal or a debugger holds this child, or has let it go again."""
     import psutil

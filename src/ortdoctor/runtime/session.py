@@ -12,7 +12,6 @@ from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, Self
 
-from ortdoctor import folders
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.runtime import activation, options
@@ -21,7 +20,7 @@ from ortdoctor.runtime.frozen import stop_if_helper
 from ortdoctor.runtime.lookup import find_pack
 from ortdoctor.runtime.model_source import ModelSource
 from ortdoctor.runtime.signature import ModelMetadata, NodeArg
-from ortdoctor.runtime.supervisor import Policy, Supervisor
+from ortdoctor.runtime.supervisor import Supervisor
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack, mark_in_use
 from ortdoctor.standalone.sessions import error_text
 
@@ -80,8 +79,7 @@ class Session:
         load_limit = main.load_limit and max(main.load_limit * _CPU_PATIENCE, cpu_timeout or 0, _CPU_LOAD_LIMIT)
         spare = Job(model, cpu, CPU_PROVIDER, options.for_fallback(settings), {}, None, load_limit, run_limit)
 
-        policy = Policy(folders.home(), isolate, retry_after)
-        self._supervisor = Supervisor(main, spare, policy, fallback)
+        self._supervisor = Supervisor(main, spare, isolated=isolate, retry_after=retry_after, may_fall_back=fallback)
         self._finalizer = weakref.finalize(self, _close, self._supervisor, _hold(chosen, cpu))
         try:
             self._supervisor.open(excuse)

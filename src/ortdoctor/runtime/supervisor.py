@@ -7,10 +7,10 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
+from ortdoctor import folders
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.runtime import faults
@@ -27,13 +27,6 @@ _CLOSING_PATIENCE = 3.0
 _LEAVE_THE_PROCESS_WHOLE = (Cause.OUT_OF_MEMORY, Cause.DEVICE_BUSY)
 
 _supervisors: weakref.WeakSet[Supervisor] = weakref.WeakSet()
-
-
-@dataclass(frozen=True)
-class Policy:
-    home: Path
-    isolated: bool
-    retry_after: float | None
 
 
 class _Place:
@@ -86,9 +79,12 @@ class Supervisor:
     signature: Signature
     description: dict[str, Any]  # Of the engine that answered last.
 
-    def __init__(self, main: Job, spare: Job, policy: Policy, may_fall_back: bool) -> None:
-        make = Worker if policy.isolated else InProcess
-        self._main, self._spare, self._policy = _Place(main, make), _Place(spare, make), policy
+    def __init__(
+        self, main: Job, spare: Job, *, isolated: bool, retry_after: float | None, may_fall_back: bool
+    ) -> None:
+        make = Worker if isolated else InProcess
+        self._main, self._spare = _Place(main, make), _Place(spare, make)
+        self._home, self._isolated, self._retry_after = folders.home(), isolated, retry_after
         self.may_fall_back = may_fall_back
         self.fallback: Finding | None = None
         self.notices: list[Finding] = []
@@ -104,7 +100,7 @@ class Supervisor:
     def open(self, excuse: Finding | None = None) -> None:
         """With an `excuse`, or a fault on record, the pack's provider is not tried."""
         if excuse is None and self._main.job.provider != CPU_PROVIDER:
-            excuse = faults.recorded_fault(self._policy.home, self._main.job)
+            excuse = faults.recorded_fault(self._home, self._main.job)
         if excuse and not self.may_fall_back:
             raise FindingError(excuse)
         self._on_spare = excuse is not None
@@ -212,13 +208,13 @@ class Supervisor:
         self.notices.append(finding)
 
     def _record(self, verdict: Judgement, failure: Failure) -> None:
-        home = self._policy.home
+        home = self._home
         if verdict.to_record and not faults.record_fault(home, self._main.job, verdict.to_record, failure.stage):
             _log.info("The fault could not be recorded in %s, so the next start will try the GPU again.", home)
 
     def _plan_return(self, verdict: Judgement) -> None:
-        first, now, self._return_at = self._policy.retry_after, time.monotonic(), None
-        hopeful = not verdict.lasting and (self._policy.isolated or verdict.finding.cause in _LEAVE_THE_PROCESS_WHOLE)
+        first, now, self._return_at = self._retry_after, time.monotonic(), None
+        hopeful = not verdict.lasting and (self._isolated or verdict.finding.cause in _LEAVE_THE_PROCESS_WHOLE)
         if first is not None and hopeful and self._main.job.provider != CPU_PROVIDER:
             if self.fallback is None and now - self._returned_at > first * 2**_MOST_DOUBLINGS:
                 self._doublings = 0
@@ -277,11 +273,10 @@ class Supervisor:
     def _release(self) -> None:
         deadline = time.monotonic() + _CLOSING_PATIENCE
         comeback, self._comeback, self.settled = self._comeback, None, None
-        while comeback not in (None, threading.current_thread()) and time.monotonic() < deadline:
-            assert comeback
-            self._main.interrupt()
-            comeback.join(0.02)
-            comeback = comeback if comeback.is_alive() else None
+        if comeback and comeback is not threading.current_thread():
+            while comeback.is_alive() and time.monotonic() < deadline:
+                self._main.interrupt()
+                comeback.join(0.02)
         self._main.close()
         self._spare.close()
 

@@ -192,7 +192,7 @@ class Worker:
             return Failure("start", otherwise)
         self._keeper.join(_PARTING)
         incidental = idle or self._request_is_unread() or wire.OWN_ERROR.strip() in self._output
-        incidental = incidental or not endings.is_own_doing(status)
+        incidental = incidental or status == 0 or launching.ended_from_outside(status)
         return Failure(self._stage, output=self._said(), status=status, incidental=incidental)
 
     def _request_is_unread(self) -> bool:

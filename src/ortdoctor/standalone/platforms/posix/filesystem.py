@@ -100,10 +100,6 @@ def open_promptly(path: str, flags: int, patience: float) -> int:
     return descriptor
 
 
-def is_marked_executable(path: Path | str) -> bool:
-    return os.access(path, os.X_OK)
-
-
 def forbids_libraries(path: Path) -> bool:
     """Whether it lies on a mount with the option noexec."""
     with suppress(OSError):

@@ -103,10 +103,6 @@ def open_promptly(path: str, flags: int, patience: float) -> int:
     return os.open(path, flags)
 
 
-def is_marked_executable(path: Path | str) -> bool:
-    return False
-
-
 def forbids_libraries(path: Path) -> bool:
     return False
 
