@@ -83,11 +83,9 @@ class Reader:
             raise self.bad(f"is cut short: it has {self.size:,} bytes, and its headers describe at least {end:,}")
 
     def peek(self, offset: int, count: int) -> bytes:
-        """Up to `count` bytes."""
+        """Up to `count` bytes. Headers lie close together, so the last block that was read is kept."""
         start = offset - self._block_at
-        if start < 0 or start + count > len(
-            self._block
-        ):  # Headers lie close together, and a read costs more than this.
+        if start < 0 or start + count > len(self._block):
             self._block_at, start = self._file.seek(min(offset, self.size)), 0
             self._block = self._file.read(max(count, _BLOCK))
         return self._block[start : start + count]

@@ -56,7 +56,8 @@ class Index:
         else:
             named = index_url or settings.index_url
             addresses = [named] if named else read_uv_indexes(PYPI_SIMPLE_ENDPOINT, prefix=prefix)
-            addresses += () if settings.no_index else settings.extra_index_urls
+            if not settings.no_index:
+                addresses += settings.extra_index_urls
         self._indexes = [Location.parse(address) for address in addresses]
         log.debug("%s: %s", "find-links" if self._flat else "indexes", " ".join(map(repr, self._indexes)))
         self._pages: dict[tuple[Location, str], list[IndexLink]] = {}

@@ -47,7 +47,8 @@ def read_pip_settings(environment: Mapping[str, str] = os.environ, *, prefix: Pa
             # The parser's own message quotes the line, which may hold a password.
             raise InputError(f"pip's configuration file {path} is not a valid INI file.") from None
         for name, values in sections.items():
-            values |= _normalised(dict(parser.items(name))) if parser.has_section(name) else {}
+            if parser.has_section(name):
+                values |= _normalised(dict(parser.items(name)))
     variables = {name[4:]: value for name, value in environment.items() if name.startswith("PIP_")}
     found = sections["global"] | sections["install"] | _normalised(variables)
     try:

@@ -94,8 +94,11 @@ class Downloader:
             except Hiccup as hiccup:
                 download.partial.pieced = True
                 arrived = self._arrived()
-                failures, since = (0, time.monotonic()) if arrived > seen else (failures + 1, since)
-                seen, silent = arrived, hiccup.retry_after is None and time.monotonic() - since > _LONGEST_SILENCE
+                if arrived > seen:
+                    failures, seen, since = 0, arrived, time.monotonic()
+                else:
+                    failures += 1
+                silent = hiccup.retry_after is None and time.monotonic() - since > _LONGEST_SILENCE
                 pauses = _PAUSES_LATER if arrived > self._at_start else _PAUSES_AT_FIRST
                 name, reason = download.archive.filename, "; ".join(hiccup.final.finding.evidence)
                 log.debug("%s, segment %d, failed (%d times with no gain): %s", name, segment, failures, reason)

@@ -12,8 +12,9 @@ def _is_store_python() -> bool:
 
 
 def python_machine() -> str:
-    built_by = sys.version.lower()  # Under emulation the system would name the processor.
-    return "arm64" if "arm64" in built_by else "amd64" if sys.maxsize > 2**32 else "win32"
+    if "arm64" in sys.version.lower():  # Under emulation the system would name the processor.
+        return "arm64"
+    return "amd64" if sys.maxsize > 2**32 else "win32"
 
 
 def data_folder(name: str) -> str | None:
