@@ -30,6 +30,7 @@ given = [numpy.arange(size, dtype="f")[::-1] for size in (3, 5_000_000, 0, 3, 3)
 kept = [session.run(None, {"x": x})[0] for x in given]
 (worker,) = workers()
 _winapi.TerminateProcess(worker, 0xC0000005)
+_winapi.WaitForSingleObject(worker, 60_000)  # It is to be dead before the next request.
 kept += [session.run(None, {"x": x})[0] for x in given]
 assert all(numpy.array_equal(*pair) for pair in zip(kept, given * 2))
 print(session.provider, session.fallback.summary)
@@ -54,8 +55,8 @@ assert folders.home() == platformdirs.user_data_path("ortdoctor", appauthor=Fals
     result = windows_cpu.python(WORKERS + code, tmp_path / "echo é.onnx", tmp_path / "endless.onnx")
     assert result.status == 0, result.err
     assert result.out.splitlines() == [
-        "CPUExecutionProvider The worker process ended with 0xC0000005 (an invalid memory access) "
-        "while running the model.",
+        "CPUExecutionProvider The worker process ended with 0xC0000005 (an invalid memory access). "
+        "Nothing shows a fault of the GPU or the model.",
         "The input 'x' must be float32 (tensor(float)), and was given float64.",
         "hang []",
         "cpu 4",

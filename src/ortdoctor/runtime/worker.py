@@ -134,6 +134,9 @@ class Worker:
         return head, values
 
     def _send(self, data: bytes) -> None:
+        # A dead worker's pipe may still take a request. With no reader of our own, nothing would show that later.
+        if self._own_reader is None and self._process and self._process.poll() is not None:
+            raise self._death(idle=True)
         try:
             os.write(self._requests, data)
         except OSError:
