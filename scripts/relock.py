@@ -115,7 +115,7 @@ class Relocker:
         return {"size": remote.size, "sha256": link.sha256, "members": members, "gpu_code": {}}
 
     def inspect(self, link: IndexLink, whole: bool) -> dict[str, Any]:
-        if whole or not link.sha256:
+        if whole or not link.sha256 or link.location.local_path:
             facts = self._remembered(
                 f"contents-{link.filename}", lambda: self._open_whole(link.location, link.filename)
             )

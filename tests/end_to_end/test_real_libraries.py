@@ -14,13 +14,13 @@ from ortdoctor.binaries.library import find_in_sections, read_library
 from ortdoctor.download.sources import Source
 from ortdoctor.facts.pack import ArchivePart
 from ortdoctor.facts.recipe import Recipe
-from ortdoctor.facts.target import version_numbers
 from ortdoctor.packs import tree
 from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.packs.store import Store
 from ortdoctor.platforms import System
 from ortdoctor.progress import Progress
 from ortdoctor.providers.nvidia.libraries import parse_library_name
+from ortdoctor.versions import version_numbers
 from tests.fix import miniatures
 from tests.support import environments, nvidia, real, targets
 from tests.support.command import ortdoctor

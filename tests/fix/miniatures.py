@@ -13,10 +13,10 @@ from pathlib import Path
 import tomli_w
 
 from ortdoctor.download.wheel_sources import project_of, version_of
-from ortdoctor.facts.target import version_numbers
 from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.platforms import System
 from ortdoctor.proof.prover import probe_files
+from ortdoctor.versions import version_numbers
 from tests.support import targets, toys
 from tests.support.binaries import fatbin
 from tests.support.targets import library_name, write

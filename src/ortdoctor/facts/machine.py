@@ -90,10 +90,6 @@ class Survey:
     npus: tuple[Device, ...] = ()
 
     @property
-    def glibc(self) -> tuple[int, int] | None:
-        return self.platform.glibc
-
-    @property
     def cuda_gpus(self) -> tuple[Device, ...]:
         return tuple(gpu for gpu in self.gpus if gpu.cuda_index is not None)
 

@@ -24,12 +24,6 @@ Version = tuple[int, ...]
 _Facts = TypeVar("_Facts")
 
 
-def version_numbers(text: str) -> Version:
-    """The leading numbers of a version: (2, 5, 1) for "2.5.1+cu124"."""
-    match = re.match(r"\d{1,9}(?:\.\d{1,9})*", text, re.ASCII)
-    return tuple(map(int, match[0].split("."))) if match else ()
-
-
 class TargetKind(StrEnum):
     VENV = "venv"
     CONDA = "conda"

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from ortdoctor.download.wheel_sources import project_of
 from ortdoctor.facts.pack import Archive, ArchivePart
 from ortdoctor.facts.requirements import contains
-from ortdoctor.facts.target import Distribution, LoadPurpose, version_numbers
+from ortdoctor.facts.target import Distribution, LoadPurpose
 from ortdoctor.fix.plan import FixWork
 from ortdoctor.fix.runtimes import CPU_PROJECT, Releases, rules_for
 from ortdoctor.providers import PROVIDERS, provider_named
 from ortdoctor.providers.fix_rules import FixCase, Runtime, Supply
+from ortdoctor.versions import version_numbers
 
 # Plans within this share of the cheapest count as equal, and the one nearest to the user's release is taken.
 _EQUAL_COST = 1.1

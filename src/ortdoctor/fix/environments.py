@@ -17,7 +17,7 @@ from ortdoctor.download.sources import Source
 from ortdoctor.download.wheel_sources import WheelSources, project_of, version_of
 from ortdoctor.facts.pack import Archive, ArchivePart
 from ortdoctor.facts.requirements import Pins, contains, requirements
-from ortdoctor.facts.target import Distribution, Interpreter, Target, version_numbers
+from ortdoctor.facts.target import Distribution, Interpreter, Target
 from ortdoctor.findings import Cause, Finding, warning
 from ortdoctor.fix import locations
 from ortdoctor.fix.hook import PACKAGE, stage_hook
@@ -26,6 +26,7 @@ from ortdoctor.fix.plan import FixWork
 from ortdoctor.fix.staging import StagingArea
 from ortdoctor.fix.undoing import displaced_note
 from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.versions import version_numbers
 
 _MOST_RELEASES_TRIED = 8
 _UNREADABLE: tuple[type[Exception], ...] = (*DAMAGE, BadArchive, InvalidSpecifier)

@@ -16,7 +16,7 @@ from ortdoctor.download.wheel_sources import WheelSources, project_of, version_o
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import Archive
 from ortdoctor.facts.requirements import Pins
-from ortdoctor.facts.target import Interpreter, OrtBuild, Target, TargetKind, version_numbers
+from ortdoctor.facts.target import Interpreter, OrtBuild, Target, TargetKind
 from ortdoctor.findings import Cause, Finding, Severity, info, warning
 from ortdoctor.fix import locations
 from ortdoctor.fix.choice import Chooser, Option
@@ -25,6 +25,7 @@ from ortdoctor.fix.hook import is_damaged
 from ortdoctor.fix.plan import FixPlan, FixWork
 from ortdoctor.providers import provider_named
 from ortdoctor.providers.fix_rules import FixCase, LibrarySet, Runtime, Supply
+from ortdoctor.versions import version_numbers
 
 
 class _Draft(NamedTuple):

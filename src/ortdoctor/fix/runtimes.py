@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from ortdoctor.download.wheel_sources import version_of
 from ortdoctor.facts.pack import Archive, ArchivePart
 from ortdoctor.facts.requirements import exactly
-from ortdoctor.facts.target import OrtPackage, version_numbers
+from ortdoctor.facts.target import OrtPackage
 from ortdoctor.providers import CPU, PROVIDERS
 from ortdoctor.providers.fix_rules import FixCase, FixRules, Runtime
+from ortdoctor.versions import version_numbers
 
 CPU_PROJECT = "onnxruntime"
 _FIRST_FOR_NUMPY_2, _FIRST_WITHOUT_EXECUTABLE_STACK = (1, 19), (1, 17)

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ortdoctor.facts.target import version_numbers
 from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.versions import version_numbers
 
 
 def behind_shim(shim: Path, environment: Mapping[str, str]) -> Path | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.facts.python import describe_abi
-from ortdoctor.facts.target import LoadPurpose, OrtBuild, OrtPackage, Target, TargetKind, required_name, version_numbers
+from ortdoctor.facts.target import LoadPurpose, OrtBuild, OrtPackage, Target, TargetKind, required_name
 from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.providers import PROVIDERS, provider_named
 from ortdoctor.providers.wording import (
@@ -17,6 +17,7 @@ from ortdoctor.providers.wording import (
     release,
     sentence,
 )
+from ortdoctor.versions import version_numbers
 
 _USUAL = PROVIDERS[0].project or ""  # The package that is advised where there is none.
 
