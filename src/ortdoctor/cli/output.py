@@ -62,13 +62,14 @@ def _indented(mark: str, text: str) -> str:
 
 
 def print_findings(findings: Sequence[Finding], *, err: bool = False) -> None:
-    """Where several end in the same action, its command is printed once, after the last of them."""
+    """Where several end in the same action, its command is printed once, with the first and gravest of them."""
     endings = [replace(finding.actions[-1], by_hand="") if finding.actions else None for finding in findings]
     for index, (finding, ending) in enumerate(zip(findings, endings, strict=True)):
         if index:
             say(err=err)
-        if ending and ending in endings[index + 1 :]:
-            last_alone = finding.advising(finding.advice, finding.actions[-1]).without(ending.command)
+        if ending and ending in endings[:index]:
+            advice = f"{finding.advice} The `{ending.command}` command above serves here too.".strip()
+            last_alone = finding.advising(advice, finding.actions[-1]).without(ending.command)
             finding = finding.advising(last_alone.advice, *finding.actions[:-1])
         print_finding(finding, err=err)
 

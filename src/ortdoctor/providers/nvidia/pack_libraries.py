@@ -134,9 +134,11 @@ def _advised(finding: Finding, install: Install, strays: Sequence[str]) -> Findi
     names = [os.path.basename(path) for path in strays]
     only_gaps = _kinds(install).isdisjoint(map(parse_library_name, names))
     if only_gaps and ArchivePart.CUDNN in install.recipe.stand_ins:
-        advice = "Set-up downloads a cuDNN that has all its parts, and leaves the other one alone."
+        purpose = "To download a cuDNN that has all its parts, and leave the other one alone"
+        advice, action = "", replace(install.mending, purpose=purpose)
     else:
         places, ways_in = words.listing(dict.fromkeys(map(os.path.dirname, strays))), _WAYS_IN[install.recipe.system]
         advice = f"Take what is in {places} out of {ways_in}, and close any program that injects libraries."
+        action = install.mending
     component = "cudnn" if any(map(is_cudnn, names)) else "cuda"
-    return replace(finding, component=component).advising(advice, install.mending)
+    return replace(finding, component=component).advising(advice, action)
