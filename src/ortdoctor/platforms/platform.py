@@ -143,7 +143,7 @@ class Platform:
 
     def prefix_of_site(self, site: Path) -> Path:
         """The folder that holds a user's site-packages and their scripts."""
-        return site.parents[2]
+        return site.parents[2] if len(site.parents) > 2 else site  # PYTHONPATH may name a folder near the root.
 
     def wheel_platforms(self) -> list[str]:
         """The platform tags of the wheels that run here."""
