@@ -50,6 +50,7 @@ class Startup(NamedTuple):
             is_python=python is not None,
             conda=python.prefix if python and target.kind is TargetKind.CONDA else None,
             packaged=bool(python and python.packaged),
+            preloaded_from=[path.parent for path in self.preloads],
         )
 
     def _play(self, target: Target, launch: ProcessStart, *, first_imports: bool) -> Process:

@@ -80,7 +80,8 @@ class Windows(Platform):
             program=launch.home,
             windows=_windows_folder(launch),
             current=None if launch.is_python else launch.home,
-            path=(*map(str, conda), *filter(None, entries)),  # A conda environment is used activated.
+            # A conda environment is used activated.
+            path=(*map(str, (*launch.preloaded_from, *conda)), *filter(None, entries)),
             dll_directory=launch.bundle,
             added=tuple(conda),
             packaged=launch.packaged,

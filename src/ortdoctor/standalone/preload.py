@@ -68,9 +68,6 @@ def _load(package: list[str] | None) -> bool:
     from .platforms import linker
     from .providers import pytorch
 
-    folders = [folder for folder in map(_in_site, listed.get("search_folders", ())) if os.path.isdir(folder)]
-    if folders:
-        linker.add_search_folders(folders)
     libraries = list(map(_in_site, listed["libraries"]))
     linker.load_libraries(pytorch.for_start_up(libraries, listed.get("over_torch"), linker.loaded_libraries()))
     return True

@@ -84,6 +84,7 @@ class ProcessStart(NamedTuple):
     is_python: bool
     conda: Path | None
     packaged: bool
+    preloaded_from: Sequence[Path] = ()  # On Windows the start-up file puts these folders on PATH.
 
 
 class Process(ABC):

@@ -11,10 +11,6 @@ LOOKS_BESIDE_PROGRAM = False  # Whether a program's own libraries come before th
 c_path = os.fsencode  # A path as a C function takes it.
 
 
-def add_search_folders(folders: list[str]) -> None:
-    """Have libraries sought there first from now on. glibc reads its search path only as a program starts."""
-
-
 def load_libraries(paths: list[str]) -> None:
     """Load each file in order, so that every later search for its name finds this copy. Raises OSError."""
     for path in paths:

@@ -14,7 +14,7 @@ _kernel = ctypes.WinDLL("kernel32")
 _ALTERED_SEARCH_PATH = 0x8
 
 
-def add_search_folders(folders: list[str]) -> None:
+def _add_search_folders(folders: list[str]) -> None:
     """ORT and its libraries search PATH, and Python searches add_dll_directory's folders."""
     os.environ["PATH"] = os.pathsep.join([*folders, os.environ.get("PATH", "")])
     for folder in folders if hasattr(os, "add_dll_directory") else ():
@@ -22,7 +22,7 @@ def add_search_folders(folders: list[str]) -> None:
 
 
 def load_libraries(paths: list[str]) -> None:
-    add_search_folders(list(dict.fromkeys(map(os.path.dirname, paths))))
+    _add_search_folders(list(dict.fromkeys(map(os.path.dirname, paths))))
     for path in paths:
         ctypes.CDLL(path)
 
