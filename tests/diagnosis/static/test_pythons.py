@@ -58,9 +58,16 @@ def test_a_cpu_build_needs_no_driver(env, site):
 
 
 def test_a_build_for_another_accelerator_is_not_called_a_cpu_build(env, site):
-    install_ort(site, "onnxruntime-openvino")
-    write(site / "onnxruntime/capi/libonnxruntime_providers_openvino.so")
+    install_ort(site, "onnxruntime-rocm")
+    write(site / "onnxruntime/capi/libonnxruntime_providers_rocm.so")
     assert [finding.cause for finding in findings(env)] == [Cause.NOT_CHECKED]
+
+
+def test_a_cpu_build_with_a_plugin_is_not_called_a_mere_cpu_build(env, site):
+    install_ort(site, "onnxruntime")
+    install(site, "onnxruntime-ep-webgpu", "0.4.0")
+    [note] = findings(env)
+    assert note.cause is Cause.NOT_CHECKED and "onnxruntime-ep-webgpu" in note.summary
 
 
 def test_the_package_that_pulled_in_the_intruder_is_named(env, site):

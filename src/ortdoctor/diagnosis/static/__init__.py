@@ -18,6 +18,8 @@ from ortdoctor.providers import CPU, PROVIDERS, provider_named, rules_of
 
 __all__ = ["static_findings"]
 
+_PLUGINS = "onnxruntime-ep-"  # How the names of their distributions begin.
+
 
 def static_findings(target: Target, survey: Survey) -> tuple[Finding, ...]:
     """Every fault that the files show. What no library can mend comes before the libraries."""
@@ -53,6 +55,13 @@ def _hardware(target: Target, survey: Survey) -> Iterator[Finding]:
         title = provider_named(build.provider).title
         summary = f"This build has providers that ortdoctor does not examine, so only its {title} provider is checked."
         yield info(Cause.NOT_CHECKED, summary, f"{build.folder} has {words.listing(others)}")
+    elif build and (plugins := [found.name for found in target.distributions if found.name.startswith(_PLUGINS)]):
+        summary = (
+            f"Plugins are not examined, so {words.listing(plugins)} may or may not work here. "
+            f"Only the {provider_named(build.provider).title} provider is checked."
+        )
+        evidence = "a plugin is used only by a program that registers it"
+        yield info(Cause.NOT_CHECKED, summary, evidence, action=Action(Command.SETUP, purpose="For a proven runtime"))
     elif build and build.core and wanted == [CPU] and survey.real_gpus:
         summary = f"This is a CPU build of ONNX Runtime, so {survey.real_gpus[0].name} is not used."
         yield info(Cause.HARMLESS, summary, action=Action(Command.SETUP, purpose="For a GPU runtime"))
