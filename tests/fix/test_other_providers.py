@@ -3,7 +3,7 @@
 import pytest
 
 from ortdoctor import providers
-from ortdoctor.providers.fix_rules import Companion, FixRules
+from ortdoctor.providers.companion import Companion
 from ortdoctor.workflows import fix as workflow
 from tests.fix.helpers import python, snapshot, versions, with_hashes
 from tests.fix.miniatures import install, wheel
@@ -12,14 +12,11 @@ from tests.support import targets
 USE = "import ctypes, onnxruntime; ctypes.CDLL('libtoy.so')"
 
 
-class ToyFixRules(FixRules):
-    def companions(self, version, platform):
-        return [Companion("toylibs", "==2.*", ("toylibs/libs/libtoy.so",))]
-
-
 class Toy(providers.Provider):
     name, title, project = "ToyExecutionProvider", "Toy", "onnxruntime-toy"
-    fixes = ToyFixRules(name, project)
+
+    def companions(self, version, platform):
+        return [Companion("toylibs", "==2.*", ("toylibs/libs/libtoy.so",))]
 
 
 @pytest.fixture

@@ -10,9 +10,11 @@ from ortdoctor.findings import Cause
 from ortdoctor.machine.survey import merge_gpus, npus_among
 from ortdoctor.packs.catalogue import read_pack
 from ortdoctor.platforms import this_platform
+from ortdoctor.present.checks import verdict
 from ortdoctor.providers import provider_of
 from ortdoctor.standalone.installed import find_active, python_abi, python_key
 from ortdoctor.workflows import context
+from ortdoctor.workflows.check import check
 from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.setup import setup
 
@@ -117,3 +119,9 @@ def test_a_plugins_library_is_read_before_the_proof(set_up, toys):
     toys.add("toy", **PACK | {"members": members})
     result, _, sessions = set_up(machine(GPU), [("GPU", 0x56A0)], pack="toy")
     assert (result.findings[0].cause, sessions) == (Cause.PACK_INVALID, [])
+
+
+def test_an_npu_that_passes_is_not_called_a_gpu(set_up):
+    result, _, _ = set_up(machine(npus=(NPU,)), [("CPU", 0), ("NPU", 0x7D1D)])
+    assert result.proof.kind is DeviceKind.NPU
+    assert verdict(check()).startswith("NPU ready")

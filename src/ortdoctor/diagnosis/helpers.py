@@ -7,7 +7,7 @@ from dataclasses import replace
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.exits import describe_exit, exit_finding
 from ortdoctor.diagnosis.logs import explain_text
-from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.machine import Device, Survey
 from ortdoctor.facts.proof import Ending, HelperOutcome, ProofStage
 from ortdoctor.findings import Cause, Component, Finding, Severity, error
 from ortdoctor.providers import provider_named
@@ -24,17 +24,17 @@ _FAILED_AT = {
 _NOT_LOADED = (Cause.PROVIDER_LOAD_FAILED, "{} could not be loaded.")
 
 
-def judge(outcome: HelperOutcome, survey: Survey | None = None) -> Finding:
+def judge(outcome: HelperOutcome, survey: Survey | None = None, device: Device | None = None) -> Finding:
     """The root cause, for a helper that gave no answer.
 
     With the `survey`, a fault of the driver or the GPU is named from what was measured: the same error text can
     stand for an old driver and for none.
     """
-    finding = _by_ending(outcome, survey) or _by_message(outcome, survey) or _unrecognised(outcome)
+    finding = _by_ending(outcome, survey, device) or _by_message(outcome, survey) or _unrecognised(outcome)
     return replace(finding, component=finding.component or _COMPONENTS.get(outcome.stage, Component.RUNTIME))
 
 
-def _by_ending(outcome: HelperOutcome, survey: Survey | None) -> Finding | None:
+def _by_ending(outcome: HelperOutcome, survey: Survey | None, device: Device | None) -> Finding | None:
     """For the endings that tell more than any message."""
     provider, reason = outcome.provider, quote(outcome.error.partition(": ")[2])
     if outcome.ending is Ending.HUNG:
@@ -50,7 +50,7 @@ def _by_ending(outcome: HelperOutcome, survey: Survey | None) -> Finding | None:
         remedy = "Library paths cannot bring it back: install a build that has this provider."
         return error(Cause.PACKAGE_CONFLICT, f"This ONNX Runtime does not expose {provider}.", reason, remedy=remedy)
     if outcome.ending is Ending.NO_DEVICE:
-        return provider_named(provider).packs.offers_no_device(survey, reason, *last_lines(outcome.output))
+        return provider_named(provider).packs.offers_no_device(survey, device, reason, *last_lines(outcome.output))
     return None
 
 

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 
-from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.machine import Device, Survey
 from ortdoctor.facts.proof import Ending, Proof
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.providers import provider_named
 
 
-def judge_proof(proof: Proof, survey: Survey | None = None) -> list[Finding]:
+def judge_proof(proof: Proof, survey: Survey | None = None, device: Device | None = None) -> list[Finding]:
     """One finding for a failed proof, none for one that passed."""
     if proof.passed:
         return []
     from ortdoctor.diagnosis.helpers import judge  # Its rules take time to read, and most proofs pass.
 
-    return [_wrong_numbers(proof) if proof.ending is Ending.ANSWERED else judge(proof, survey)]
+    return [_wrong_numbers(proof) if proof.ending is Ending.ANSWERED else judge(proof, survey, device)]
 
 
 def _wrong_numbers(proof: Proof) -> Finding:

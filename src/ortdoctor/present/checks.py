@@ -33,7 +33,7 @@ def check_report(result: CheckResult) -> Report:
         "machine": survey_json(result.survey),
         "target": _target_json(target) if target else None,
         "libraries": list(map(node_json, library_tree(target, side_parts=True))) if target else [],
-        "proof": _proof_json(result.proof, on_gpu=result.on_gpu) if result.proof else None,
+        "proof": _proof_json(result.proof, result) if result.proof else None,
     }
     if isinstance(result, MachineCheck):
         details["pack"] = result.pack
@@ -66,12 +66,13 @@ def shown_packages(target: Target | None) -> Iterator[Distribution]:
             yield package
 
 
-def _proof_json(proof: Proof, *, on_gpu: bool) -> dict[str, Any]:
+def _proof_json(proof: Proof, result: CheckResult) -> dict[str, Any]:
     measured = proof.deviation is not None and math.isfinite(proof.deviation)
     return {
         "provider": proof.provider,
         "passed": proof.passed,
-        "on_gpu": on_gpu,
+        "on_gpu": result.on_gpu,
+        "device_kind": result.device_kind if result.on_gpu else None,
         "stage": proof.stage.value,
         "ort_version": proof.ort_version,
         "seconds": round(proof.seconds, 2),
@@ -127,4 +128,4 @@ def verdict(result: CheckResult) -> str:
     ran = f"ONNX Runtime {proof.ort_version} ran the probe on {proof.provider} with the right numbers."
     if count:
         return f"{faults}, although {ran}"
-    return f"GPU ready: {ran}" if result.on_gpu else f"Works on the CPU: {ran}"
+    return f"{result.device_kind} ready: {ran}" if result.on_gpu else f"Works on the CPU: {ran}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from ortdoctor.binaries.symbols import exports
-from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.machine import DeviceKind, Survey
 from ortdoctor.facts.target import OrtBuild, Target, Version
 from ortdoctor.findings import Finding
 from ortdoctor.platforms.loader.disk import Disk
@@ -22,6 +22,13 @@ class GroupVersion(NamedTuple):
 
     needed: int | None
     found: Version | None = None
+
+
+class ForcedDevice(NamedTuple):
+    """A kind of device, or None for the processor, and the provider's options that leave it no other."""
+
+    kind: DeviceKind | None = DeviceKind.GPU
+    options: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -162,9 +169,9 @@ class BuildRules:
         """The modules that programs import ahead of ONNX Runtime, and whose libraries it then gets."""
         return ()
 
-    def provider_options(self, target: Target) -> dict[str, str]:
-        """Those with which a pass shows that the device works."""
-        return {}
+    def forced_devices(self, target: Target, survey: Survey) -> list[ForcedDevice]:
+        """At least one. They are tried in turn, until one passes."""
+        return [ForcedDevice()]
 
     def is_own_library(self, name: str) -> bool:
         """Whether the provider is given the process's copy of this library, which a helper must then preload."""

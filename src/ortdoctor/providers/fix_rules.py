@@ -17,6 +17,7 @@ from ortdoctor.facts.requirements import Pins, contains
 from ortdoctor.facts.target import OrtBuild, Target
 from ortdoctor.findings import Finding
 from ortdoctor.platforms import Platform
+from ortdoctor.providers.companion import Companion
 
 
 @dataclass(frozen=True)
@@ -73,18 +74,11 @@ class Supply:
         return bool(self.archives) or any(not (held.found or held.optional) for held in self.libraries)
 
 
-class Companion(NamedTuple):
-    """A wheel that a build needs and does not declare. On Windows, loading a library puts its folder on PATH too."""
-
-    project: str
-    versions: str  # Such as "==2025.4.*".
-    libraries: tuple[str, ...]  # Those that the start-up file loads, in order, relative to site-packages.
-
-
 @dataclass(frozen=True)
 class FixRules:
     provider: str
     project: str | None
+    companions: Callable[[str, Platform], Sequence[Companion]] = lambda version, platform: ()  # The provider's.
 
     # Whether only some releases and libraries serve a GPU, so that the build is of no use where none is known to.
     depends_on_gpu: ClassVar[bool] = False
@@ -94,10 +88,6 @@ class FixRules:
     def maker(self) -> str:
         """Whose libraries these are."""
         return self.provider.removesuffix("ExecutionProvider")
-
-    def companions(self, version: str, platform: Platform) -> Sequence[Companion]:
-        """For that release of ONNX Runtime."""
-        return ()
 
     def supplier(self, case: FixCase) -> Supplier:
         return Supplier(self, case)

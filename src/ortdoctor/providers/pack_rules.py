@@ -86,6 +86,10 @@ class PackRules:
         """Whether the pack goes ahead of better ones, for the sake of what else that Python has."""
         return False
 
+    def gives_way(self, wanted: Sequence[Device]) -> bool:
+        """Whether the pack goes behind the others, since it would leave a stronger device idle."""
+        return False
+
     def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec) -> list[Finding]:
         """Why none of `fits` is a better `choice`, and what would make one so."""
         if not choice.on_cpu or len(survey.cuda_gpus) == len(survey.real_gpus):
@@ -117,7 +121,8 @@ class PackRules:
         """Those on which a proof of the pack runs, where it has nothing better."""
         return survey.sole_software_adapters if pack.gpu == "any" else []
 
-    def offers_no_device(self, survey: Survey | None, *evidence: str) -> Finding:
+    def offers_no_device(self, survey: Survey | None, device: Device | None, *evidence: str) -> Finding:
+        """`device` is the one that was asked for, if that is known."""
         summary = f"{self.provider} was loaded and registered, but offers no device on this computer."
         action = Action(Command.SETUP, purpose="To be offered another pack, if one fits this GPU")
         return error(Cause.PROVIDER_LOAD_FAILED, summary, *evidence, action=action)

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from ortdoctor.facts.machine import Device, Survey
+    from ortdoctor.platforms import Platform
     from ortdoctor.providers.build_rules import BuildRules
+    from ortdoctor.providers.companion import Companion
     from ortdoctor.providers.fix_rules import FixRules
     from ortdoctor.providers.pack_rules import PackRules
 
@@ -35,6 +37,7 @@ class Provider:
     name: str  # ONNX Runtime's.
     title: str
     project: str | None = None  # The distribution of ONNX Runtime that has it built in.
+    vendor: str | None = None  # The only maker whose devices it reaches.
     on_cpu = False
     through_graphics_api = False  # Whether it reaches a GPU of any maker through Direct3D or Vulkan.
     compiles_whole_graphs = False  # If so, it has no fixed set of operators.
@@ -62,6 +65,10 @@ class Provider:
         """The versions of its library groups, by component, that the names of a pack's archives and libraries show."""
         return {}
 
+    def companions(self, version: str, platform: Platform) -> Sequence[Companion]:
+        """The further wheels that this release of its `project` needs."""
+        return ()
+
     @property
     def packs(self) -> PackRules:
         """What set-up asks."""
@@ -81,4 +88,4 @@ class Provider:
         """What `fix` asks."""
         from ortdoctor.providers.fix_rules import FixRules
 
-        return FixRules(self.name, self.project)
+        return FixRules(self.name, self.project, self.companions)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.diagnosis.static import static_findings
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.proof import DEFAULT_TIMEOUT, Proof
 from ortdoctor.facts.target import Target
-from ortdoctor.findings import Cause, info
+from ortdoctor.findings import Cause, Finding, Severity, info
 from ortdoctor.inspection.gathering import inspect_target
 from ortdoctor.machine.survey import survey as survey_machine
 from ortdoctor.progress import Progress
@@ -48,12 +49,23 @@ def check(
         return read.adding(info(Cause.NOT_CHECKED, f"Nothing was run: {reason}."))
     progress.step("prove", "Running the probe model")
     try:
-        proof = prove_target(target, timeout, progress)
+        return _proven(read, target, timeout, progress)
     except FindingError as failure:
         return CheckResult(survey, (failure.finding, *read.findings), target)
-    if not proof.passed:
-        return with_failed_proof(read, target, proof)
-    return with_passed_proof(_second_look(read, target, proof), target, proof)
+
+
+def _proven(read: CheckResult, target: Target, timeout: float, progress: Progress) -> CheckResult:
+    """With the proof of the first device that passes, or else with the first failure."""
+    failures: list[CheckResult] = []
+    met: list[Finding] = []
+    for kind, options in rules_of(target).forced_devices(target, read.survey):
+        proof = prove_target(target, options, timeout, progress)
+        if proof.passed:
+            passed = with_passed_proof(_second_look(read, target, proof), target, proof)
+            return replace(passed, device_kind=kind).adding(*(finding.at_most(Severity.WARNING) for finding in met))
+        failures.append(replace(with_failed_proof(read, target, proof), device_kind=kind))
+        met += (finding for finding in failures[-1].findings if finding not in read.findings)
+    return failures[0].adding(*met)
 
 
 def _second_look(read: CheckResult, target: Target, proof: Proof) -> CheckResult:

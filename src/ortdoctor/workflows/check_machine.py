@@ -10,7 +10,7 @@ from importlib.machinery import PathFinder
 from ortdoctor import folders
 from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError
-from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.machine import DeviceKind, Survey
 from ortdoctor.findings import Cause, Finding, info, warning
 from ortdoctor.machine.survey import survey as survey_machine
 from ortdoctor.progress import Progress
@@ -46,7 +46,8 @@ def _check_store(static: bool, timeout: float, progress: Progress) -> MachineChe
     if not static:
         progress.step("prove", f"Proving the {pack.id} pack")
         proof = prove(Subject(pack.id, pack.provider, pack=pack), timeout, progress)
-        result = replace(result, proof=proof, on_software=pack.software)
+        kind = now.proof.kind if now.proof else DeviceKind.GPU
+        result = replace(result, proof=proof, on_software=pack.software, device_kind=kind)
         return result if proof.passed else result.adding(judge_for_check(proof, now.survey))
     if now.stale:
         summary = "The driver, a GPU or a library has changed since the last proof."

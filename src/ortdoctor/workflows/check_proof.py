@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def why_not_provable(target: Target) -> str | None:
     return None
 
 
-def prove_target(target: Target, timeout: float, progress: Progress) -> Proof:
+def prove_target(target: Target, options: Mapping[str, str], timeout: float, progress: Progress) -> Proof:
     """For a target that is provable. Raises FindingError if its Python cannot be started."""
     build, python, rules = target.build, target.python, rules_of(target)
     assert build is not None
@@ -49,7 +50,7 @@ def prove_target(target: Target, timeout: float, progress: Progress) -> Proof:
         python.executable if python else None,
         import_first=rules.imports_first(target),
         environment=_environment(target, build),
-        provider_options=rules.provider_options(target),
+        provider_options=options,
     )
     if python is None:
         return _prove_native(target, build, subject, timeout, progress)

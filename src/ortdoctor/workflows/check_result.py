@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from ortdoctor.facts.machine import Survey
+from ortdoctor.facts.machine import DeviceKind, Survey
 from ortdoctor.facts.proof import Proof
 from ortdoctor.facts.target import Target
 from ortdoctor.findings import Finding, Severity, by_importance
@@ -21,6 +21,7 @@ class CheckResult:
     target: Target | None = None  # None for this computer, and for a target that could not be read.
     proof: Proof | None = None  # None if nothing was run.
     on_software: bool = False  # The proof had only a software adapter to run on.
+    device_kind: DeviceKind | None = DeviceKind.GPU  # None where the provider was told to use the processor.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "findings", by_importance(self.findings))
@@ -34,8 +35,8 @@ class CheckResult:
 
     @property
     def on_gpu(self) -> bool:
-        """Whether a proof has passed on a real GPU."""
-        if self.proof is None or self.on_software:
+        """Whether a proof has passed on a real GPU or NPU."""
+        if self.proof is None or self.on_software or self.device_kind is None:
             return False
         return self.proof.passed and not provider_named(self.proof.provider).on_cpu
 

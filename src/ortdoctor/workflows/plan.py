@@ -158,6 +158,8 @@ class Planner:
         """GPU packs that can work: the user's own choice, then those that suit the Python's packages, then by rank."""
         usable = [fit.pack for fit in fits if not fit.obstacle and not fit.pack.on_cpu]
         usable.sort(key=lambda pack: not provider_of(pack).packs.suits_python(pack, self.context.python))
+        wanted = self.context.survey.wanted(self.context.gpu)
+        usable.sort(key=lambda pack: provider_of(pack).packs.gives_way(wanted))
         own = self._named_before()
         return [own, *(pack for pack in usable if pack.id != own.id)] if own else usable
 

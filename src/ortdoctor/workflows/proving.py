@@ -19,7 +19,7 @@ from ortdoctor.platforms.start_faults import start_fault
 from ortdoctor.proof.history import GpuResult, ProofRecord, fingerprint, search_path
 from ortdoctor.proof.prover import Subject, announce, prove
 from ortdoctor.providers import is_notable, provider_of
-from ortdoctor.providers.pack_rules import DeviceChoice
+from ortdoctor.providers.pack_rules import CHOOSE_A_PACK, DeviceChoice
 from ortdoctor.runtime.faults import model_faults
 from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
 from ortdoctor.trace import log
@@ -122,7 +122,7 @@ def _judge(context: Context, install: Install, device: Device | None, proof: Pro
     never_started = proof.ending is Ending.DIED or proof.stage in (ProofStage.LIBRARIES, ProofStage.IMPORT)
     if never_started and (fault := start_fault(recipe.platform, install.folder, context.python.executable)):
         return fault
-    [finding] = judge_proof(proof, context.machine_for(recipe))
+    [finding] = judge_proof(proof, context.machine_for(recipe), device)
     obstacle = context.fit(recipe.spec).obstacle
     # With no usable GPU a provider can fail in any way at all. What the survey measured is the cause.
     if obstacle and proof.ending is not Ending.ANSWERED and obstacle.cause is not finding.cause:
@@ -136,7 +136,7 @@ def _advised_for_a_pack(finding: Finding, install: Install) -> Finding:
     """Advice for a log or an environment speaks of pip and PATH, which have no part in a pack."""
     cause, retry = finding.cause, Action(Command.VALIDATE)
     crashed = cause in provider_of(install.recipe.spec).packs.crashes
-    if cause is Cause.GPU_UNSUPPORTED:
+    if cause is Cause.GPU_UNSUPPORTED and CHOOSE_A_PACK not in finding.actions:
         return finding.advising("", Action(Command.SETUP, purpose="To try a pack for older GPUs, if one can help"))
     if install.recipe.loans and (crashed or cause in (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT)):
         borrowed = " and ".join(loan.folder for loan in install.recipe.loans)

@@ -46,7 +46,8 @@ def undo_fix(line: Line, path: str) -> Result:
 
 def _result(path: str, checked: CheckResult, happened: str) -> Result:
     facts = tuple(Fact(*pair) for pair in describe(checked))
-    links = chain_of_target(checked.survey, checked.target, checked.proof, checked.findings) if checked.target else ()
+    survey, target = checked.survey, checked.target
+    links = chain_of_target(survey, target, checked.proof, checked.findings, checked.device_kind) if target else ()
     actions = (Action(Command.UNDO, path),) if fix.can_undo(path) else ()
     verdict = _verdict(checked)
     verdict = verdict._replace(text=f"{verdict.text} {happened}".strip())
@@ -60,7 +61,9 @@ def _verdict(checked: CheckResult) -> Verdict:
         title = "One problem was found" if count == 1 else f"{count} problems were found"
         return Verdict(Tone.BAD, title, "A test model ran all the same." if passed else "")
     if checked.on_gpu:
-        return Verdict(Tone.GOOD, "It runs on your GPU", "A test model gave the right answers there.")
+        return Verdict(
+            Tone.GOOD, f"It runs on your {checked.device_kind}", "A test model gave the right answers there."
+        )
     if passed:
         return Verdict(Tone.NOTE, "It runs on the CPU", "A test model ran, but not on a GPU.")
     return Verdict(Tone.NOTE, "No problem was found in its files", "It was not run, so it is not proven.")

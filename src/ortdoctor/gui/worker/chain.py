@@ -87,9 +87,13 @@ def chain_of_pack(
 
 
 def chain_of_target(
-    survey: Survey, target: Target, proof: Proof | None, findings: Sequence[Finding]
+    survey: Survey,
+    target: Target,
+    proof: Proof | None,
+    findings: Sequence[Finding],
+    kind: DeviceKind | None = DeviceKind.GPU,
 ) -> tuple[ChainLink, ...]:
-    """Each error among the `findings` turns its link red."""
+    """Each error among the `findings` turns its link red. `kind` is the proof's device, and None for the processor."""
     faults = [finding for finding in findings if finding.severity is Severity.ERROR]
     if target.build is None:
         return _Chain(survey, faults=faults).links()
@@ -99,7 +103,9 @@ def chain_of_target(
     for component, group in rules_of(target).group_versions(target).items():
         version = words.dotted(group.found) if group.found else str(group.needed)
         versions[component] = f"Needs {version}" if _lacks_one(rows[component]) and not group.found else version
-    return _Chain(survey, provider, None, versions, rows, proof, faults).links()
+    reached = (device for device in survey.devices if provider.vendor in (None, device.vendor))
+    name = next((device.name for device in reached if device.kind is kind), None)
+    return _Chain(survey, provider, name, versions, rows, proof, faults, on_processor=kind is None).links()
 
 
 @dataclass(frozen=True)
@@ -111,6 +117,7 @@ class _Chain:
     libraries: Mapping[str, Sequence[LibraryRow]] = field(default_factory=dict)
     proof: AnyProof | None = None
     faults: Sequence[Finding] = ()
+    on_processor: bool = False
 
     def links(self) -> tuple[ChainLink, ...]:
         blamed = defaultdict(list)
@@ -153,7 +160,7 @@ class _Chain:
 
     @property
     def _uses_device(self) -> bool:
-        return self._device is not None and not (self.provider or CPU).on_cpu
+        return self._device is not None and not (self.provider or CPU).on_cpu and not self.on_processor
 
     def _device_link(self) -> ChainLink:
         name = self.device_name or (self._device.name if self._device else "None")

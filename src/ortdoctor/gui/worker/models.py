@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ortdoctor.actions import Action, Command
+from ortdoctor.facts.machine import DeviceKind
 from ortdoctor.facts.models import ModelCheck, ModelRun, shape_text
 from ortdoctor.findings import Cause, Finding, Severity
 from ortdoctor.gui.values import Fact, Result, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.present.models import format_text, limits_text, milliseconds
 from ortdoctor.workflows import model_check, model_repair, model_run
+from ortdoctor.workflows.status import status
 
 _MOST_PORTS = 12
 
@@ -76,13 +78,15 @@ def _measures(run: ModelRun) -> Iterator[Fact]:
 def try_model(line: Line, path: str, inputs: str | None) -> Result:
     run = model_run.run_model(path, inputs=inputs, progress=line)
     note = "The inputs were made up." if run.made_up_inputs else ""
+    proof = status(progress=line).proof if run.pack and run.pack.device_kinds else None
+    runs = f"The model runs on your {proof.kind if proof else DeviceKind.GPU}"
     if _has(run.findings, Severity.ERROR):
         verdict = Verdict(Tone.BAD, "The model did not run properly" if run.pack else "The model was not run", note)
     elif not run.on_gpu:
         verdict = Verdict(Tone.NOTE, "The model runs on the CPU", f"No GPU was used. {note}".strip())
     elif _has(run.findings, Severity.WARNING):
-        verdict = Verdict(Tone.WARNING, "The model runs on your GPU, with a caution", note)
+        verdict = Verdict(Tone.WARNING, f"{runs}, with a caution", note)
     else:
-        verdict = Verdict(Tone.GOOD, "The model runs on your GPU", f"Its answers match the CPU's. {note}".strip())
+        verdict = Verdict(Tone.GOOD, runs, f"Its answers match the CPU's. {note}".strip())
     facts = (*_measures(run), *_ports(run))
     return Result(verdict, run.findings, facts, subject=path, actions=_next_steps(path, run.findings))
