@@ -19,7 +19,7 @@ CPU = (folders.shipped("packs") / "cpu.toml").read_text()
 
 def test_the_packs_are_ranked():
     cuda = ["cuda13", "cuda13-latest", "cuda12", "cuda12-wide", "cuda11"]
-    assert [pack.id for pack in Catalogue()] == [*cuda, "tensorrt-rtx", "directml", "webgpu", "cpu"]
+    assert [pack.id for pack in Catalogue()] == [*cuda, "tensorrt-rtx", "openvino", "directml", "webgpu", "cpu"]
 
 
 @pytest.mark.parametrize("pack", list(Catalogue()), ids=lambda pack: pack.id)

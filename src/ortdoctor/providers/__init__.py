@@ -9,6 +9,7 @@ from ortdoctor.findings import Component
 from ortdoctor.providers.cpu import Cpu
 from ortdoctor.providers.directml import DirectMl
 from ortdoctor.providers.nvidia.providers import Cuda, TensorRtForRtx, describe_driver
+from ortdoctor.providers.openvino import OpenVino
 from ortdoctor.providers.provider import Provider
 from ortdoctor.providers.webgpu import WebGpu
 
@@ -35,7 +36,7 @@ __all__ = [
 
 CPU = Cpu()
 # Where a build has several, the first is the one that it is for. They are imported by name so that a freezer sees them.
-PROVIDERS: tuple[Provider, ...] = (Cuda(), TensorRtForRtx(), DirectMl(), WebGpu(), CPU)
+PROVIDERS: tuple[Provider, ...] = (Cuda(), TensorRtForRtx(), DirectMl(), WebGpu(), OpenVino(), CPU)
 _BY_GPU_FIELD: dict[str, type[Provider]] = {"nvidia": Cuda, "none": Cpu}
 
 
