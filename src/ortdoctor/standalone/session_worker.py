@@ -102,7 +102,7 @@ def _answer(model: _Model, answers: _Answers, start: int, end: int) -> bool:
 
 def _end_plainly(pipe: int) -> None:
     """Let the way that this process ends tell who ended it, whatever its parent or a frozen app has arranged."""
-    for number in signal.Signals:
+    for number in signal.valid_signals():  # On Windows, `Signals` has console events too, which have no handler.
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
     if sys.platform != "win32":
