@@ -1,6 +1,7 @@
 """Fixtures for every test. Each test has an empty ORTDOCTOR_HOME of its own, and sees none of this computer's GPUs."""
 
 import os
+import signal
 import sys
 
 import pytest
@@ -18,10 +19,23 @@ settings.load_profile("seeded")
 LAVAPIPE = real.CACHE / "lavapipe" / "share" / "vulkan" / "icd.d" / "lvp_icd.x86_64.json"
 
 
+def pytest_sessionstart():
+    """Under nohup or in the background some signals are ignored, and children that tests signal would inherit that."""
+    for number in signal.valid_signals():
+        if signal.getsignal(number) is signal.SIG_IGN and signal.Signals(number).name in (
+            "SIGINT",
+            "SIGQUIT",
+            "SIGHUP",
+        ):
+            signal.signal(number, lambda *_: None)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """With ORTDOCTOR_TESTS_STRICT set, as in CI, only a test that needs a real GPU may skip."""
     report = yield
+    # A path that is not UTF-8 may have been logged, and xdist cannot send that to its other process.
+    report.sections = [(title, text.encode("utf-8", "backslashreplace").decode()) for title, text in report.sections]
     may_skip = item.get_closest_marker("gpu") or tiers.is_left_out(report)
     if report.skipped and os.environ.get("ORTDOCTOR_TESTS_STRICT") and not may_skip:
         report.outcome, report.longrepr = "failed", f"This test may not skip here: {report.longrepr}"
