@@ -12,7 +12,7 @@ from pathlib import Path
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.facts.machine import Device, DeviceKind, Survey, Vendor
-from ortdoctor.facts.target import OrtBuild, Target, Version, version_numbers
+from ortdoctor.facts.target import OrtBuild, Target
 from ortdoctor.findings import Cause, Component, Finding, error, info, warning
 from ortdoctor.platforms import Platform, System, this_platform
 from ortdoctor.platforms.loader.process import Load, Process
@@ -21,6 +21,7 @@ from ortdoctor.providers.companion import Companion
 from ortdoctor.providers.pack_rules import CHOOSE_A_PACK, PackRules
 from ortdoctor.providers.provider import DriverLink, LibraryGroup, Provider
 from ortdoctor.providers.wording import fix, searched, who_asks
+from ortdoctor.versions import Version, version_numbers
 
 _LIBRARIES = LibraryGroup("openvino", "OpenVINO", "Intel's libraries, which compile a model for the device and run it.")
 _OWN_LIBRARY = re.compile(r"(?:lib)?(?:openvino|tbb)", re.IGNORECASE)
