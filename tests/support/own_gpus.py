@@ -1,10 +1,10 @@
 """Hides this computer's own GPUs, so that a test sees the same machine everywhere."""
 
 import atexit
-import ctypes.util
 import os
 import runpy
 import shutil
+import subprocess
 import sys
 import tempfile
 from functools import cache
@@ -33,7 +33,8 @@ def hidden():
 def _has_driver():
     folders = [*_SEARCH_PATHS["LD_LIBRARY_PATH"].split(":"), *_MOUNTS]
     in_a_folder = any(Path(folder, name).exists() for folder in folders for name in _DRIVER)
-    return in_a_folder or any(map(ctypes.util.find_library, ("cuda", "nvidia-ml")))
+    known = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, text=True, errors="replace").stdout
+    return in_a_folder or any(name in known for name in _DRIVER)
 
 
 def without_driver(search_path):

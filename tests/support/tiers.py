@@ -75,6 +75,15 @@ def pytest_report_teststatus(report):
     return (_LEFT_OUT, "", "LEFT OUT") if is_left_out(report) else None
 
 
+def pytest_sessionfinish(session):
+    """A fixture that every test takes could leave them all out, and that must not look like success."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    counts = {outcome: len(reports) for outcome, reports in reporter.stats.items()} if reporter else {}
+    if quick and not session.config.option.keyword and counts.get(_LEFT_OUT, 0) > counts.get("passed", 0):
+        reporter.line("Most of the quick tests were left out.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 def pytest_terminal_summary(terminalreporter):
     if quick:
         terminalreporter.line("These were the quick tests. `python bootstrap.py test --all` runs every test.")
