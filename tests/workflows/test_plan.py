@@ -82,10 +82,9 @@ def test_a_newer_driver_is_advised_only_where_it_would_help():
     assert "525.60.13" in nvidia("6.1", "440.10").findings[0].remedy
 
 
-@pytest.mark.parametrize("vendor", [Vendor.AMD, Vendor.INTEL])
-def test_other_makers(vendor):
+def test_a_maker_with_no_pack_of_its_own():
     def choice(system, adapter):
-        gpus = (Device("Their GPU", vendor, adapter=adapter),)
+        gpus = (Device("Their GPU", Vendor.AMD, adapter=adapter),)
         return plan_for(Survey(platform_of_system(system), gpus, Driver(DriverState.ABSENT)))
 
     assert (choice(System.WINDOWS, 0).pack.id, choice(System.LINUX, 0).pack.id) == ("directml", "webgpu")

@@ -82,7 +82,7 @@ SAMPLES = [
         "does not hold them",
         f'{ERROR}Error loading "{PROVIDER_DLL}" which depends on "openvino.dll" which is missing. (Error 126: "?")',
     ),
-    ("library-missing", "install it again", on_linux(f"libopenvino.so.2541{NOT_THERE}")),
+    ("library-missing", "install yours again", on_linux(f"libopenvino.so.2541{NOT_THERE}")),
     ("library-missing", "could not be started", ADVICE),
 ]
 
