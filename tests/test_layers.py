@@ -14,7 +14,8 @@ import ortdoctor
 
 PACKAGE = Path(ortdoctor.__file__).parent
 LAYERS = ["standalone", "base", "binaries", "platforms", "facts", "download", "providers", "machine", "inspection"]
-LAYERS += ["packs", "proof", "diagnosis", "fix", "models", "runtime", "workflows", "present", "library", "gui", "cli"]
+LAYERS += ["observation", "packs", "proof", "diagnosis", "fix", "models", "runtime", "workflows", "present"]
+LAYERS += ["library", "gui", "cli"]
 FRONTS = {"library", "gui", "cli"}
 # What a front may import. All else of the engine is reached through a workflow.
 FOR_FRONTS = {"standalone", "base", "platforms", "facts", "providers", "workflows", "present", *FRONTS}

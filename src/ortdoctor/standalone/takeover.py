@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 HOME_SETTING, PACK_SETTING = "ORTDOCTOR_HOME", "ORTDOCTOR_PACK"
 PYTHON_SETTING = "ORTDOCTOR_PYTHON"  # The Python that ortdoctor itself runs on.
+PREFER_GPU_SETTING, FALLBACK_SETTING = "ORTDOCTOR_PREFER_GPU", "ORTDOCTOR_FALLBACK"  # Set to 1 by `run`'s flags.
 _REFUSALS = ("Fail", "InvalidGraph", "InvalidArgument", "NotImplemented")  # ORT's exceptions for a model too new.
 
 

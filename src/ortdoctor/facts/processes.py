@@ -1,0 +1,55 @@
+"""A user's program, and what the system showed of its processes while it ran."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Program:
+    command: tuple[str, ...]  # The first word is a full path.
+    environment: Mapping[str, str]
+    keep_open: tuple[int, ...] = ()  # Descriptors for it to inherit, where it can.
+    folder: Path | None = None  # To start in.
+    log: Path | None = None  # With one, the program has no terminal and no input, and all its output goes there.
+
+
+@dataclass(frozen=True)
+class SoughtLibrary:
+    """One that the loader looked for and never found."""
+
+    name: str
+    wanted_by: str | None = None  # The path of the library that imports or opens it.
+    searched: tuple[str, ...] = ()  # Folders.
+    for_library: str | None = None  # The path of the library whose loading failed for want of it.
+
+
+@dataclass(frozen=True)
+class Crash:
+    status: int  # A negative signal, or an exception code of Windows.
+    library: str | None = None  # The path of the file whose code failed or gave up.
+    seeking: str | None = None  # The name of the library that it had just failed to load.
+
+
+@dataclass(frozen=True)
+class SeenProcess:
+    pid: int
+    program: str  # Its path, or empty if that was not seen.
+    libraries: tuple[str, ...] = ()  # The paths of all that loaded, in order, even if they were unloaded later.
+    sought: tuple[SoughtLibrary, ...] = ()
+    crash: Crash | None = None
+    gpus: tuple[str, ...] | None = None  # The names of those whose driver listed it. None if no driver could tell.
+    running: bool = False  # It has outlived the program that was started.
+
+
+@dataclass(frozen=True)
+class Outside:
+    """All that was seen of a program with none of our code in it."""
+
+    status: int  # As `subprocess` gives it.
+    output: bytes = b""  # The start and the end of what it printed.
+    processes: tuple[SeenProcess, ...] = ()  # Those that loaded or sought ORT or a GPU's library, or crashed.
+    blind_spots: tuple[str, ...] = ()  # A sentence for each way of looking that could not be used.
+    stopped: bool = False  # The user, or another program, asked it to end.
