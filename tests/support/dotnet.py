@@ -1,0 +1,74 @@
+"""The real .NET runtime for Linux and for Windows, and a small C# app that calls ORT's C API: see dotnet_app.cs.
+
+    app = dotnet.build_app(tmp_path / "app")        # Put libonnxruntime.so, or onnxruntime.dll, beside it.
+    subprocess.run([dotnet.linux_host(), app, real.PROBE, "cpu"])
+    windows.run(dotnet.windows_host(), app, real.PROBE, "cuda", "swallow")
+
+It prints "session ready", and then "result" and a number.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from scripts import bundling
+from tests.support import tiers
+from tests.support.real import CACHE
+
+APP = Path(__file__).with_name("dotnet_app.cs")
+_PACKAGES = {"linux-64": ("dotnet-sdk=10.0.401", "dotnet-runtime=10.0.12"), "win-64": ("dotnet-runtime=10.0.0",)}
+_SETTINGS = {
+    "framework": {"name": "Microsoft.NETCore.App", "version": "10.0.0"},
+    "configProperties": {"System.Globalization.Invariant": True},  # It then needs no ICU.
+}
+
+
+def _installed(platform):
+    tiers.not_quick("it needs .NET")
+    folder = CACHE / "dotnet" / f"{platform}-{_PACKAGES[platform][0].partition('=')[2]}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "ready").exists():
+            if not shutil.which("micromamba"):
+                pytest.skip("needs micromamba, to install .NET")
+            shutil.rmtree(folder, ignore_errors=True)
+            bundling.conda_packages(platform, _PACKAGES[platform], folder)
+            (folder / "ready").touch()
+    return folder
+
+
+def linux_host():
+    return _installed("linux-64") / "lib" / "dotnet" / "dotnet"
+
+
+def windows_host():
+    return _installed("win-64") / "dotnet" / "dotnet.exe"
+
+
+def build_app(folder, source=None):
+    """App.dll in that folder, from dotnet_app.cs or from the given C#. The same file runs on both systems."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "App.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": _SETTINGS}))
+    return Path(shutil.copy(_compiled(source or APP.read_text()), folder))
+
+
+def _compiled(source):
+    """The compiler is called by itself, which takes a fifth of the time of `dotnet build`."""
+    host = linux_host()
+    app = CACHE / "dotnet" / hashlib.sha256(source.encode()).hexdigest()[:8] / "App.dll"
+    with FileLock(f"{app.parent}.lock"):
+        if not (app.parent / "ready").exists():
+            app.parent.mkdir(exist_ok=True)
+            app.with_suffix(".cs").write_text(source)
+            [compiler] = host.parent.glob("sdk/*/Roslyn/bincore/csc.dll")
+            references = [f"-r:{path}" for path in host.parent.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll")]
+            command = [host, compiler, "-nologo", "-unsafe", f"-out:{app}", *references, app.with_suffix(".cs")]
+            subprocess.run(command, env=os.environ | {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}, check=True)
+            (app.parent / "ready").touch()
+    return app
