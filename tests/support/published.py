@@ -12,7 +12,7 @@ from tests.support import tiers
 from tests.support.real import CACHE
 
 
-def _fetch(repository, path, name, sha256):
+def fetch(repository, path, name, sha256):
     tiers.not_quick("it needs a published model")
     target = CACHE / "models" / name
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -32,10 +32,10 @@ def _fetch(repository, path, name, sha256):
 def minilm() -> Path:
     """A sentence encoder (90 MB). It takes input_ids, attention_mask and token_type_ids, all int64 [batch, length]."""
     digest = "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"
-    return _fetch("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", "all-MiniLM-L6-v2.onnx", digest)
+    return fetch("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", "all-MiniLM-L6-v2.onnx", digest)
 
 
 def piper_voice() -> Path:
     """A text-to-speech voice (64 MB), with NonZero and random numbers inside."""
     name, digest = "en_US-ljspeech-medium.onnx", "6f52a751e2349abe7a76735eb09dc1875298c77ea2342ffd2fef79ff81b87f22"
-    return _fetch("rhasspy/piper-voices", f"en/en_US/ljspeech/medium/{name}", name, digest)
+    return fetch("rhasspy/piper-voices", f"en/en_US/ljspeech/medium/{name}", name, digest)
