@@ -41,6 +41,7 @@ class Provider:
     on_cpu = False
     through_graphics_api = False  # Whether it reaches a GPU of any maker through Direct3D or Vulkan.
     compiles_whole_graphs = False  # If so, it has no fixed set of operators.
+    driver_lists_users = False  # Whether the helper `gpu_listing` names the processes that compute through it.
     library_groups: tuple[LibraryGroup, ...] = ()
 
     def component_of(self, library: str) -> str | None:

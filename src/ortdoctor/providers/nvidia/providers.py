@@ -72,6 +72,8 @@ def describe_driver(survey: Survey) -> DriverDescription:
 
 
 class _Nvidia(Provider):
+    driver_lists_users = True
+
     def archive_title(self, filename: str) -> str | None:
         return archive_title(filename)
 

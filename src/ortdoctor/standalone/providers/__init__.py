@@ -10,6 +10,8 @@ from .plain import ProviderCalls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from ..channel import Channel
     from ..installed import InstalledPack
 
@@ -39,3 +41,10 @@ def ask_drivers(channel: Channel) -> None:
     from . import nvidia
 
     nvidia.report(channel)
+
+
+def gpu_users(channel: Channel) -> Iterator[list[tuple[int, str]]]:
+    """Each time, the processes that hold a GPU now, with its name. If it ends, the event `unlisted` has said why."""
+    from . import nvidia
+
+    return nvidia.compute_processes(channel)

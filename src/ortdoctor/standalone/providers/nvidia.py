@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
-from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
+from ctypes import byref, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
 
 from ..platforms import linker
 from . import pytorch
@@ -13,12 +13,21 @@ from .plain import ProviderCalls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
     from ..channel import Channel
     from ..installed import InstalledPack
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+_NVML = ("libnvidia-ml.so.1", "nvml.dll")
+_INSUFFICIENT_SIZE = 7
+# The calls that list processes, newest first, each with the 32-bit words in one of its entries. The first is the pid.
+_PROCESS_LISTS = {
+    "nvmlDeviceGetComputeRunningProcesses_v3": 6,
+    "nvmlDeviceGetComputeRunningProcesses_v2": 6,
+    "nvmlDeviceGetComputeRunningProcesses": 4,
+}
 
 
 class NvidiaCalls(ProviderCalls):
@@ -72,26 +81,32 @@ def _is_partitioned(nvml: ctypes.CDLL, handle: c_void_p) -> bool:
     return ask is not None and not ask(handle, byref(current), byref(pending)) and current.value == 1
 
 
+def _devices(nvml: ctypes.CDLL) -> Iterator[tuple[c_void_p, str]]:
+    count = c_int()
+    nvml.nvmlDeviceGetCount_v2(byref(count))
+    for index in range(count.value):
+        handle = c_void_p()
+        if not nvml.nvmlDeviceGetHandleByIndex_v2(index, byref(handle)):
+            yield handle, _text(nvml.nvmlDeviceGetName, handle) or "NVIDIA GPU"
+
+
 def ask_nvml() -> dict[str, Any]:
     """Every GPU, whatever CUDA_VISIBLE_DEVICES says. `status` is NVML's; `absent` tells why it did not load."""
     try:
-        nvml = _open("libnvidia-ml.so.1", "nvml.dll")
+        nvml = _open(*_NVML)
     except OSError as failure:
         return {"absent": str(failure)}
     status = nvml.nvmlInit_v2()
     if status:
         return {"status": status}
-    count, gpus = c_int(), []
-    nvml.nvmlDeviceGetCount_v2(byref(count))
-    for index in range(count.value):
-        handle, major, minor, memory = c_void_p(), c_int(), c_int(), (c_ulonglong * 3)()
-        if nvml.nvmlDeviceGetHandleByIndex_v2(index, byref(handle)):
-            continue
+    gpus = []
+    for handle, name in _devices(nvml):
+        major, minor, memory = c_int(), c_int(), (c_ulonglong * 3)()
         unknown = nvml.nvmlDeviceGetCudaComputeCapability(handle, byref(major), byref(minor))
         nvml.nvmlDeviceGetMemoryInfo(handle, memory)
         gpus.append(
             {
-                "name": _text(nvml.nvmlDeviceGetName, handle) or "NVIDIA GPU",
+                "name": name,
                 "uuid": _text(nvml.nvmlDeviceGetUUID, handle),
                 "capability": None if unknown else [major.value, minor.value],
                 "memory": memory[0] or None,
@@ -99,6 +114,35 @@ def ask_nvml() -> dict[str, Any]:
             }
         )
     return {"status": 0, "version": _text(nvml.nvmlSystemGetDriverVersion), "gpus": gpus}
+
+
+def compute_processes(channel: Channel) -> Iterator[list[tuple[int, str]]]:
+    """Those that have a CUDA context. That there is no working driver is for `check` to say."""
+    try:
+        nvml = _open(*_NVML)
+        devices = [] if nvml.nvmlInit_v2() else list(_devices(nvml))
+    except OSError:
+        devices = []
+    why = None
+    try:
+        while devices:
+            yield [(pid, name) for handle, name in devices for pid in _pids_on(nvml, handle)]
+    except OSError as failure:
+        why = f"NVIDIA's driver does not say which processes hold the GPU ({failure})."
+    channel.send("unlisted", why=why)
+
+
+def _pids_on(nvml: ctypes.CDLL, handle: c_void_p) -> list[int]:
+    call = next((name for name in _PROCESS_LISTS if hasattr(nvml, name)), None)
+    if call is None:
+        raise OSError("NVML has no call for it")
+    words, room, status = _PROCESS_LISTS[call], 64, _INSUFFICIENT_SIZE
+    while status == _INSUFFICIENT_SIZE and room < 1 << 20:
+        count, entries = c_uint(room), (c_uint * (2 * words * room))()  # Twice, as one driver's entries were longer.
+        status, room = getattr(nvml, call)(handle, byref(count), entries), 4 * room
+    if status:
+        raise OSError(f"NVML error {status}")
+    return list(entries[: words * count.value : words])
 
 
 def ask_cuda() -> dict[str, Any]:
