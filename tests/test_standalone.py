@@ -99,6 +99,7 @@ def test_a_program_that_asks_for_any_accelerator_gets_the_packs_with_its_options
         f"def get_available_providers(): return {[NEW, CPU]}\n"
         "def disable_telemetry_events(): pass\n"
         "class InferenceSession:\n"
+        "    def set_providers(self): pass\n"
         "    def __init__(self, model, options, providers, provider_options): self.providers = providers\n"
     )
     spec, ort = takeover.PackFinder(chosen).find_spec("onnxruntime"), type(sys)("onnxruntime")

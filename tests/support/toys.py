@@ -30,6 +30,7 @@ class Output(list):
     def ravel(self): return self
     def tolist(self): return list(self)
 class InferenceSession:
+    def set_providers(self, *providers): raise NotImplementedError
     def __init__(self, *_, **more):
         exec(os.environ.get(f"TOY_{NAME}_CREATE", ""))
     def disable_fallback(self): pass

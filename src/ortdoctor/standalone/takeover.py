@@ -11,8 +11,8 @@ import sys
 from importlib.machinery import PathFinder
 
 from . import loader
-from .installed import CPU_PROVIDER, InstalledPack, UnreadableStore, find_active, python_key, setup_advice
-from .providers import calls_for, is_accelerator
+from .installed import InstalledPack, UnreadableStore, find_active, python_key, setup_advice
+from .providers import calls_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 HOME_SETTING, PACK_SETTING = "ORTDOCTOR_HOME", "ORTDOCTOR_PACK"
 PYTHON_SETTING = "ORTDOCTOR_PYTHON"  # The Python that ortdoctor itself runs on.
 PREFER_GPU_SETTING, FALLBACK_SETTING = "ORTDOCTOR_PREFER_GPU", "ORTDOCTOR_FALLBACK"  # Set to 1 by `run`'s flags.
-_REFUSALS = ("Fail", "InvalidGraph", "InvalidArgument", "NotImplemented")  # ORT's exceptions for a model too new.
 
 
 class PackImportError(ImportError):
@@ -89,7 +88,7 @@ class PackFinder:
             _say(f"{warning} {setup_advice('--python', sys.executable)}")
         execute(module)
         loader.prepare(module, self.pack)
-        _watch_sessions(module, self)
+        _steer_sessions(module, self)
 
 
 def _why_no_package(pack: InstalledPack) -> str:
@@ -149,53 +148,12 @@ def install_from_environment() -> None:
         sys.meta_path.insert(0, _Excuse(excuse))
 
 
-def _watch_sessions(ort: Any, finder: PackFinder) -> None:
-    """Steer each new session onto the pack, and explain it if the pack's release refuses the model."""
-    create, pack = ort.InferenceSession.__init__, finder.pack
-    # The CUDA build lists TensorRT too, which no pack holds.
-    offered = [pack.provider, *(name for name in ort.get_available_providers() if not is_accelerator(name))]
+def _steer_sessions(ort: Any, finder: PackFinder) -> None:
+    from .steering import steer
+    from .steering.to_pack import PackDestination
 
-    def __init__(
-        self: Any, path_or_bytes: Any, sess_options: Any = None, providers: Any = None, provider_options: Any = None,
-        **more: Any,
-    ) -> None:  # fmt: skip
-        asked = _with_pack(_paired(providers, provider_options), pack, offered)
-        if asked and pack.plugin:
-            sess_options = sess_options or ort.SessionOptions()
-            if not sess_options.has_providers():
-                loader.attach_plugin(ort, pack, sess_options, asked[pack.provider])
-            providers = provider_options = None
-        elif asked:
-            asked[pack.provider] = loader.built_in_options(pack, asked[pack.provider])
-            providers, provider_options = list(asked.items()), None
-        try:
-            create(self, path_or_bytes, sess_options, providers, provider_options, **more)
-        except Exception as failure:
-            if type(failure).__name__ in _REFUSALS:
-                finder.explain_refusal()
-            raise
-
-    ort.InferenceSession.__init__ = __init__
-    if pack.provider != CPU_PROVIDER:
-        ort.get_available_providers = lambda: list(offered)
+    steer(ort, PackDestination(finder.pack, _say, finder.explain_refusal), prefer=_is_on(PREFER_GPU_SETTING))
 
 
-def _with_pack(asked: dict[str, Any], pack: InstalledPack, offered: list[str]) -> dict[str, Any] | None:
-    """A program that asks for any accelerator gets the pack's. None for one that is to be left alone."""
-    wanted = [name for name in asked if name == pack.provider or is_accelerator(name)]
-    if not wanted or pack.provider == CPU_PROVIDER:
-        return None
-    if pack.provider in wanted:
-        return asked
-    _say(f"the {pack.id} pack has no {wanted[0]}, so this session uses {pack.provider}.")
-    return {pack.provider: {}, **{name: asked[name] for name in asked if name in offered}}
-
-
-def _paired(providers: Any, provider_options: Any) -> dict[str, dict[str, Any]]:
-    """Both ways of giving providers their options, as one. Anything malformed is left for ORT to complain of."""
-    try:
-        pairs: list[Any] = [(entry, {}) if isinstance(entry, str) else entry for entry in providers or []]
-        settings = provider_options or [options for _, options in pairs]
-        return {str(name): dict(settings[index]) for index, (name, _) in enumerate(pairs)}
-    except (TypeError, ValueError, LookupError):
-        return {}
+def _is_on(setting: str) -> bool:
+    return os.environ.get(setting) == "1"

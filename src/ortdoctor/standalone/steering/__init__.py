@@ -1,0 +1,211 @@
+"""Sends an unmodified program's sessions to one provider. It needs no pack: a `Destination` says where they go."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import wraps
+
+from .. import notes
+from ..installed import CPU_PROVIDER
+from ..providers import is_accelerator
+from ..sessions import error_text
+from . import option_copies, way_back
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Asked = dict[str, dict[str, Any]]  # Each provider, with its options.
+
+PREFER_GPU = "--prefer-gpu"
+_OPENING = "_ortdoctor_opening"  # Of a session: how to open its model again.
+_SAVES_ITS_MODEL = (
+    "A session that saves its optimised model was left on the CPU, since the file would otherwise suit only this GPU. "
+    "To move it, leave optimized_model_filepath unset."
+)
+
+
+class Destination:
+    """A provider that is built into ORT, with its own default options."""
+
+    is_plugin = False
+
+    def __init__(self, provider: str) -> None:
+        self.provider = provider
+
+    def settings(self, given: dict[str, Any]) -> dict[str, Any]:
+        """A built-in provider's options, from those that the program gave it."""
+        return given
+
+    def attach(self, ort: Any, options: Any, given: dict[str, Any]) -> None:
+        """Add a plugin's device to these SessionOptions."""
+
+    def replaces(self, provider: str) -> None:
+        """A session that asked for another accelerator is getting this one."""
+
+    def failed(self, failure: Exception) -> None:
+        """The program is about to get this in place of a session."""
+
+
+def steer(ort: Any, destination: Destination, prefer: bool = False, guarded: bool = False) -> None:
+    """A session that asks for any accelerator gets the destination, and with `prefer` so does one that asks for none.
+
+    `guarded` says that `ort.InferenceSession` takes a plugin by its name, and survives a provider's failures itself.
+    """
+    kind, steering = ort.InferenceSession, _Steering(ort, destination, prefer, guarded)
+
+    @wraps(kind.__init__)
+    def __init__(
+        self: Any, path_or_bytes: Any, sess_options: Any = None, providers: Any = None, provider_options: Any = None,
+        **more: Any,
+    ) -> None:  # fmt: skip
+        try:
+            steering.create(self, _Opening(path_or_bytes, sess_options, more), providers, provider_options)
+        except Exception as failure:
+            destination.failed(failure)
+            raise
+
+    @wraps(kind.set_providers)
+    def set_providers(self: Any, providers: Any = None, provider_options: Any = None) -> None:
+        steering.change(self, providers, provider_options)
+
+    kind.__init__, kind.set_providers = __init__, set_providers
+    if is_accelerator(destination.provider):
+        ort.get_available_providers = lambda: list(steering.offered)
+    if not guarded and (steering.prefer or destination.is_plugin):
+        option_copies.prepare(ort)
+    if not guarded and steering.prefer:
+        way_back.protect(ort)
+
+
+class _Opening:
+    """What a program gave InferenceSession, but for the providers."""
+
+    def __init__(self, model: Any, options: Any, more: dict[str, Any]) -> None:
+        self.model, self.options, self.more = model, options, more
+
+    def for_later(self) -> _Opening:
+        """The program may change its folder meanwhile."""
+        model = self.model if isinstance(self.model, bytes) else os.path.abspath(self.model)
+        return _Opening(model, self.options, self.more)
+
+
+class _Steering:
+    def __init__(self, ort: Any, destination: Destination, prefer: bool, guarded: bool) -> None:
+        self.ort, self.destination, self.provider, self.guarded = ort, destination, destination.provider, guarded
+        self.prefer = prefer and is_accelerator(self.provider)
+        self.attaches = destination.is_plugin and not guarded
+        # The CUDA build lists TensorRT too, whose libraries are not there.
+        self.offered = [self.provider, *(name for name in ort.get_available_providers() if not is_accelerator(name))]
+        self._create, self._change = ort.InferenceSession.__init__, ort.InferenceSession.set_providers
+        self._quiet: Any = None
+
+    def create(self, session: Any, opening: _Opening, providers: Any, provider_options: Any) -> None:
+        wanted, moves = self._wanted(_paired(providers, provider_options), opening.options)
+        if wanted and self._protects(wanted, moves, opening):
+            self._try(session, opening, wanted, moves, None)
+        else:
+            request = self._request(opening.options, wanted) or (opening.options, providers, provider_options)
+            self._create(session, opening.model, *request, **opening.more)
+            if moves:
+                notes.note(notes.MOVED, provider=self.provider)
+        if not self.guarded and (self.prefer or self.attaches):
+            setattr(session, _OPENING, opening.for_later())
+
+    def change(self, session: Any, providers: Any, provider_options: Any) -> None:
+        opening, asked = vars(session).get(_OPENING), _paired(providers, provider_options)
+        if type(sys.exc_info()[1]).__name__ == "EPFail":  # ORT itself is leaving a provider that has failed.
+            asked = None
+        wanted, moves = self._wanted(asked, opening and opening.options)
+        if wanted and opening and self._protects(wanted, moves, opening):
+            self._try(session, opening, wanted, moves, session)
+            return
+        if self.attaches and opening:  # A plugin's device is part of the options, which `set_providers` would keep.
+            request = self._request(opening.options, wanted) or (opening.options, providers, provider_options)
+            way_back.adopt(session, self._open(opening, request))
+        else:
+            self._change(session, *(self._request(None, wanted) or (None, providers, provider_options))[1:])
+        way_back.close(session)
+        if moves:
+            notes.note(notes.MOVED, session, provider=self.provider)
+
+    def _wanted(self, asked: Asked | None, options: Any) -> tuple[Asked | None, bool]:
+        """The providers that the session is to have, or None to leave it alone; and whether it asked for no GPU."""
+        if asked is None or not is_accelerator(self.provider):
+            return None, False
+        if self.provider in asked:
+            return asked, False
+        other = next(filter(is_accelerator, asked), None)
+        if other:
+            self.destination.replaces(other)
+        elif not self.prefer or (not asked and _has_providers(options)):
+            return None, False
+        elif getattr(options, "optimized_model_filepath", ""):
+            notes.note(notes.OUT_OF_REACH, package="onnxruntime", option=PREFER_GPU, reason=_SAVES_ITS_MODEL)
+            return None, False
+        return {self.provider: {}, **{name: asked[name] for name in asked if name in self.offered}}, not other
+
+    def _protects(self, wanted: Asked, moves: bool, opening: _Opening) -> bool:
+        """Many programs ask for whatever is on offer, so one that asks for the provider gets a way back too.
+
+        Not so one that lists further accelerators to fall back to, or that has turned ORT's own fallback off.
+        """
+        insists = not opening.more.get("enable_fallback", True) or sum(map(is_accelerator, wanted)) > 1
+        return self.prefer and not self.guarded and (moves or not insists)
+
+    def _request(self, options: Any, wanted: Asked | None) -> tuple[Any, Any, None] | None:
+        """InferenceSession's options, providers and provider options."""
+        if wanted is None:
+            return None
+        if self.attaches:
+            if not _has_providers(options):
+                options = option_copies.copy(self.ort.SessionOptions, options)
+                self.destination.attach(self.ort, options, wanted[self.provider])
+            return options, None, None  # Naming any provider would override the plugin's device.
+        if not self.destination.is_plugin:
+            wanted = {**wanted, self.provider: self.destination.settings(wanted[self.provider])}
+        return options, list(wanted.items()), None
+
+    def _try(self, session: Any, opening: _Opening, wanted: Asked, moves: bool, noted: Any) -> None:
+        """Put it on the provider, or else on the CPU. `noted` is None while it is being created."""
+        rest = [item for item in wanted.items() if item[0] != self.provider]
+        on_the_cpu = opening.options, rest or [(CPU_PROVIDER, {})], None
+        try:
+            opened = self._open(opening, self._request(opening.options, wanted))
+            error = "" if opened.get_providers()[0] == self.provider else f"{self.provider} could not be loaded."
+        except Exception as failure:  # noqa: BLE001 - whatever is the model's or the program's fault is raised below
+            opened, error = None, error_text(failure)
+        way_back.adopt(session, opened or self._open(opening, on_the_cpu))
+        session.disable_fallback()
+        if error:
+            way_back.close(session)
+            notes.note(notes.REFUSED, noted, provider=self.provider, error=error, output="")
+            return
+        later = opening.for_later()
+        way_back.keep(session, lambda: self._open(later, on_the_cpu), expects_the_cpu=moves)
+        if moves:
+            notes.note(notes.MOVED, noted, provider=self.provider)
+
+    def _open(self, opening: _Opening, request: Any) -> Any:
+        """A session that raises where ORT would print its banner. Only newer releases have an argument for that."""
+        if self._quiet is None:
+            never = property(lambda _: False, lambda *_: None)
+            self._quiet = type("InferenceSession", (self.ort.InferenceSession,), {"_enable_fallback": never})
+        opened = object.__new__(self._quiet)
+        self._create(opened, opening.model, *request, **opening.more)
+        return opened
+
+
+def _has_providers(options: Any) -> bool:
+    return hasattr(options, "has_providers") and bool(options.has_providers())
+
+
+def _paired(providers: Any, provider_options: Any) -> Asked | None:
+    """Both ways of giving providers their options, as one. None for what is malformed, so that ORT complains of it."""
+    try:
+        pairs: list[Any] = [(entry, {}) if isinstance(entry, str) else entry for entry in providers or []]
+        settings = provider_options or [options for _, options in pairs]
+        return {str(name): dict(settings[index]) for index, (name, _) in enumerate(pairs)}
+    except (TypeError, ValueError, LookupError):
+        return None

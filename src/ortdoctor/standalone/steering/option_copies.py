@@ -1,0 +1,43 @@
+"""Copies ORT's options objects, which can neither copy themselves nor tell what was added to them."""
+
+from __future__ import annotations
+
+import weakref
+from functools import wraps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_calls: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
+
+
+def prepare(ort: Any) -> None:
+    for kind in ort.SessionOptions, ort.RunOptions:
+        for name in dir(kind):
+            if name.startswith(("add_", "register_", "set_", "clear_")):
+                setattr(kind, name, _noting(name, getattr(kind, name)))
+
+
+def _noting(name: str, method: Any) -> Any:
+    @wraps(method)
+    def noted(self: Any, *arguments: Any, **named: Any) -> Any:
+        result = method(self, *arguments, **named)
+        _calls.setdefault(self, []).append((name, (*arguments, *named.values())))
+        return result
+
+    return noted
+
+
+def copy(kind: Any, options: Any, without: str = "") -> Any:
+    """A new `kind` that is set up as `options` is, if any, but for the entry `without`."""
+    new = kind()
+    if options is None:
+        return new
+    for name, member in vars(kind).items():
+        if isinstance(member, property) and member.fset and getattr(new, name) != getattr(options, name):
+            setattr(new, name, getattr(options, name))
+    for method, arguments in _calls.get(options, ()):
+        if arguments[:1] != (without,):
+            getattr(new, method)(*arguments)
+    return new
