@@ -49,8 +49,11 @@ def reasons(survey: Survey, fits: Sequence[Fit], choice: PackSpec) -> list[Findi
 
 
 def could_cure(candidate: PackSpec, failures: Sequence[tuple[PackSpec, Cause]]) -> bool:
-    """Whether `candidate` is worth its download, given the packs that have failed here and why."""
-    if any(cause.passing or cause in FAILS_EVERY_PACK for _, cause in failures):
+    """Whether `candidate` is worth its download, given the packs that have failed here and why.
+
+    A fault that fails every pack has stopped set-up at the CPU's, before any of these was fetched.
+    """
+    if any(cause.passing for _, cause in failures):
         return False
     return provider_of(candidate).packs.could_cure(candidate, failures)
 

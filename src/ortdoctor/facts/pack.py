@@ -11,6 +11,11 @@ from ortdoctor.facts.machine import DeviceKind
 from ortdoctor.platforms import X86_64, Platform, System
 
 FORMAT = 1
+# Release 0.1.0 did not record which packs it had chosen among.
+FIRST_PACKS = (
+    *("cuda13", "cuda13-latest", "cuda12", "cuda12-wide", "cuda11"),
+    *("tensorrt-rtx", "directml", "webgpu", "cpu"),
+)
 STORED = object()  # The context in which an installed pack's description is validated.
 
 Abi = Annotated[str, Field(pattern=r"^cp3\d+t?$")]

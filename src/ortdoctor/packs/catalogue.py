@@ -22,8 +22,9 @@ class Catalogue:
     """The packs, best first. One in `extra_folders` replaces ours of the same id."""
 
     def __init__(self, extra_folders: Sequence[Path] = ()) -> None:
-        packs: dict[str, PackSpec] = {}
-        for folder in (folders.shipped("packs"), *extra_folders):
+        packs = _read_folder(folders.shipped("packs"))
+        self.shipped = tuple(packs)  # Their ids.
+        for folder in extra_folders:
             packs |= _read_folder(Path(folder))
         self._packs = dict(sorted(packs.items(), key=lambda item: item[1].rank))
 

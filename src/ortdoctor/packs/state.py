@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pydantic import BaseModel
 
+from ortdoctor.facts.pack import FIRST_PACKS
+
 _REMEMBERED = 10
 
 
@@ -21,6 +23,7 @@ class PythonState(BaseModel):
 
     chosen: str | None = None  # A fallback never changes this.
     named: bool = False  # Whether the user named `chosen`, rather than accepting it.
+    considered: tuple[str, ...] = FIRST_PACKS  # ortdoctor's own packs, when set-up last chose among them all.
     gpu: str | None = None  # The UUID of the GPU that the user picked.
     active: str | None = None
     proven: dict[str, Proven] = {}

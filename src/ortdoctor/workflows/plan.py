@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.fit import could_cure, pinned_could_cure, reasons
 from ortdoctor.download.partial import partial_path, stored_counts
 from ortdoctor.errors import FindingError
@@ -12,7 +13,7 @@ from ortdoctor.facts.machine import Device, Survey
 from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
 from ortdoctor.facts.recipe import Recipe
 from ortdoctor.facts.superseded import with_earlier_pins
-from ortdoctor.findings import Cause, Finding, Severity
+from ortdoctor.findings import Cause, Finding, Severity, info
 from ortdoctor.machine.hypothetical import describe
 from ortdoctor.platforms import System
 from ortdoctor.progress import Progress
@@ -37,6 +38,7 @@ class SetupPlan:
     arrived: int  # Of their bytes, those that an earlier attempt left.
     failures: tuple[ProofRecord, ...]  # Why better packs were passed over after all.
     reasons: tuple[Finding, ...]  # Why no better pack fits.
+    held_back: tuple[PackSpec, ...]  # Better ones that are new in this release, and wait behind the user's pack.
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -132,18 +134,24 @@ class Planner:
         context = self.context
         fits = tuple(context.fit(pack) for pack in context.catalogue)
         cpu = self.pinned(self._installable(CPU_PACK, forced=False).pack)
+        held_back: list[PackSpec] = []
         if context.options.pack:
             named = self._installable(context.options.pack, forced=True)
             recipe, failures = self._choose([named.pack], tried, declined)
             why = [named.obstacle] if named.obstacle and not failures else []
         else:
             candidates = self._candidates(fits)
+            held_back = self._newcomers(candidates)
+            candidates.sort(key=lambda pack: pack in held_back)
             recipe, failures = self._choose(candidates, tried, declined)
             why = reasons(context.survey, fits, candidates[0] if candidates else cpu.spec)
+            if held_back and recipe and recipe.id == context.mine.active and not failures:
+                why.append(_on_offer(held_back[0], recipe.spec))
         recipe = recipe or self._incumbent(declined) or cpu
         archives = self._missing(recipe, cpu)
         softened = tuple(finding.at_most(Severity.WARNING) for finding in why)
-        plan = SetupPlan(context.survey, recipe, cpu, fits, archives, self._arrived(archives), failures, softened)
+        arrived = self._arrived(archives)
+        plan = SetupPlan(context.survey, recipe, cpu, fits, archives, arrived, failures, softened, tuple(held_back))
         _trace(plan)
         return plan
 
@@ -162,6 +170,16 @@ class Planner:
         usable.sort(key=lambda pack: provider_of(pack).packs.gives_way(wanted))
         own = self._named_before()
         return [own, *(pack for pack in usable if pack.id != own.id)] if own else usable
+
+    def _newcomers(self, candidates: Sequence[PackSpec]) -> list[PackSpec]:
+        """Those ahead of the user's GPU pack that came with a later ortdoctor. An update alone changes no runtime."""
+        context, mine = self.context, self.context.mine
+        ids = [pack.id for pack in candidates]
+        places = [ids.index(own) for own in (mine.active, mine.chosen) if own in ids]
+        if context.is_described or not places:
+            return []
+        new = set(context.catalogue.shipped) - {*mine.considered, mine.chosen}
+        return [pack for pack in candidates[: places[0]] if pack.id in new]
 
     def _named_before(self) -> PackSpec | None:
         """The GPU pack that the user once named, while it fits or has passed in spite of that."""
@@ -271,6 +289,11 @@ class Planner:
             return 0
         folder = self.context.store.downloads
         return sum(sum(stored_counts(partial_path(folder, archive), archive.size)) for archive in archives)
+
+
+def _on_offer(new: PackSpec, active: PackSpec) -> Finding:
+    summary = f"The {new.id} pack is new, and suits this computer too. The {active.id} pack stays while it works."
+    return info(Cause.HARMLESS, summary, action=Action(Command.SETUP, pack=new.id, purpose="To try the new one"))
 
 
 def _trace(plan: SetupPlan) -> None:

@@ -209,6 +209,8 @@ class _Setup:
         if not self._downloads.obtain(plan, large):
             return None
         mine.chosen, mine.named, mine.gpu = _wish(context, plan)
+        if not (context.options.pack or plan.held_back):
+            mine.considered = context.catalogue.shipped
         record = cpu if cpu_only else self._prove(plan.recipe, again=again)
         return self._finish(plan, record, cpu) if record.passed or cpu_only else None
 
