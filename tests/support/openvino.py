@@ -91,7 +91,8 @@ def python_on_intel_cpu(folder, python=sys.executable):
     site.symlink_to(packages[0])
     # The first word of its command line becomes `sys.executable`. Nehalem has the SSE4.2 that OpenVINO needs.
     command = shlex.join([qemu, "-cpu", "Nehalem", "-0", str(wrapper), str(Path(python).resolve())])
-    wrapper.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    # NumPy's OpenBLAS must not be told to use the real CPU's instructions.
+    wrapper.write_text(f'#!/bin/sh\nOPENBLAS_CORETYPE=Nehalem exec {command} "$@"\n')
     wrapper.chmod(0o755)
     return wrapper
 

@@ -325,7 +325,7 @@ def test_a_mixture_is_named_and_setup_fetches_only_cudnn(world, cudnn, other_cud
         report = validate.validate(world.options())
         assert outcome(report) == ("cpu", [Cause.LIBRARY_CONFLICT])
         assert report.findings[0].evidence[0] == f"{other_cudnn / PART} was loaded"
-        assert report.findings[0].remedy.endswith("leave the other one alone, run: ortdoctor setup")
+        assert report.findings[0].remedy.endswith("leave the other one alone, run: ortdoctor setup --pack gpu")
     assert outcome(world.setup(isolated=True)) == ("gpu", [])
     assert world.server.files_asked == {"toy_cudnn-9.26-py3-none-any.whl"}
     if not validated:
