@@ -66,6 +66,16 @@ def test_on_pocl_a_missing_driver_is_named_and_once_it_is_there_everything_is_se
     assert_right_on_openvino(ortdoctor("run", sys.executable, "-c", RUN_PROBE.format(opening=opening), real.PROBE).out)
     tried = ortdoctor("model", "run", real.PROBE, "--json")
     assert (tried.status, tried.json["provider"]) == (0, PROVIDER), tried
+    assert "NVIDIA" not in ortdoctor("check", "--static").out
+
+    # Once the driver is gone again, a Session ends on the CPU, and the stored proof no longer counts.
+    for name, value in openvino.gpu_without_driver().items():
+        monkeypatch.setenv(name, value)
+    provider, numbers = json.loads(subprocess.check_output([sys.executable, "-c", program, real.PROBE]))
+    assert provider == "CPUExecutionProvider"
+    np.testing.assert_allclose(numbers, EXPECTED, atol=1e-5)
+    lost = set_up({})
+    assert (lost.json["pack"], lost.causes) == ("cpu", ["driver-missing"])
 
 
 def test_the_packs_precision_reaches_the_gpu_plugin_on_pocl(index, tmp_path):

@@ -51,6 +51,15 @@ def test_the_component_picks_the_red_link_whatever_the_words(component, link):
     assert red(chain("cuda13", fault, proof=None)) == [link]
 
 
+def test_a_plugin_with_no_device_blames_the_driver_and_not_the_runtime_that_started():
+    arc = Device("Intel GPU (PCI 8086:56a0)", Vendor.INTEL)
+    stopped = Proof("", ProofStage.PROVIDER, Ending.NO_DEVICE, 1.0)
+    fault = error(Cause.DRIVER_MISSING, "There is no OpenCL driver.")
+    links = chain("openvino", fault, proof=stopped, survey=replace(WINDOWS, gpus=(arc,)))
+    assert (red(links), links["ONNX Runtime"].status, links["Session"].status) == (["Driver"], "Started", "Blocked")
+    assert (links["GPU"].value, links["GPU"].evidence) == ("Intel GPU", (arc.name,))
+
+
 def test_a_crash_is_shown_where_the_proof_stopped():
     died = Proof("", ProofStage.SESSION, Ending.DIED, 1.0)
     links = chain("cuda13", error(Cause.PROCESS_CRASH, "It died."), proof=died)

@@ -86,6 +86,12 @@ def _worth_opening(library: LibraryRow) -> bool:
     return any(row.is_copy or row.state is Tone.BAD or _worth_opening(row) for row in library.below)
 
 
+def _share_of_width(link: ChainLink) -> int:
+    """A value wraps, but never inside a word."""
+    is_wide = len(link.name) > 8 or any(len(word) > 7 for word in link.value.split())
+    return 5 if is_wide else 4
+
+
 class ChainView(QWidget):
     def __init__(self, links: Sequence[ChainLink]) -> None:
         super().__init__()
@@ -95,7 +101,7 @@ class ChainView(QWidget):
         for tile in self.tiles:
             if tile is not self.tiles[0]:
                 add(picture, _Arrow())
-            picture.addWidget(tile, 5 if len(tile.link.name) > 8 else 4)
+            picture.addWidget(tile, _share_of_width(tile.link))
             tile.clicked.connect(partial(self._pick, tile))
         self.setLayout(column(picture, self._details))
 

@@ -5,6 +5,7 @@ Both compute on the processor unless they are told not to, so every proof names 
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -27,7 +28,7 @@ _LIBRARIES = LibraryGroup("openvino", "OpenVINO", "Intel's libraries, which comp
 _OWN_LIBRARY = re.compile(r"(?:lib)?(?:openvino|tbb)", re.IGNORECASE)
 _CORE = re.compile(r"openvino\.dll|libopenvino\.so(?:\.(\d\d)(\d)(\d))?", re.IGNORECASE)  # .2541 is 2025.4.1.
 _OPENCL_LOADERS = ("libopencl.so.1", "opencl.dll")
-_DRIVER_NAMES = ("opencl", "igdrcl", "ze_loader", "ze_intel")
+_DRIVER_NAMES = ("opencl", "igdrcl", "ze_loader", "ze_intel", "level_zero")
 
 # The release of OpenVINO that each onnxruntime-openvino is built for, as its provider's library shows.
 _BUILT_FOR: dict[Version, Version] = {
@@ -65,6 +66,7 @@ _GET_THE_DRIVER = {
     },
 }
 _DEVICE_FILES = {System.LINUX: {DeviceKind.GPU: "/dev/dri", DeviceKind.NPU: "/dev/accel"}}
+_OPENCL_DRIVERS: dict[System | None, str] = {System.LINUX: "/etc/OpenCL/vendors"}
 
 
 class OpenVino(Provider):
@@ -129,7 +131,11 @@ class OpenVinoPackRules(PackRules):
         return error(Cause.DRIVER_MISSING, summary, *evidence, remedy=_driver_advice(kind, survey), action=retry)
 
     def proof_depends_on(self, survey: Survey) -> list[object]:
-        return [*super().proof_depends_on(survey), *(npu.key for npu in survey.npus)]
+        """The survey knows nothing of OpenCL, nor of who may open a device."""
+        drivers = _files_in(os.environ.get("OCL_ICD_VENDORS") or _OPENCL_DRIVERS.get(survey.platform.system))
+        folders = _DEVICE_FILES.get(survey.platform.nearest_system, {}).values()
+        opened = [path for folder in folders for path in _files_in(folder) if _may_compute_on(path)]
+        return [*super().proof_depends_on(survey), *(npu.key for npu in survey.npus), drivers, opened]
 
 
 class OpenVinoBuildRules(BuildRules):
@@ -215,6 +221,17 @@ class OpenVinoBuildRules(BuildRules):
 
 def _intels_devices(survey: Survey) -> list[Device]:
     return [device for device in survey.devices if device.vendor is Vendor.INTEL]
+
+
+def _files_in(folder: str | None) -> list[str]:
+    try:
+        return sorted(entry.path for entry in os.scandir(folder)) if folder else []
+    except OSError:
+        return []
+
+
+def _may_compute_on(device_file: str) -> bool:
+    return os.path.basename(device_file).startswith(("render", "accel")) and os.access(device_file, os.R_OK | os.W_OK)
 
 
 def _is_intels_card(device: Device) -> bool:

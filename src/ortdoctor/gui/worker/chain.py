@@ -166,6 +166,7 @@ class _Chain:
         name = self.device_name or (self._device.name if self._device else "None")
         for word in _MAKERS_WORDS:
             name = name.removeprefix(word)
+        name = name.partition(" (")[0]  # Its PCI numbers or its chip's code name.
         state = (Tone.GOOD, "Proven" if self._passed else "Found") if self._uses_device else _UNUSED
         lines = tuple(map(device_line, (*self.survey.gpus, *self.survey.npus))) or ("No GPU of any maker was found.",)
         kind = self._device.kind if self._device else DeviceKind.GPU
@@ -203,7 +204,7 @@ class _Chain:
         deviation = self.proof.deviation if self.proof else None
         measured = () if deviation is None else (f"The largest error was {deviation:.1e} of the largest value.",)
         for component, name, value, state, lines in (
-            (Component.RUNTIME, "ONNX Runtime", version, self._past(ProofStage.PROVIDER, "Started"), ()),
+            (Component.RUNTIME, "ONNX Runtime", version, self._past(ProofStage.IMPORT, "Started"), ()),
             (Component.SESSION, "Session", title, self._past(ProofStage.SESSION, "Created"), named),
             (Component.RUN, "Run", "Test model", self._past(ProofStage.COMPARE, "Correct"), measured),
         ):

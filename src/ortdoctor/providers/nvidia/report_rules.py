@@ -34,9 +34,10 @@ class NvidiaReportRules:
 
     def findings(self, survey: Survey) -> Iterator[Finding]:
         if driver := driver_finding(survey):
-            # A computer is not broken for having no NVIDIA GPU.
-            unneeded = Severity.INFO if survey.real_gpus else Severity.WARNING
-            yield driver if has_nvidia(survey) else driver.at_most(unneeded)
+            if has_nvidia(survey):
+                yield driver
+            elif not survey.devices:  # A computer is not broken for having no NVIDIA GPU.
+                yield driver.at_most(Severity.WARNING)
         yield from hidden_gpus(survey)
 
     def installations(self, survey: Survey) -> dict[Path, list[str]]:
