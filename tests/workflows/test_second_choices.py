@@ -6,8 +6,10 @@ import pytest
 
 from ortdoctor.facts.machine import Device, Driver, DriverState, Survey, Vendor
 from ortdoctor.findings import Cause
+from ortdoctor.gui.worker.overview import _proof_row
 from ortdoctor.platforms import this_platform
 from ortdoctor.workflows import context
+from ortdoctor.workflows.standing import standing
 from ortdoctor.workflows.status import status
 from ortdoctor.workflows.validate import validate
 from tests.support.toys import Toys
@@ -93,6 +95,14 @@ def test_a_pack_is_new_only_until_setup_has_considered_it(world, have):
     assert outcome(world.setup()) == ("webgpu", [])
     have(IRIS)
     assert outcome(world.setup()) == ("openvino", [])
+
+
+def test_the_history_names_nvidias_driver_only_where_it_can_matter(world, have):
+    have(RTX, IRIS)
+    world.setup()
+    world.setup(pack="openvino")
+    labels = {past.record.pack: [fact.label for fact in _proof_row(past).facts] for past in standing().history}
+    assert [pack for pack, shown in labels.items() if "NVIDIA driver" in shown] == ["cuda13"]
 
 
 def test_an_apps_own_pack_is_not_held_back(upgraded):

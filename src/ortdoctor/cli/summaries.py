@@ -28,7 +28,7 @@ def print_survey(survey: Survey, *, err: bool = False) -> None:
     if not survey.real_gpus:
         _row("GPU", "none found", err)
     if (driver := describe_driver(survey)).version:
-        _row("Driver", f"{driver.maker} {driver.line}", err)
+        _row("Driver", f"{driver.maker.label} {driver.line}", err)
 
 
 def print_plan(plan: SetupPlan, *, err: bool = False) -> None:

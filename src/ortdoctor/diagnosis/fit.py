@@ -43,8 +43,10 @@ def _no_build(pack: PackSpec, platform: Platform, abi: str) -> Finding | None:
 def reasons(survey: Survey, fits: Sequence[Fit], choice: PackSpec) -> list[Finding]:
     """Why nothing better than `choice` can work here, and what would open a better pack."""
     findings: list[Finding] = []
-    for rules in all_pack_rules():
-        findings += rules.reasons(survey, [fit for fit in fits if fit.pack.gpu in rules.gpu_fields], choice)
+    all_rules = all_pack_rules()
+    others = [gpu for gpu in survey.real_gpus if not any(rules.speaks_for(gpu) for rules in all_rules)]
+    for rules in all_rules:
+        findings += rules.reasons(survey, [fit for fit in fits if fit.pack.gpu in rules.gpu_fields], choice, others)
     return list(dict.fromkeys(findings))
 
 

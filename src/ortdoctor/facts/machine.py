@@ -108,6 +108,15 @@ class Survey:
         """All that a pack could serve, in the order in which `--gpu` numbers them."""
         return (*self.real_gpus, *self.npus)
 
+    @property
+    def gpus_and_drivers(self) -> list[object]:
+        """In the form that the fingerprints of stored proofs were made from."""
+        driver = self.driver
+        gpus = [
+            (gpu.key, gpu.name, gpu.capability, gpu.cuda_index, gpu.adapter, gpu.adapter_driver) for gpu in self.gpus
+        ]
+        return [driver.state.value, driver.version, driver.cuda, self.visible_devices, *gpus]
+
     def wanted(self, key: str | None) -> list[Device]:
         """Every device, or only the one that the user picked."""
         return [device for device in self.devices if key in (None, device.key)]

@@ -42,7 +42,8 @@ def survey_lines(survey: Survey) -> Iterator[tuple[str, str]]:
     if not survey.gpus:
         yield "GPU", "none found"
     driver = describe_driver(survey)
-    yield f"{driver.maker} driver", driver.line
+    if driver.wanted or not survey.devices:
+        yield driver.title, driver.line
 
 
 def _dotted(numbers: Sequence[int] | None) -> str | None:

@@ -37,7 +37,6 @@ __all__ = [
 CPU = Cpu()
 # Where a build has several, the first is the one that it is for. They are imported by name so that a freezer sees them.
 PROVIDERS: tuple[Provider, ...] = (Cuda(), TensorRtForRtx(), DirectMl(), WebGpu(), OpenVino(), CPU)
-_BY_GPU_FIELD: dict[str, type[Provider]] = {"nvidia": Cuda, "none": Cpu}
 
 
 def provider_named(name: str) -> Provider:
@@ -50,13 +49,15 @@ def provider_of(pack: PackSpec) -> Provider:
     named = provider_named(pack.provider)
     if pack.gpu in named.packs.gpu_fields:
         return named
-    return _stand_in(_BY_GPU_FIELD.get(pack.gpu, Provider), pack.provider)
+    kinds = (type(provider) for provider in PROVIDERS if provider.default_for == pack.gpu)
+    return _stand_in(next(kinds, Provider), pack.provider)
 
 
 def _stand_in(kind: type[Provider], name: str) -> Provider:
     provider = kind()
     provider.name, provider.title = name, name.removesuffix("ExecutionProvider")
-    provider.compiles_whole_graphs = "tensorrt" in name.lower()
+    kin = (known for known in PROVIDERS if known.family and known.family in name.lower())
+    provider.compiles_whole_graphs = any(known.compiles_whole_graphs for known in kin)
     return provider
 
 
@@ -71,9 +72,10 @@ def all_pack_rules() -> list[PackRules]:
 
 
 def libraries_of(pack: PackSpec, survey: Survey | None) -> PackLibraries:
-    """Any pack may carry NVIDIA's libraries, whatever its provider is."""
-    carries_them = any(archive.part in ("cuda", "cudnn") for archive in pack.archives)
-    return (Cuda() if carries_them else provider_of(pack)).packs.libraries(survey)
+    """Any pack may carry another provider's libraries."""
+    parts = {archive.part for archive in pack.archives}
+    owners = (provider for provider in PROVIDERS if parts.intersection(provider.archive_parts))
+    return next(owners, provider_of(pack)).packs.libraries(survey)
 
 
 def is_notable(path: str) -> bool:

@@ -16,6 +16,7 @@ class Cpu(Provider):
     title = "CPU"
     project = "onnxruntime"
     on_cpu = True
+    default_for = "none"
 
     @property
     def packs(self) -> PackRules:

@@ -11,7 +11,6 @@ from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.facts.machine import Device, DeviceKind, Survey, Vendor
 from ortdoctor.findings import Cause, Finding, error
-from ortdoctor.providers.nvidia.libraries import family_of, in_load_order
 from ortdoctor.standalone.installed import pci_identity
 
 if TYPE_CHECKING:  # Packs take pydantic, and the survey of a static check does without.
@@ -90,9 +89,13 @@ class PackRules:
         """Whether the pack goes behind the others, since it would leave a stronger device idle."""
         return False
 
-    def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec) -> list[Finding]:
-        """Why none of `fits` is a better `choice`, and what would make one so."""
-        if not choice.on_cpu or len(survey.cuda_gpus) == len(survey.real_gpus):
+    def speaks_for(self, device: Device) -> bool:
+        """Whether its `reasons` say all that there is to say of this GPU."""
+        return False
+
+    def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec, others: Sequence[Device]) -> list[Finding]:
+        """Why none of `fits` is a better `choice`, and what would make one so. No rules speak for the `others`."""
+        if not (choice.on_cpu and others):
             return []
         relevant = (fit for fit in fits if fit.installable and self.has_hardware(fit.pack, survey))
         return [fit.obstacle for fit in relevant if fit.obstacle][:1]
@@ -133,22 +136,11 @@ class PackRules:
 
     def proof_depends_on(self, survey: Survey) -> list[object]:
         """A proof holds while these stay. Change their form, and every stored proof is made again."""
-        driver = survey.driver
-        gpus = [
-            (gpu.key, gpu.name, gpu.capability, gpu.cuda_index, gpu.adapter, gpu.adapter_driver) for gpu in survey.gpus
-        ]
-        return [driver.state.value, driver.version, driver.cuda, survey.visible_devices, *gpus]
+        return survey.gpus_and_drivers
 
     def is_notable(self, library: str) -> bool:
         """Whether a proof records where a library of this file name was loaded from, and depends on it."""
         return any(part in library.lower() for part in self.notable_names)
-
-    def load_order(self, carried: Sequence[Path], in_runtime: Sequence[Path]) -> list[Path]:
-        """What to load before ONNX Runtime: of the libraries that a pack carries or borrows, and of its wheels'.
-
-        A plugin's wheel may bring a CUDA runtime under a name that it does not find, as TensorRT for RTX does.
-        """
-        return in_load_order([*carried, *(path for path in in_runtime if family_of(path.name))])
 
     def folder_for_import(self, names: Collection[str]) -> str | None:
         """Where in the store to keep an archive of these files that no pack pins, if a pack could borrow from it."""
@@ -168,6 +160,10 @@ class PackLibraries:
     def borrow(self, pinned: Recipe, absent: Collection[ArchivePart]) -> Recipe:
         """The recipe with as many of the `absent` parts borrowed as can be."""
         return pinned
+
+    def load_order(self, carried: Sequence[Path], in_runtime: Sequence[Path]) -> list[Path]:
+        """What to load before ONNX Runtime: of the libraries that a pack carries or borrows, and of its wheels'."""
+        return []
 
     def foreign_parts(self, install: Install) -> tuple[str, ...]:
         """Files of other releases that the pack's libraries may load in place of parts that they lack."""
@@ -200,7 +196,7 @@ class CpuPackRules(PackRules):
     def fit(self, pack: PackSpec, survey: Survey, wanted: Sequence[Device]) -> Fit:
         return Fit(pack)
 
-    def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec) -> list[Finding]:
+    def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec, others: Sequence[Device]) -> list[Finding]:
         return []
 
 

@@ -43,6 +43,10 @@ class Provider:
     compiles_whole_graphs = False  # If so, it has no fixed set of operators.
     driver_lists_users = False  # Whether the helper `gpu_listing` names the processes that compute through it.
     library_groups: tuple[LibraryGroup, ...] = ()
+    # For an app's own pack of a provider that ortdoctor does not know.
+    default_for: str | None = None  # With this `gpu` field, the pack gets these rules.
+    family: str | None = None  # With this word in its name, that provider compiles as this one does.
+    archive_parts: tuple[str, ...] = ()  # With archives of these parts, it gets these rules for its libraries.
 
     def component_of(self, library: str) -> str | None:
         """The component that a library of this file name belongs to, if it is the provider's or its driver's."""

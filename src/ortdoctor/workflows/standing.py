@@ -10,6 +10,7 @@ from ortdoctor.facts.recipe import Install
 from ortdoctor.findings import Component, Finding, Severity
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import ProofRecord
+from ortdoctor.providers import describe_driver, provider_named
 from ortdoctor.providers.report_rules import REPORT_RULES
 from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.packs import PackEntry, pack_entries
@@ -40,6 +41,7 @@ class PackStanding:
 class PastProof:
     title: str
     record: ProofRecord
+    driver: str | None  # What to call the record's driver. None if the pack reaches only another maker's devices.
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,15 @@ def standing(progress: Progress | None = None) -> StoreStanding:
     titles = {entry.spec.id: entry.spec.title for entry in entries}
     packs = (_pack(context, now, entry) for entry in entries if entry.pythons or entry.download_bytes)
     previous = next((titles.get(proven.pack, proven.pack) for proven in reversed(context.mine.previous)), None)
-    history = (PastProof(titles.get(record.pack, record.pack), record) for record in reversed(context.history.records))
+    records = reversed(context.history.records)
+    history = (_past(record, titles.get(record.pack, record.pack), now) for record in records)
     return StoreStanding(now, _shown(context, now), _unused(context, now), tuple(packs), previous, tuple(history))
+
+
+def _past(record: ProofRecord, title: str, now: Status) -> PastProof:
+    driver = describe_driver(now.survey)
+    bears_on_it = provider_named(record.provider).vendor in (None, driver.maker)
+    return PastProof(title, record, driver.title if bears_on_it else None)
 
 
 def _pack(context: Context, now: Status, entry: PackEntry) -> PackStanding:

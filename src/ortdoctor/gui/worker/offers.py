@@ -77,8 +77,8 @@ def _facts(survey: Survey) -> tuple[Fact, ...]:
     driver = describe_driver(survey)
     if driver.working:
         note = f"Working, and good for {driver.supports}" if driver.supports else "Working"
-        facts.append(Fact(f"{driver.maker} driver", driver.version or "Installed", note))
+        facts.append(Fact(driver.title, driver.version or "Installed", note))
     elif driver.wanted:
-        facts.append(Fact(f"{driver.maker} driver", driver.state, driver.version or ""))
+        facts.append(Fact(driver.title, driver.state, driver.version or ""))
     place = ", under WSL" if survey.wsl else ", in a container" if survey.container else ""
     return (*facts, Fact("System", f"{survey.platform.title}, 64-bit{place}"))

@@ -110,10 +110,10 @@ def _proof_row(past: PastProof) -> ProofRow:
     device = "CPU" if on_cpu else words.listing(gpu.name for gpu in record.gpus) or "GPU"
     facts = {
         "ONNX Runtime": record.ort_version and f"{record.ort_version}, with {record.provider}",
-        "NVIDIA driver": record.driver,
+        past.driver: record.driver,
         "Largest error": record.deviation is not None and f"{record.deviation:.1e} of the largest value",
         "Took": record.seconds and f"{record.seconds:.1f} s",
     }
     result = "Passed" if record.passed else f"Failed while {record.stage.activity}"
-    shown = tuple(Fact(label, value) for label, value in facts.items() if isinstance(value, str))
+    shown = tuple(Fact(label, value) for label, value in facts.items() if label and isinstance(value, str))
     return ProofRow(when(record.time).capitalize(), past.title, record.passed, result, device, shown, record.findings)

@@ -52,7 +52,10 @@ class NvidiaPackRules(PackRules):
         """A process holds one library of each name, so a pack should share PyTorch's CUDA."""
         return version_numbers(python.answer.get("torch_cuda") or "")[:1] == (pack.cuda,) and not pack.plugin
 
-    def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec) -> list[Finding]:
+    def speaks_for(self, device: Device) -> bool:
+        return device.cuda_index is not None
+
+    def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec, others: Sequence[Device]) -> list[Finding]:
         return pack_fit.reasons(survey, fits, choice)
 
     def could_cure(self, pack: PackSpec, failures: Sequence[tuple[PackSpec, Cause]]) -> bool:

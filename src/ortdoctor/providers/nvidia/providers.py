@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ortdoctor import words
-from ortdoctor.facts.machine import Device, DriverState, Survey
+from ortdoctor.facts.machine import Device, DriverState, Survey, Vendor
 from ortdoctor.findings import Component
 from ortdoctor.providers.nvidia.driver_findings import has_nvidia
 from ortdoctor.providers.nvidia.libraries import archive_title, parse_library_name
@@ -42,13 +42,17 @@ DRIVER_STATES = {
 
 
 class DriverDescription(NamedTuple):
-    maker: str
+    maker: Vendor
     version: str | None
     state: str  # In a word or two.
     working: bool
     supports: str  # "CUDA up to 13.0", or nothing.
     wanted: bool  # Whether anything here needs this driver.
     json: dict[str, str | None]
+
+    @property
+    def title(self) -> str:
+        return f"{self.maker.label} driver"
 
     @property
     def line(self) -> str:
@@ -61,7 +65,7 @@ def describe_driver(survey: Survey) -> DriverDescription:
     driver = survey.driver
     cuda = words.dotted(driver.cuda) if driver.cuda else None
     return DriverDescription(
-        maker="NVIDIA",
+        maker=Vendor.NVIDIA,
         version=driver.version,
         state=DRIVER_STATES[driver.state],
         working=driver.state is DriverState.WORKING,
@@ -73,6 +77,7 @@ def describe_driver(survey: Survey) -> DriverDescription:
 
 class _Nvidia(Provider):
     driver_lists_users = True
+    vendor = Vendor.NVIDIA
 
     def archive_title(self, filename: str) -> str | None:
         return archive_title(filename)
@@ -114,6 +119,8 @@ class Cuda(_Nvidia):
     title = "CUDA"
     project = "onnxruntime-gpu"
     library_groups = (_CUDA, _CUDNN)
+    default_for = "nvidia"
+    archive_parts = ("cuda", "cudnn")
 
     def log_values(self, stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, str]:
         from ortdoctor.providers.nvidia.log_values import log_values
@@ -138,3 +145,4 @@ class TensorRtForRtx(_Nvidia):
     title = "TensorRT for RTX"
     compiles_whole_graphs = True
     library_groups = (_CUDA,)
+    family = "tensorrt"
