@@ -62,7 +62,10 @@ def test_on_pocl_a_missing_driver_is_named_and_once_it_is_there_everything_is_se
 
     program = RUN_PROBE.format(opening="import ortdoctor; session = ortdoctor.Session(model)")
     assert_right_on_openvino(subprocess.check_output([sys.executable, "-c", program, real.PROBE]))
-    opening = "import onnxruntime; session = onnxruntime.InferenceSession(model, providers=['CUDAExecutionProvider'])"
+    opening = (
+        "import onnxruntime; session = onnxruntime.InferenceSession(model, providers=['CUDAExecutionProvider'])\n"
+        "assert not any('AUTO' in name for name in onnxruntime.get_available_providers())"  # It may take the CPU.
+    )
     assert_right_on_openvino(ortdoctor("run", sys.executable, "-c", RUN_PROBE.format(opening=opening), real.PROBE).out)
     tried = ortdoctor("model", "run", real.PROBE, "--json")
     assert (tried.status, tried.json["provider"]) == (0, PROVIDER), tried

@@ -12,6 +12,7 @@ from ortdoctor.errors import Cancelled, InputError
 from ortdoctor.progress import Progress
 from ortdoctor.workflows.explain import explain_file, explain_stream
 from tests.diagnosis.logs.damage import DAMAGE, wrapped
+from tests.diagnosis.logs.openvino_samples import SAMPLES as OPENVINO_SAMPLES
 from tests.diagnosis.logs.samples import NOT_THERE, SAMPLES, provider
 
 FILLER = b"2026-01-02 03:04:05 INFO frame done, 3 objects\n"
@@ -31,7 +32,7 @@ clean_verdict = functools.cache(lambda log: verdict(explain(log)))
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_log_reads_like_a_clean_one(damage):
-    for _, _, log in SAMPLES:
+    for _, _, log in (*SAMPLES, *OPENVINO_SAMPLES):
         assert verdict(read(DAMAGE[damage](log))) == clean_verdict(log), log
 
 

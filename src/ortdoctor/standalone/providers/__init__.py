@@ -21,7 +21,8 @@ _WITHOUT_A_DEVICE = ("CPU", "Azure", "Xnnpack", "Dnnl", "ACL", "ArmNN")
 
 def is_accelerator(provider: str) -> bool:
     """Any provider is taken for one, but for those known to compute on the processor or on a server."""
-    return provider.endswith("ExecutionProvider") and not provider.startswith(_WITHOUT_A_DEVICE)
+    name = provider.partition(".")[0]  # A plugin may list itself again, as in OpenVINOExecutionProvider.AUTO.
+    return name.endswith("ExecutionProvider") and not name.startswith(_WITHOUT_A_DEVICE)
 
 
 def calls_for(provider: str, pack: InstalledPack | None = None) -> ProviderCalls:
