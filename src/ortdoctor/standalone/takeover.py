@@ -10,8 +10,9 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
-from . import loader
+from . import loader, packages
 from .installed import InstalledPack, UnreadableStore, find_active, python_key, setup_advice
+from .packages.offer import PackOffer
 from .providers import calls_for
 
 TYPE_CHECKING = False
@@ -64,13 +65,33 @@ class PackFinder:
         )
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        if name in packages.MODULES:
+            return packages.find_spec(name, self._offer())
         if name != "onnxruntime":
             return None
+        if packages.rule_out_the_pack(self._offer()):
+            return self._own_runtime()
         spec: Any = PathFinder.find_spec(name, [self.pack.site])
         if spec is None or spec.loader is None:
             raise PackImportError(_why_no_package(self.pack))
         execute = spec.loader.exec_module
         spec.loader.exec_module = lambda module: self.import_runtime(module, execute)
+        return spec
+
+    def _offer(self) -> PackOffer:
+        return PackOffer(self.pack, _is_on(PREFER_GPU_SETTING), _is_on(FALLBACK_SETTING), self.newer_pack)
+
+    def _own_runtime(self) -> Any:
+        """The program's own build, whose sessions are steered as the pack's would be if it has the pack's provider."""
+        spec = self._offer().own_runtime()
+        execute = spec.loader.exec_module
+
+        def import_own(module: Any) -> None:
+            execute(module)
+            if not self.pack.plugin and self.pack.provider in module.get_available_providers():
+                _steer_sessions(module, self)
+
+        spec.loader.exec_module = import_own
         return spec
 
     def load_libraries(self) -> None:

@@ -38,11 +38,7 @@ class NvidiaCalls(ProviderCalls):
 
     def load_libraries(self, pack: InstalledPack) -> None:
         """ORT 1.27 cannot be imported without CUDA, nor find it by itself."""
-        for path in off_path_libraries():
-            try:  # noqa: SIM105 - contextlib is slow to import
-                linker.load_libraries([path])
-            except OSError:
-                pass  # CUDA then says what it lacks, if it needs that file at all.
+        load_driver()
         linker.load_libraries(pytorch.prefer_torch(pack.libraries))
 
     def warning(self, pack: InstalledPack) -> str | None:
@@ -53,6 +49,15 @@ class NvidiaCalls(ProviderCalls):
             f"PyTorch here uses CUDA {theirs} and the {pack.id} pack CUDA {ours}. "
             "They must share PyTorch's cuDNN, which was not proven."
         )
+
+
+def load_driver() -> None:
+    """Where it lies in a folder that the loader does not search."""
+    for path in off_path_libraries():
+        try:  # noqa: SIM105 - contextlib is slow to import
+            linker.load_libraries([path])
+        except OSError:
+            pass  # CUDA then says what it lacks, if it needs that file at all.
 
 
 def _open(linux: str, windows: str) -> ctypes.CDLL:

@@ -58,9 +58,13 @@ def _shipped_with(folder: str) -> dict[str, str]:
 
 
 def prefer_torch(libraries: list[str]) -> list[str]:
-    """`libraries` with PyTorch's copies in place of ours. cuDNN's parts must match, so it is swapped as a whole."""
+    """`libraries` with PyTorch's copies in place of ours."""
     folder = torch_folder()
-    theirs = _shipped_with(folder) if folder and torch_cuda() else {}
+    return prefer(libraries, _shipped_with(folder) if folder and torch_cuda() else {})
+
+
+def prefer(libraries: list[str], theirs: dict[str, str]) -> list[str]:
+    """`theirs` has the path for each name. cuDNN's parts must match, so it is swapped as a whole."""
     has_cudnn = any(is_cudnn(name) and name in theirs for name in map(os.path.basename, libraries))
     chosen = []
     for path in libraries:

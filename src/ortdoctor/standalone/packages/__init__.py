@@ -1,0 +1,39 @@
+"""Packages that open ONNX Runtime without importing it. Each has a module here, imported only when the package is.
+
+Such a module has `importing(module, execute, offer)`, which runs the package's code by calling `execute(module)`. One
+whose package shares the `onnxruntime` folder also has `rules_out(origin, offer)`.
+"""
+
+from __future__ import annotations
+
+import importlib
+from importlib.machinery import PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from . import genai, sherpa  # noqa: F401 - for a freezer to follow
+    from .offer import PackOffer
+
+MODULES = {"onnxruntime_genai": "genai", "sherpa_onnx": "sherpa"}
+_SHARE_THE_RUNTIME = ("onnxruntime_genai",)
+
+
+def _module_for(name: str) -> Any:
+    return importlib.import_module(f"{__name__}.{MODULES[name]}")
+
+
+def find_spec(name: str, offer: PackOffer) -> Any:
+    spec: Any = PathFinder.find_spec(name)
+    if spec is None or spec.origin is None or not spec.submodule_search_locations:
+        return None
+    execute = spec.loader.exec_module
+    spec.loader.exec_module = lambda module: _module_for(name).importing(module, execute, offer)
+    return spec
+
+
+def rule_out_the_pack(offer: PackOffer) -> bool:
+    """Whether `import onnxruntime` must give the program's own, for the sake of a package that is installed here."""
+    specs = {name: PathFinder.find_spec(name) for name in _SHARE_THE_RUNTIME}
+    return any(_module_for(name).rules_out(spec.origin, offer) for name, spec in specs.items() if spec and spec.origin)

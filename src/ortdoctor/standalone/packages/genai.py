@@ -1,0 +1,150 @@
+"""Gives onnxruntime-genai the pack's ONNX Runtime where its release allows, and the libraries that it needs.
+
+As it is imported, it asks `importlib.util.find_spec` where `onnxruntime` is, and opens the C library there. Its builds
+for a GPU have an add-on library, which it opens for the first model that asks for one.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import sys
+
+from ..installed import mark_in_use, setup_advice
+from ..platforms import desktop
+from ..providers import genai as builds
+from ..providers import is_accelerator
+from ..releases import feature_release
+from . import genai_models
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .offer import PackOffer
+
+_CPU_BUILD, _CPU_RUNTIME = "onnxruntime-genai", "onnxruntime"
+_fits: dict[tuple[str, str], _Fit] = {}
+
+
+def _stated(path: str, pattern: str) -> tuple[str, ...] | None:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            found = re.search(pattern, file.read(), re.MULTILINE | re.DOTALL)
+    except OSError:
+        return None
+    return found.groups("") if found else None
+
+
+def _has(site: str, distribution: str) -> bool:
+    return any(name.startswith(distribution.replace("-", "_") + "-") for name in os.listdir(site))
+
+
+def _pip(*arguments: str) -> str:
+    if importlib.util.find_spec("pip") is None:  # As in an environment that uv has made.
+        return desktop.command_line("uv", "pip", *arguments, "--python", sys.executable)
+    return desktop.command_line(sys.executable, "-m", "pip", *arguments)
+
+
+class _Fit:
+    """How an installed onnxruntime-genai goes with a pack. Making this loads the libraries that its add-on needs."""
+
+    def __init__(self, origin: str, offer: PackOffer) -> None:
+        self.offer, self.pack, self.own = offer, offer.pack, offer.own_runtime()
+        folder = os.path.dirname(origin)
+        self.site = os.path.dirname(folder)
+        # Its builds share a folder, so only this file tells which was installed last.
+        version, self.build = _stated(origin, r'^__version__ = "(.*?)".*^__id__ = "(.*?)"') or ("", _CPU_BUILD)
+        metadata = os.path.join(self.site, f"{self.build.replace('-', '_')}-{version}.dist-info", "METADATA")
+        needs = _stated(metadata, r"^Requires-Dist: (onnxruntime[a-z-]*)(?: *\(?[>=~]= *([\d.]+))?")
+        self.runtime, self.oldest = needs or (_CPU_RUNTIME, "")
+        self.add_on = builds.add_on(self.build, version, folder)
+
+        self.is_too_new = feature_release(self.oldest) > feature_release(self.pack.ort_version)
+        self.is_alike = self.runtime == _CPU_RUNTIME or _has(self.pack.site, self.runtime)
+        self.is_alike = self.is_alike and (self.add_on is None or self.add_on.goes_with(self.pack))
+        self.keeps_own = self.own is not None and (self.is_too_new or not self.is_alike)
+        mark_in_use(self.pack.folder)
+        self.missing = self.add_on.load_libraries(self.pack, own_first=self.keeps_own) if self.add_on else None
+
+    def gpu_provider(self) -> str | None:
+        """The pack's provider, if this build can be sent there."""
+        return self.pack.provider if self.add_on and self.is_alike and not self.missing else None
+
+    def report(self) -> None:
+        reason = self._what_it_lacks()
+        if reason:
+            self.offer.cannot_reach(self.build, reason)
+        elif self.keeps_own and self.is_alike and self.add_on:
+            reason = (
+                f"It needs ONNX Runtime {self.oldest} or later, so it keeps its own. "
+                "The pack supplies the GPU's libraries, and nothing needs doing."
+            )
+            self.offer.cannot_reach(self.build, reason, f"The {self.pack.id} pack's ONNX Runtime")
+
+    def _what_it_lacks(self) -> str | None:
+        for_this_python = "--python", sys.executable
+        if self.build == _CPU_BUILD:
+            return self._gpu_build() if is_accelerator(self.pack.provider) else None
+        if not self.is_alike:
+            reason = f"It is built for {self.add_on.title if self.add_on else self.runtime}, and this pack is not."
+            if self.add_on and (self.missing or self.own is None):
+                return f"{reason} {setup_advice('--pack', self.add_on.pack_id, *for_this_python)}"
+            return f"{reason} It keeps its own ONNX Runtime, as it does without ortdoctor."
+        if self.add_on and self.missing:
+            reason = f"It needs {self.missing}, which neither the pack nor this environment has."
+            return f"{reason} Run: {_pip('install', self.add_on.wheel_with(self.missing))}"
+        if self.is_too_new and self.add_on and not (self.own and self.add_on.has_provider(self.own.origin)):
+            reason = f"It needs {self.runtime} {self.oldest} or later, which neither the pack nor this environment has."
+            newer = self.offer.newer_pack(self.oldest)
+            if newer:
+                return f"{reason} {setup_advice('--pack', newer, *for_this_python)}"
+            return (
+                f"{reason} Run: {_pip('install', '--force-reinstall', '--no-deps', f'{self.runtime}>={self.oldest}')}"
+            )
+        return None
+
+    def _gpu_build(self) -> str:
+        wanted = builds.build_for(self.pack)
+        if wanted is None:
+            return "Its models stay where the provider_options of their genai_config.json put them."
+        present = [name for name in (_CPU_BUILD, _CPU_RUNTIME, *builds.GPU_DISTRIBUTIONS) if _has(self.site, name)]
+        return f"This is its build for the CPU. Run: {_pip('uninstall', *present)} and then: {_pip('install', wanted)}"
+
+
+def _fit(origin: str, offer: PackOffer) -> _Fit | None:
+    key = origin, offer.pack.folder
+    try:
+        _fits[key] = _fits.get(key) or _Fit(origin, offer)
+    except (OSError, ValueError):  # A file cannot be read, or a library loaded. The package will say what it needs.
+        return None
+    return _fits[key]
+
+
+def rules_out(origin: str, offer: PackOffer) -> bool:
+    """Two releases of ORT cannot both load a GPU's provider: the second would call into the first, and crash."""
+    fit = _fit(origin, offer)
+    if fit is None or not fit.keeps_own or fit.missing or not fit.add_on or not fit.add_on.has_provider(fit.own.origin):
+        return False
+    fit.report()
+    return True
+
+
+def importing(module: Any, execute: Any, offer: PackOffer) -> None:
+    fit, find_spec = _fit(module.__file__, offer), importlib.util.find_spec
+    runtime = offer.own_runtime() if fit is None or fit.keeps_own else None
+
+    def steered(name: str, package: str | None = None) -> Any:
+        return runtime if runtime and name == "onnxruntime" else find_spec(name, package)
+
+    if fit:
+        fit.report()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    importlib.util.find_spec = steered
+    try:
+        execute(module)
+    finally:
+        importlib.util.find_spec = find_spec
+    if fit and (offer.prefer or offer.fallback) and hasattr(module, "Config"):
+        genai_models.protect(module, fit.build, fit.gpu_provider() if offer.prefer else None, offer)

@@ -1,0 +1,97 @@
+"""What onnxruntime-genai calls each provider, which of its builds serves which, and what its CUDA build needs."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+
+from ..installed import InstalledPack
+from ..platforms import linker
+from ..releases import feature_release
+from . import CUDA_PROVIDER, DIRECTML_PROVIDER, pytorch
+from .nvidia import load_driver
+
+_CUDA_BUILD, _DIRECTML_BUILD = "onnxruntime-genai-cuda", "onnxruntime-genai-directml"
+GPU_DISTRIBUTIONS = (_CUDA_BUILD, _DIRECTML_BUILD, "onnxruntime-gpu", "onnxruntime-directml")
+_FIRST_FOR_13 = "0.15"
+_FOR_CUDA = {12: f"{_CUDA_BUILD}<{_FIRST_FOR_13}", 13: _CUDA_BUILD}
+# From its names in a config and in `device_type`, in lower case, to the first part of ORT's.
+_NAMES = {name.lower(): name for name in ("CPU", "CUDA", "Dml", "WebGpu", "OpenVINO", "QNN", "NvTensorRTRTX")}
+_NAMES.update(directml="Dml", qnnwithsharedmemory="QNN")
+_SUFFIX = "ExecutionProvider"
+_IMPORTED = re.compile(rb"cu(blasLt|blas|dart|rand|fft|sparse|solver)(?:\.so\.(\d+)|64_(\d+)\.dll)\0")
+_WHEELS = {"blasLt": "cublas", "dart": "cuda-runtime"}  # The others are named as their library is.
+
+
+def provider_for(name: str) -> str:
+    stem = re.sub(f"(?i){_SUFFIX}$", "", name)
+    return _NAMES.get(stem.lower(), stem) + _SUFFIX
+
+
+def name_for(provider: str) -> str:
+    return provider[: -len(_SUFFIX)].lower()
+
+
+def build_for(pack: InstalledPack) -> str | None:
+    """The requirement to install for that pack."""
+    if pack.provider == CUDA_PROVIDER:
+        return _FOR_CUDA.get(pack.spec["cuda"])
+    return _DIRECTML_BUILD if pack.provider == DIRECTML_PROVIDER else None
+
+
+def add_on(build: str, version: str, folder: str) -> AddOn | None:
+    """`folder` is the package's."""
+    names = [name for name in os.listdir(folder) if _CUDA_BUILD in name] if build == _CUDA_BUILD else []
+    return AddOn(os.path.join(folder, names[0]), version) if names else None
+
+
+class AddOn:
+    """The library that holds the CUDA build's own kernels. Raises OSError or ValueError if it cannot be read."""
+
+    def __init__(self, path: str, version: str) -> None:
+        self._site = os.path.dirname(os.path.dirname(path))
+        self._needed: dict[str, str] = {}  # Each library's file name, and what follows "cu" in it.
+        majors = []
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            for stem, of_so, of_dll in ([part.decode() for part in found] for found in _IMPORTED.findall(content)):
+                self._needed[f"libcu{stem}.so.{of_so}" if of_so else f"cu{stem}64_{of_dll}.dll"] = stem
+                majors += [int(of_so or of_dll)] if stem in ("blasLt", "blas", "dart") else []
+        # On Windows it may import none of them, and hold its own copy of CUDA's runtime.
+        self.major = max(majors, default=13 if feature_release(version) >= feature_release(_FIRST_FOR_13) else 12)
+        self.title, self.pack_id = f"CUDA {self.major}", f"cuda{self.major}"
+
+    def goes_with(self, pack: InstalledPack) -> bool:
+        return pack.provider == CUDA_PROVIDER and pack.spec["cuda"] == self.major
+
+    def has_provider(self, runtime: str) -> bool:
+        """Whether the `onnxruntime` with this `__init__.py` has the provider that the add-on works with."""
+        folder = os.path.join(os.path.dirname(runtime), "capi")
+        return os.path.isdir(folder) and any("providers_cuda" in name for name in os.listdir(folder))
+
+    def wheel_with(self, library: str) -> str:
+        stem = self._needed[library]
+        wheel = "nvidia-" + _WHEELS.get(stem, f"cu{stem}")
+        return wheel if self.major >= 13 else f"{wheel}-cu{self.major}"
+
+    def load_libraries(self, pack: InstalledPack, own_first: bool) -> str | None:
+        """From the pack, NVIDIA's wheels in the environment, or the system. Gives the first that none of them has.
+
+        `own_first` is for a program that keeps its own ORT, which may need newer libraries than the pack's.
+        """
+        wheels = os.walk(os.path.join(self._site, "nvidia"))
+        own = {name: os.path.join(folder, name) for folder, _, names in wheels for name in names}
+        chosen = []
+        if self.goes_with(pack):
+            load_driver()
+            chosen = pytorch.prefer(pytorch.prefer_torch(pack.libraries), own if own_first else {})
+            linker.load_libraries(chosen)
+        for name in sorted(self._needed.keys() - set(map(os.path.basename, chosen))):
+            try:
+                if name in own:
+                    linker.load_libraries([own[name]])
+                else:
+                    linker.open_as_an_app_would(name)
+            except OSError:
+                return name
+        return None
