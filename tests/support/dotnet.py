@@ -2,7 +2,7 @@
 
     app = dotnet.build_app(tmp_path / "app")        # Put libonnxruntime.so, or onnxruntime.dll, beside it.
     subprocess.run([dotnet.linux_host(), app, real.PROBE, "cpu"])
-    windows.run(dotnet.windows_host(), app, real.PROBE, "cuda", "swallow")
+    windows.run(dotnet.windows_host(), app, real.PROBE, "cuda", "swallow", env=dotnet.under_wine(windows))
 
 It prints "session ready", and then "result" and a number.
 """
@@ -49,6 +49,11 @@ def linux_host():
 
 def windows_host():
     return _installed("win-64") / "dotnet" / "dotnet.exe"
+
+
+def under_wine(windows):
+    """The variables that it needs there. Every assembly imports mscoree.dll, which the tests otherwise turn off."""
+    return {"WINEDLLOVERRIDES": windows.environment()["WINEDLLOVERRIDES"].replace("mscoree,", "")}
 
 
 def build_app(folder, source=None):

@@ -29,13 +29,13 @@ class KeptOutput:
         return bytes(self._start + (GAP if self._has_gap else b"") + self._end)
 
 
-def kept_of_file(path: Path, at_each_end: int = KEPT_AT_EACH_END) -> bytes:
-    """The same, of output that went to a file. Raises OSError."""
+def kept_of_file(path: Path, at_each_end: int = KEPT_AT_EACH_END, start: int = 0) -> bytes:
+    """The same, of output that went to a file, from the offset `start` on. Raises OSError."""
     with path.open("rb") as file:
-        if file.seek(0, os.SEEK_END) <= 2 * at_each_end:
-            file.seek(0)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(start)
+        if size - start <= 2 * at_each_end:
             return file.read(2 * at_each_end)
-        file.seek(-at_each_end, os.SEEK_END)
-        end = file.read(at_each_end)
-        file.seek(0)
-        return file.read(at_each_end) + GAP + end
+        first = file.read(at_each_end)
+        file.seek(size - at_each_end)
+        return first + GAP + file.read(at_each_end)

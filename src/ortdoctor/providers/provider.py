@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from ortdoctor.binaries.library import Library
     from ortdoctor.facts.machine import Device, Survey
     from ortdoctor.platforms import Platform
+    from ortdoctor.platforms.loader.process import Process
     from ortdoctor.providers.build_rules import BuildRules
     from ortdoctor.providers.companion import Companion
     from ortdoctor.providers.fix_rules import FixRules
@@ -51,6 +53,9 @@ class Provider:
     def component_of(self, library: str) -> str | None:
         """The component that a library of this file name belongs to, if it is the provider's or its driver's."""
         return None
+
+    def open_parts(self, process: Process, library: Library) -> None:
+        """Have a model of the loader open what this library opens by name, and ends its process for want of."""
 
     def log_values(self, stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, str]:
         """Further values for the texts of its log rules, from those of a message and the versions in its log."""

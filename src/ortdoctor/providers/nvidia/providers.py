@@ -10,10 +10,12 @@ from ortdoctor import words
 from ortdoctor.facts.machine import Device, DriverState, Survey, Vendor
 from ortdoctor.findings import Component
 from ortdoctor.providers.nvidia.driver_findings import has_nvidia
-from ortdoctor.providers.nvidia.libraries import archive_title, parse_library_name
+from ortdoctor.providers.nvidia.libraries import archive_title, major_of, parse_library_name
 from ortdoctor.providers.provider import DriverLink, LibraryGroup, Provider
 
 if TYPE_CHECKING:
+    from ortdoctor.binaries.library import Library
+    from ortdoctor.platforms.loader.process import Process
     from ortdoctor.providers.build_rules import BuildRules
     from ortdoctor.providers.fix_rules import FixRules
     from ortdoctor.providers.pack_rules import PackRules
@@ -121,6 +123,12 @@ class Cuda(_Nvidia):
     library_groups = (_CUDA, _CUDNN)
     default_for = "nvidia"
     archive_parts = ("cuda", "cudnn")
+
+    def open_parts(self, process: Process, library: Library) -> None:
+        from ortdoctor.providers.nvidia import cudnn
+
+        if cudnn.is_front(library.path.name):
+            cudnn.load_parts(process, library, major_of(library.path.name), _CUDNN.component)
 
     def log_values(self, stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, str]:
         from ortdoctor.providers.nvidia.log_values import log_values

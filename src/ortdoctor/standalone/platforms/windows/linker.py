@@ -36,12 +36,14 @@ def driver_places(linux: tuple[str, str], windows: tuple[str, str]) -> tuple[str
     return os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", name), os.path.join(folder, name)
 
 
-def loaded_libraries() -> list[str]:
+def loaded_libraries(handle: int = -1) -> list[str]:
+    """Those of this process, or of the one with that handle."""
+    process = ctypes.c_void_p(handle)
     modules, needed = (ctypes.c_void_p * 2048)(), ctypes.c_ulong()
-    _kernel.K32EnumProcessModules(ctypes.c_void_p(-1), modules, ctypes.sizeof(modules), ctypes.byref(needed))
+    _kernel.K32EnumProcessModules(process, modules, ctypes.sizeof(modules), ctypes.byref(needed))
     name, paths = ctypes.create_unicode_buffer(32768), []
     for module in modules[: needed.value // ctypes.sizeof(ctypes.c_void_p)]:
-        if _kernel.GetModuleFileNameW(ctypes.c_void_p(module), name, len(name)):
+        if _kernel.K32GetModuleFileNameExW(process, ctypes.c_void_p(module), name, len(name)):
             paths.append(name.value)
     return paths
 
