@@ -9,3 +9,12 @@ program is left running, no longer watched, and the exception is passed on.
 
 `end_as(status)` ends this process as the program ended.
 """
+
+import sys
+
+if sys.platform == "win32":
+    from ortdoctor.observation.platforms.windows import end_as, observe  # type: ignore[import-untyped, unused-ignore]
+else:
+    from ortdoctor.observation.platforms.linux import end_as, observe
+
+__all__ = ["end_as", "observe"]

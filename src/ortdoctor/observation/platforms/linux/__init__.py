@@ -1,0 +1,60 @@
+"""Watching on Linux. The program is our child, in our process group, with three small processes beside it.
+
+The relay (`streams`) copies its output, the witness (`signals`) tells which signals it has had already, and the
+onlooker (`onlooker`) sees what it loads and where it crashes. Only the relay may outlive this process.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NoReturn
+
+assert sys.platform != "win32"
+
+from ortdoctor.facts.processes import Outside, Program
+from ortdoctor.observation.platforms.linux import starting
+from ortdoctor.observation.platforms.linux.onlooker import Onlooker
+from ortdoctor.observation.platforms.linux.signals import Signals
+from ortdoctor.observation.platforms.linux.streams import Streams
+from ortdoctor.standalone.platforms import this_process
+
+_BETWEEN_LOOKS = 0.1  # Seconds.
+
+
+def observe(program: Program, scratch: Path, look: Callable[[], bool]) -> Outside:
+    """Unless the program has a log, call it from the only thread: another one would take the program's signals."""
+    with ExitStack() as held:
+        starting.fill_closed_streams(held)
+        signals = Signals(held, pass_on=program.log is None)
+        streams = Streams(held, program)
+        onlooker = Onlooker(held)
+        pid = starting.start(program, streams.for_program, onlooker.meet, signals.as_they_were)
+        streams.program_started()
+        stopped = False
+        while (status := signals.wait(pid, _BETWEEN_LOOKS, streams)) is None:
+            if look() and not stopped:
+                stopped = True
+                starting.stop_tree(pid)
+        processes, blind_spots = onlooker.finish(pid, status)
+        stopped = stopped or signals.asked_to_end(status)
+        signals.program_ended()
+        return Outside(status, streams.finish(), processes, (*streams.blind_spots, *blind_spots), stopped)
+
+
+def end_as(status: int) -> NoReturn:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    if status < 0:
+        this_process.crash_quietly()
+        starting.prctl(starting.SET_DUMPABLE, 0)  # A crash reporter gets a core whatever the limit is.
+        with suppress(OSError, ValueError):  # SIGKILL has no other action.
+            signal.signal(-status, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [-status])
+        os.kill(os.getpid(), -status)
+    os._exit(status if status >= 0 else 128 - status)  # A container's first process cannot signal itself.

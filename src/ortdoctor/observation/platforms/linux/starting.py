@@ -1,0 +1,97 @@
+"""Starts the program as if this process had become it, and stops it when the caller asks."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+
+assert sys.platform != "win32"
+
+from ortdoctor.facts.processes import Program
+from ortdoctor.observation.platforms.linux import aides
+from ortdoctor.standalone.platforms import this_process
+
+SET_DUMPABLE, SET_TRACER = 4, 0x59616D61
+_TIME_TO_SAVE = 3  # Seconds.
+
+
+def prctl(option: int, value: int) -> None:
+    ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def fill_closed_streams(held: ExitStack) -> None:
+    """None of our own descriptors may pass for a standard stream. The program still finds them closed."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        held.callback(os.close, descriptor)
+    os.close(descriptor)
+
+
+def start(program: Program, streams: Mapping[int, int], meet: Callable[[], None], reset: Callable[[], None]) -> int:
+    """Its pid. The new process calls `meet` first and `reset` last. Raises OSError if the program cannot start."""
+    failures, failing = os.pipe()
+    parent = os.getpid()
+    if (pid := aides.fork()) == 0:
+        try:
+            _leave_or_stay(program, parent)
+            meet()
+            for stream, descriptor in streams.items():
+                os.dup2(descriptor, stream)
+            if program.log:
+                aides.close_all_but({1, 2, failing, *program.keep_open})
+            for descriptor in program.keep_open:
+                os.set_inheritable(descriptor, True)
+            reset()
+            os.execve(program.command[0], program.command, program.environment)
+        except BaseException as failure:  # noqa: BLE001 - the process boundary
+            os.write(failing, b"%d" % (getattr(failure, "errno", None) or errno.EINVAL))
+        finally:
+            os._exit(127)
+    os.close(failing)
+    with open(failures, "rb") as pipe:
+        number = int(pipe.read() or 0)
+    if number:
+        os.waitpid(pid, 0)
+        raise OSError(number, os.strerror(number), program.command[0])
+    return pid
+
+
+def _leave_or_stay(program: Program, parent: int) -> None:
+    if program.folder:
+        os.chdir(program.folder)
+    if program.log:
+        os.setsid()
+        return
+    this_process.die_with_parent()
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def stop_tree(pid: int) -> None:
+    """Ask first, so that the program can save its work. Its status is left for the caller to collect."""
+    import psutil
+
+    def lives(process: psutil.Process) -> bool:
+        with suppress(psutil.Error):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    def send(number: int) -> None:
+        for process in [*filter(lives, tree)]:
+            with suppress(psutil.Error):
+                tree.update(process.children(recursive=True))
+        for process in tree:
+            with suppress(psutil.Error):
+                process.send_signal(number)
+
+    tree = {psutil.Process(pid)}
+    send(signal.SIGTERM)
+    deadline = time.monotonic() + _TIME_TO_SAVE
+    while any(map(lives, tree)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    send(signal.SIGKILL)

@@ -1,0 +1,173 @@
+"""What is known of the program's processes: all of those that live, and of the rest those that matter."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+
+from ortdoctor.facts.processes import Crash, SeenProcess
+from ortdoctor.findings import Component
+from ortdoctor.observation import relevance
+from ortdoctor.observation.gpu_users import GpuUsers
+from ortdoctor.observation.platforms.linux import procfs
+from ortdoctor.observation.platforms.linux.loader_log import EVENT, Loads
+from ortdoctor.providers import component_of
+from ortdoctor.standalone.platforms import launching
+
+_MOST_KEPT = 100
+_NO_LOG = "The loader's log of {} could not be read throughout, so what it sought in vain may be missing."
+_matters = lru_cache(maxsize=4096)(relevance.matters)
+
+
+class Followed:
+    """One program in one process. An exec begins another."""
+
+    def __init__(self, pid: int, program: str) -> None:
+        self.pid, self.program = pid, program
+        self.loads = Loads(program, self._locate)
+        self.log = 0  # The descriptor of the loader's log, while that tells everything.
+        self.heard = False
+        self.is_copy = False  # A fork, which counts only if it does something of its own.
+        self.inherited: list[str] = []
+        self.matters = self.has_driver = self.is_ending = False
+        self.fault: Crash | None = None
+        self.busy_gpus: dict[str, None] = {}
+        self._folder = procfs.link(pid, "cwd")
+
+    def _locate(self, place: str, base: int) -> str:
+        """The process may have changed its folder since, but what it has mapped is certain."""
+        guesses = [os.path.join(folder or "/", place) for folder in (procfs.link(self.pid, "cwd"), self._folder)]
+        mapped = [file.path for file in procfs.mapped_files(self.pid) if file.start == base] if base else []
+        right = [guess for guess in guesses if os.path.realpath(guess) in mapped]
+        return next(iter(right or mapped or filter(os.path.exists, guesses)), guesses[0])
+
+    def read_maps(self) -> None:
+        paths = dict.fromkeys(file.path for file in reversed(procfs.mapped_files(self.pid)) if file.is_code)
+        unseen = paths.keys() - self.loads.loaded.values() - {self.program}
+        unseen -= set(map(_real_path, self.loads.loaded.values())) if unseen else set()
+        for path in paths:
+            if path in unseen and not path.startswith(("/memfd:", "/dev/")):
+                self.loads.note(path, path)
+
+    def as_loaded(self, path: str | None) -> str | None:
+        """The system names a mapped file without the links by which it was found."""
+        return next((own for own in self.loads.loaded.values() if _real_path(own) == path), path)
+
+
+_real_path = lru_cache(maxsize=4096)(os.path.realpath)
+
+
+class Tree:
+    def __init__(self) -> None:
+        self.living: dict[int, Followed] = {}
+        self.blind_spots: dict[str, None] = {}
+        self._kept: list[SeenProcess] = []
+        self._gpu_users = GpuUsers(procfs.pids_are_the_hosts())
+
+    def forked(self, pid: int, parent_pid: int) -> None:
+        parent = self.living.get(parent_pid)
+        self.living[pid] = process = Followed(pid, parent.program if parent else "")
+        process.is_copy = True
+        if parent:
+            process.loads.inherit(parent.loads)
+            process.log, process.heard, process.has_driver = parent.log, parent.heard, parent.has_driver
+            process.inherited = list(parent.loads.loaded.values())
+
+    def began(self, pid: int, program: str) -> Followed:
+        self.ended(pid, 0)
+        self.living[pid] = Followed(pid, program)
+        return self.living[pid]
+
+    def hear(self, lines: str) -> None:
+        """Whole lines of the loader's log, which all processes share."""
+        speakers = {}
+        for event in EVENT.finditer(lines):
+            if process := self.living.get(int(event["pid"])):
+                process.loads.add(event)
+                speakers[process.pid] = process
+        for process in speakers.values():
+            process.heard = True
+            self._take_fresh(process)
+
+    def lines_were_lost(self) -> None:
+        for process in self.living.values():
+            process.log = 0
+
+    def _take_fresh(self, process: Followed) -> None:
+        fresh, process.loads.fresh = process.loads.fresh, []
+        for path in filter(_matters, fresh):
+            process.matters = True
+            process.has_driver |= component_of(os.path.basename(path)) == Component.DRIVER
+            self._gpu_users.loaded(process.pid, path)
+
+    def look_at(self, process: Followed) -> None:
+        """For what no event announces."""
+        if process.log and not process.is_ending:
+            with suppress(PermissionError):
+                try:
+                    os.lstat(f"/proc/{process.pid}/fd/{process.log}")
+                except FileNotFoundError:  # A daemon closes all its descriptors.
+                    process.log = 0 if procfs.link(process.pid, "exe") else process.log
+        if process.program and not (process.log and process.heard):
+            process.read_maps()
+            self._take_fresh(process)
+        if process.has_driver and not process.busy_gpus:
+            process.busy_gpus = dict.fromkeys(procfs.busy_gpus(process.pid))
+        while process.inherited:  # A server's workers take the GPU after they are forked.
+            if _matters(path := process.inherited.pop()):
+                self._gpu_users.loaded(process.pid, path)
+
+    def ending(self, pid: int) -> None:
+        """It is being held, with its files and its memory still there."""
+        if process := self.living.get(pid):
+            self.look_at(process)
+            process.is_ending = True
+            self._judge(process)
+            self._gpu_users.last_call(pid)
+
+    def _judge(self, process: Followed) -> None:
+        process.loads.settle()
+        if not process.matters:
+            wanted = [name for miss in process.loads.sought() for name in (miss.name, miss.for_library or "")]
+            files = [] if process.is_copy else [process.program, *process.loads.loaded.values()]
+            process.matters = any(map(_matters, wanted)) or any(map(relevance.holds_runtime, files))
+
+    def ended(self, pid: int, status: int) -> None:
+        if process := self.living.pop(pid, None):
+            crashed = status < 0 and not launching.ended_from_outside(status)
+            known = process.fault and process.fault.status == status
+            self._keep(process, (process.fault if known else Crash(status)) if crashed else None)
+
+    def _keep(self, process: Followed, crash: Crash | None, running: bool = False) -> None:
+        self._judge(process)
+        listed = self._gpu_users.gpus_of(process.pid)
+        gpus = (*(listed or ()), *process.busy_gpus) or listed
+        self._gpu_users.forget(process.pid)
+        if not (process.matters or crash or gpus):
+            return
+        if not (process.log and process.heard) and len(self.blind_spots) < 5:
+            self.blind_spots[_NO_LOG.format(os.path.basename(process.program) or "a process")] = None
+        libraries = tuple(dict.fromkeys(process.loads.loaded.values()))
+        seen = SeenProcess(process.pid, process.program, libraries, process.loads.sought(), crash, gpus, running)
+        self._kept.append(seen)
+        if len(self._kept) > _MOST_KEPT:
+            self._drop_one()
+
+    def _drop_one(self) -> None:
+        """One of the commonest kind, and neither the first nor the last of it."""
+        kinds = [replace(seen, pid=0, libraries=tuple(filter(_matters, seen.libraries))) for seen in self._kept]
+        commonest, count = Counter(kinds).most_common(1)[0]
+        places = [place for place, kind in enumerate(kinds) if kind == commonest or count == 1]
+        del self._kept[places[len(places) // 2]]
+
+    def finish(self) -> tuple[tuple[SeenProcess, ...], tuple[str, ...]]:
+        for process in self.living.values():
+            self.look_at(process)
+            self._gpu_users.last_call(process.pid)
+        self._gpu_users.close()
+        for process in self.living.values():
+            self._keep(process, None, running=not process.is_ending and bool(procfs.text(process.pid, "cmdline")))
+        return tuple(self._kept), (*self.blind_spots, *self._gpu_users.blind_spots)
