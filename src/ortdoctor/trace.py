@@ -20,7 +20,6 @@ from pathlib import Path
 
 from ortdoctor import files, folders
 from ortdoctor.errors import Cancelled, FindingError, InputError
-from ortdoctor.redact import redact
 from ortdoctor.version import __version__
 
 _HEADER = "ortdoctor debug log, format 1\n"
@@ -71,6 +70,8 @@ log.addHandler(_recorder)
 
 
 def _entry(record: logging.LogRecord, message: str) -> str:
+    from ortdoctor.redact import redact  # Its patterns take time to compile, and most commands record nothing.
+
     message = redact(message)  # Before it is cut, lest half a secret stay.
     if len(message) > _LONGEST_RECORD:
         message = f"{message[: _LONGEST_RECORD // 2]}\n[...]\n{message[-_LONGEST_RECORD // 2 :]}"

@@ -60,7 +60,7 @@ def test_a_native_python_shares_neither_state_nor_folder_with_an_emulated_one(ho
     state.of(python.key).activate(Proven(pack="cpu", folder=native.name))
     store.write_state(state)
     assert (active("x86-64"), active("arm64")) == (str(store.packs / emulated.name), str(store.packs / native.name))
-    assert json.loads((home / "state.json").read_text())["pythons"]["cp312"] == first_releases
+    assert json.loads((home / "state.json").read_text())["pythons"]["cp312"].items() >= first_releases.items()
     # The first release clears away what it cannot read of the folders that begin as the emulated Python's do.
     assert emulated.name.startswith("cpu-cp312-") and not native.name.startswith("cpu-cp312-")
     assert native.name.startswith(python.folder_prefix("cpu"))

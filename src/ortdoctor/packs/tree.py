@@ -13,7 +13,7 @@ from ortdoctor.download.unpack import FileRecord, file_fault, link_or_copy
 from ortdoctor.facts.pack import Archive
 from ortdoctor.facts.recipe import Fault, Recipe
 from ortdoctor.packs.archives import Archives
-from ortdoctor.providers import libraries_of
+from ortdoctor.providers import all_pack_rules
 
 # The wheel has only the full name, and native programs ask for the two shorter ones.
 _C_LIBRARY = re.compile(r"(.*/libonnxruntime\.so)(\.\d+)\.[\d.]+")
@@ -76,4 +76,4 @@ def load_order(recipe: Recipe, folder: Path, archives: Archives) -> list[str]:
     names = {folder / name: name for name in sorted([*own, *borrowed], key=len)}
     carried = [path for path, name in names.items() if name.startswith("lib/") or name in borrowed]
     in_runtime = [path for path, name in names.items() if name.startswith("site/")]
-    return [names[path] for path in libraries_of(recipe.spec, None).load_order(carried, in_runtime)]
+    return [names[path] for rules in all_pack_rules() for path in rules.load_order(carried, in_runtime)]

@@ -142,6 +142,10 @@ class PackRules:
         """Whether a proof records where a library of this file name was loaded from, and depends on it."""
         return any(part in library.lower() for part in self.notable_names)
 
+    def load_order(self, carried: Sequence[Path], in_runtime: Sequence[Path]) -> list[Path]:
+        """What to load before ONNX Runtime, of what any pack carries or borrows, and of its wheels' libraries."""
+        return []
+
     def folder_for_import(self, names: Collection[str]) -> str | None:
         """Where in the store to keep an archive of these files that no pack pins, if a pack could borrow from it."""
         return None
@@ -160,10 +164,6 @@ class PackLibraries:
     def borrow(self, pinned: Recipe, absent: Collection[ArchivePart]) -> Recipe:
         """The recipe with as many of the `absent` parts borrowed as can be."""
         return pinned
-
-    def load_order(self, carried: Sequence[Path], in_runtime: Sequence[Path]) -> list[Path]:
-        """What to load before ONNX Runtime: of the libraries that a pack carries or borrows, and of its wheels'."""
-        return []
 
     def foreign_parts(self, install: Install) -> tuple[str, ...]:
         """Files of other releases that the pack's libraries may load in place of parts that they lack."""

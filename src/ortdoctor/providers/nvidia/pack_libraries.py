@@ -6,7 +6,6 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from ortdoctor import folders, words
 from ortdoctor.binaries.library import Library
@@ -18,7 +17,7 @@ from ortdoctor.platforms import System
 from ortdoctor.providers.nvidia.borrowing import borrow
 from ortdoctor.providers.nvidia.cudnn import is_cudnn
 from ortdoctor.providers.nvidia.inventory import foreign_parts
-from ortdoctor.providers.nvidia.libraries import family_of, group_of, in_load_order, parse_library_name, product_of
+from ortdoctor.providers.nvidia.libraries import group_of, parse_library_name, product_of
 from ortdoctor.providers.nvidia.toolkits import LibraryFolder, find_library_folders
 from ortdoctor.providers.pack_rules import PackLibraries
 from ortdoctor.trace import log
@@ -46,10 +45,6 @@ class NvidiaPackLibraries(PackLibraries):
     def borrow(self, pinned: Recipe, absent: Collection[ArchivePart]) -> Recipe:
         parts = [part for part in (ArchivePart.CUDA, ArchivePart.CUDNN) if part in absent]
         return borrow(pinned, parts, self._folders, self.survey) if parts and self.survey else pinned
-
-    def load_order(self, carried: Sequence[Path], in_runtime: Sequence[Path]) -> list[Path]:
-        """A plugin's wheel may bring a CUDA runtime under a name that it does not find, as TensorRT for RTX does."""
-        return in_load_order([*carried, *(path for path in in_runtime if family_of(path.name))])
 
     def foreign_parts(self, install: Install) -> tuple[str, ...]:
         return foreign_parts(install.libraries, self._folders, install.recipe.platform) if install.libraries else ()

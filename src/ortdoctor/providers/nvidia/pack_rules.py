@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ortdoctor.facts.machine import Device, Survey
 from ortdoctor.findings import Cause, Finding
 from ortdoctor.providers.nvidia import driver_findings, measuring, pack_fit, surveying
 from ortdoctor.providers.nvidia.fatbin import GpuCode
-from ortdoctor.providers.nvidia.libraries import family_of
+from ortdoctor.providers.nvidia.libraries import family_of, in_load_order
 from ortdoctor.providers.nvidia.toolkits import USER_FOLDER
 from ortdoctor.providers.pack_rules import DeviceChoice, Fit, PackLibraries, PackRules
 from ortdoctor.versions import version_numbers
@@ -79,6 +80,10 @@ class NvidiaPackRules(PackRules):
 
     def is_notable(self, library: str) -> bool:
         return bool(family_of(library)) or super().is_notable(library)
+
+    def load_order(self, carried: Sequence[Path], in_runtime: Sequence[Path]) -> list[Path]:
+        """A plugin's wheel may bring a CUDA runtime under a name that it does not find, as TensorRT for RTX does."""
+        return in_load_order([*carried, *(path for path in in_runtime if family_of(path.name))])
 
     def folder_for_import(self, names: Collection[str]) -> str | None:
         return f"{USER_FOLDER}/cudnn" if "cudnn" in map(family_of, names) else None
