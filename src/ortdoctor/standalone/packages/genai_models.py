@@ -39,7 +39,7 @@ def protect(package: Any, build: str, preferred: str | None, offer: PackOffer) -
 
     def move(model: Any, given: Any, source: ModelOrigin, provider: str) -> None:
         providers = [builds.name_for(provider)]
-        if source.is_plain and hasattr(package.Generator, "get_logits"):
+        if source.is_plain and {"append_tokens", "get_logits"} <= set(dir(package.Generator)):
             trial = package.Model.__new__(package.Model)  # One that is loaded cannot be loaded again on the CPU.
             load_on(trial, given, source, providers)
             _read_one_token(package, trial)
