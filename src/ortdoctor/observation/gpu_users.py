@@ -9,11 +9,13 @@ import threading
 from contextlib import suppress
 
 from ortdoctor import children
+from ortdoctor.findings import Component
 from ortdoctor.providers import PROVIDERS
 from ortdoctor.standalone.channel import MARK
 from ortdoctor.standalone.platforms import launching
 
-_LAST_CALL = 0.2  # Seconds for which a process that is about to end may be held up.
+# Seconds for which a process that is about to end may be held up. One that has not loaded the driver holds no GPU.
+_LAST_CALL = {True: 1, False: 0.05}
 _UNMATCHED = "In a container or under WSL, the GPU's driver does not say which of these processes hold the GPU."
 _LOST = "The GPU's driver stopped saying which processes hold the GPU."
 
@@ -29,7 +31,7 @@ class GpuUsers:
         self._pids_match = pids_match
         self._helper: subprocess.Popen[bytes] | None = None
         self._changed = threading.Condition()
-        self._watched: set[int] = set()
+        self._watched: dict[int, bool] = {}  # Whether each has loaded the driver.
         self._found: dict[int, tuple[str, ...]] = {}
         self._questions = self._answered = 0
         self._over = False
@@ -37,10 +39,10 @@ class GpuUsers:
 
     def loaded(self, pid: int, library: str) -> None:
         name = os.path.basename(library)
-        if any(provider.driver_lists_users and provider.component_of(name) for provider in PROVIDERS):
+        if parts := {provider.component_of(name) for provider in PROVIDERS if provider.driver_lists_users} - {None}:
             with self._changed:
                 if not self._found.get(pid) and not self._over:
-                    self._watched.add(pid)
+                    self._watched[pid] = self._watched.get(pid) or Component.DRIVER in parts
                     self._ask()
 
     def last_call(self, pid: int) -> None:
@@ -48,9 +50,10 @@ class GpuUsers:
         with self._changed:
             if pid in self._watched and not self._found.get(pid) and not self._over:
                 self._ask()
-                if not self._changed.wait_for(lambda: self._over or self._answered >= self._questions, _LAST_CALL):
+                patience = _LAST_CALL[self._watched[pid]]
+                if not self._changed.wait_for(lambda: self._over or self._answered >= self._questions, patience):
                     self._found.pop(pid, None)
-                    self._watched.discard(pid)
+                    self._watched.pop(pid, None)
 
     def gpus_of(self, pid: int) -> tuple[str, ...] | None:
         """As `SeenProcess.gpus`."""
@@ -59,7 +62,7 @@ class GpuUsers:
 
     def forget(self, pid: int) -> None:
         with self._changed:
-            self._watched.discard(pid)
+            self._watched.pop(pid, None)
             self._found.pop(pid, None)
 
     def close(self) -> None:
@@ -116,7 +119,7 @@ class GpuUsers:
             if listed or _is_running(pid):
                 self._found[pid] = tuple(dict.fromkeys([*self._found.get(pid, ()), *listed]))
             else:
-                self._watched.discard(pid)
+                self._watched.pop(pid, None)
         self._answered = answers
         self._changed.notify_all()
 
