@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import sys
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 
 from .installed import InstalledPack
 from .platforms import launching
@@ -19,17 +19,26 @@ def feature_release(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
 
 
-def newer_own_release(pack: InstalledPack) -> str | None:
-    """The version that `import onnxruntime` would give without the pack, if it is the newer. Imports nothing."""
-    spec = PathFinder.find_spec("onnxruntime", [entry for entry in sys.path if entry != pack.site])
-    if spec is None or spec.origin is None:
-        return None
+def own_runtime(pack: InstalledPack) -> ModuleSpec | None:
+    """What `import onnxruntime` would give without the pack."""
+    return PathFinder.find_spec("onnxruntime", [entry for entry in sys.path if entry != pack.site])
+
+
+def stated_version(origin: str) -> str | None:
+    """Of the package with this `__init__.py`. Imports nothing."""
     try:
-        with open(spec.origin, encoding="utf-8", errors="replace") as file:
+        with open(origin, encoding="utf-8", errors="replace") as file:
             stated = re.search(r"^__version__ = [\"']([\w.+]+)", file.read(), re.MULTILINE)
     except OSError:
         return None
-    return stated[1] if stated and feature_release(stated[1]) > feature_release(pack.ort_version) else None
+    return stated[1] if stated else None
+
+
+def newer_own_release(pack: InstalledPack) -> str | None:
+    """The version of the program's own ORT, if it is the newer."""
+    spec = own_runtime(pack)
+    version = stated_version(spec.origin) if spec and spec.origin else None
+    return version if version and feature_release(version) > feature_release(pack.ort_version) else None
 
 
 def ask_for_newer_pack(python: str | None, pack: InstalledPack, version: str) -> str | None:

@@ -83,7 +83,9 @@ class PackFinder:
 
     def _own_runtime(self) -> Any:
         """The program's own build, whose sessions are steered as the pack's would be if it has the pack's provider."""
-        spec = self._offer().own_runtime()
+        from .releases import own_runtime
+
+        spec: Any = own_runtime(self.pack)
         execute = spec.loader.exec_module
 
         def import_own(module: Any) -> None:

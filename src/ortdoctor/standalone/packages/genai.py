@@ -15,7 +15,7 @@ from ..installed import mark_in_use, setup_advice
 from ..platforms import desktop
 from ..providers import genai as builds
 from ..providers import is_accelerator
-from ..releases import feature_release
+from ..releases import feature_release, own_runtime
 from . import genai_models
 
 TYPE_CHECKING = False
@@ -51,7 +51,8 @@ class _Fit:
     """How an installed onnxruntime-genai goes with a pack. Making this loads the libraries that its add-on needs."""
 
     def __init__(self, origin: str, offer: PackOffer) -> None:
-        self.offer, self.pack, self.own = offer, offer.pack, offer.own_runtime()
+        self.offer, self.pack = offer, offer.pack
+        self.own: Any = own_runtime(self.pack)
         folder = os.path.dirname(origin)
         self.site = os.path.dirname(folder)
         # Its builds share a folder, so only this file tells which was installed last.
@@ -133,7 +134,7 @@ def rules_out(origin: str, offer: PackOffer) -> bool:
 
 def importing(module: Any, execute: Any, offer: PackOffer) -> None:
     fit, find_spec = _fit(module.__file__, offer), importlib.util.find_spec
-    runtime = offer.own_runtime() if fit is None or fit.keeps_own else None
+    runtime = own_runtime(offer.pack) if fit is None or fit.keeps_own else None
 
     def steered(name: str, package: str | None = None) -> Any:
         return runtime if runtime and name == "onnxruntime" else find_spec(name, package)

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-from importlib.machinery import PathFinder
-
 from .. import notes
 
 TYPE_CHECKING = False
@@ -20,10 +17,6 @@ class PackOffer:
 
     def __init__(self, pack: InstalledPack, prefer: bool, fallback: bool, newer_pack: Callable[[str], Any]) -> None:
         self.pack, self.prefer, self.fallback, self.newer_pack = pack, prefer, fallback, newer_pack
-
-    def own_runtime(self) -> Any:
-        """The spec of the `onnxruntime` that the program has without the pack, if any."""
-        return PathFinder.find_spec("onnxruntime", [entry for entry in sys.path if entry != self.pack.site])
 
     def cannot_reach(self, package: str, reason: str, option: str = "") -> None:
         notes.note(notes.OUT_OF_REACH, package=package, option=option or f"The {self.pack.id} pack", reason=reason)
