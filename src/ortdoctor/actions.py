@@ -15,6 +15,8 @@ class Command(StrEnum):
     SETUP = "setup"
     VALIDATE = "validate"
     PLAN = "plan"
+    RUN = "run"
+    WATCH = "watch"
     CHECK = "check"
     FIX = "fix"
     UNDO = "fix --undo"
@@ -34,6 +36,7 @@ _PLACEHOLDERS = {
     **dict.fromkeys((Command.MODEL_CHECK, Command.MODEL_REPAIR, Command.MODEL_RUN), "MODEL"),
     Command.PACKS_IMPORT: "FILE",
 }
+_OPTIONS = ("python", "gpu", "isolated", "inputs", "native", "prefer_gpu", "fallback", "capture")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,12 @@ class Action:
     python: str | None = None
     gpu: str | None = None
     isolated: bool = False
+    inputs: str | None = None  # An .npz file for a model.
+    program: tuple[str, ...] = ()  # The command that `run` or `watch` is to start, with the next four options.
+    native: bool = False
+    prefer_gpu: bool = False
+    fallback: bool = False
+    capture: str | None = None
     purpose: str = ""  # Begins its sentence, where it does not simply follow the advice: "To use that GPU instead".
     by_hand: str = ""  # How to get the same without ortdoctor.
 
@@ -56,13 +65,11 @@ class Action:
             arguments += ["-o", f"{os.path.splitext(self.target)[0]}-repaired.onnx" if self.target else "OUT"]
         if self.pack:
             arguments += [self.pack] if self.command is Command.PACKS_USE else ["--pack", self.pack]
-        if self.python:
-            arguments += ["--python", self.python]
-        if self.gpu:
-            arguments += ["--gpu", self.gpu]
-        if self.isolated:
-            arguments.append("--isolated")
-        return arguments
+        for name in _OPTIONS:
+            if value := getattr(self, name):
+                flag = "--" + name.replace("_", "-")
+                arguments += [flag] if value is True else [flag, value]
+        return [*arguments, "--", *self.program] if self.program else arguments
 
     @property
     def command_line(self) -> str:
@@ -82,4 +89,4 @@ class Action:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Action:
         known = {field.name: data[field.name] for field in fields(cls) if field.name in data}
-        return cls(**{**known, "command": Command(data["command"])})
+        return cls(**{**known, "command": Command(data["command"]), "program": tuple(data.get("program", ()))})

@@ -49,6 +49,7 @@ class Cause(StrEnum):
     NOT_SET_UP = "not-set-up"
     SOFTWARE_ADAPTER = "software-adapter"
     PLATFORM_UNSUPPORTED = "platform-unsupported"
+    GPU_NOT_USED = "gpu-not-used"
     NOT_CHECKED = "not-checked"
     HARMLESS = "harmless"
 
@@ -75,7 +76,7 @@ _USUAL_CAUSES = {
     Component.DRIVER: "driver-missing driver-too-old driver-mismatch",
     Component.RUNTIME: "library-missing library-conflict system-runtime package-conflict python-abi pack-invalid "
     "provider-load-failed",
-    Component.SESSION: "session-failed",
+    Component.SESSION: "session-failed gpu-not-used",
     Component.RUN: "run-failed wrong-result illegal-memory-access",
     Component.MODEL: "model-corrupt model-unsupported shape-mismatch empty-tensor engine-incompatible",
     Component.STORE: "download-failed store-damaged store-too-new not-set-up",

@@ -137,7 +137,7 @@ def test_a_program_runs_on_the_pack_and_outlives_the_window(window, cpu_home):
     click(main, "Stop")
     assert verdict(main).title == "You stopped the program"
     click(main, "Start")
-    until(lambda: "Running on the cpu pack" in text(main))
+    until(lambda: "The program is running" in text(main))
     (program,) = (process for process in workers() if process.name() == "sleep")
     main.close()
     assert program.status() != psutil.STATUS_ZOMBIE and not workers()

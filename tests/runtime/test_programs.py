@@ -11,6 +11,7 @@ import onnx
 import pytest
 
 from ortdoctor import words
+from ortdoctor.facts.observation import Arrangement
 from ortdoctor.workflows import run as launch
 from tests.runtime.models import CUDA, network, run_program
 from tests.support.command import ortdoctor as command
@@ -39,7 +40,7 @@ def our_lines(folder, model="new.onnx", activate=False):
         program = [sys.executable, "-c", f"import ortdoctor; ortdoctor.activate(); {LOAD}", model]
         err = subprocess.run(program, cwd=folder, capture_output=True, text=True).stderr
     else:
-        err = command("run", "--", sys.executable, "-c", LOAD, model, cwd=folder).err
+        err = command("run", "--quiet", "--", sys.executable, "-c", LOAD, model, cwd=folder).err
     return [line for line in err.splitlines() if line.startswith("ortdoctor:")]
 
 
@@ -119,7 +120,7 @@ def test_the_runtime_of_a_node_project_is_found(cpu, tmp_path, parent):
     node = shutil.copy("/bin/true", tmp_path / "node")
     (tmp_path / "src").mkdir()
     (tmp_path / "src" / "app.js").touch()
-    ready = launch.prepare([str(node), str(tmp_path / "src" / "app.js")], native=True)
+    ready = launch.prepare([str(node), str(tmp_path / "src" / "app.js")], Arrangement(native=True))
     assert "onnxruntime_binding.node keeps its own ONNX Runtime 1.31.1" in ready.note
     assert "capi" not in ready.environment.get("LD_LIBRARY_PATH", "")
 
@@ -165,5 +166,5 @@ def test_the_drivers_folder_is_passed_on_only_where_it_is_needed(cpu, monkeypatc
     monkeypatch.setattr(launch, "child_environment", lambda: dict(os.environ))
     assert ("LD_LIBRARY_PATH" in launch.settings(native=native)) == native
     monkeypatch.setattr(launch, "child_environment", lambda: os.environ | {"LD_LIBRARY_PATH": "/mine:/driver"})
-    for variables in (launch.settings(native=native), launch.prepare(["true"], native=native).environment):
+    for variables in (launch.settings(native=native), launch.prepare(["true"], Arrangement(native=native)).environment):
         assert variables["LD_LIBRARY_PATH"].endswith("/mine:/driver")

@@ -33,5 +33,5 @@ def ortdoctor(*arguments, env=None, **options):
         errors="replace",
         **options,
     )
-    assert arguments[0] == "run" or "Traceback (most recent" not in done.stderr, done.stderr
+    assert arguments[0] in ("run", "watch") or "Traceback (most recent" not in done.stderr, done.stderr
     return Result(done.returncode, done.stdout, done.stderr)

@@ -21,6 +21,7 @@ _COMMANDS = {
     "validate": "setup",
     "plan": "plan",
     "run": "run",
+    "watch": "watch",
     "env": "run",
     "check": "check",
     "fix": "fix",

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import click
 
 from ortdoctor.cli.output import can_ask, print_finding, print_report
 from ortdoctor.cli.shells import SHELLS
+from ortdoctor.cli.watch import capture_option, program_argument, report_option, run_to_the_end
 from ortdoctor.errors import InputError
+from ortdoctor.facts.observation import Arrangement
 from ortdoctor.standalone.platforms import desktop
 from ortdoctor.workflows.run import NeedsSetup, prepare, settings
 
@@ -18,20 +22,36 @@ _native = click.option("--native", is_flag=True, help="Put the pack's libraries 
 @_pack
 @_native
 @click.option("--yes", "-y", is_flag=True, help="If the program's Python has no pack yet, set one up without asking.")
-@click.argument("command", nargs=-1, type=click.UNPROCESSED)
-def run(pack: str | None, native: bool, yes: bool, command: tuple[str, ...]) -> None:
-    """Run a program on the active pack.
+@click.option("--prefer-gpu", is_flag=True, help="Give the GPU to Python sessions that ask for none.")
+@click.option("--fallback", is_flag=True, help="Have a Python program finish on the CPU when the GPU fails or crashes.")
+@click.option("--quiet", "-q", is_flag=True, help="Print no summary at the end.")
+@report_option
+@capture_option
+@program_argument
+def run(
+    pack: str | None,
+    native: bool,
+    yes: bool,
+    prefer_gpu: bool,
+    fallback: bool,
+    quiet: bool,
+    report: Path | None,
+    capture: Path | None,
+    command: tuple[str, ...],
+) -> None:
+    """Run a program on the active pack, and say what ran where.
 
     For example: ortdoctor run -- python app.py
     """
+    wanted = Arrangement(None, pack, native, prefer_gpu, fallback, capture)
     try:
-        ready = prepare(command, pack, native=native)
+        ready = prepare(command, wanted)
     except NeedsSetup as need:
         _set_up_for(need, pack, yes)
-        ready = prepare(command, pack, native=native)
-    if ready.note:
+        ready = prepare(command, wanted)
+    if ready.note and not quiet:
         click.echo(f"ortdoctor: {ready.note}", err=True)
-    ready.hand_over()
+    run_to_the_end(ready, report, quiet=quiet)
 
 
 def _set_up_for(need: NeedsSetup, pack: str | None, yes: bool) -> None:

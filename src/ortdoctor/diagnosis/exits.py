@@ -111,6 +111,11 @@ def describe_exit(status: int) -> str:
     return f"{name} ({meaning.text})" if meaning else name
 
 
+def is_fatal(status: int) -> bool:
+    """Whether it tells of a signal or an exception of the system's, and not of a program's own choice."""
+    return _look_up(status)[1] is not None or not 0 <= status <= 0xFFFF
+
+
 def exit_finding(status: int) -> Finding:
     """The finding for a process that ended with this status before it had done its work."""
     meaning = _look_up(status)[1] or _Meaning("")

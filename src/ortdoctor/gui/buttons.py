@@ -10,6 +10,7 @@ from ortdoctor.actions import Action, Command
 _LABELS = {
     Command.SETUP: "Set up",
     Command.VALIDATE: "Retry validation",
+    Command.RUN: "Start again",
     Command.CHECK: "Check the app",
     Command.FIX: "Fix",
     Command.UNDO: "Undo the fix",
@@ -44,6 +45,8 @@ def label(action: Action, pack_title: str | None = None) -> str:
         pack_title or action.pack,
         "for that Python" if action.python else None,
         "on that GPU" if action.gpu else None,
+        "on the GPU" if action.prefer_gpu else None,
+        "with the CPU in reserve" if action.fallback else None,
         "with its own libraries" if action.isolated else None,
     ]
     return " ".join(filter(None, parts))

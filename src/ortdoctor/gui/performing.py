@@ -14,12 +14,13 @@ PAGE_OF_COMMAND = {
     **dict.fromkeys((Command.CHECK, Command.FIX, Command.UNDO), "Check an app"),
     **dict.fromkeys((Command.MODEL_CHECK, Command.MODEL_REPAIR, Command.MODEL_RUN), "Check a model"),
     **dict.fromkeys((Command.PACKS_LIST, Command.PACKS_VERIFY, Command.PACKS_IMPORT), "Packs"),
+    Command.RUN: "Run a program",
 }
 
 
 def button_in_window(window: Host, action: Action) -> ActionButton | None:
     page = PAGE_OF_COMMAND.get(action.command)
-    if page and page != "Packs" and not action.target and not settings_of(action):
+    if page and page != "Packs" and not (action.target or action.program or settings_of(action)):
         return ActionButton(page, partial(window.go_to, page))  # There the user says what it is to work on.
     press = _press(window, action)
     packs = window.overview.packs if window.overview else ()
@@ -35,8 +36,8 @@ def _press(window: Host, action: Action) -> Callable[[], object] | None:
         return partial(window.retry, settings)
     if command is Command.PACKS_USE and action.pack and len(settings) == 1:
         return partial(window.change, "Switching packs", tasks.store.use, action.pack)
-    if settings:
-        return None  # The rest have no place for a pack, a Python or a GPU.
+    if settings or action.capture or action.inputs:
+        return None  # The rest have no place for a pack, a Python, a GPU or captured inputs.
     if command is Command.REPORT and not action.target:
         return window.copy_report
     if page := PAGE_OF_COMMAND.get(command):

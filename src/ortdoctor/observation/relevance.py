@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import lru_cache
 
 from ortdoctor.binaries.library import BadBinary, read_library
 from ortdoctor.binaries.symbols import CONSTANTS, exports, search_constants
+from ortdoctor.facts.processes import SeenProcess
 from ortdoctor.providers import PROVIDERS
 
+_RUNTIME = re.compile(r"(lib)?onnxruntime(_pybind11_state|-[0-9a-f]+)?\.", re.IGNORECASE)
 # Bytes. A file with less code cannot hold ORT, and one with more constants takes too long to search.
 _LEAST_CODE, _MOST_CONSTANTS = 4 << 20, 16 << 20
 
@@ -17,6 +20,17 @@ def matters(library: str) -> bool:
     """Whether its name or path is that of ORT, of a provider, or of a library or driver that a provider uses."""
     name = os.path.basename(library)
     return "onnxruntime" in name.lower() or any(provider.component_of(name) for provider in PROVIDERS)
+
+
+def is_runtime(library: str) -> bool:
+    """By its name alone. A wheel that bundles ORT adds a hash to that."""
+    return bool(_RUNTIME.match(os.path.basename(library)))
+
+
+def runtimes_in(process: SeenProcess) -> list[str]:
+    """The paths of the files that have given it ORT."""
+    named = list(filter(is_runtime, process.libraries))
+    return named or [path for path in filter(None, (process.program, *process.libraries)) if holds_runtime(path)]
 
 
 @lru_cache(maxsize=4096)

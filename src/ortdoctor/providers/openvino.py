@@ -82,6 +82,10 @@ class OpenVino(Provider):
             return _LIBRARIES.component
         return Component.DRIVER if any(part in library.lower() for part in _DRIVER_NAMES) else None
 
+    def reaches_a_gpu(self, device: str | None) -> bool | None:
+        """It takes the processor unless it is told otherwise, and AUTO may take anything."""
+        return None if device == "AUTO" else bool(device) and super().reaches_a_gpu(device)
+
     def driver_link(self, survey: Survey, device: Device | None) -> DriverLink:
         kind = device.kind if device else DeviceKind.GPU
         return DriverLink(_INTERFACES[kind], (f"The {kind} is reached through Intel's {_INTERFACES[kind]} driver.",))

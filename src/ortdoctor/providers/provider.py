@@ -49,6 +49,12 @@ class Provider:
     default_for: str | None = None  # With this `gpu` field, the pack gets these rules.
     family: str | None = None  # With this word in its name, that provider compiles as this one does.
     archive_parts: tuple[str, ...] = ()  # With archives of these parts, it gets these rules for its libraries.
+    telltales: tuple[str, ...] = ()  # If it is built in, parts of the names of libraries that it cannot work without.
+
+    def reaches_a_gpu(self, device: str | None) -> bool | None:
+        """Whether a session on it uses a GPU or an NPU, given the device that its options name. None if it may."""
+        named = (device or "").lower()
+        return "cpu" not in named or (None if "gpu" in named or "npu" in named else False)
 
     def component_of(self, library: str) -> str | None:
         """The component that a library of this file name belongs to, if it is the provider's or its driver's."""

@@ -16,6 +16,7 @@ class WebGpu(Provider):
     title = "WebGPU"
     project = "onnxruntime-webgpu"
     through_graphics_api = True
+    telltales = ("vulkan", "d3d12")
 
     def component_of(self, library: str) -> str | None:
         return Component.DRIVER if library.lower().startswith(("libvulkan", "vulkan")) else None

@@ -1,29 +1,37 @@
-"""Puts another program on a pack: the settings for its environment, the checks before it starts, and its start."""
+"""Makes another program ready to start: the settings that put it on a pack or have it watched, and the checks."""
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NoReturn
 
 from ortdoctor import folders
 from ortdoctor.actions import Action, Command
 from ortdoctor.children import HOOK_FOLDER, child_environment
 from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.observation import Arrangement
 from ortdoctor.facts.python import Python, describe_abi
 from ortdoctor.findings import Cause, error
 from ortdoctor.machine.pythons import ask_python
 from ortdoctor.platforms import this_platform
 from ortdoctor.runtime.lookup import pack_of_any_python, proven_pack
 from ortdoctor.standalone.installed import InstalledPack, mark_in_use
-from ortdoctor.standalone.platforms import launching, linker
-from ortdoctor.standalone.takeover import HOME_SETTING, PACK_SETTING, PYTHON_SETTING
+from ortdoctor.standalone.platforms import linker
+from ortdoctor.standalone.takeover import (
+    FALLBACK_SETTING,
+    HOME_SETTING,
+    PACK_SETTING,
+    PREFER_GPU_SETTING,
+    PYTHON_SETTING,
+)
+from ortdoctor.standalone.watching import UNCHANGED_SETTING
 
 _PYTHON_NAME = re.compile(r"python(\d(\.\d+)?t?)?w?(\.exe)?", re.IGNORECASE)
 _DEAF_FLAGS = re.compile(r"-[bBdiOPqRsuvx]*[IES]")
@@ -42,27 +50,31 @@ class NeedsSetup(FindingError):
 
 @dataclass(frozen=True)
 class Launch:
+    given: tuple[str, ...]  # The command as the user gave it.
     command: tuple[str, ...]
     environment: dict[str, str]
-    pack: InstalledPack
-    native: bool
-    note: str  # One line for the user, where the program gets only part of the pack.
+    arrangement: Arrangement
+    note: str = ""  # One line for the user, where the program gets only part of the pack.
 
     @contextmanager
-    def starting(self) -> Iterator[int]:
-        """Gives the descriptor that marks the pack as in use, for the program to inherit."""
-        lock = mark_in_use(self.pack.folder)
-        if self.native:
-            linker.prefer_for_children(_runtime_folder(self.pack))
+    def starting(self) -> Iterator[tuple[int, ...]]:
+        """Gives the descriptor that marks the pack as in use, if there is a pack, for the program to inherit."""
+        pack = self.arrangement.pack
+        locks = (mark_in_use(pack.folder),) if pack else ()
+        if pack and self.arrangement.native:
+            linker.prefer_for_children(_runtime_folder(pack))
         try:
-            yield lock
+            yield locks
         except OSError as failure:
-            raise InputError(f"{self.command[0]} cannot be started: {failure.strerror}.") from failure
+            raise InputError(f"{self.command[0]} cannot be started: {_why_not(self.command[0], failure)}.") from failure
 
-    def hand_over(self) -> NoReturn:
-        """Give the terminal to the program, and end as it does."""
-        with self.starting() as lock:
-            launching.become(self.command, self.environment, lock)
+
+def _why_not(program: str, failure: OSError) -> str | None:
+    if failure.errno == errno.ENOEXEC:
+        return "it is for another kind of computer, or a script with no #! line"
+    if failure.errno == errno.ENOENT and os.path.exists(program):
+        return "the interpreter that it names is missing. A script's #! line must not end in a Windows line break"
+    return failure.strerror
 
 
 def settings(pack_id: str | None = None, *, native: bool = False) -> dict[str, str]:
@@ -70,15 +82,34 @@ def settings(pack_id: str | None = None, *, native: bool = False) -> dict[str, s
     return _settings(_any_python(pack_id), pack_id, native)
 
 
-def prepare(command: Sequence[str], pack_id: str | None = None, *, native: bool = False) -> Launch:
-    """Raises NeedsSetup where `setup --python` is the answer, and InputError where no pack can reach the program."""
+def unchanged(command: Sequence[str], capture: Path | None = None) -> Launch:
+    """For `watch`: the program gets nothing but the hook. A shell that `env` has put on a pack stays on it."""
+    environment = dict(os.environ)
+    program = _program(command, environment, Command.WATCH)
+    if str(HOOK_FOLDER) not in environment.get("PYTHONPATH", "").split(os.pathsep):
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HOOK_FOLDER), environment.get("PYTHONPATH")]))
+        environment[UNCHANGED_SETTING] = "1"
+    return Launch(tuple(command), (program, *command[1:]), environment, Arrangement(capture=capture))
+
+
+def _program(command: Sequence[str], environment: Mapping[str, str], ours: Command) -> str:
     if not command:
-        raise InputError("Name the program to run, as in: ortdoctor run -- python app.py")
-    environment = child_environment()
-    program = shutil.which(command[0], path=environment.get("PATH"))
-    if program is None:
-        hint = " Put its Python before it." if command[0].endswith(".py") else ""
-        raise InputError(f"{command[0]} was not found, or is not a program.{hint}")
+        raise InputError(f"Name the program to {ours}, as in: ortdoctor {ours} -- python app.py")
+    if program := shutil.which(command[0], path=environment.get("PATH")):
+        return program
+    hint = ""
+    if command[0].endswith(".py"):
+        hint = " Put its Python before it."
+    elif os.path.isfile(command[0]):
+        is_runnable = os.access(command[0], os.X_OK)
+        hint = f" For the one in this folder, write ./{command[0]}." if is_runnable else " It is not marked executable."
+    raise InputError(f"{command[0]} was not found, or is not a program.{hint}")
+
+
+def prepare(command: Sequence[str], wanted: Arrangement) -> Launch:
+    """Raises NeedsSetup where `setup --python` is the answer, and InputError where no pack can reach the program."""
+    environment, pack_id, native = child_environment(), wanted.pack_id, wanted.native
+    program = _program(command, environment, Command.RUN)
     pack = _any_python(pack_id)
     if not native and (python := _python_behind(program, command[1:])):
         if (own := proven_pack(pack_id, python.key)) is None:
@@ -93,7 +124,10 @@ def prepare(command: Sequence[str], pack_id: str | None = None, *, native: bool 
                 f"{kept.user} keeps its own ONNX Runtime {kept.version}, "
                 f"for which the {pack.id} pack's {pack.ort_version} cannot stand in."
             ) + (" It gets the pack's CUDA libraries." if pack.libraries else "")
-    return Launch(whole, environment | _settings(pack, pack_id, native, with_runtime=not note), pack, native, note)
+    environment |= _settings(pack, pack_id, native, with_runtime=not note)
+    flags = {PREFER_GPU_SETTING: wanted.prefer_gpu, FALLBACK_SETTING: wanted.fallback}
+    environment |= {name: "1" for name, given in flags.items() if given}
+    return Launch(tuple(command), whole, environment, replace(wanted, pack=pack), note)
 
 
 def _runtime_folder(pack: InstalledPack) -> str:
@@ -152,6 +186,8 @@ def _settings(pack: InstalledPack, pack_id: str | None, native: bool, with_runti
 
     found = {HOME_SETTING: str(folders.home()), PACK_SETTING: pack_id or "", "ORT_DISABLE_TELEMETRY": "1"}
     found |= ahead_of("PYTHONPATH", [str(HOOK_FOLDER)]) | {PYTHON_SETTING: sys.executable}
+    if current.get(UNCHANGED_SETTING):  # This very command is being watched.
+        found[UNCHANGED_SETTING] = ""
     if current.get(search_path) != os.environ.get(search_path):  # The driver lies where the loader does not look.
         found |= ahead_of(search_path, [])
     if native:

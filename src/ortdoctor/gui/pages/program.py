@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 
 from ortdoctor import words
+from ortdoctor.actions import Action
+from ortdoctor.facts.observation import Arrangement
 from ortdoctor.gui.dialogs import pick_file, pick_folder
 from ortdoctor.gui.jobs import JobFailure
 from ortdoctor.gui.pages.examining import ExaminingPage
@@ -23,7 +25,7 @@ class ProgramPage(ExaminingPage):
     def __init__(self, window: Host) -> None:
         super().__init__(window)
         self._command, self._folder = field("Command", "python app.py"), field("Start in", "Your home folder")
-        self._start = button("Start", self._run, "primary")
+        self._start = button("Start", lambda: self._run(Arrangement()), "primary")
         self._command.returnPressed.connect(self._start.click)
         self._folder.returnPressed.connect(self._start.click)
         program = button("Choose…", lambda: pick_file(self, "The program", self.take), name="Choose the program")
@@ -36,7 +38,7 @@ class ProgramPage(ExaminingPage):
             row(self._start, None),
             gap=5,
         )
-        about = "Start a Python script or an app with the pack that is in use. The program itself is not changed."
+        about = "Start a Python script or an app with the pack that is in use, and see where it ran. It is not changed."
         self.lay_out(heading(self.title, about), frame(form), self.activity, self.results)
         self.runner.busy_changed.connect(self._start.setDisabled)
         self.runner.progressed.connect(self._show_running)
@@ -46,7 +48,13 @@ class ProgramPage(ExaminingPage):
         self._folder.setText(os.path.dirname(os.path.normpath(path)))
         self._command.setFocus()
 
-    def _run(self) -> None:
+    def perform(self, action: Action) -> None:
+        """Start the last program again, as a finding about it has proposed."""
+        if not self.runner.busy:
+            self._command.setText(words.command(*action.program))
+            self._run(Arrangement(native=action.native, prefer_gpu=action.prefer_gpu, fallback=action.fallback))
+
+    def _run(self, wanted: Arrangement) -> None:
         text = self._command.text().strip()
         try:
             command = desktop.split_command(text)
@@ -58,9 +66,8 @@ class ProgramPage(ExaminingPage):
             return
         self.result = None
         folder = os.path.expanduser(self._folder.text().strip())
-        self.examine(
-            "Starting the program", tasks.programs.run_program, [text] if os.path.isfile(text) else command, folder
-        )
+        command = [text] if os.path.isfile(text) else command
+        self.examine("Starting the program", tasks.programs.run_program, command, folder, wanted)
 
     def _show_running(self, event: object) -> None:
         if isinstance(event, Step) and event.name == "running":

@@ -16,6 +16,7 @@ class DirectMl(Provider):
     title = "DirectML"
     project = "onnxruntime-directml"
     through_graphics_api = True
+    telltales = ("directml",)
 
     @property
     def packs(self) -> PackRules:

@@ -1,4 +1,4 @@
-"""Run at the start of every Python that has this folder on PYTHONPATH, as `ortdoctor run` and `env` arrange."""
+"""Run at the start of every Python that has this folder on PYTHONPATH, as `run`, `watch` and `env` arrange."""
 
 import importlib
 import os
@@ -9,11 +9,16 @@ from importlib.machinery import PathFinder
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _offer_the_pack() -> None:
+def _offer_the_pack_and_watch() -> None:
     package = types.ModuleType("_ortdoctor")
     package.__path__ = [os.path.dirname(_HERE)]
-    if sys.modules.setdefault(package.__name__, package) is package:
+    if sys.modules.setdefault(package.__name__, package) is not package:
+        return
+    watching = importlib.import_module("_ortdoctor.watching")
+    if not os.environ.get(watching.UNCHANGED_SETTING):
         importlib.import_module("_ortdoctor.takeover").install_from_environment()
+    if os.environ.get(watching.RECORD_SETTING):
+        watching.install()
 
 
 def _run_the_one_we_hide() -> None:
@@ -28,5 +33,5 @@ def _run_the_one_we_hide() -> None:
 
 
 if sys.version_info >= (3, 7):  # noqa: UP036 - PYTHONPATH reaches every Python, however old
-    _offer_the_pack()
+    _offer_the_pack_and_watch()
 _run_the_one_we_hide()

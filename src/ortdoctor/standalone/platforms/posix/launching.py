@@ -7,9 +7,9 @@ import select
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any, NoReturn
+from typing import Any
 
 assert sys.platform != "win32"
 
@@ -30,14 +30,6 @@ def end_leftovers(process: subprocess.Popen[bytes]) -> None:
     """End what a dead helper has left running."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
-
-
-def become(command: Sequence[str], environment: Mapping[str, str], keep_open: int) -> NoReturn:
-    """Give the terminal to that program, and end as it does. Raises OSError if it cannot start."""
-    os.set_inheritable(keep_open, True)
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execve(command[0], list(command), environment)
 
 
 def ended_from_outside(status: int) -> bool:

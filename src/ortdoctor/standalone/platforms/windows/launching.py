@@ -3,15 +3,14 @@ from __future__ import annotations
 import _winapi
 import ctypes
 import msvcrt
-import signal
 import struct
 import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any, NoReturn
+from typing import Any
 
 from . import this_process
 
@@ -63,12 +62,6 @@ def end_leftovers(process: subprocess.Popen[bytes]) -> None:
     job = _jobs.pop(process, None)
     if job:
         _kernel.TerminateJobObject(job.handle, 1)
-
-
-def become(command: Sequence[str], environment: Mapping[str, str], keep_open: int) -> NoReturn:
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C reaches the program, which decides.
-    status = subprocess.call(command, env=environment)
-    sys.exit(status - 2**32 if status >= 2**31 else status)
 
 
 def ended_from_outside(status: int) -> bool:

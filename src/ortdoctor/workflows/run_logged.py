@@ -1,68 +1,56 @@
-"""Runs a program on the active pack with no terminal: its output goes to a log, which explains a failure."""
+"""Runs and watches a program on the active pack with no terminal, as the window does. Its output goes to a log."""
 
 from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import psutil
 
 from ortdoctor import children, files, folders
 from ortdoctor.binaries.library import BadBinary, read_library
-from ortdoctor.diagnosis.exits import describe_exit
 from ortdoctor.errors import InputError
-from ortdoctor.findings import Finding
+from ortdoctor.facts.observation import Arrangement
 from ortdoctor.platforms import this_platform
 from ortdoctor.progress import Progress
-from ortdoctor.standalone.platforms import launching
-from ortdoctor.workflows.explain import explain_file
 from ortdoctor.workflows.run import Launch, prepare
+from ortdoctor.workflows.watch import Account, watch
 
-_OUTPUT_KEPT = 20_000
+_OUTPUT_SHOWN = 20_000
 _LOGS_KEPT = 10
 
 
 @dataclass(frozen=True)
-class WatchedRun:
+class LoggedRun:
     launch: Launch
     log: Path
-    output: str  # The end of the log.
-    stopped: bool  # By the user.
-    failure: str | None = None  # How it ended, if it failed.
-    findings: tuple[Finding, ...] = ()
+    account: Account
+
+    @property
+    def output(self) -> str:
+        """The end of the log."""
+        return children.decode_output(self.account.observation.outside.output[-_OUTPUT_SHOWN:]).strip()
 
 
-def run_watched(command: Sequence[str], folder: Path, progress: Progress, stop_asked: Callable[[], bool]) -> WatchedRun:
+def run_logged(
+    command: Sequence[str], folder: Path, wanted: Arrangement, progress: Progress, stop_asked: Callable[[], bool]
+) -> LoggedRun:
     """Raises as `prepare` does. Cancelling only stops watching the program: it is the user's own."""
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder} to start in.")
     command = _resolved(command, folder)
-    launch = prepare(command, native=_is_native(command[0]))
+    launch = prepare(command, replace(wanted, native=wanted.native or _is_native(command[0])))
     log = _new_log()
-    with launch.starting() as lock, log.open("wb") as file:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": subprocess.STDOUT}
-        process = launching.start_apart(launch.command, [lock], cwd=folder, env=launch.environment, **streams)
-    progress.step("running", f"Running on the {launch.pack.id} pack")
-    stopped = False
-    while process.poll() is None:
+    progress.step("running", "The program is running")
+
+    def look() -> bool:
         progress.check()
-        if stop_asked():
-            stopped = True
-            _stop(process.pid)
-        time.sleep(0.05)
-    if stopped or process.returncode == 0:
-        return WatchedRun(launch, log, _end_of(log), stopped)
-    try:
-        findings = explain_file(log, progress).findings
-    except InputError:  # It printed nothing, or no text.
-        findings = ()
-    return WatchedRun(launch, log, _end_of(log), stopped, describe_exit(process.returncode), findings)
+        return stop_asked()
+
+    return LoggedRun(launch, log, watch(launch, folder=folder, log=log, stop_asked=look))
 
 
 def _resolved(command: Sequence[str], folder: Path) -> list[str]:
@@ -95,20 +83,3 @@ def _new_log() -> Path:
                 old.unlink()
         (log := folder / f"program-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log").touch()
     return log
-
-
-def _end_of(log: Path) -> str:
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - _OUTPUT_KEPT))
-        return children.decode_output(file.read()).strip()
-
-
-def _stop(pid: int) -> None:
-    """Ask first, so that the program can save its work."""
-    with suppress(psutil.Error):
-        tree = [top := psutil.Process(pid), *top.children(recursive=True)]
-        for process in tree:
-            with suppress(psutil.Error):
-                process.terminate()
-        for survivor in psutil.wait_procs(tree, timeout=3)[1]:
-            survivor.kill()

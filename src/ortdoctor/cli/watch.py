@@ -1,0 +1,98 @@
+"""`ortdoctor watch`, and the ending that `run` shares with it."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn, TextIO
+
+import click
+
+from ortdoctor.cli.options import USER_PATH
+from ortdoctor.cli.output import print_finding, say
+from ortdoctor.errors import InputError
+from ortdoctor.findings import Severity
+from ortdoctor.present import watch as present
+from ortdoctor.workflows import watch as workflow
+from ortdoctor.workflows.run import Launch, unchanged
+
+_FURTHER_FINDINGS, _EVIDENCE_SHOWN = 3, 6
+
+report_option = click.option("--report", type=USER_PATH, metavar="FILE", help="Write what was seen there, as JSON.")
+capture_option = click.option(
+    "--capture", type=USER_PATH, metavar="DIR", help="Keep the inputs of a Python call that fails there, as .npz."
+)
+program_argument = click.argument("command", nargs=-1, type=click.UNPROCESSED)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@report_option
+@capture_option
+@program_argument
+def watch(report: Path | None, capture: Path | None, command: tuple[str, ...]) -> None:
+    """Run a program as it is, and say what ran where.
+
+    For example: ortdoctor watch -- ./start.sh
+    """
+    run_to_the_end(unchanged(command, capture), report)
+
+
+def run_to_the_end(launch: Launch, report: Path | None, *, quiet: bool = False) -> NoReturn:
+    file = _opened(report) if report else None
+    account = workflow.watch(launch)
+    try:
+        if file:
+            _write_report(account, file)
+        if not quiet:
+            _summarise(account)
+    finally:
+        workflow.end_as(account.observation.outside.status)
+
+
+def _opened(report: Path) -> TextIO:
+    """Before the program starts, so that a wrong path costs no run. An earlier report stays until the new one."""
+    try:
+        return report.open("a", encoding="ascii")
+    except OSError as failure:
+        raise InputError(f"The report cannot be written to {report}: {failure.strerror}.") from failure
+
+
+def _write_report(account: workflow.Account, file: TextIO) -> None:
+    text = json.dumps(present.report(account).to_json(), indent=2)
+    try:
+        with file:
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode) and not _is_our_output(file):
+                file.truncate(0)
+            file.write(text + "\n")
+    except OSError as failure:
+        say(f"ortdoctor: the report could not be written to {file.name}: {failure.strerror}.", err=True)
+
+
+def _is_our_output(file: TextIO) -> bool:
+    """As with `--report /dev/stdout`, where the file holds what the program has printed."""
+    try:
+        return any(os.path.sameopenfile(file.fileno(), stream) for stream in (1, 2))
+    except OSError:
+        return False
+
+
+def _summarise(account: workflow.Account) -> None:
+    seen = account.observation
+    if seen.outside.output and not seen.outside.output.endswith(b"\n"):
+        say(err=True)
+    first, *further = account.findings or (None,)
+    ending = present.ending(account)
+    if account.deaths:  # The first finding tells of it in full.
+        ending = "Then it died." if seen.outside.status else None
+    say(f"ortdoctor: {present.headline(account)} {ending or ''}".strip(), err=True, bold=True)
+    for name, place in present.use_lines(account):
+        say(f"  {name}: {place}", err=True)
+    for line in (*present.runtime_lines(account), *(f"Its inputs are in {path}" for path in seen.captures[-1:])):
+        say(f"  {line}", err=True, dim=True)
+    for finding in [finding for finding in further if finding.severity is not Severity.INFO][:_FURTHER_FINDINGS]:
+        say(f"  Also: {finding.summary} [{finding.cause}]", err=True)
+    if first and (first.severity is not Severity.INFO or account.on_gpu is None):
+        print_finding(replace(first, evidence=first.evidence[:_EVIDENCE_SHOWN]), err=True)

@@ -1,0 +1,93 @@
+"""Finds the root cause where a watched program could not have its provider, or failed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ortdoctor import words
+from ortdoctor.actions import Action, Command
+from ortdoctor.diagnosis.watched.inquiry import Checked, Inquiry
+from ortdoctor.diagnosis.watched.uses import Use
+from ortdoctor.facts.processes import SoughtLibrary
+from ortdoctor.findings import Cause, Component, Finding, error
+from ortdoctor.platforms import this_platform
+from ortdoctor.providers import component_of, provider_named
+
+_FOLDERS_SHOWN = 4
+_VALIDATE = Action(Command.VALIDATE, purpose="To test the pack")
+
+
+def target_of(inquiry: Inquiry, use: Use) -> str | None:
+    """What to give `check` and `fix` for it. None where its ORT is a pack's, which `validate` looks after."""
+    if inquiry.is_from_a_pack(use.runtime) or (use.session and use.session.pack):
+        return None
+    if use.python:
+        return use.python.executable
+    program = use.process.program if use.process else ""
+    if use.runtime and "pybind11_state" in use.runtime and os.path.basename(program).lower().startswith("python"):
+        return os.path.dirname(os.path.dirname(os.path.dirname(use.runtime)))  # Its site-packages.
+    home = os.path.dirname(program)
+    is_the_apps = program and (use.runtime is None or use.runtime.startswith(home + os.sep))
+    return program if is_the_apps else use.runtime
+
+
+def checked(inquiry: Inquiry, use: Use) -> Checked:
+    target = target_of(inquiry, use)
+    return inquiry.checked(target, use.python, use.process) if target else Checked()
+
+
+def root_cause(inquiry: Inquiry, use: Use, sought: Sequence[SoughtLibrary], said: str = "") -> Finding | None:
+    """By what the loader missed, what the files and the driver show, what ORT `said`, and what was printed."""
+    check = checked(inquiry, use)
+    faults = list(check.faults)
+    if use.process and use.process.libraries and not use.process.sought:  # Measured, no library was missing.
+        faults = [fault for fault in faults if fault.cause is not Cause.LIBRARY_MISSING]
+    seen = [_in_vain(library) for library in sought]
+    for library in sought:
+        if library.name.lower() not in check.unloadable and component_of(library.name) != Component.DRIVER:
+            return missing_library(inquiry, use, library)
+    if faults:
+        return faults[0].with_evidence(*seen)
+    return from_messages(inquiry, use, said)
+
+
+def from_messages(inquiry: Inquiry, use: Use | None, said: str = "") -> Finding | None:
+    told = [*(inquiry.said(said) if said else ()), *inquiry.printed]
+    finding = next((finding for finding in told if finding.cause is not Cause.PROCESS_CRASH), None)
+    if finding is None or use is None:
+        return finding
+    if use.provider:
+        loaded = use.process.libraries if use.process else ()
+        finding = provider_named(use.provider).packs.measured(finding, inquiry.survey, loaded)
+    return aimed(finding, target_of(inquiry, use), use.session.path if use.session else None)
+
+
+def aimed(finding: Finding, target: str | None, model: str | None) -> Finding:
+    """A log cannot say which folder or model its commands are to be run on. We know."""
+    targets = dict.fromkeys((Command.CHECK, Command.FIX), target)
+    targets |= dict.fromkeys((Command.MODEL_CHECK, Command.MODEL_REPAIR, Command.MODEL_RUN), model)
+    actions = [replace(action, target=action.target or targets.get(action.command)) for action in finding.actions]
+    if target is None:
+        actions = [_VALIDATE if action.command in (Command.CHECK, Command.FIX) else action for action in actions]
+    return finding.advising(finding.advice, *dict.fromkeys(actions))
+
+
+def missing_library(inquiry: Inquiry, use: Use | None, library: SoughtLibrary) -> Finding:
+    platform, asker = this_platform(), os.path.basename(library.wanted_by or "")
+    summary = f"{library.name} cannot be found" + (f", and {asker} needs it." if asker else ".")
+    place = "beside the program" if platform.searches_beside_program else f"in a folder on {platform.search_variable}"
+    evidence = [_in_vain(library)]
+    if library.searched:
+        more = ["others"] if len(library.searched) > _FOLDERS_SHOWN else []
+        evidence.append(f"it looked in {words.listing([*library.searched[:_FOLDERS_SHOWN], *more])}")
+    finding = error(Cause.LIBRARY_MISSING, summary, *evidence, component=component_of(library.name))
+    if use and inquiry.is_from_a_pack(library.for_library or library.wanted_by):
+        return finding.advising("", _VALIDATE)
+    return finding.advising(f"Get {library.name} from the maker of what needs it, and put it {place}.")
+
+
+def _in_vain(library: SoughtLibrary) -> str:
+    asker = os.path.basename(library.wanted_by or "") or "the program"
+    return f"{asker} sought {library.name} in vain"

@@ -1,0 +1,101 @@
+"""Puts what was seen of a program to the rules of `explain` and of `check`.
+
+Those take time to import and to apply, so each is asked only when something has gone wrong.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ortdoctor import children, folders
+from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.observation import Observation, SeenPython
+from ortdoctor.facts.processes import SeenProcess
+from ortdoctor.findings import Finding, Severity
+from ortdoctor.standalone.installed import PACK_FILE, InstalledPack, UnreadableStore, find_active
+
+if TYPE_CHECKING:
+    from ortdoctor.facts.machine import Survey
+
+_MAY_BE_TROUBLE = re.compile(rb"(?i)rror|fail|not|unable|missing|exception|\[\0?[ew]\0?:|[^\0- ]\0")
+
+
+class Checked(NamedTuple):
+    faults: tuple[Finding, ...] = ()
+    unloadable: frozenset[str] = frozenset()  # The names, in lower case, of the libraries that those are about.
+
+
+class Inquiry:
+    def __init__(self, observation: Observation) -> None:
+        self.observation = observation
+        self._checked: dict[str, Checked] = {}
+
+    @cached_property
+    def survey(self) -> Survey:
+        from ortdoctor.machine.survey import survey
+
+        return survey()
+
+    @cached_property
+    def printed(self) -> list[Finding]:
+        """The faults that the program's output shows."""
+        outside = self.observation.outside
+        worth_reading = outside.status or _MAY_BE_TROUBLE.search(outside.output)
+        return self.said(children.decode_output(outside.output)) if outside.output and worth_reading else []
+
+    def said(self, text: str) -> list[Finding]:
+        from ortdoctor.diagnosis.logs import explain_text
+
+        return _errors(explain_text(text))
+
+    def process_of(self, python: SeenPython | None) -> SeenProcess | None:
+        return next((seen for seen in self.observation.outside.processes if python and seen.pid == python.pid), None)
+
+    def pack_for(self, python: SeenPython, pack_id: str | None = None) -> InstalledPack | None:
+        """The active pack for that Python, or the one named."""
+        with suppress(UnreadableStore):
+            return find_active(folders.home_name(), python.key, pack_id)
+        return None
+
+    def pack_holding(self, path: str | None) -> InstalledPack | None:
+        if not path or not self.is_from_a_pack(path):
+            return None
+        folder = next((folder for folder in Path(path).parents if (folder / PACK_FILE).exists()), None)
+        with suppress(UnreadableStore):
+            return InstalledPack(str(folder)) if folder else None
+        return None
+
+    def is_from_a_pack(self, path: str | None) -> bool:
+        return path is not None and folders.is_within(Path(path), os.path.join(folders.full_name(), "packs"))
+
+    def checked(self, target: str, python: SeenPython | None, process: SeenProcess | None) -> Checked:
+        """What `check --static` says of a Python or an ORT library, with the libraries that the process really had."""
+        if target not in self._checked:
+            self._checked[target] = Checked()
+            with suppress(InputError, FindingError):  # It is gone, as a one-file app's files are.
+                self._checked[target] = self._check(target, python, process)
+        return self._checked[target]
+
+    def _check(self, path: str, python: SeenPython | None, process: SeenProcess | None) -> Checked:
+        from ortdoctor.diagnosis.static import static_findings
+        from ortdoctor.inspection.gathering import inspect_target
+        from ortdoctor.providers import PROVIDERS
+
+        environment = {**self.observation.environment}
+        environment |= {name: value or "" for name, value in (python.search if python else {}).items()}
+        loaded = [Path(library) for library in (process.libraries if process else ())]
+        rules = [provider.builds for provider in PROVIDERS if not provider.on_cpu]
+        preloads = [library for library in loaded if any(rule.is_own_library(library.name) for rule in rules)]
+        target = inspect_target(path, environment, preloads)
+        unloadable = frozenset(load.name.lower() for load in target.needed_loads if load.failed)
+        return Checked(tuple(_errors(static_findings(target, self.survey))), unloadable)
+
+
+def _errors(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity is Severity.ERROR]

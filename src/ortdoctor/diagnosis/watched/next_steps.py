@@ -1,0 +1,58 @@
+"""The commands that take a watched program further."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ortdoctor.actions import Action, Command
+from ortdoctor.diagnosis.watched.inquiry import Inquiry
+from ortdoctor.facts.observation import Call, SeenPython
+from ortdoctor.findings import Finding
+from ortdoctor.standalone.installed import CPU_PROVIDER, python_key
+
+
+def again(inquiry: Inquiry) -> Action:
+    """The command that has just been run."""
+    given = inquiry.observation.arrangement
+    return Action(
+        Command.RUN if given.pack else Command.WATCH,
+        pack=given.pack_id,
+        program=inquiry.observation.command,
+        native=given.native,
+        prefer_gpu=given.prefer_gpu,
+        fallback=given.fallback,
+    )
+
+
+def has_gpu_pack(inquiry: Inquiry, python: SeenPython) -> bool:
+    pack = inquiry.pack_for(python)
+    return pack is not None and pack.provider != CPU_PROVIDER
+
+
+def onto_the_gpu(inquiry: Inquiry, finding: Finding, python: SeenPython, run: Action) -> Finding:
+    """The finding, with `run` for its remedy, and before that the set-up which that needs."""
+    run = replace(run, command=Command.RUN, pack=None, purpose="To put it on the GPU")
+    if has_gpu_pack(inquiry, python):
+        return finding.advising("", run)
+    other_python = python.executable if python.key != python_key() else None
+    purpose = "To set up a GPU for it"
+    if inquiry.pack_for(python):
+        purpose = "The active pack is the CPU's. To look for a GPU, and learn why if none works"
+    setup = Action(Command.SETUP, python=other_python, purpose=purpose)
+    return finding.advising("", setup, replace(run, purpose="Once one is proven"))
+
+
+def after_failed_call(inquiry: Inquiry, call: Call, python: SeenPython) -> Action | None:
+    seen = inquiry.observation
+    on_gpu = call.provider not in ("", CPU_PROVIDER)
+    if call.path and seen.captures and not call.creating:
+        purpose = "To try the model alone on those inputs"
+        return Action(Command.MODEL_RUN, call.path, inputs=str(seen.captures[-1]), purpose=purpose)
+    if on_gpu and not seen.arrangement.fallback and has_gpu_pack(inquiry, python):
+        purpose = "To have it finish on the CPU when the GPU fails"
+        return replace(again(inquiry), command=Command.RUN, fallback=True, purpose=purpose)
+    if call.path and call.creating:
+        return Action(Command.MODEL_CHECK, call.path, purpose="To look at the model")
+    if not call.creating and not seen.arrangement.capture:
+        return replace(again(inquiry), capture="failed-inputs", purpose="To keep the inputs of that call")
+    return None

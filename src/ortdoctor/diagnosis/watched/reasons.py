@@ -1,0 +1,171 @@
+"""Why each use of ORT was not on the GPU, as findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ortdoctor import words
+from ortdoctor.actions import Action, Command
+from ortdoctor.diagnosis.watched.inquiry import Inquiry
+from ortdoctor.diagnosis.watched.next_steps import again, has_gpu_pack, onto_the_gpu
+from ortdoctor.diagnosis.watched.uses import Standing, Use, sought_providers, wanted_by
+from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
+from ortdoctor.providers import provider_named
+from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.standalone.platforms import linker
+from ortdoctor.standalone.providers import is_accelerator
+
+_MOST_EXAMINED = 24
+_GPU_SETTING = "Look for a GPU, device or provider setting in the app. If it has none, its author has to add one."
+_GPU_BUILD = (
+    "Use the app's GPU edition, if it has one. If not, its author has to build it with a GPU build of ONNX Runtime."
+)
+
+
+def use_findings(inquiry: Inquiry, uses: Sequence[Use]) -> Iterator[Finding]:
+    distinct = {(use.standing, use.name, use.provider, use.runtime): use for use in reversed(uses)}
+    for use in list(distinct.values())[::-1][:_MOST_EXAMINED]:
+        yield from filter(None, [_own_runtime(inquiry, use), _reason(inquiry, use)])
+    for python in inquiry.observation.pythons:
+        for remark in python.out_of_reach:
+            yield warning(Cause.GPU_NOT_USED, f"{remark.option} cannot reach {remark.package}.", remedy=remark.reason)
+    yield from (info(Cause.NOT_CHECKED, sentence) for sentence in inquiry.observation.outside.blind_spots)
+
+
+def _reason(inquiry: Inquiry, use: Use) -> Finding | None:
+    standing, title = use.standing, use.provider_title
+    if standing is Standing.NEVER_ASKED:
+        return _never_asked(inquiry, use)
+    if standing is Standing.CPU_BUILD:
+        summary = f"{use.name} uses a build of ONNX Runtime that has no provider for a GPU."
+        return warning(Cause.GPU_NOT_USED, summary, f"it loaded {use.runtime}", remedy=_GPU_BUILD)
+    if standing is Standing.CPU_FIRST:
+        summary = f"The program lists the CPU ahead of {title}, so the CPU takes every node."
+        return warning(Cause.GPU_NOT_USED, summary, _asked(use), remedy=f"Put {use.provider} first in its `providers`.")
+    if standing is Standing.ON_PROCESSOR:
+        summary = f"The program's options for {title} name no GPU, so it computes on the CPU."
+        remedy = "Set the provider's option for the device, such as `device_type`, to GPU or NPU."
+        return warning(Cause.GPU_NOT_USED, summary, _asked(use), remedy=remedy)
+    if standing is Standing.ON_SOFTWARE:
+        summary = f"{title} ran on a software adapter, which computes on the CPU."
+        return warning(Cause.SOFTWARE_ADAPTER, summary, remedy="Install the graphics driver for this computer's GPU.")
+    if standing is Standing.DENIED:
+        return _denied(inquiry, use).with_evidence(f"{use.name} asked for {title}, and could not have it")
+    if standing in (Standing.REFUSED, Standing.FELL_BACK) or (use.session and use.session.fallback):
+        return _failed_on_gpu(inquiry, use)
+    return _second_choice(inquiry, use) if standing is Standing.ON_GPU else None
+
+
+def _asked(use: Use) -> str:
+    asked = use.session.asked if use.session else ()
+    return f"for {use.name} it asked for {words.listing(asked) or 'no provider'}"
+
+
+def _never_asked(inquiry: Inquiry, use: Use) -> Finding:
+    finding = warning(Cause.GPU_NOT_USED, "The program never asked for a GPU.")
+    if use.session is None or use.python is None:
+        evidence = f"{use.name} loaded {use.runtime}, and never tried to load a provider for a GPU"
+        return finding.with_evidence(evidence).advising(_GPU_SETTING)
+    finding = finding.with_evidence(_asked(use))
+    given = inquiry.observation.arrangement
+    beyond_the_flag = given.prefer_gpu and has_gpu_pack(inquiry, use.python) and inquiry.is_from_a_pack(use.runtime)
+    if use.session.pack and not given.fallback and not use.session.asked:  # A Session takes what its pack has.
+        action = Action(Command.SETUP, purpose="To look for a GPU, and learn why if none works")
+        return warning(Cause.GPU_NOT_USED, "The pack that the program's Session used is the CPU's.", action=action)
+    if beyond_the_flag or (use.session.pack and not given.fallback):
+        return finding.advising(_GPU_SETTING)
+    return onto_the_gpu(inquiry, finding, use.python, replace(again(inquiry), prefer_gpu=True))
+
+
+def _denied(inquiry: Inquiry, use: Use) -> Finding:
+    from ortdoctor.diagnosis.watched import causes
+
+    session = use.session
+    wanted = {use.provider, *filter(is_accelerator, session.asked if session else ())}
+    if session and session.available is not None and wanted.isdisjoint(session.available):
+        conflicts = (fault for fault in causes.checked(inquiry, use).faults if fault.cause is Cause.PACKAGE_CONFLICT)
+        return next(conflicts, None) or _not_in_build(inquiry, use)
+    if session and session.pack and session.available is None:
+        return _not_in_build(inquiry, use)
+    sought = sought_providers(use.process) if use.process else []
+    if cause := causes.root_cause(inquiry, use, sought, "\n".join(session.errors if session else ())):
+        return cause
+    target = causes.target_of(inquiry, use)
+    action = Action(Command.CHECK if target else Command.VALIDATE, target, purpose="To try the provider step by step")
+    summary = f"{use.provider_title} could not be used, and the reason is not known."
+    return error(Cause.PROVIDER_LOAD_FAILED, summary, *_quoted(use), action=action)
+
+
+def _not_in_build(inquiry: Inquiry, use: Use) -> Finding:
+    assert use.session and use.python
+    has = [provider_named(name).title for name in use.session.available or () if is_accelerator(name)]
+    summary = f"The program's ONNX Runtime has no {use.provider_title} provider: it is a build for "
+    summary += f"{words.listing(has) or 'the CPU alone'}."
+    finding = error(Cause.PACKAGE_CONFLICT, summary, *([f"it is in {use.runtime}"] if use.runtime else []))
+    return onto_the_gpu(inquiry, finding, use.python, again(inquiry))
+
+
+def _failed_on_gpu(inquiry: Inquiry, use: Use) -> Finding:
+    """The program had its answer all the same."""
+    from ortdoctor.diagnosis.watched import causes
+
+    assert use.session
+    what = "would not take" if use.standing is Standing.REFUSED else "failed on"
+    happened = f"{use.provider_title} {what} {use.name}"
+    finding = use.session.fallback or causes.from_messages(inquiry, use, "\n".join(use.session.errors))
+    if finding is None:
+        cause = Cause.MODEL_UNSUPPORTED if use.standing is Standing.REFUSED else Cause.RUN_FAILED
+        action = Action(Command.MODEL_RUN, use.session.path, purpose="To try the model alone")
+        finding = error(cause, f"{happened}.", *_quoted(use), action=action if use.session.path else None)
+    return finding.at_most(Severity.WARNING).with_evidence(f"{happened}, so the CPU did the work")
+
+
+def _second_choice(inquiry: Inquiry, use: Use) -> Finding | None:
+    """It is on a GPU, but not through the provider that it put first."""
+    wanted = use.session and wanted_by(use.session)
+    if not use.session or not wanted or wanted == use.provider or wanted not in (use.session.available or ()):
+        return None
+    from ortdoctor.diagnosis.watched import causes
+
+    first = provider_named(wanted).title
+    cause = causes.from_messages(inquiry, None, "\n".join(use.session.errors))
+    summary = f"The program asks for {first} first, which could not be used, so it has {use.provider_title}."
+    remedy = f"Nothing needs doing, unless you want {first}. Take it out of `providers` to end its messages."
+    return info(Cause.PROVIDER_LOAD_FAILED, summary, *(cause.evidence if cause else _quoted(use)), remedy=remedy)
+
+
+def _quoted(use: Use) -> list[str]:
+    from ortdoctor.diagnosis.helpers import quote
+
+    return [quote(text) for text in use.session.errors[:1]] if use.session else []
+
+
+def _own_runtime(inquiry: Inquiry, use: Use) -> Finding | None:
+    """Under `run`: the pack, and with it the flags, did not reach this use."""
+    given = inquiry.observation.arrangement
+    if given.pack is None or (use.session and (use.session.pack or use.runtime is None)):
+        return None
+    flags = [flag for flag, on in (("--prefer-gpu", given.prefer_gpu), ("--fallback", given.fallback)) if on]
+    unreached = f"{words.listing(flags)} can reach only a Python that reads PYTHONPATH"
+    if inquiry.is_from_a_pack(use.runtime):
+        if use.session or not flags:
+            return None
+        return warning(Cause.NOT_CHECKED, f"{unreached}, and so did nothing for {use.name}.")
+    summary = f"The {given.pack.id} pack was not used: the program loaded an ONNX Runtime of its own."
+    finding = warning(Cause.GPU_NOT_USED, summary, f"it loaded {use.runtime}", *([unreached] if flags else []))
+    if use.on_gpu:
+        return finding if flags else replace(finding, cause=Cause.HARMLESS).at_most(Severity.INFO)
+    if use.python:
+        if inquiry.pack_for(use.python, given.pack_id):
+            return finding
+        action = Action(Command.SETUP, pack=given.pack_id, python=use.python.executable)
+        summary = f"No pack is proven for the program's Python ({use.python.key}), so it kept its own ONNX Runtime."
+        return warning(Cause.NOT_SET_UP, summary, f"it loaded {use.runtime}", action=action)
+    could_replace = not linker.LOOKS_BESIDE_PROGRAM and use.standing is Standing.DENIED and not given.native
+    if could_replace and given.pack.provider != CPU_PROVIDER and given.pack.provider == use.provider:
+        purpose = "To give the pack's libraries to a program that is not Python"
+        return replace(finding, severity=Severity.ERROR).advising(
+            "", replace(again(inquiry), native=True, purpose=purpose)
+        )
+    return finding

@@ -1,0 +1,205 @@
+"""Where each session ran, and each process that loaded ORT with none of our code in it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from pathlib import Path
+
+from ortdoctor.diagnosis.watched.inquiry import Inquiry
+from ortdoctor.facts.observation import SeenPython, SeenSession
+from ortdoctor.facts.processes import SeenProcess, SoughtLibrary
+from ortdoctor.findings import Component
+from ortdoctor.observation.relevance import runtimes_in
+from ortdoctor.providers import PROVIDERS, component_of, provider_named
+from ortdoctor.standalone.providers import is_accelerator
+
+
+class Standing(Enum):
+    ON_GPU = auto()
+    NEVER_ASKED = auto()
+    CPU_FIRST = auto()  # It listed the CPU ahead of a GPU.
+    CPU_BUILD = auto()  # Its ORT has no provider for a GPU, and whether it asked for one was not seen.
+    DENIED = auto()  # It asked, and could not have it.
+    REFUSED = auto()  # --prefer-gpu offered it the GPU, which would not take the model.
+    FELL_BACK = auto()
+    ON_PROCESSOR = auto()  # On a provider for GPUs that computed on the CPU.
+    ON_SOFTWARE = auto()  # The same, through a software adapter.
+    NOT_MADE = auto()
+    NOT_KNOWN = auto()
+
+
+@dataclass(frozen=True)
+class Use:
+    """Of ORT: by a `session` of a `python`, or else by a `process` that was seen only from outside."""
+
+    standing: Standing
+    on_gpu: bool | None  # Whether a GPU was seen at work for it.
+    provider: str | None = None  # The one for a GPU that it had, or asked for.
+    session: SeenSession | None = None
+    python: SeenPython | None = None
+    process: SeenProcess | None = None
+    runtime: str | None = None  # ORT's package or library.
+    version: str | None = None
+    pack: str | None = None  # The id of the one that holds that ORT.
+
+    @property
+    def name(self) -> str:
+        if self.session:
+            return self.session.model
+        return os.path.basename(self.process.program if self.process else "") or "a process"
+
+    @property
+    def provider_title(self) -> str:
+        return provider_named(self.provider).title if self.provider else "a GPU"
+
+
+def uses_in(inquiry: Inquiry) -> tuple[Use, ...]:
+    seen = inquiry.observation
+    uses = [_of_session(inquiry, python, session) for python in seen.pythons for session in python.sessions]
+    for process in seen.outside.processes:
+        uses += (_of_process(inquiry, process, runtime) for runtime in _unrecorded_runtimes(inquiry, process))
+    return tuple(uses)
+
+
+def wanted_by(session: SeenSession) -> str | None:
+    return next(filter(is_accelerator, session.asked), None)
+
+
+def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> Use:
+    if not wanted_by(session) and not is_accelerator(session.provider):
+        # Many programs catch the failure of a session on the GPU, and make another on the CPU.
+        tries = (other for other in python.sessions if other.model == session.model and not other.provider)
+        if (tried := next(filter(wanted_by, tries), None)) and session.provider:
+            use = _of_session(inquiry, python, replace(session, asked=tried.asked, errors=tried.errors))
+            return replace(use, session=replace(session, errors=tried.errors))
+    provider = session.gpu_provider or wanted_by(session)
+    if is_accelerator(session.provider):
+        provider = session.provider
+    standing = _device(inquiry, python, session, provider) if provider and session.gpu_provider else Standing.ON_GPU
+    on_gpu = None if standing is Standing.NOT_KNOWN else standing is Standing.ON_GPU and session.gpu_runs > 0
+    if not is_accelerator(session.provider):
+        standing = _off_the_gpu(session)
+    elif standing is Standing.ON_GPU and not session.runs:
+        on_gpu = None
+    if session.pack and not session.ort_path and (pack := inquiry.pack_for(python, session.pack)):
+        session = replace(session, ort_version=pack.ort_version, ort_path=os.path.join(pack.site, "onnxruntime"))
+    runtime = session.ort_path, session.ort_version, _pack_of(inquiry, session)
+    return Use(standing, on_gpu, provider, session, python, inquiry.process_of(python), *runtime)
+
+
+def _pack_of(inquiry: Inquiry, session: SeenSession) -> str | None:
+    holder = inquiry.pack_holding(session.ort_path)
+    return holder.id if holder else session.pack
+
+
+def _off_the_gpu(session: SeenSession) -> Standing:
+    if not session.provider:
+        return Standing.NOT_MADE
+    if session.refused:
+        return Standing.REFUSED
+    if session.fallback or (session.gpu_provider and session.errors):
+        return Standing.FELL_BACK
+    wanted = wanted_by(session)
+    if wanted is None:
+        return Standing.NEVER_ASKED
+    ahead = session.asked[: session.asked.index(wanted)]
+    return Standing.CPU_FIRST if any(provider_named(name).on_cpu for name in ahead) else Standing.DENIED
+
+
+def _device(inquiry: Inquiry, python: SeenPython, session: SeenSession, name: str) -> Standing:
+    """What a provider for GPUs really computed on."""
+    provider = provider_named(name)
+    pack_id = _pack_of(inquiry, session)
+    pack = inquiry.pack_for(python, pack_id) if pack_id else None
+    if pack and pack.provider == name:
+        return Standing.ON_SOFTWARE if pack.software else Standing.ON_GPU
+    if provider.through_graphics_api and provider.builds.ran_on_software(inquiry.survey):
+        return Standing.ON_SOFTWARE
+    reaches = provider.reaches_a_gpu(session.devices.get(name))
+    if reaches is False and name not in session.asked:
+        reaches = None  # A plugin, whose device the program chose in its SessionOptions.
+    return {True: Standing.ON_GPU, False: Standing.ON_PROCESSOR, None: Standing.NOT_KNOWN}[reaches]
+
+
+def _unrecorded_runtimes(inquiry: Inquiry, process: SeenProcess) -> Iterator[str]:
+    """Each ORT in the process that no record accounts for."""
+    pythons = inquiry.observation.pythons
+    own = [python for python in pythons if python.pid in (process.pid, None)]
+    recorded = tuple(session.ort_path for python in own for session in python.sessions if session.ort_path)
+    recorded = tuple(os.path.normcase(os.path.realpath(folder)) + os.sep for folder in recorded)
+    has_workers = any(session.pack for python in pythons for session in python.sessions)
+    for library in runtimes_in(process):
+        is_extension = "pybind11_state" in os.path.basename(library)
+        if is_extension and any(python.pid == process.pid for python in own):
+            continue
+        if is_extension and has_workers and inquiry.is_from_a_pack(library):
+            continue
+        if not os.path.normcase(os.path.realpath(library)).startswith(recorded):
+            yield library
+
+
+def _of_process(inquiry: Inquiry, process: SeenProcess, runtime: str) -> Use:
+    from ortdoctor.inspection.builds import EXTENSION, read_build
+    from ortdoctor.platforms import this_platform
+    from ortdoctor.platforms.loader.disk import Disk
+
+    path = Path(runtime)
+    build = read_build(
+        Disk(fold_case=this_platform().folds_case), path.parent, for_python=bool(EXTENSION.fullmatch(path.name))
+    )
+    use = Use(Standing.NOT_KNOWN, None, process=process, runtime=runtime, version=build.version)
+    if pack := inquiry.pack_holding(runtime):
+        use = replace(use, pack=pack.id)
+    if loaded := next(filter(None, map(_provider_in, process.libraries)), None):
+        return _with_provider(inquiry, replace(use, provider=loaded), process)
+    if sought := sought_providers(process):
+        wanted = (_provider_in(library.for_library or library.name) for library in sought)
+        return replace(use, standing=Standing.DENIED, on_gpu=False, provider=next(filter(None, wanted), None))
+    names = " ".join(map(os.path.basename, process.libraries)).lower()
+    if any(part in names for provider in PROVIDERS for part in provider.telltales):
+        built_in = provider_named(build.provider)
+        return replace(use, provider=built_in.name if built_in.through_graphics_api else None)
+    if build.core and provider_named(build.provider).on_cpu:
+        return replace(use, standing=Standing.CPU_BUILD, on_gpu=False)
+    return replace(use, standing=Standing.NEVER_ASKED, on_gpu=False)
+
+
+def _with_provider(inquiry: Inquiry, use: Use, process: SeenProcess) -> Use:
+    """Having loaded a provider proves little. The driver's word, with no sign of a failure, is what counts."""
+    no_driver = any(component_of(library.name) == Component.DRIVER for library in process.sought)
+    failed = any(finding.component != Component.MODEL for finding in inquiry.printed)
+    if process.gpus and not (failed or process.crash):
+        return replace(use, standing=Standing.ON_GPU, on_gpu=True)
+    if not process.gpus and (failed or no_driver) and not process.crash:
+        return replace(use, standing=Standing.DENIED, on_gpu=False)
+    return use
+
+
+def sought_providers(process: SeenProcess) -> list[SoughtLibrary]:
+    """The providers for a GPU, and the libraries of theirs, that it could not find."""
+    return [
+        library
+        for library in process.sought
+        if _provider_in(library.for_library or library.name) or _is_bridge(library, process)
+    ]
+
+
+def _is_bridge(library: SoughtLibrary, process: SeenProcess) -> bool:
+    """ORT's C library opens this one just before the first provider that it is asked for. Python's opens it anyway."""
+    return "providers_shared" in library.name and not any("pybind11_state" in path for path in process.libraries)
+
+
+def _provider_in(library: str) -> str | None:
+    """ORT's name for the provider for GPUs that a file of this name holds."""
+    from ortdoctor.inspection.builds import PROVIDER
+
+    match = PROVIDER.fullmatch(os.path.basename(library))
+    if match is None or match[1].lower() == "shared":
+        return None
+    part = match[1].lower()
+    known = (provider.name for provider in PROVIDERS if part.startswith(provider.builds.part))
+    name = next(known, f"{part.capitalize()}ExecutionProvider")
+    return name if is_accelerator(name) else None

@@ -1,0 +1,180 @@
+"""What a watched program did, as a few lines and as JSON."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ortdoctor import words
+from ortdoctor.diagnosis.exits import describe_exit
+from ortdoctor.facts.observation import SeenSession
+from ortdoctor.findings import Report
+from ortdoctor.observation.records import bounded
+from ortdoctor.providers import is_notable
+from ortdoctor.workflows.watch import Account, Standing, Use
+
+_MOST_LINES = 8
+_PLACES = {
+    Standing.ON_GPU: "on the GPU, through {provider}",
+    Standing.NEVER_ASKED: "on the CPU; it never asked for a GPU",
+    Standing.CPU_FIRST: "on the CPU, which it listed ahead of {provider}",
+    Standing.CPU_BUILD: "on the CPU; its ONNX Runtime is a CPU build",
+    Standing.DENIED: "on the CPU; it asked for {provider}, and could not have it",
+    Standing.REFUSED: "on the CPU; {provider} would not take it",
+    Standing.FELL_BACK: "on the CPU, after {provider} failed",
+    Standing.ON_PROCESSOR: "on the CPU, through {provider}",
+    Standing.ON_SOFTWARE: "on the CPU, through {provider} and a software adapter",
+    Standing.NOT_MADE: "could not be loaded",
+    Standing.NOT_KNOWN: "on {provider}; which device that used is not known",
+}
+
+
+def headline(account: Account) -> str:
+    if not account.whole:
+        return "It is not known where the program ran."
+    places = {use.on_gpu for use in account.uses if use.standing is not Standing.NOT_MADE}
+    if account.on_gpu:
+        partly = False in places or any(use.standing is Standing.FELL_BACK for use in account.uses)
+        return "The program ran partly on the GPU, and partly on the CPU." if partly else "The program ran on the GPU."
+    if account.on_gpu is False:
+        worked = any(use.session is None or use.session.runs for use in account.uses)
+        return "The program ran on the CPU." if worked else "No GPU was seen at work."
+    if places:
+        return (
+            "No GPU was seen at work." if all(map(_never_ran, account.uses)) else "It is not known if a GPU was used."
+        )
+    if account.uses or account.observation.pythons:
+        return "The program loaded no model." if not _import_failed(account) else "ONNX Runtime could not be imported."
+    return "The program was not seen to load ONNX Runtime."
+
+
+def _never_ran(use: Use) -> bool:
+    return use.session is not None and (use.on_gpu is not None or not use.session.runs)
+
+
+def _import_failed(account: Account) -> bool:
+    return any(python.import_error for python in account.observation.pythons)
+
+
+def ending(account: Account) -> str | None:
+    """How the program ended, unless that was well."""
+    outside = account.observation.outside
+    if account.deaths:
+        return account.deaths[-1].sentence
+    if outside.status:
+        return "It was stopped." if outside.stopped else f"It ended with {describe_exit(outside.status)}."
+    return "Some of its processes are still running." if any(seen.running for seen in outside.processes) else None
+
+
+def use_lines(account: Account) -> list[tuple[str, str]]:
+    """Each model or process, and where it ran. Those that are alike share a line."""
+    groups: dict[tuple[str, str], list[Use]] = {}
+    for use in account.uses:
+        groups.setdefault((use.name, _place(use)), []).append(use)
+    lines = [(_short(name, groups), place + _amounts(alike)) for (name, place), alike in groups.items()]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES - 1 :] = [(f"{len(lines) - _MOST_LINES + 1} more", "--report lists them")]
+    return lines
+
+
+def _short(name: str, groups: dict[tuple[str, str], list[Use]]) -> str:
+    """A long path gives way to its file's name, unless another model has that name too."""
+    namesakes = {other for other, _ in groups if os.path.basename(other) == os.path.basename(name)}
+    return os.path.basename(name) if len(name) > 40 and len(namesakes) == 1 else name
+
+
+def _place(use: Use) -> str:
+    if use.session:
+        moved = " (moved there by --prefer-gpu)" if use.session.moved and use.standing is Standing.ON_GPU else ""
+        return _PLACES[use.standing].format(provider=use.provider_title) + moved
+    gpus = words.listing(use.process.gpus or ()) if use.process else ""
+    if use.standing is Standing.ON_GPU:
+        return f"holds {gpus}, with the {use.provider_title} provider loaded"
+    if use.standing is Standing.DENIED:
+        return f"asked for {use.provider_title}, and could not have it"
+    if use.standing is not Standing.NOT_KNOWN:
+        return _PLACES[use.standing]
+    if gpus:
+        return f"held {gpus}; whether a model ran there is not known"
+    if use.provider:
+        return f"has the {use.provider_title} provider; whether it used the GPU is not known"
+    return "loaded graphics libraries too; whether ONNX Runtime used them is not known"
+
+
+def _amounts(alike: Sequence[Use]) -> str:
+    sessions = [use.session for use in alike if use.session and use.session.provider]
+    if not sessions:
+        return f" ({len(alike)} processes)" if len(alike) > 1 and not alike[0].session else ""
+    made, runs, failures = (sum(getattr(one, name) for one in sessions) for name in ("made", "runs", "failures"))
+    parts = [f"{made:,} sessions"] if made > 1 else []
+    parts.append(f"{_counted(runs, 'run')} in {_time(sum(one.seconds for one in sessions))}" if runs else "no run")
+    if 0 < (on_gpu := sum(one.gpu_runs for one in sessions)) < runs:
+        parts.append(f"{on_gpu:,} of them on the GPU")
+    if failures:
+        parts.append(f"{failures:,} failed")
+    return f" ({', '.join(parts)})"
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _time(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.{0 if seconds > 0.01 else 1}f} ms"
+    return f"{seconds:.1f} s" if seconds < 90 else words.duration(seconds)
+
+
+def runtime_lines(account: Account) -> Iterator[str]:
+    """Which ONNX Runtime that was."""
+    described = (_runtime(account, use) for use in account.uses if use.runtime or (use.session and use.session.pack))
+    yield from list(dict.fromkeys(described))[:3]
+
+
+def _runtime(account: Account, use: Use) -> str:
+    name = f"ONNX Runtime {use.version}" if use.version else "ONNX Runtime"
+    return f"{name}, from the {use.pack} pack" if use.pack else f"{name}, from {use.runtime}"
+
+
+def report(account: Account) -> Report:
+    seen = account.observation
+    libraries = (path for process in seen.outside.processes for path in process.libraries)
+    missing = (library.name for process in seen.outside.processes for library in process.sought)
+    details = {
+        "exit_status": seen.outside.status,
+        "on_gpu": account.on_gpu,
+        "sessions": [*map(_session_json, bounded(use.session for use in account.uses if use.session))],
+        "libraries": [path for path in dict.fromkeys(libraries) if is_notable(path)],
+        "missing_libraries": list(dict.fromkeys(missing)),
+        "processes": [_process_json(use) for use in account.uses if not use.session],
+        "captures": [*map(str, seen.captures)],
+    }
+    return Report(account.findings, details)
+
+
+def _session_json(session: SeenSession) -> dict[str, Any]:
+    return {
+        "model": session.model,
+        "ort_version": session.ort_version,
+        "ort_path": session.ort_path,
+        "asked": list(session.asked),
+        "provider": session.provider or None,
+        "runs": session.runs,
+        "seconds": round(session.seconds, 6),
+        "gpu_runs": session.gpu_runs,
+        "failures": session.failures,
+        "count": session.made,
+    }
+
+
+def _process_json(use: Use) -> dict[str, Any]:
+    assert use.process
+    return {
+        "program": use.process.program,
+        "ort_version": use.version,
+        "ort_path": use.runtime,
+        "provider": use.provider,
+        "gpus": None if use.process.gpus is None else list(use.process.gpus),
+        "on_gpu": use.on_gpu,
+    }

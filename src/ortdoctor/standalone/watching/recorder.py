@@ -1,0 +1,261 @@
+"""Keeps this process's record: its sessions, their calls, and what our other code in the program has to say."""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import marshal
+import os
+import re
+import sys
+from _thread import get_ident
+from itertools import count
+from time import perf_counter
+
+from .. import notes
+from ..installed import python_key
+from ..platforms import linker, this_process
+from ..providers import is_accelerator
+from ..sessions import error_text
+from . import CAPTURE_SETTING, RECORD_SETTING, inputs
+from . import record as layout
+from .record import COLUMNS, CPU_RUNS, GPU_RUNS, PLACE_SIZE, SECONDS, Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+ATTRIBUTE = "_ortdoctor_watched"  # Of a session: its `Watched`.
+_EVENTS_OF_A_ROW, _MOST_REMARKS, _LONGEST_TEXT = 8, 32, 1200
+# Where ORT's and pybind11's messages repeat the inputs' values.
+_VALUES = re.compile(r"(?<=Invoked with: ).*|(?<=idx=)-?\d+", re.DOTALL)
+_OTHERS = {"model": layout.OTHER_MODELS, "asked": []}
+
+
+class Watched:
+    """One session's part of the record. `facts` describe it, and hold at least its `model` and what it `asked` for."""
+
+    def __init__(self, facts: dict[str, Any], provider: str) -> None:
+        self.facts, self.provider = facts, provider
+        self.record: Record | None = None  # The one that has its row. A forked process gets another.
+        self.key, self.row, self.runs, self.seconds = "", 0, 0, 0  # The last two are places in `Record.counts`.
+        self.fell = False  # Whether the GPU has failed in the call that is under way.
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.record = Record(_folder)
+        self.capture = inputs.Capture(self.record.path) if _capturing else None
+        self._rows = count()
+        self._alike: dict[str, int] = {}
+        self._events: dict[int, int] = {}  # How many each row has had.
+        self._remarks: set[str] = set()
+        self._creating: dict[int, list[tuple[str, dict[str, Any]]]] = {}  # By thread, notes that await their session.
+        search = {name: os.environ.get(name) for name in linker.SEARCH_VARIABLES}
+        self.record.event("process", version=layout.VERSION, python=sys.executable, key=python_key(), search=search)
+
+    def enter(self, watched: Watched) -> None:
+        """Give it a row, where it has none in this process."""
+        is_new, likeness = not watched.key, repr((watched.facts, watched.provider))
+        row = self._alike.get(likeness)
+        if row is None or len(self._events) < layout.ROWS_OF_THEIR_OWN:
+            row = min(next(self._rows), layout.ROWS - 1)
+        if row not in self._events:
+            self._events[row] = 0
+            is_last = row == layout.ROWS - 1
+            if not is_last:
+                self._alike[likeness] = row
+            key = watched.key or f"{self.record.name}:{row}"
+            self.record.event("session", row=row, key=key, **(_OTHERS if is_last else watched.facts))
+        watched.record, watched.row, watched.key = self.record, row, watched.key or f"{self.record.name}:{row}"
+        watched.seconds = row * COLUMNS + SECONDS
+        self.record.counts[row * COLUMNS + layout.MADE] += is_new
+        self.move(watched, watched.provider)
+
+    def move(self, watched: Watched, provider: str) -> None:
+        watched.provider = provider
+        watched.runs = watched.row * COLUMNS + (GPU_RUNS if is_accelerator(provider) else CPU_RUNS)
+        self.record.set_provider(watched.row, provider)
+        if is_accelerator(provider):
+            self.tell(watched, layout.ON_GPU, provider=provider)
+
+    def tell(self, watched: Watched, kind: str, **facts: Any) -> None:
+        if watched.record is not self.record:
+            self.enter(watched)
+        self._events[watched.row] += 1
+        if self._events[watched.row] <= _EVENTS_OF_A_ROW:
+            self.record.event(kind, row=watched.row, **facts)
+
+    def remark(self, kind: str, **facts: Any) -> None:
+        """An event that is about no session. Each is written once."""
+        said = repr((kind, facts))
+        if said not in self._remarks and len(self._remarks) < _MOST_REMARKS:
+            self._remarks.add(said)
+            self.record.event(kind, **facts)
+
+    def begin_call(self, row: int, caller: Any, about: Any) -> int:
+        """`about` is the inputs' description, or for CREATING the session's facts. Gives its place, or 0 for none."""
+        record = self.record
+        call = marshal.dumps((row, caller.f_code.co_filename, caller.f_lineno, about), 2)
+        if len(call) >= PLACE_SIZE:
+            call = marshal.dumps((row, caller.f_code.co_filename[-200:], caller.f_lineno, None), 2)
+        place = record.free_places.pop() if record.free_places else 0
+        if place:
+            record.memory[place : place + len(call) + 1] = b"\1" + call
+        return place
+
+    def end_call(self, place: int) -> None:
+        if place:
+            self.record.memory[place] = 0
+            self.record.free_places.append(place)
+            if self.capture:
+                self.capture.forget(place)
+
+    def failed(self, watched: Watched, failure: BaseException, caller: Any, feed: Any, place: int) -> None:
+        call = {"file": caller.f_code.co_filename[-400:], "line": caller.f_lineno, "inputs": inputs.describe(feed)[:32]}
+        call["error"] = error_of(failure)
+        self.record.counts[watched.row * COLUMNS + layout.FAILURES] += 1
+        self.record.set_last_failure({"row": watched.row, **call})
+        if self.capture:
+            self.capture.keep(place)
+
+    def await_session(self) -> None:
+        self._creating[get_ident()] = []
+
+    def made(self, session: Any, facts: dict[str, Any], provider: str) -> Watched:
+        """`provider` is empty where it could not be made."""
+        watched = Watched(facts, provider)
+        self.enter(watched)
+        for kind, noted in self._creating.pop(get_ident(), ()):
+            self.tell(watched, kind, **noted)
+        if session is not None:
+            setattr(session, ATTRIBUTE, watched)
+        return watched
+
+    def note(self, kind: str, session: Any, facts: dict[str, Any]) -> None:
+        facts = {name: _cut(value) if isinstance(value, str) else value for name, value in facts.items()}
+        watched, waiting = getattr(session, "__dict__", {}).get(ATTRIBUTE), self._creating.get(get_ident())
+        if kind == notes.OUT_OF_REACH:
+            self.remark(kind, **facts)
+        elif watched is None:
+            if waiting is not None:
+                waiting.append((kind, facts))
+        else:
+            self.tell(watched, kind, **facts)
+            watched.fell = watched.fell or kind in (notes.FELL_BACK, notes.REFUSED)
+            self.move(watched, session.get_providers()[0])
+
+
+_folder, _capturing = os.environ.get(RECORD_SETTING, ""), bool(os.environ.get(CAPTURE_SETTING))
+_recorder: Recorder | None = None
+_broken = False
+
+
+def current() -> Recorder | None:
+    """None where no record can be written, as when the watcher has ended."""
+    global _recorder, _broken
+    if _recorder is None and not _broken:
+        try:
+            _recorder = Recorder()
+            _trace_crashes(_recorder.record)
+        except (OSError, ValueError):
+            _broken = _recorder is None
+    return _recorder
+
+
+def watch_calls(original: Any, feed_of: Any, adopt: Any) -> Any:
+    """A method that runs a model, recorded. `feed_of(arguments, named)` gives its inputs by name.
+
+    `adopt(recorder, session)` enters a session that was not seen being made. This is the hot path.
+    """
+
+    def call(self: Any, *arguments: Any, **named: Any) -> Any:
+        recorder = _recorder or current()
+        try:
+            assert recorder
+            watched = self.__dict__.get(ATTRIBUTE) or adopt(recorder, self)
+            if watched.record is not recorder.record:
+                recorder.enter(watched)
+            feed = feed_of(arguments, named)
+            place = recorder.begin_call(watched.row, sys._getframe(1), inputs.describe(feed))
+            if recorder.capture:
+                recorder.capture.hold(place, feed, self)
+        except Exception:  # noqa: BLE001 - the program goes on unwatched
+            recorder = None
+        if recorder is None:
+            return original(self, *arguments, **named)
+        counts, started = recorder.record.counts, perf_counter()
+        try:
+            outputs = original(self, *arguments, **named)
+            counts[watched.runs] += 1
+            if watched.fell:
+                watched.fell = False
+                guarded(recorder.capture and recorder.capture.keep, place)
+            return outputs
+        except Exception as failure:
+            guarded(recorder.failed, watched, failure, sys._getframe(1), feed, place)
+            raise
+        finally:
+            counts[watched.seconds] += perf_counter() - started
+            recorder.end_call(place)
+
+    return call
+
+
+def guarded(action: Any, *arguments: Any, **named: Any) -> Any:
+    """What `action` gives, or None if it fails or is none."""
+    try:
+        return action and action(*arguments, **named)
+    except Exception:  # noqa: BLE001 - the program goes on unwatched
+        return None
+
+
+def error_of(failure: BaseException) -> str:
+    return _cut(error_text(failure))
+
+
+def _cut(text: str) -> str:
+    """ORT puts the reason last, and cuDNN's log has it first."""
+    text = _VALUES.sub("...", text)
+    return text if len(text) <= 2 * _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]} ... {text[-_LONGEST_TEXT:]}"
+
+
+def begin() -> None:
+    """Before a watched package is imported, since a crash may come as early as that."""
+    if not hasattr(sys, notes.LISTENER):
+        setattr(sys, notes.LISTENER, _listen)
+        this_process.after_fork(_forget)
+        atexit.register(_end)
+    current()
+
+
+def _end() -> None:
+    if _recorder:
+        _recorder.record.event("ended")
+
+
+def import_failed(name: str, failure: Exception) -> None:
+    if _recorder:
+        _recorder.remark("import-failed", package=name, error=error_of(failure))
+
+
+def _listen(kind: str, session: Any, facts: dict[str, Any]) -> None:
+    recorder = current()
+    guarded(recorder and recorder.note, kind, session, facts)
+
+
+_stack_file = None
+
+
+def _trace_crashes(record: Record) -> None:
+    """Unless the program has arranged that itself."""
+    global _stack_file
+    if _stack_file is not None or not faulthandler.is_enabled():
+        _stack_file = os.open(record.path + layout.STACK, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        faulthandler.enable(_stack_file, all_threads=False)
+
+
+def _forget() -> None:
+    """A forked process begins a record of its own when it first has something to write."""
+    global _recorder
+    _recorder = None

@@ -1,0 +1,163 @@
+"""Wraps the methods of ORT's InferenceSession, or of a class that stands in for it, so that they are recorded."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import wraps
+
+from .. import notes
+from . import RUNTIME, recorder
+from .record import ASKED_AGAIN, CREATING, RAISED
+from .recorder import ATTRIBUTE, Recorder, error_of, guarded
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_MARK = "_ortdoctor_is_watched"
+_LONGEST_NAME = 400
+_CHOOSES_THE_DEVICE = ("device_type", "backend_type", "backend_path")  # Options that may name the processor.
+
+
+def watch(module: Any) -> None:
+    kind = getattr(module, "InferenceSession", None) or module.Session
+    if _MARK in vars(kind):
+        return
+    setattr(kind, _MARK, True)
+    _wrap(kind, "__init__", _watch_creation)
+    _wrap(kind, "_create_inference_session", _watch_attempts)
+    _wrap(kind, "set_providers", _watch_moves)
+    for name, feed_of in _FEEDS.items():
+        _wrap(kind, name, lambda original, feed_of=feed_of: recorder.watch_calls(original, feed_of, _adopt))
+
+
+def _wrap(kind: type, name: str, make: Any) -> None:
+    original = getattr(kind, name, None)
+    if original:
+        setattr(kind, name, wraps(original)(make(original)))
+
+
+def _named_inputs(arguments: Any, named: Any) -> Any:
+    return arguments[1] if len(arguments) > 1 else named.get("input_feed") or named.get("input_dict_ort_values")
+
+
+def _bound_inputs(arguments: Any, named: Any) -> Any:
+    """A binding holds on to the arrays that it was given. What is bound by its address cannot be seen."""
+    return getattr(arguments[0] if arguments else named.get("iobinding"), "_numpy_obj_references", None)
+
+
+_FEEDS = {
+    "run": _named_inputs,
+    "run_with_ort_values": _named_inputs,
+    "run_async": _named_inputs,
+    "run_with_iobinding": _bound_inputs,
+}
+
+
+def _watch_creation(original: Any) -> Any:
+    def __init__(self: Any, *arguments: Any, **named: Any) -> None:
+        current = recorder.current()
+        facts = current and guarded(_facts, *arguments, **named)
+        if not current or not facts:
+            original(self, *arguments, **named)
+            return
+        current.await_session()
+        about = facts["model"], facts.get("path"), facts["asked"][:1]
+        place = guarded(current.begin_call, CREATING, sys._getframe(1), about)
+        try:
+            original(self, *arguments, **named)
+        except Exception as failure:
+            guarded(_not_made, current, facts, failure, sys._getframe(1))
+            raise
+        finally:
+            current.end_call(place)
+        guarded(_made, current, self, facts)
+
+    return __init__
+
+
+def _facts(
+    path_or_bytes: Any, sess_options: Any = None, providers: Any = None, provider_options: Any = None, **_: Any
+) -> dict[str, Any]:
+    if isinstance(path_or_bytes, (str, os.PathLike)):
+        name = os.fsdecode(path_or_bytes)
+        model = {"model": name[-_LONGEST_NAME:], "path": os.path.abspath(name)}
+    else:
+        model = {"model": f"a model of {len(path_or_bytes):,} bytes in memory"}
+    return {**model, **_request(providers, provider_options), **_runtime()}
+
+
+def _request(providers: Any = None, provider_options: Any = None) -> dict[str, Any]:
+    """A list that ORT would refuse is taken as it comes."""
+    entries = list(providers) if isinstance(providers, (list, tuple)) else []
+    names = [str(entry[0] if isinstance(entry, tuple) and entry else entry)[:60] for entry in entries[:12]]
+    given = provider_options or [entry[-1] if isinstance(entry, tuple) and entry else {} for entry in entries]
+    devices = {
+        name: str(options[key])[:60]
+        for name, options in zip(names, given)
+        for key in _CHOOSES_THE_DEVICE
+        if isinstance(options, dict) and key in options
+    }
+    return {"asked": names, "devices": devices}
+
+
+def _runtime() -> dict[str, Any]:
+    ort = sys.modules.get(RUNTIME)
+    if ort is None:
+        return {}
+    folder = os.path.dirname(str(ort.__file__))
+    return {"ort_version": ort.__version__, "ort_path": folder, "available": list(ort.get_available_providers())}
+
+
+def _made(current: Recorder, session: Any, facts: dict[str, Any]) -> Any:
+    if type(session).__module__.startswith("ortdoctor.") or isinstance(getattr(session, "pack", None), str):
+        facts = {**facts, "pack": session.pack}
+    return current.made(session, facts, session.get_providers()[0])
+
+
+def _not_made(current: Recorder, facts: dict[str, Any], failure: Exception, caller: Any) -> None:
+    watched = current.made(None, facts, "")
+    current.tell(watched, RAISED, error=error_of(failure))
+    current.failed(watched, failure, caller, None, 0)
+
+
+def _adopt(current: Recorder, session: Any) -> Any:
+    model = getattr(session, "_model_path", None)
+    return _made(current, session, _facts(model) if model else {"model": "an unnamed model", "asked": [], **_runtime()})
+
+
+def _watch_attempts(original: Any) -> Any:
+    """ORT catches a provider's failure to start, prints it on standard output, and tries again without it."""
+
+    def attempt(self: Any, *arguments: Any, **named: Any) -> Any:
+        try:
+            return original(self, *arguments, **named)
+        except Exception as failure:
+            notes.note(RAISED, error=guarded(error_of, failure))
+            raise
+
+    return attempt
+
+
+def _watch_moves(original: Any) -> Any:
+    """When a provider fails in a run, ORT itself calls this, while it handles the exception."""
+
+    def set_providers(self: Any, *arguments: Any, **named: Any) -> Any:
+        failure = sys.exc_info()[1]
+        result = original(self, *arguments, **named)
+        guarded(_moved, self, failure, arguments, named)
+        return result
+
+    return set_providers
+
+
+def _moved(session: Any, failure: BaseException | None, arguments: Any, named: Any) -> None:
+    current, watched = recorder.current(), session.__dict__[ATTRIBUTE]
+    assert current
+    if failure is not None and type(failure).__module__.startswith(RUNTIME):
+        current.tell(watched, RAISED, error=error_of(failure))
+        watched.fell = True
+    else:
+        current.tell(watched, ASKED_AGAIN, **_request(*arguments, **named))
+    current.move(watched, session.get_providers()[0])

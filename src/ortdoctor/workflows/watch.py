@@ -1,0 +1,96 @@
+"""Runs a program to its end while watching it, for `watch` and `run`, and then accounts for what it did."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ortdoctor import files
+from ortdoctor.diagnosis.watched import Account, Standing, Use, account_for
+from ortdoctor.diagnosis.watched.deaths import deaths_in
+from ortdoctor.errors import InputError
+from ortdoctor.facts.observation import Observation
+from ortdoctor.facts.processes import Program
+from ortdoctor.findings import Cause, info
+from ortdoctor.observation.captures import save_captures, trim_captures
+from ortdoctor.observation.platforms import end_as, observe
+from ortdoctor.observation.records import Records
+from ortdoctor.standalone.watching import CAPTURE_SETTING, RECORD_SETTING
+from ortdoctor.workflows.run import Launch
+
+__all__ = ["Account", "Standing", "Use", "end_as", "watch"]
+
+
+def watch(
+    launch: Launch,
+    *,
+    folder: Path | None = None,
+    log: Path | None = None,
+    stop_asked: Callable[[], bool] = lambda: False,
+) -> Account:
+    """Raises InputError if the program cannot start. `folder` and `log` are as for a `Program`."""
+    capture = launch.arrangement.capture
+    if capture:
+        _require_folder(capture)
+    with _scratch() as scratch:
+        records = Records(scratch / "records")
+        settings = {RECORD_SETTING: str(records.folder), CAPTURE_SETTING: "1" if capture else ""}
+
+        def look() -> bool:
+            records.fold()
+            if capture:
+                trim_captures(records.folder)
+            return stop_asked()
+
+        with launch.starting() as keep_open:
+            program = Program(launch.command, launch.environment | settings, keep_open, folder, log)
+            outside = observe(program, scratch / "outside", look)
+        seen = Observation(launch.given, launch.environment, launch.arrangement, outside)
+        try:
+            return account_for(_with_captures(replace(seen, pythons=records.pythons()), records.folder))
+        except (Exception, KeyboardInterrupt) as failure:  # noqa: BLE001 - the program's status must still pass
+            summary = "What the program did could not be worked out."
+            return Account(seen, findings=(info(Cause.NOT_CHECKED, summary, repr(failure)),), whole=False)
+
+
+def _require_folder(capture: Path) -> None:
+    try:
+        capture.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=capture).close()
+    except OSError as failure:
+        reason = "it is a file" if capture.is_file() else failure.strerror
+        raise InputError(f"{capture} cannot take the captured inputs: {reason}.") from failure
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    """Where no folder can be made, the program runs all the same, and less is seen of it."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="ortdoctor-")).absolute()
+    except OSError:
+        yield Path(sys.executable, "nowhere")
+        return
+    try:
+        with suppress(OSError):
+            for name in ("records", "outside"):
+                os.mkdir(folder / name)
+        yield folder
+    finally:
+        files.remove_tree(folder, must=False)
+
+
+def _with_captures(seen: Observation, records: Path) -> Observation:
+    folder = seen.arrangement.capture
+    if folder is None:
+        return seen
+    dead = {death.python.pid for death in deaths_in(seen) if death.python and death.python.pid}
+    try:
+        return replace(seen, captures=save_captures(records, folder, dead))
+    except OSError as failure:
+        lost = f"The captured inputs could not be saved in {folder}: {failure.strerror}."
+        return replace(seen, outside=replace(seen.outside, blind_spots=(*seen.outside.blind_spots, lost)))
