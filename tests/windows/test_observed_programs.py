@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import dotnet
 from tests.support.binaries import write_pe
+from tests.support.cudnn_apps import build_library
 from tests.windows.observing import PRELUDE, name, observed, said, texts
 
 BOTH_WAYS = """
@@ -19,9 +20,11 @@ BOTH_WAYS = """
 """
 THROWING = """
 class App {
+    [System.Runtime.InteropServices.DllImport("native")] static extern void fault();
     static void Main(string[] words) {
         try { System.Console.WriteLine(words.Length > 5 ? "" : ((string)null).Trim()); }
         catch (System.NullReferenceException) { System.Console.WriteLine("caught"); }
+        if (words[0] == "fault") fault();
         if (words[0] == "throw") throw new System.InvalidOperationException("unhandled");
     }
 }
@@ -57,9 +60,15 @@ def test_being_debugged_changes_no_status_and_no_output(windows, subject, tmp_pa
 
 def test_dotnet_ends_as_it_would_have(windows, tmp_path):
     app = dotnet.build_app(tmp_path, THROWING)
-    commands = [[dotnet.windows_host(), app, way] for way in ("end", "throw")]
-    ends = both_ways(windows, commands, cwd=tmp_path, env=dotnet.under_wine(windows))
-    assert [status for status, _ in ends] == [0, 0xE0434352]
+    build_library(
+        "__declspec(dllexport) void fault(void) { *(volatile int *)0x7654321000 = 1; }", tmp_path / "native.dll"
+    )
+    command, settings = [dotnet.windows_host(), app], dotnet.under_wine(windows)
+    [(status, printed)] = both_ways(windows, [[*command, "throw"]], cwd=tmp_path, env=settings)
+    assert (status, printed.split()[:3]) == (0xE0434352, ["caught", "Unhandled", "exception."])
+    [seen] = observed(windows, [*command, "fault"], env=settings)
+    assert (seen.status, seen.output.count("Fatal error")) == (0xC0000005, 1)
+    assert name(seen.processes[0].crash.library) == "native.dll"
 
 
 def test_pipes_pass_both_ways_and_are_kept_with_the_debuggers_text(windows, subject):

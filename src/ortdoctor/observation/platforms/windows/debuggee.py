@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 assert sys.platform == "win32"
@@ -18,8 +19,10 @@ from ortdoctor.observation.platforms.windows import threads
 from ortdoctor.observation.platforms.windows.api import ExceptionRecord
 from ortdoctor.observation.platforms.windows.loading import Loading
 from ortdoctor.observation.platforms.windows.searching import (
+    PROVIDER_PREFIX,
     Surroundings,
     absent_part,
+    absent_provider,
     headers,
     name_of,
     only_absent_name,
@@ -31,6 +34,8 @@ from ortdoctor.standalone.installed import X86_64
 # An invalid access, a mapped file that is gone, two kinds of bad instruction, a division by zero and an overflow.
 FAULTS = (0xC0000005, 0xC0000006, 0xC000001D, 0xC0000096, 0xC0000094, 0xC0000095)
 _STACK_OVERFLOW, _DELAY_LOAD_FAILED, _MODULE_NOT_FOUND = 0xC00000FD, 0xC06D007E, 126
+_DOTNET_EXCEPTION = 0xE0434352
+_DOTNET_SYMBOL_READER = "microsoft.diasymreader"  # It loads when a stack trace is printed.
 _COULD_NOT_START = (0xC0000135, 0xC000007B)
 _ERRORS = range(0xC0000000, 0xFFFF0000)  # Above lie -1, -2 and so on, which programs return of their own accord.
 _INTERRUPTED = 0xC000013A
@@ -59,7 +64,7 @@ class Debuggee:
     def has(self, name: re.Pattern[str]) -> bool:
         return any(name.fullmatch(name_of(path)) for path in self.loading.modules.values())
 
-    @property
+    @cached_property
     def has_our_registers(self) -> bool:
         program = headers(self.program)
         is_x86_64 = program is not None and (program.machine == "x86-64" or program.any_cpu)
@@ -105,7 +110,8 @@ class Debuggee:
     def mapped(self, base: int, path: str, thread: int) -> None:
         if name_of(path) == "ntdll.dll" and len(self._windows) == 1:  # Windows' files are wherever this one is.
             self._windows.append(os.path.join(os.path.dirname(path), "").lower())
-        file = self.loading.mapped(base, path, examine=not self.is_windows(path))
+        is_own = not (self.is_windows(path) or name_of(path).startswith(_DOTNET_SYMBOL_READER))
+        file = self.loading.mapped(base, path, examine=is_own)
 
         def may_fail() -> bool:
             return not all(self.loading.around.first_file(name, path) for name in file.awaited.values())
@@ -141,18 +147,20 @@ class Debuggee:
             library = self._fault.library
         else:
             library = self._first_own([record.address]) or self._caller(thread)
+        if record.code == _DOTNET_EXCEPTION:  # The runtime raises it for C# code, which is in no library.
+            library = None
         seeking = self._just_sought(recoverable_too=record.code not in FAULTS)
         if library and not seeking and record.code not in FAULTS:
             with threads.stopped_thread(self.handle, thread) as stopped:
                 seeking = self._opened_by_name(library, stopped.last_error() == _MODULE_NOT_FOUND)
-        self._crash = Crash(record.code, library or self.module_at(record.address), seeking)
+        self._crash = Crash(record.code, library, seeking)
 
     def _just_sought(self, *, recoverable_too: bool) -> str | None:
         """ORT only reports a provider that does not load, and many programs then go on with the CPU."""
         failure = self.loading.fresh_failure()
         if failure is None or time.monotonic() - failure.when > _JUST_NOW:
             return None
-        recoverable = name_of(failure.sought.for_library or "").startswith("onnxruntime_providers_")
+        recoverable = name_of(failure.sought.for_library or "").startswith(PROVIDER_PREFIX)
         return failure.sought.name if recoverable_too or not recoverable else None
 
     def _opened_by_name(self, library: str, a_search_failed: bool) -> str | None:
@@ -187,4 +195,6 @@ class Debuggee:
         finally:
             _winapi.CloseHandle(self.handle)
         libraries, sought = self.loading.libraries(), self.loading.sought()
+        if provider := absent_provider(libraries):
+            sought += (provider,)
         return SeenProcess(self.pid, self.program, libraries, sought, crash, running=running)

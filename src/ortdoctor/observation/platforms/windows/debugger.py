@@ -105,6 +105,9 @@ class Debugger:
                 return HANDLED
             self._first_chances[process.pid] = this
             process.first_chance(record, thread)
+            if threads.IS_WINE and process.has_our_registers:
+                with threads.stopped_thread(process.handle, thread) as stopped:
+                    stopped.mend_for_wine(record)
             return NOT_HANDLED
         process.last_chance(record, thread)
         if self._first_chances.get(process.pid) == this:  # A fail-fast has no first chance, and no handler sees it.

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 assert sys.platform == "win32"
 
-from ortdoctor.facts.processes import Outside, Program, SeenProcess
+from ortdoctor.facts.processes import Outside, Program
 from ortdoctor.observation.output import kept_of_file
 from ortdoctor.observation.platforms.windows.api import DEBUG_PROCESS, kernel
 from ortdoctor.observation.platforms.windows.debugger import UNDEBUGGED, Debugger
@@ -61,7 +61,9 @@ def observe(program: Program, scratch: Path, look: Callable[[], bool]) -> Outsid
             printed = [kept_of_file(program.log)]
     blind_spots = [*watcher.tree.blind_spots, *(stream.blind_spot for stream in (streams.distinct if streams else ()))]
     output = b"\n".join(filter(None, [*printed, bytes(watcher.debugger.text)]))
-    return Outside(process.returncode, output, watcher.seen, tuple(filter(None, blind_spots)), asked_to_end.is_set())
+    return Outside(
+        process.returncode, output, tuple(watcher.tree.seen), tuple(filter(None, blind_spots)), asked_to_end.is_set()
+    )
 
 
 def end_as(status: int) -> NoReturn:
@@ -111,7 +113,6 @@ class _Watcher(threading.Thread):
         self.started: Future[subprocess.Popen[bytes]] = Future()
         self.tree = Tree(program, scratch)
         self.debugger = Debugger(self.tree)
-        self.seen: tuple[SeenProcess, ...] = ()
 
     def run(self) -> None:
         try:
@@ -129,7 +130,7 @@ class _Watcher(threading.Thread):
             finally:
                 self.debugger.leave()
         with self._faults_are_ours():
-            self.seen = self.tree.close()
+            self.tree.close()
 
     def finish(self) -> None:
         self._finishing = True

@@ -16,8 +16,9 @@ from ortdoctor.facts.processes import SoughtLibrary
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import How, LoadRequest
 from ortdoctor.platforms.loader.windows import WindowsFolders, WindowsProcess
-from ortdoctor.providers import PROVIDERS
+from ortdoctor.providers import PROVIDERS, provider_named
 
+PROVIDER_PREFIX = "onnxruntime_providers_"
 _ENDS_IN_DLL = re.compile(rb"\.dll\0")
 _NAME_AT_END = re.compile(rb"(?:\A|\0)([\w+-][\w.+-]*)\Z")
 _LONGEST_NAME = 80
@@ -84,6 +85,21 @@ def absent_part(path: str, around: Surroundings, loaded: Collection[str]) -> Sou
     needed = (load for load in loader.loads if load.how is How.NAME and not load.optional)
     absent = (load.name for load in needed if load.failed and load.name.lower() not in loaded)
     return next((SoughtLibrary(name, path, tuple(loader.searched(()))) for name in absent), None)
+
+
+def absent_provider(libraries: Collection[str]) -> SoughtLibrary | None:
+    """ORT's C library loads its bridge only when it is asked for a provider, and opens that in the same folder."""
+    own = {name_of(path): path for path in libraries if name_of(path).startswith("onnxruntime")}
+    if own.keys() != {"onnxruntime.dll", f"{PROVIDER_PREFIX}shared.dll"}:
+        return None
+    from ortdoctor.inspection.builds import read_build
+
+    folder = Path(own["onnxruntime.dll"]).parent
+    build = read_build(Disk(fold_case=True), folder, for_python=False)
+    provider = provider_named(build.provider)
+    if provider.on_cpu or provider.through_graphics_api or build.libraries.keys() - {"shared"}:
+        return None
+    return SoughtLibrary(f"{PROVIDER_PREFIX}{provider.builds.part}.dll", own["onnxruntime.dll"], (str(folder),))
 
 
 def only_absent_name(path: str, around: Surroundings, loaded: Collection[str]) -> SoughtLibrary | None:

@@ -18,12 +18,14 @@ from ortdoctor.observation.platforms.windows.api import ExceptionRecord, declare
 SUSPEND_RESUME, _CONTEXT_AND_QUERY = 0x2, 0x58  # Rights to a thread.
 # An x86-64 CONTEXT: its size, and the places of its fields.
 _CONTEXT_SIZE, _FLAGS, _RCX, _RSP, _RIP = 1232, 0x30, 0x80, 0x98, 0xF8
+_RBP, _SIXTH_X87_REGISTER = 0xA0, 0x170
 _CONTROL_AND_INTEGER = 0x100003
 _AMD64, _DEEPEST = 0x8664, 64
 _QUIET_AND_LAZY = 0x4 | 0x200 | 0x1000 | 0x80000  # Deferred loads, no dialogs, and no symbol server from a variable.
 _LAST_ERROR_IN_TEB = 0x68
 _ntdll = ctypes.WinDLL("ntdll")
 declare(_ntdll, "NtQueryInformationThread", c_int, "pdpdp")
+IS_WINE = hasattr(_ntdll, "wine_get_version")
 
 
 def read(process: int, address: int, size: int) -> bytes:
@@ -102,6 +104,19 @@ class StoppedThread:
         finally:
             helper.SymCleanup(self._process)
 
+    def mend_for_wine(self, record: ExceptionRecord) -> None:
+        """Under a debugger Wine 8 loses RBP at each C++ throw, which crashes the program once that is caught.
+
+        It moves the registers that it has saved on the stack, and then reads RBP from the old place. An x87 register
+        has come to lie there. Those hold nothing across a call, so that one is given the same value.
+        """
+        saved = _register(self._context(), _RSP) - _CONTEXT_SIZE - 16
+        if read_number(self._process, saved + _RIP) == record.address:
+            self._write(saved + _SIXTH_X87_REGISTER, read_number(self._process, saved + _RBP))
+
+    def _write(self, address: int, number: int) -> bool:
+        return bool(kernel.WriteProcessMemory(self._process, address, byref(c_size_t(number)), 8, None))
+
     def rewind(self, record: ExceptionRecord) -> bool:
         """If the exception was raised by a call, set the thread to make that same call again."""
         context = self._context()
@@ -110,7 +125,7 @@ class StoppedThread:
         frame, start = read(self._process, top, 192), struct.pack("<II", record.code, record.flags)
         places = (at for at in range(0, len(frame) - 24, 8) if frame.startswith(start, at))
         place = next((at for at in places if _register(frame, at + 16) == record.address), None)
-        if place is None or not kernel.WriteProcessMemory(self._process, top - 8, byref(c_size_t(address)), 8, None):
+        if place is None or not self._write(top - 8, address):
             return False
         for register, value in ((_RCX, top + place), (_RSP, top - 8), (_RIP, address_of("ntdll", "RtlRaiseException"))):
             struct.pack_into("<Q", context, register, value)

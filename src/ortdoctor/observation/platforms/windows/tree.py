@@ -36,7 +36,7 @@ class Tree:
         self.undebugged: set[int] = set()  # Those of them that must be asked.
         self.gpu_users = GpuUsers()
         self.blind_spots: dict[str, None] = {}
-        self._ended: list[SeenProcess] = []
+        self.seen: list[SeenProcess] = []
         self._asked_at = 0.0
         self._stopped = False
         self._handles = threading.Lock()
@@ -61,9 +61,9 @@ class Tree:
         self.undebugged.discard(pid)
         seen = process.close(None if self._stopped else status, running=status is None and not self._stopped)
         if _is_worth_a_word(seen, process):
-            self._ended.append(replace(seen, gpus=self.gpu_users.gpus_of(pid)))
-            if len(self._ended) > 2 * _KEPT_AT_EACH_END:
-                del self._ended[_KEPT_AT_EACH_END]
+            self.seen.append(replace(seen, gpus=self.gpu_users.gpus_of(pid)))
+            if len(self.seen) > 2 * _KEPT_AT_EACH_END:
+                del self.seen[_KEPT_AT_EACH_END]
         self.gpu_users.forget(pid)
 
     def ask_the_undebugged(self) -> None:
@@ -99,14 +99,13 @@ class Tree:
             for process in self.running.values():
                 kernel.TerminateProcess(process.handle, STOPPED_STATUS)
 
-    def close(self) -> tuple[SeenProcess, ...]:
+    def close(self) -> None:
         try:
             for pid in list(self.running):
                 self.remove(pid, self._status(pid))
         finally:
             self.gpu_users.close()
             self.blind_spots |= dict.fromkeys(self.gpu_users.blind_spots)
-        return tuple(self._ended)
 
 
 def _is_worth_a_word(seen: SeenProcess, process: Debuggee) -> bool:
