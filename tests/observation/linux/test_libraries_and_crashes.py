@@ -23,7 +23,7 @@ int main(int count, char **words) {
     void *last = 0;
     pthread_t thread;
     for (char **word = words + 1; *word; word++) {
-        char *rest = *word + 1;
+        char *rest = *word + 1, name[99];
         switch (**word) {
         case '+': last = dlopen(rest, RTLD_NOW); break;
         case '?': dlopen(rest, RTLD_NOW | RTLD_NOLOAD); break;
@@ -31,7 +31,7 @@ int main(int count, char **words) {
         case '!': ((void (*)())dlsym(last, rest))(); break;
         case '&': pthread_create(&thread, 0, dlsym(last, rest), 0); pthread_join(thread, 0); break;
         case '@': chdir(rest); break;
-        case '*': for (int n = 0; n < 20000; n++) { char name[99]; sprintf(name, rest, n); dlopen(name, RTLD_NOW); } break;
+        case '*': for (int n = 0; n < 20000; n++) { sprintf(name, rest, n); dlopen(name, RTLD_NOW); } break;
         case 'f': if (fork()) { wait(0); return 0; } break;
         case 'd': closefrom(3); for (int n = 0; n < 900; n++) creat(rest, 0600); break;
         case 'a': abort();
@@ -217,7 +217,7 @@ def test_a_fault_that_was_survived_is_not_blamed_for_a_later_crash(watcher, buil
 
 def test_a_debugger_in_the_tree_can_trace(watcher, built, tmp_path):
     source = """#include <sys/ptrace.h>
-    int main() { int status; if (!fork()) return ptrace(PTRACE_TRACEME, 0, 0, 0); wait(&status); return status != 0; }"""
+    int main() { int status; if (!fork()) return ptrace(PTRACE_TRACEME, 0, 0, 0); wait(&status); return !!status; }"""
     debugger = compiled(tmp_path / "debugger", source, "-Wno-implicit-function-declaration")
     seen = watcher.run("sh", "-c", '"$0"; exit $?', debugger)
     assert seen.status == 0
@@ -250,6 +250,8 @@ def test_a_privileged_program_runs_untraced_with_all_that_it_was_given(watcher, 
         program = Path(shutil.copy("/usr/bin/env", folder))
         os.chown(program, 0, 4242)
         program.chmod(0o2755)
-        seen = watcher.run(program, "sh", "-pc", "id -g; echo $GIVEN; grep TracerPid /proc/$$/status", env={"GIVEN": "x"})
+        seen = watcher.run(
+            program, "sh", "-pc", "id -g; echo $GIVEN; grep TracerPid /proc/$$/status", env={"GIVEN": "x"}
+        )
     assert seen.output == b"4242\nx\nTracerPid:\t0\n"
     assert "other privileges" in seen.blind_spots[0]

@@ -179,3 +179,16 @@ def test_a_program_that_cannot_start_raises_and_leaves_nothing(tmp_path):
     with pytest.raises(FileNotFoundError):
         observe(Program((str(tmp_path / "none"),), {}, log=tmp_path / "log"), tmp_path, lambda: False)
     assert (psutil.Process().children(), os.listdir("/proc/self/fd")) == before
+
+
+def test_a_signal_to_the_programs_parent_reaches_ours(watcher):
+    parent = ["sh", "-c", 'trap "echo told; : >told" USR1; "$@" & wait; wait $!', "sh"]
+    program = watcher.command("sh", "-c", "kill -USR1 $PPID; until [ -e told ]; do sleep 0.1; done")
+    done = subprocess.run([*parent, *program], cwd=watcher.folder, capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout) == (0, b"told\n")
+
+
+def test_tracing_can_be_switched_off(watcher):
+    for setting, traced in (("", True), ("1", False)):
+        seen = watcher.run("grep", "TracerPid", "/proc/self/status", env={"ORTDOCTOR_NO_PTRACE": setting})
+        assert (seen.output != b"TracerPid:\t0\n", not seen.blind_spots) == (traced, traced)

@@ -13,7 +13,7 @@ program is left running, no longer watched, and the exception is passed on.
 import sys
 
 if sys.platform == "win32":
-    from ortdoctor.observation.platforms.windows import end_as, observe  # type: ignore[import-untyped, unused-ignore]
+    from ortdoctor.observation.platforms.windows import end_as, observe
 else:
     from ortdoctor.observation.platforms.linux import end_as, observe
 

@@ -35,6 +35,7 @@ def observe(program: Program, scratch: Path, look: Callable[[], bool]) -> Outsid
         onlooker = Onlooker(held)
         pid = starting.start(program, streams.for_program, onlooker.meet, signals.as_they_were)
         streams.program_started()
+        signals.program_started()
         stopped = False
         while (status := signals.wait(pid, _BETWEEN_LOOKS, streams)) is None:
             if look() and not stopped:

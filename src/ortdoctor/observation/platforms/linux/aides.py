@@ -55,13 +55,18 @@ class Conversation:
 
 
 class Aide(Conversation):
-    """Runs `work` with every signal blocked, and with no descriptors but its line and those in `keep`."""
+    """Runs `work` with every signal blocked, and with no descriptors but its line and those in `keep`.
+
+    If the system has no room for another process, its pid is None, and it answers nothing.
+    """
 
     def __init__(self, work: Callable[[Conversation], None], keep: Iterable[int] = ()) -> None:
         (questions, asking), (answers, answering) = os.pipe(), os.pipe()
         super().__init__(answers, asking)
         theirs = Conversation(questions, answering)
-        self.pid = fork()
+        self.pid: int | None = None
+        with suppress(OSError):
+            self.pid = fork()
         if self.pid == 0:
             try:
                 signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals())
@@ -81,9 +86,10 @@ class Aide(Conversation):
 
     def end(self) -> None:
         self.close()
-        with suppress(ChildProcessError, ProcessLookupError):
-            os.kill(self.pid, signal.SIGKILL)
-            os.waitpid(self.pid, 0)
+        with suppress(ChildProcessError):
+            if self.pid and not os.waitpid(self.pid, os.WNOHANG)[0]:
+                os.kill(self.pid, signal.SIGKILL)
+                os.waitpid(self.pid, 0)
 
 
 def fork() -> int:

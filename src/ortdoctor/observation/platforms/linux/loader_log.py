@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Container, Iterable, Sized
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -23,7 +23,7 @@ _EVENTS = (
     r"opening file=(?P<opened>.*) \[\d+\]; direct_opencount=\d+",
 )
 EVENT = re.compile(rf"^ *(?P<pid>\d+):\t(?:{'|'.join(_EVENTS)})$", re.MULTILINE)
-_FOR_PROCESSOR = re.compile(r"(?:/(?:glibc-hwcaps/[^/]+|tls|x86_64|haswell|avx512_1|xeon_phi|aarch64|atomics))+$")
+_FOR_PROCESSOR = re.compile(r"/(?:glibc-hwcaps/[^/]+|tls|x86_64|haswell|avx512_1|xeon_phi|aarch64|atomics)$")
 _MOST_LOADED, _MOST_SOUGHT, _MOST_PLACES = 2000, 200, 2000  # Twice as many of those that matter.
 _JUST_BEFORE = 2  # Seconds.
 
@@ -76,9 +76,13 @@ class Loads:
             self._request = _Request(event["wanted"], event["by"], event["how"] == "needed")
         elif kind == "dropped":
             self.settle()
-            self._mapped.clear()
+            self.forget_unfinished()
         else:
             self._succeed(event["opened"])
+
+    def forget_unfinished(self) -> None:
+        self._request = None
+        self._mapped.clear()
 
     def settle(self) -> None:
         """The loader does not say that a search has failed. It only goes on to something else, or ends."""
@@ -102,7 +106,7 @@ class Loads:
 
     def _folders(self, places: list[str]) -> list[str]:
         folders = dict.fromkeys(map(os.path.dirname, places))
-        plain = (name for name in folders if (above := _FOR_PROCESSOR.sub("", name)) == name or above not in folders)
+        plain = (folder for folder in folders if not _is_variant(folder, folders))
         return [os.path.normpath(self._full(os.path.join(folder, "."))) for folder in plain]
 
     def _succeed(self, opened: str | None) -> None:
@@ -147,6 +151,12 @@ class Loads:
 
 
 _real_folder = lru_cache(maxsize=1024)(os.path.realpath)
+
+
+def _is_variant(folder: str, searched: Container[str]) -> bool:
+    """The loader also tries subfolders for kinds of processor, which would only confuse."""
+    above = _FOR_PROCESSOR.sub("", folder)
+    return above != folder and (above in searched or _is_variant(above, searched))
 
 
 def _stem(name: str) -> str:

@@ -19,6 +19,7 @@ import sys
 from collections.abc import Generator
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 assert sys.platform != "win32"
 
@@ -41,7 +42,14 @@ _FAILURES = range(-4095, 0)
 _HIGHEST_DESCRIPTOR, _NO_DESCRIPTOR = 4095, 0x7FFFFFF0
 # Reading too, so that no write can raise SIGPIPE or wait, even after our end.
 _LOG_FLAGS = os.O_RDWR | os.O_NONBLOCK | os.O_CLOEXEC
-_NEEDS_PTRACE = re.compile(rb"[\0/=: ](?:ptrace\0|__(?:a|l|hwa)san_init|lib(?:clang_rt\.)?(?:a|l|hwa)san[.-])")
+_BASIC_LIBRARY = re.compile(r"ld-linux|lib(?:c|m|acl|attr|gmp|pcre2-8|selinux|tinfo)\.so\.")
+_OPENS = re.compile(rb"dl(?:m?open|sym)\0")
+_TRACES = re.compile(rb"[\0/=: ](?:ptrace\0|__(?:a|l|hwa)san_init|lib(?:clang_rt\.)?(?:a|l|hwa)san[.-])")
+
+
+class Habits(NamedTuple):
+    traces: bool = False  # As debuggers and leak checkers do. A process can have only one tracer.
+    loads: bool = True  # The small tools that scripts start by the thousand load nothing worth the cost of a log.
 
 
 class NewImage:
@@ -74,13 +82,12 @@ class NewImage:
             return bool(os.getxattr(self.program, "security.capability"))
         return not self._stack or bool(self._auxiliary.get(_AT_SECURE))
 
-    def uses_ptrace(self) -> bool:
-        """As debuggers and leak checkers do. A process can have only one tracer."""
-        preloads = (setting for setting in self._settings if setting.startswith(b"LD_PRELOAD="))
+    def habits(self) -> Habits:
+        preloads = [setting for setting in self._settings if setting.startswith(b"LD_PRELOAD=")]
+        habits = Habits()
         with suppress(OSError):
-            if _names_ptrace(self.program, os.stat(self.program).st_mtime_ns):
-                return True
-        return any(map(_NEEDS_PTRACE.search, preloads))
+            habits = _habits_of(self.program, os.stat(self.program).st_mtime_ns)
+        return Habits(habits.traces or any(map(_TRACES.search, preloads)), habits.loads or bool(preloads))
 
     def start_again(self) -> Errand:
         """Leaves it about to repeat its exec, for the caller to let go."""
@@ -162,10 +169,13 @@ class NewImage:
 
 
 @lru_cache(maxsize=1024)
-def _names_ptrace(program: str, changed: int) -> bool:
+def _habits_of(program: str, changed: int) -> Habits:
     with suppress(BadBinary):
-        return any(find_in_sections(read_library(program), [".dynstr"], _NEEDS_PTRACE))
-    return False
+        file = read_library(program)
+        traces, opens = (any(find_in_sections(file, [".dynstr"], names)) for names in (_TRACES, _OPENS))
+        is_plain = file.section(".dynstr") and file.imports and all(map(_BASIC_LIBRARY.match, file.imports))
+        return Habits(traces, opens or not is_plain)
+    return Habits()
 
 
 def _to_end_of_first_call() -> Generator[None, None, None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import shutil
 import signal
 import sys
 import time
@@ -26,12 +27,15 @@ _BETWEEN_READS, _REST_PER_READ = 0.005, 4  # Seconds at least, and times as long
 
 class Onlooker:
     def __init__(self, held: ExitStack) -> None:
-        self._aide = Aide(_look_on)
+        name = f"ortdoctor-{os.urandom(8).hex()}"
+        places = ("/tmp", "/dev/shm", os.environ.get("TMPDIR", "/var/tmp"))
+        self._folders = [os.path.join(place, name) for place in places]  # For the log's pipe: the first that will do.
+        self._aide = Aide(lambda line: _look_on(line, self._folders))
         held.callback(self._dismiss)
 
     def meet(self) -> None:
         """In the program's process, before it starts."""
-        starting.prctl(starting.SET_TRACER, self._aide.pid)  # Ubuntu allows no other tracer than an ancestor.
+        starting.prctl(starting.SET_TRACER, self._aide.pid or 0)  # Ubuntu allows no other tracer than an ancestor.
         self._aide.ask(os.getpid(), _PATIENCE)
 
     def finish(self, pid: int, status: int) -> tuple[tuple[SeenProcess, ...], tuple[str, ...]]:
@@ -44,26 +48,25 @@ class Onlooker:
         while self._aide.receive(_PATIENCE):
             pass
         self._aide.end()
+        _remove(self._folders)
 
 
 class _LogPipe:
     """All loaders write to it. It takes no disk, and what does not fit is lost, with no harm to the writer."""
 
-    def __init__(self, held: ExitStack, tree: Tree) -> None:
+    def __init__(self, folders: list[str], tree: Tree) -> None:
         self._tree, self._rest = tree, b""
         self.path: str | None = None
         self.descriptor, self.next_read = -1, 0.0
-        for place in ("/tmp", "/dev/shm", os.environ.get("TMPDIR", "/var/tmp")):
+        for folder in folders:
             with suppress(OSError):
-                self._make(held, os.path.join(place, f"ortdoctor-{os.urandom(8).hex()}"))
+                self._make(folder)
                 break
 
-    def _make(self, held: ExitStack, folder: str) -> None:
+    def _make(self, folder: str) -> None:
         """A process that has become another user's must reach it too. Nobody else can learn its name."""
         os.mkdir(folder, 0o700)
-        held.callback(os.rmdir, folder)
         os.mkfifo(path := os.path.join(folder, os.urandom(12).hex()))
-        held.callback(os.unlink, path)
         os.chmod(path, 0o666)
         os.chmod(folder, 0o711)
         self.descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
@@ -82,11 +85,18 @@ class _LogPipe:
             self.next_read = start + max(_BETWEEN_READS, (1 + _REST_PER_READ) * (time.monotonic() - start))
 
 
-def _look_on(line: Conversation) -> None:
+def _remove(folders: list[str]) -> None:
+    """Both sides do, since either may be killed."""
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _look_on(line: Conversation, folders: list[str]) -> None:
     os.setsid()  # A stopped tracer would hold up every process.
     with ExitStack() as held:
         tree = Tree()
-        log = _LogPipe(held, tree)
+        held.callback(_remove, folders)
+        log = _LogPipe(folders, tree)
         tracer = Tracer(tree, log.path, log.read)
         held.callback(tracer.finish_errands)
         if not (pid := line.receive()):
@@ -96,6 +106,7 @@ def _look_on(line: Conversation) -> None:
         _follow(line, tree, tracer, log, pid)
         if ending := line.receive():
             tracer.serve()
+            tracer.finish_errands()
             log.read()
             tree.ended(*ending)
             line.send(tree.finish())
@@ -115,7 +126,7 @@ def _follow(line: Conversation, tree: Tree, tracer: Tracer, log: _LogPipe, first
             for process in tree.living.values():
                 tree.look_at(process)
             pause = min(max((now - began) / _PAUSES_IN_A_WAIT, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-            next_look = time.monotonic() + pause
+            next_look = now + max(pause, _PAUSES_IN_A_WAIT * (time.monotonic() - now))
         may_read = bool(log.path) and now >= log.next_read
         until = min(next_look, log.next_read) if now < log.next_read else next_look
         events = ready([line.incoming, bell, *[log.descriptor] * may_read], 0 if is_busy else max(until - now, 0))

@@ -18,6 +18,7 @@ _ALL = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _ENDING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 _PAUSING = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
 _IGNORED_BY_PYTHON = {signal.SIGPIPE, signal.SIGXFSZ}
+_PATIENCE = 5  # Seconds.
 _SAME_SENDING = 0.02  # Seconds. A service manager signals each process in turn.
 
 
@@ -36,9 +37,8 @@ class Signals:
         held.callback(signal.pthread_sigmask, signal.SIG_SETMASK, self._mask)
         self._bell = signal_bell(self._taken)
         held.callback(os.close, self._bell)
-        self._witness = Aide(_testify) if pass_on else None
-        if self._witness:
-            held.callback(self._witness.end)
+        self._held, self._passes_on = held, pass_on
+        self._witness: Aide | None = None
         self._had_ending = self._had_pausing = False
 
     def as_they_were(self) -> None:
@@ -49,11 +49,20 @@ class Signals:
                 signal.signal(number, action)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
+    def program_started(self) -> None:
+        """No sooner, or the witness would vouch for a signal that came before the program."""
+        if self._passes_on:
+            self._witness = Aide(_testify)
+            self._held.callback(self._witness.end)
+
     def wait(self, pid: int, seconds: float, streams: Streams) -> int | None:
         """The program's status, or None if it has not ended in that time."""
         deadline = time.monotonic() + seconds
         while True:
-            changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED)
+            # A container's first process inherits all orphans.
+            changed, status = os.waitpid(-1 if os.getpid() == 1 else pid, os.WNOHANG | os.WUNTRACED)
+            if changed not in (0, pid):
+                continue
             if changed and not os.WIFSTOPPED(status):
                 return os.waitstatus_to_exitcode(status)
             if changed and self._witness:
@@ -61,17 +70,21 @@ class Signals:
             if (left := deadline - time.monotonic()) <= 0 or not ready([self._bell], left):
                 return None
             if (sent := signal.sigtimedwait(self._taken, 0)) and not _is_our_own(sent):
-                self._pass_on(sent.si_signo, pid, streams)
+                self._pass_on(sent.si_signo, sent.si_pid, pid, streams)
 
-    def _pass_on(self, number: int, pid: int, streams: Streams) -> None:
+    def _pass_on(self, number: int, sender: int, pid: int, streams: Streams) -> None:
         if not self._witness:
             return
         self._had_ending |= number in _ENDING and number not in self._ignored
         self._had_pausing = number in _PAUSING or (self._had_pausing and number != signal.SIGCONT)
         resized = number in (signal.SIGWINCH, signal.SIGCONT) and streams.follow_size()
         with suppress(ProcessLookupError, PermissionError):
-            if not self._witness.ask(number, 5) or os.getpgid(pid) != os.getpgrp():
-                os.kill(pid, number)
+            if _came_to_group(number, self._witness):
+                receiver = pid if os.getpgid(pid) != os.getpgrp() else None
+            else:
+                receiver = os.getppid() if sender == pid else pid  # The program may signal its parent.
+            if receiver and not _is_overtaken(number):
+                os.kill(receiver, number)
             if resized:  # It may have asked for the size a moment too soon.
                 os.killpg(0, signal.SIGWINCH)
 
@@ -94,6 +107,20 @@ class Signals:
         while signal.sigtimedwait(self._taken, 0):
             pass
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+
+def _came_to_group(number: int, witness: Aide) -> bool:
+    """Two of a kind that come close together may be one to the witness, as to any process, and still two to us."""
+    seen = bool(witness.ask(number, _PATIENCE))
+    while seen and number < signal.SIGRTMIN and signal.sigtimedwait([number], 0):
+        witness.ask(number, _PATIENCE)
+    return seen
+
+
+def _is_overtaken(number: int) -> bool:
+    """A signal to go on wipes out one to pause that still waits, and the reverse: so the witness may have lost it."""
+    opposites = _PAUSING if number == signal.SIGCONT else {signal.SIGCONT} if number in _PAUSING else set()
+    return bool(opposites & signal.sigpending())
 
 
 def _is_our_own(sent: signal.struct_siginfo) -> bool:

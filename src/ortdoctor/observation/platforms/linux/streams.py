@@ -21,7 +21,7 @@ _CHUNK = 1 << 16
 _MOST_WAITING = 1 << 20  # Bytes that a pipe can hold. More than that comes from a child that has outlived the program.
 _TERMINAL_PAUSE = 0.05  # Seconds between looks at a terminal's modes.
 _CATCH_UP, _FINISH = "catch up", "finish"
-_NOT_KEPT = "The program's output went straight to the terminal, and could not be read."
+_NOT_KEPT = "The program's output was not read, so its messages are not explained."
 
 
 class _Channel:
@@ -93,6 +93,8 @@ class Streams:
             keep += [channel.for_program for channel in self._channels if channel.terminal]
             self._relay = Aide(lambda line: _relay(self._channels, line), keep)
             held.callback(self._relay.close)
+            if self._relay.pid is None:
+                self.for_program, self.blind_spots = {}, [_NOT_KEPT]
 
     def _connect(self, streams: list[int], program: Program) -> None:
         first = streams[0]

@@ -17,6 +17,7 @@ from ortdoctor.observation.platforms.linux.new_image import NewImage
 from ortdoctor.observation.platforms.linux.tree import Tree
 from ortdoctor.standalone.platforms import launching
 
+NO_PTRACE_SETTING = "ORTDOCTOR_NO_PTRACE"  # For whoever wants to attach a debugger later.
 _POLLED = "Libraries were only looked up now and then, and crashes may not have been seen, because {}."
 _PRIVILEGED = "{} runs with other privileges, so neither it nor what it started was seen."
 _EVENTS_AT_ONCE = 200
@@ -35,14 +36,16 @@ class Tracer:
 
     def seize(self, pid: int) -> None:
         self._tree.forked(pid, 0)
-        if not ptrace.IS_KNOWN:
+        if os.environ.get(NO_PTRACE_SETTING):
+            self._stand_back(f"{NO_PTRACE_SETTING} is set")
+        elif not ptrace.IS_KNOWN:
             self._stand_back("ortdoctor cannot trace programs on this kind of computer")
-            return
-        try:
-            ptrace.request(ptrace.SEIZE, pid, ptrace.OPTIONS)
-            self._threads[pid] = pid
-        except OSError as failure:
-            self._stand_back(f"the system does not let ortdoctor trace the program ({failure.strerror})")
+        else:
+            try:
+                ptrace.request(ptrace.SEIZE, pid, ptrace.OPTIONS)
+                self._threads[pid] = pid
+            except OSError as failure:
+                self._stand_back(f"the system does not let ortdoctor trace the program ({failure.strerror})")
 
     def _stand_back(self, why: str) -> None:
         if self.is_following:
@@ -140,10 +143,15 @@ class Tracer:
             self._tree.blind_spots[_PRIVILEGED.format(os.path.basename(image.program) or "A program")] = None
             return
         process = self._tree.began(pid, image.program)
-        if image.uses_ptrace():
+        traces, process.may_load = image.habits()
+        if traces:
             self._stand_back(f"{os.path.basename(image.program)} may have to trace processes itself")
-        if self._log_pipe:
-            process.log = yield from image.switch_log_on(self._log_pipe)
+        if self._log_pipe and process.may_load:
+            process.is_starting = True
+            try:
+                process.log = yield from image.switch_log_on(self._log_pipe)
+            finally:
+                process.is_starting = False
 
     def _signalled(self, thread: int, number: int) -> None:
         """Runtimes cause faults on purpose, and often. So little is done until one comes that has no handler."""
@@ -158,5 +166,7 @@ class Tracer:
         self._faults[thread] = registers
         if not int(procfs.field(procfs.text(thread, "status"), "SigCgt") or "0", 16) >> number - 1 & 1:
             self._hear()
+            if not process.may_load:
+                process.read_maps()
             library = process.as_loaded(crashes.file_at_fault(thread, registers))
             process.fault = Crash(-number, library, process.loads.seeking())

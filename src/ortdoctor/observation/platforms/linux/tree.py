@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -29,7 +28,8 @@ class Followed:
         self.pid, self.program = pid, program
         self.loads = Loads(program, self._locate)
         self.log = 0  # The descriptor of the loader's log, while that tells everything.
-        self.heard = False
+        self.heard = self.is_starting = False
+        self.may_load = True
         self.is_copy = False  # A fork, which counts only if it does something of its own.
         self.inherited: list[str] = []
         self.matters = self.has_driver = self.is_ending = False
@@ -42,7 +42,8 @@ class Followed:
         guesses = [os.path.join(folder or "/", place) for folder in (procfs.link(self.pid, "cwd"), self._folder)]
         mapped = [file.path for file in procfs.mapped_files(self.pid) if file.start == base] if base else []
         right = [guess for guess in guesses if os.path.realpath(guess) in mapped]
-        return next(iter(right or mapped or filter(os.path.exists, guesses)), guesses[0])
+        right += [path for path in mapped if os.path.basename(place) in os.path.basename(path)]  # Or it was unloaded.
+        return next(iter(right or filter(os.path.exists, guesses)), guesses[0])
 
     def read_maps(self) -> None:
         paths = dict.fromkeys(file.path for file in reversed(procfs.mapped_files(self.pid)) if file.is_code)
@@ -74,6 +75,7 @@ class Tree:
         if parent:
             process.loads.inherit(parent.loads)
             process.log, process.heard, process.has_driver = parent.log, parent.heard, parent.has_driver
+            process.may_load = parent.may_load
             process.inherited = list(parent.loads.loaded.values())
 
     def began(self, pid: int, program: str) -> Followed:
@@ -95,6 +97,7 @@ class Tree:
     def lines_were_lost(self) -> None:
         for process in self.living.values():
             process.log = 0
+            process.loads.forget_unfinished()
 
     def _take_fresh(self, process: Followed) -> None:
         fresh, process.loads.fresh = process.loads.fresh, []
@@ -105,13 +108,11 @@ class Tree:
 
     def look_at(self, process: Followed) -> None:
         """For what no event announces."""
-        if process.log and not process.is_ending:
-            with suppress(PermissionError):
-                try:
-                    os.lstat(f"/proc/{process.pid}/fd/{process.log}")
-                except FileNotFoundError:  # A daemon closes all its descriptors.
-                    process.log = 0 if procfs.link(process.pid, "exe") else process.log
-        if process.program and not (process.log and process.heard):
+        if process.is_starting or process.is_ending or not process.may_load:
+            return
+        if process.log and not procfs.link(process.pid, f"fd/{process.log}") and procfs.link(process.pid, "exe"):
+            process.log = 0  # A daemon closes all its descriptors.
+        if process.program and not process.log:
             process.read_maps()
             self._take_fresh(process)
         if process.has_driver and not process.busy_gpus:
@@ -123,6 +124,8 @@ class Tree:
     def ending(self, pid: int) -> None:
         """It is being held, with its files and its memory still there."""
         if process := self.living.get(pid):
+            if not process.heard:  # It may know itself by another pid, in a sandbox.
+                process.log = 0
             self.look_at(process)
             process.is_ending = True
             self._judge(process)
@@ -148,7 +151,7 @@ class Tree:
         self._gpu_users.forget(process.pid)
         if not (process.matters or crash or gpus):
             return
-        if not (process.log and process.heard) and len(self.blind_spots) < 5:
+        if process.may_load and not (process.log and process.heard) and len(self.blind_spots) < 5:
             self.blind_spots[_NO_LOG.format(os.path.basename(process.program) or "a process")] = None
         libraries = tuple(dict.fromkeys(process.loads.loaded.values()))
         seen = SeenProcess(process.pid, process.program, libraries, process.loads.sought(), crash, gpus, running)
