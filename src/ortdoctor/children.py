@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import queue
-import re
 import subprocess
 import sys
 import threading
@@ -18,17 +17,17 @@ from typing import IO, Any
 
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.channel import MARK
+from ortdoctor.standalone.helpers import decode_output as decode_output
+from ortdoctor.standalone.helpers import drain
+from ortdoctor.standalone.helpers import helper_command as helper_command
 from ortdoctor.standalone.platforms import launching
 from ortdoctor.standalone.providers.mounted_driver import off_path_folder
 from ortdoctor.trace import log
 
 STANDALONE = Path(__file__).resolve().parent / "standalone"
 HOOK_FOLDER = STANDALONE / "hook"
-# A frozen app has no interpreter, so it starts itself with this argument and `freeze_support()` takes over.
-FROZEN_HELPER_FLAG = "--ortdoctor-helper"
 _OUTPUT_KEPT = 256 * 1024
 _OUTPUT_TRACED = 8000
-_DRAIN_SLICE = 60_000  # Milliseconds.
 _QT_FOLDERS = ("pyside6", "shiboken6")
 
 HelperEvent = dict[str, Any]
@@ -65,14 +64,6 @@ def _drop_entries(environment: dict[str, str], name: str, unwanted: Callable[[st
             environment[name] = os.pathsep.join(kept)
 
 
-def helper_command(name: str, python: Path | None = None, bare: bool = True) -> list[str]:
-    """The command for the helper `standalone/<name>.py`. A `bare` one sees no site-packages and no PYTHON* setting."""
-    if getattr(sys, "frozen", False) and python in (None, Path(sys.executable)):
-        return [sys.executable, FROZEN_HELPER_FLAG, name]
-    flags = ["-I", "-S"] if bare else ["-B"]
-    return [str(python or sys.executable), *flags, str(STANDALONE / "__main__.py"), name]
-
-
 def start(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
     """Start a child with three pipes and no console, out of reach of the terminal's Ctrl+C."""
     pipe = subprocess.PIPE
@@ -92,12 +83,6 @@ def end_tree(process: subprocess.Popen[bytes]) -> None:
     launching.end_leftovers(process)
     with suppress(subprocess.TimeoutExpired):
         process.wait(10)  # A process stuck inside a driver cannot be ended, and must not take us with it.
-
-
-def decode_output(output: bytes) -> str:
-    """On Windows ORT logs in UTF-16, on the same stream as Python's 8-bit text, and everywhere in colour."""
-    text = output.replace(b"\0", b"").decode("utf-8", "replace")
-    return re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\r", "")
 
 
 def run_helper(
@@ -166,18 +151,8 @@ def _read_events(pipe: IO[bytes], arrived: queue.SimpleQueue[HelperEvent | None]
     arrived.put(None)
 
 
-def keep_output(
-    pipe: IO[bytes], output: bytearray, most: int = _OUTPUT_KEPT, echo: Callable[[bytes], None] | None = None
-) -> None:
+def keep_output(pipe: IO[bytes], output: bytearray) -> None:
     """Drain a pipe into `output`, keeping its end."""
-    with pipe:
-        readable = launching.before_read(pipe.fileno())
-        while not pipe.closed:  # A cooperative thread lives on in a forked copy, which closes the pipe.
-            if not readable(_DRAIN_SLICE):
-                continue
-            if pipe.closed or not (chunk := os.read(pipe.fileno(), 65536)):
-                return
-            output += chunk
-            del output[:-most]
-            if echo:
-                echo(chunk)
+    for chunk in drain(pipe):
+        output += chunk
+        del output[:-_OUTPUT_KEPT]

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
+from ortdoctor.standalone.errors import Cancelled, InputError, OrtdoctorError
+
 TYPE_CHECKING = False  # activate() imports this module, and has no time for `typing` or `dataclasses`.
 if TYPE_CHECKING:
     from ortdoctor.findings import Finding
 
 
-class OrtdoctorError(Exception):
-    """Base class of every error here."""
-
-
-class InputError(OrtdoctorError, ValueError):
-    """The caller's input or usage is wrong, and the message says how. The command line exits 2."""
+__all__ = ["Cancelled", "FindingError", "InputError", "OrtdoctorError"]
+Cancelled.__module__ = InputError.__module__ = OrtdoctorError.__module__ = __name__  # As tracebacks name them.
 
 
 class FindingError(OrtdoctorError):
@@ -24,7 +22,3 @@ class FindingError(OrtdoctorError):
 
     def __str__(self) -> str:
         return f"{self.finding.summary} {self.finding.remedy}".strip()
-
-
-class Cancelled(OrtdoctorError):
-    """The user stopped the work, or declined it. Nothing was left half done."""

@@ -100,6 +100,17 @@ def wait_until(condition, seconds=60):
         time.sleep(0.01)
 
 
+def suspend(process):
+    """Until one of its threads has taken the signal, the others go on."""
+    process.suspend()
+    wait_until(lambda: process.status() == psutil.STATUS_STOPPED)
+
+
+def busy(worker):
+    spent = sum(worker.cpu_times()[:2])
+    wait_until(lambda: sum(worker.cpu_times()[:2]) > spent + 0.05)
+
+
 def start_program(code, *arguments, **options):
     """ORT is never imported into the tests' own process."""
     command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]

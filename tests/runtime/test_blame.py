@@ -40,7 +40,7 @@ print(first.provider, second.provider)
 ask(first)
 print(first.fallback.cause)
 """
-    simulate(fault="oom-run", fault_run=4)
+    simulate(fault="oom-run", fault_run=7)
     with start_program(code) as program:
         out, err = program.communicate()
     assert out.split() == [CUDA, CUDA, "out-of-memory"], err
@@ -84,7 +84,7 @@ def test_time_in_which_both_were_paused_does_not_count(cuda):
 import time
 session, clock, looks = ortdoctor.Session(network(), timeout=60), time.monotonic, []
 (worker,) = workers()
-worker.suspend()
+suspend(worker)
 def jumping():
     looks.append(None)
     if len(looks) == 3:

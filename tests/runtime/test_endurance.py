@@ -6,6 +6,8 @@ import random
 import threading
 from pathlib import Path
 
+import psutil
+
 import ortdoctor
 from tests.runtime import models
 from tests.runtime.models import CPU, CUDA, ask, network
@@ -36,7 +38,7 @@ def episode(fault, seeds, chance, simulate):
     with ortdoctor.Session(network(fault), on_fallback=told.append, retry_after=None, **limits) as session:
         for index, seed in enumerate(seeds):
             if index == strikes and fault in FROM_OUTSIDE:
-                getattr(models.workers()[0], fault)()
+                (models.suspend if fault == "suspend" else psutil.Process.kill)(models.workers()[0])
             if index == second_blow:
                 models.workers()[0].kill()
             # A new batch size makes cuDNN plan again, which is where one of the faults lies.

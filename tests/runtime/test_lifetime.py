@@ -10,14 +10,9 @@ import pytest
 
 import ortdoctor
 from tests.runtime import models
-from tests.runtime.models import ask, endless, network, run_program, start_program, wait_until
+from tests.runtime.models import ask, busy, endless, network, run_program, start_program, wait_until
 
 FOR_EVER = {"n": numpy.array(2**62)}
-
-
-def busy(worker):
-    spent = sum(worker.cpu_times()[:2])
-    wait_until(lambda: sum(worker.cpu_times()[:2]) > spent + 0.05)
 
 
 def test_a_worker_hung_in_the_driver_dies_with_its_killed_parent(cuda, simulate):

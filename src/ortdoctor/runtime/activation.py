@@ -36,7 +36,7 @@ class _Finder(PackFinder):
         return newer_pack(self.pack.provider, self.pack.abi, version)
 
     def import_runtime(self, module: Any, execute: Any) -> None:
-        from ortdoctor.runtime.option_calls import watch
+        from ortdoctor.standalone.protection.option_calls import watch
 
         try:
             super().import_runtime(module, execute)

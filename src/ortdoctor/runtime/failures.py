@@ -13,18 +13,23 @@ from ortdoctor.errors import FindingError
 from ortdoctor.facts.proof import Ending, HelperOutcome, ProofStage
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.providers import provider_named
-from ortdoctor.runtime.engine import STARTING, Blame, Failure, Job, Judgement
 from ortdoctor.runtime.lookup import require_files
 from ortdoctor.runtime.remedies import for_this_user
 from ortdoctor.runtime.shortages import shortage
 from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.standalone.protection.engine import STARTING, Blame, Failure, Job, Judgement
 
 _BAD_OPTION = re.compile(r"Unknown provider option|Failed to parse provider option|Invalid \w+ EP option")
 _BAD_DEVICE = re.compile(r"Invalid device ID|invalid device ordinal|has no device \d")
 _INVALID = re.compile("INVALID_(?:ARGUMENT|GRAPH)")
 _ENDINGS = {"ProviderUnavailable": Ending.UNAVAILABLE, "NoDevice": Ending.NO_DEVICE}  # By the exception's name.
+_CONTAINED = (Cause.OUT_OF_MEMORY, Cause.DEVICE_BUSY)
 _RETRY = Action(Command.VALIDATE, purpose="To let the model try the GPU again")
 _LOOK_AT_THE_MODEL = Action(Command.MODEL_CHECK, purpose="To look at the model")
+
+
+def _of_the_runtime(finding: Finding, lasting: bool = False) -> Judgement:
+    return Judgement(Blame.RUNTIME, finding.to_json(), finding.cause in _CONTAINED, lasting)
 
 
 def judge(failure: Failure, job: Job) -> Judgement:
@@ -33,22 +38,23 @@ def judge(failure: Failure, job: Job) -> Judgement:
         if failure.stage != "run":
             require_files(job.pack)
     except FindingError as damage:
-        return Judgement(Blame.RUNTIME, damage.finding, lasting=True)
+        return _of_the_runtime(damage.finding, lasting=True)
     said = [quote(failure.error)] if failure.error else last_lines(failure.output)
     if finding := shortage(f"{failure.output}\n{failure.error}", *said):
-        return Judgement(Blame.RUNTIME, finding)
+        return _of_the_runtime(finding)
     if failure.stage in STARTING:
-        return Judgement(Blame.RUNTIME, _not_started(failure))
+        return _of_the_runtime(_not_started(failure))
     if failure.incidental:
-        return Judgement(Blame.RUNTIME, _incident(failure, job))
+        return _of_the_runtime(_incident(failure, job))
     finding = _finding(failure, job)
     blame, mistake = _blame(failure, job, finding), _mistake(failure, job, finding)
     suspect = blame is Blame.UNKNOWN and (finding.cause is Cause.SHAPE_MISMATCH or bool(_INVALID.search(failure.error)))
     lasting = not finding.cause.passing
     if on_gpu and lasting and blame is not Blame.CALLER:
         finding = _with_retry(finding, job)
-    to_record = finding if lasting and on_gpu else None
-    return Judgement(blame, for_this_user(finding, on_gpu), lasting, to_record, suspect, mistake)
+    to_record = finding.to_json() if lasting and on_gpu else None
+    told = for_this_user(finding, on_gpu).to_json()
+    return Judgement(blame, told, finding.cause in _CONTAINED, lasting, to_record, suspect, mistake)
 
 
 def _blame(failure: Failure, job: Job, finding: Finding) -> Blame:

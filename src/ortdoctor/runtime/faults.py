@@ -18,12 +18,13 @@ from ortdoctor import files
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Finding, Severity
 from ortdoctor.runtime.remedies import for_this_user
+from ortdoctor.standalone.installed import FAULTS_FOLDER
 from ortdoctor.standalone.providers.particulars import DEVICE_VARIABLES
 
 if TYPE_CHECKING:  # The window reads faults too, and needs no NumPy for that.
-    from ortdoctor.runtime.engine import Job
+    from ortdoctor.standalone.protection.engine import Job
 
-_FOLDER, _VERSION = "faults", 1
+_VERSION = 1
 _KEPT = 100
 
 
@@ -49,7 +50,8 @@ def _path(home: Path, job: Job) -> Path:
     how = sorted(job.provider_options.items()), sorted(job.options.attributes.items()), job.device, job.pack.gpu
     calls = [(method, [item for item in given if isinstance(item, str | int)]) for method, given in job.options.calls]
     key = job.model.digest, os.path.basename(job.pack.folder), how, calls, *map(os.environ.get, DEVICE_VARIABLES)
-    return home / _FOLDER / f"{job.model.size}-{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}.json"
+    text = ascii((*key, *sorted(job.more.items())))
+    return home / FAULTS_FOLDER / f"{job.model.size}-{hashlib.sha256(text.encode()).hexdigest()[:24]}.json"
 
 
 def _read(path: Path) -> _Fault | None:
@@ -82,7 +84,7 @@ def _holds(fault: _Fault, passes: dict[str, float]) -> bool:
 
 def _stored(home: Path, pattern: str = "*") -> Iterator[Path]:
     with suppress(OSError):
-        yield from sorted((home / _FOLDER).glob(f"{pattern}.json"))
+        yield from sorted((home / FAULTS_FOLDER).glob(f"{pattern}.json"))
 
 
 def recorded_fault(home: Path, job: Job) -> Finding | None:
@@ -114,7 +116,7 @@ def record_fault(home: Path, job: Job, finding: Finding, stage: str = "run") -> 
     }
     try:
         path = _path(home, job)
-        files.make_private_folder(home / _FOLDER)
+        files.make_private_folder(home / FAULTS_FOLDER)
         files.write_json(path, _VERSION, data)
     except (OSError, InputError):
         return False

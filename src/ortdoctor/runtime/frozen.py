@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from ortdoctor.children import FROZEN_HELPER_FLAG
+from ortdoctor.standalone.helpers import FROZEN_HELPER_FLAG
 
 
 def _is_helper() -> bool:

@@ -2,35 +2,71 @@
 
 from __future__ import annotations
 
-import copy
+import functools
 import logging
 import math
 import os
+import sys
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
-from ortdoctor.errors import Cancelled, FindingError, InputError
+from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Finding
-from ortdoctor.runtime import activation, options
-from ortdoctor.runtime.engine import Engine, Failure, Job, RunRequest
+from ortdoctor.runtime import activation
 from ortdoctor.runtime.frozen import stop_if_helper
+from ortdoctor.runtime.host import LibraryHost
 from ortdoctor.runtime.lookup import find_pack
-from ortdoctor.runtime.model_source import ModelSource
-from ortdoctor.runtime.signature import ModelMetadata, NodeArg
-from ortdoctor.runtime.supervisor import Supervisor
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack, mark_in_use
+from ortdoctor.standalone.protection import options
+from ortdoctor.standalone.protection.binding import IOBinding
+from ortdoctor.standalone.protection.engine import Engine, Failure, FindingJson, Job
+from ortdoctor.standalone.protection.in_process import InProcess
+from ortdoctor.standalone.protection.model_source import ModelSource
+from ortdoctor.standalone.protection.stand_in import StandIn
+from ortdoctor.standalone.protection.supervisor import Place, Supervisor
+from ortdoctor.standalone.protection.worker import InWorker
 from ortdoctor.standalone.sessions import error_text
 
 _log = logging.getLogger("ortdoctor")
 _CPU_PATIENCE = 10  # The CPU gets so many times the caller's timeout, and this many seconds at least to load:
 _CPU_LOAD_LIMIT = 60.0
-_NOT_OFFERED = ("io_binding", "run_with_iobinding", "run_with_ort_values", "run_async", "set_providers")
+# What InferenceSession has besides, all of which deals in objects that exist only where the model is.
+_ONLY_IN_PROCESS = (
+    "_sess",
+    "create_ortvalue_from_shape_and_type",
+    "get_input_epdevices",
+    "get_input_memory_infos",
+    "get_output_memory_infos",
+    "get_provider_graph_assignment_info",
+    "release_captured_graph",
+    "run_with_ortvaluevector",
+)
+_NOT_COPIED = ("_supervisor", "_finalizer", "_given_options", "_async_calls")
 
 
-class Session:
+@dataclass(frozen=True)
+class _Wishes:
+    """A Session's arguments, checked. They are enough to make it again."""
+
+    model: ModelSource
+    settings: options.Settings
+    more: dict[str, Any]
+    providers: Any
+    provider_options: Any
+    pack: str | None
+    device: int | None
+    timeout: float | None
+    load_timeout: float | None
+    cpu_timeout: float | None
+    retry_after: float | None
+    fallback: bool
+
+
+class Session(StandIn):
     """Stands in for `onnxruntime.InferenceSession`, and runs the model on the active pack in a worker process.
 
     When the GPU fails, the worker dies, or `timeout` seconds pass, the same request is run again on the CPU. The
@@ -54,75 +90,84 @@ class Session:
         on_fallback: Callable[[Finding], object] | None = None,
         retry_after: float | None = 30.0,
         isolate: bool = True,
+        enable_fallback: bool = True,
+        disabled_optimizers: Iterable[str] | None = None,
+        read_config_from_model: bool | None = None,
     ) -> None:
         stop_if_helper()
         limits = {"timeout": timeout, "load_timeout": load_timeout, "cpu_timeout": cpu_timeout}
         _check_arguments(limits, retry_after, device, on_fallback, isolate)
-        self._isolated, self._on_fallback = isolate, on_fallback
-        asked = options.asked_providers(providers, provider_options)
+        self._isolated, self._on_fallback, self._given_options = isolate, on_fallback, sess_options
+        options.asked_providers(providers, provider_options)
         settings, model = options.session_settings(sess_options, isolate), ModelSource(path_or_bytes)
+        loading = {"disabled_optimizers": disabled_optimizers, "read_config_from_model": read_config_from_model}
+        self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
+        self._model_bytes = None if model.path else model.source()
+        wishes = _Wishes(
+            model, settings, options.creation_arguments(loading), providers, provider_options, pack,
+            None if device is None else int(device), timeout, load_timeout, cpu_timeout, retry_after,
+            fallback and enable_fallback not in (False, "0"),
+        )  # fmt: skip
+        self._open(wishes, creating=True)
 
-        cpu_only = next(iter(asked), None) == CPU_PROVIDER
-        chosen, cpu, excuse = _packs(pack, isolate, fallback or cpu_only)
-        if cpu_only:
-            chosen, excuse = (cpu if isolate and pack is None else chosen), None
-        if not isolate:
-            activation.enter(chosen)
-        provider = CPU_PROVIDER if cpu_only else chosen.provider
-        if asked and provider != next(iter(asked)) and (provider == CPU_PROVIDER or provider not in asked):
-            _log.warning("The %s pack has no %s, so this session uses %s.", chosen.id, next(iter(asked)), provider)
-        own = provider_options if isinstance(provider_options, Mapping) else asked.get(provider, {})
-        own = options.provider_settings(own, isolate)
-        device = None if device is None else int(device)
-        main = Job(model, chosen, provider, settings, own, device, load_timeout or timeout, timeout)
-        run_limit = cpu_timeout or (timeout and timeout * _CPU_PATIENCE)
-        load_limit = main.load_limit and max(main.load_limit * _CPU_PATIENCE, cpu_timeout or 0, _CPU_LOAD_LIMIT)
-        spare = Job(model, cpu, CPU_PROVIDER, options.for_fallback(settings), {}, None, load_limit, run_limit)
-
-        self._supervisor = Supervisor(main, spare, isolated=isolate, retry_after=retry_after, may_fall_back=fallback)
-        self._finalizer = weakref.finalize(self, _close, self._supervisor, _hold(chosen, cpu))
+    def _open(self, wishes: _Wishes, creating: bool) -> None:
+        supervisor, packs, excuse = _plan(wishes, self._isolated)
+        finalizer = weakref.finalize(self, _close, supervisor, _hold(*packs))
         try:
-            self._supervisor.open(excuse)
-            self._tell()
+            supervisor.open(excuse.to_json() if excuse else None)
         except BaseException:
-            self.close()
+            finalizer()
             raise
+        earlier = vars(self).get("_finalizer")
+        self._wishes, self._supervisor, self._finalizer = wishes, supervisor, finalizer
+        if earlier:
+            earlier()
+        self._tell(creating)
+
+    def _present_wishes(self) -> _Wishes:
+        if not self._finalizer.alive:
+            raise InputError("This Session has been closed.")
+        return replace(self._wishes, fallback=self._supervisor.may_fall_back)
+
+    def set_providers(self, providers: Any = None, provider_options: Any = None) -> None:
+        """Load the model again, as if these had been given at first. If that fails, the session stays as it was."""
+        options.asked_providers(providers, provider_options)
+        wishes = replace(self._present_wishes(), providers=providers, provider_options=provider_options)
+        self._supervisor.rest()
+        self._open(wishes, creating=False)
 
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None) -> Any:
         """As `InferenceSession.run`. The arrays that it returns are the caller's own."""
-        supervisor, failed = self._supervisor, None
+        failed = None
         if not self._isolated and not isinstance(run_options, dict):
-            engine: Any = supervisor.settled
+            engine: Any = self._supervisor.settled
             if session := engine and engine.session:
                 try:
                     return session.run(output_names, input_feed, run_options)
                 except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
                     failed = _failed_directly(engine, failure)
-        signature = supervisor.signature
-        request = RunRequest(signature.output_names(output_names), signature.feed(input_feed))
-        if run_options is not None:
-            if getattr(run_options, "terminate", False):
-                raise Cancelled("The run was stopped by RunOptions.terminate.")
-            request.settings = options.run_settings(run_options, self._isolated)
-            request.options = None if isinstance(run_options, Mapping) else run_options
-        try:
-            return supervisor.serve(request, failed)
-        finally:
-            if supervisor.notices:
-                self._tell()
+        return self._run(output_names, input_feed, run_options, failed)
 
-    def _tell(self) -> None:
-        """No lock is held here, so the callback may use this session. Its failure must not lose the answer."""
-        while True:
-            try:
-                finding = self._supervisor.notices.pop(0)
-            except IndexError:
-                return
-            try:
-                if self._on_fallback:
-                    self._on_fallback(finding)
-            except Exception:  # noqa: BLE001 - the caller's code
-                _log.exception("The on_fallback callback failed.")
+    def run_with_iobinding(self, iobinding: Any, run_options: Any = None) -> None:
+        """With `isolate=False` a binding may hold device memory. No CPU can stand in then, and ORT's errors pass."""
+        if isinstance(iobinding, IOBinding) and iobinding.own is not None:
+            self._supervisor.engine().session.run_with_iobinding(iobinding.own, run_options)
+        else:
+            StandIn.run_with_iobinding(self, iobinding, run_options)
+
+    def _own_binding(self, obstacle: options.NotPortable) -> Any:
+        if self._isolated:
+            raise obstacle
+        return self._supervisor.engine().session.io_binding()
+
+    def _notice(self, kind: str, finding: FindingJson, session: object) -> None:
+        """The callback may use this session. Its failure must not lose the answer."""
+        super()._notice(kind, finding, session)
+        try:
+            if finding and self._on_fallback:
+                self._on_fallback(Finding.from_json(finding))
+        except Exception:  # noqa: BLE001 - the caller's code
+            _log.exception("The on_fallback callback failed.")
 
     @property
     def provider(self) -> str:
@@ -137,32 +182,8 @@ class Session:
     @property
     def fallback(self) -> Finding | None:
         """Why the model was moved to the CPU. None if it never was, and again once it is back on the GPU."""
-        return self._supervisor.fallback
-
-    def get_inputs(self) -> list[NodeArg]:
-        return self._arguments("inputs")
-
-    def get_outputs(self) -> list[NodeArg]:
-        return self._arguments("outputs")
-
-    def get_overridable_initializers(self) -> list[NodeArg]:
-        return self._arguments("initializers")
-
-    def _arguments(self, kind: str) -> list[NodeArg]:
-        return [NodeArg(name, type_, list(shape)) for name, type_, shape in self._supervisor.description[kind]]
-
-    def get_modelmeta(self) -> ModelMetadata:
-        return ModelMetadata(**copy.deepcopy(self._supervisor.description["metadata"]))
-
-    def get_providers(self) -> list[str]:
-        return list(self._supervisor.description["providers"])
-
-    def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {name: dict(values) for name, values in self._supervisor.description["provider_options"].items()}
-
-    def end_profiling(self) -> str:
-        """Write the profile that `enable_profiling` asked for, and give its path."""
-        return self._supervisor.end_profiling()
+        finding = self._supervisor.fallback
+        return Finding.from_json(finding) if finding else None
 
     def disable_fallback(self) -> None:
         self._supervisor.may_fall_back = False
@@ -171,7 +192,7 @@ class Session:
         self._supervisor.may_fall_back = True
 
     def close(self) -> None:
-        """End the worker and free its memory. Dropping the session, or the end of the program, does the same."""
+        """Free the model's memory. Dropping the session, or the end of the program, does the same."""
         self._finalizer()
 
     def __enter__(self) -> Self:
@@ -181,11 +202,65 @@ class Session:
         self.close()
 
     def __getattr__(self, name: str) -> Any:
-        advice = " For it, call ortdoctor.activate() and use onnxruntime itself." if name in _NOT_OFFERED else ""
+        if name in _ONLY_IN_PROCESS and not self._isolated:
+            return getattr(self._supervisor.engine().session, name)
+        advice = " It cannot cross to the worker process: use isolate=False." if name in _ONLY_IN_PROCESS else ""
         raise AttributeError(f"ortdoctor.Session has no {name!r}.{advice}")
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Libraries that are given a session ask whether it is an InferenceSession, and `isinstance` looks here."""
+        theirs = getattr(sys.modules.get("onnxruntime"), "InferenceSession", None)
+        ours: Any = type(self)
+        return _both(ours, theirs) if isinstance(theirs, type) and not issubclass(ours, theirs) else ours
+
     def __reduce__(self) -> Any:
-        raise TypeError("A Session cannot be pickled or copied. Make one in each process.")
+        return _blank, (type(self),), self.__getstate__()
+
+    def __getstate__(self) -> Any:
+        """A copy loads the model anew. A subclass's own attributes go with it."""
+        state = {name: value for name, value in vars(self).items() if name not in _NOT_COPIED}
+        return state | {"_wishes": self._present_wishes()}
+
+    def __setstate__(self, state: Any) -> None:
+        stop_if_helper()
+        vars(self).update(state)
+        self._open(self._wishes, creating=False)
+
+
+def _blank(kind: type[Session]) -> Session:
+    return kind.__new__(kind)
+
+
+@functools.cache
+def _both(ours: type, theirs: type) -> type:
+    return type(ours)(ours.__name__, (ours, theirs), {"__module__": ours.__module__})
+
+
+def _plan(wishes: _Wishes, isolate: bool) -> tuple[Supervisor, tuple[InstalledPack, ...], Finding | None]:
+    """The supervisor, the packs that it may use, and why it is to start on the CPU."""
+    asked = options.asked_providers(wishes.providers, wishes.provider_options)
+    cpu_only = next(iter(asked), None) == CPU_PROVIDER
+    chosen, cpu, excuse = _packs(wishes.pack, isolate, wishes.fallback or cpu_only)
+    if cpu_only:
+        chosen, excuse = (cpu if isolate and wishes.pack is None else chosen), None
+    if not isolate:
+        activation.enter(chosen)
+    provider = CPU_PROVIDER if cpu_only else chosen.provider
+    if asked and provider != next(iter(asked)) and (provider == CPU_PROVIDER or provider not in asked):
+        _log.warning("The %s pack has no %s, so this session uses %s.", chosen.id, next(iter(asked)), provider)
+    given = wishes.provider_options if isinstance(wishes.provider_options, Mapping) else asked.get(provider, {})
+    own, timeout, cpu_timeout = options.provider_settings(given, isolate), wishes.timeout, wishes.cpu_timeout
+    limits = wishes.load_timeout or timeout, timeout
+    main = Job(wishes.model, chosen, provider, wishes.settings, own, wishes.device, *limits, wishes.more)
+    load_limit = main.load_limit and max(main.load_limit * _CPU_PATIENCE, cpu_timeout or 0, _CPU_LOAD_LIMIT)
+    spare = main.for_the_cpu(cpu, load_limit, cpu_timeout or (timeout and timeout * _CPU_PATIENCE))
+    host, kind = LibraryHost(), InWorker if isolate else InProcess
+    supervisor = Supervisor(
+        Place(main, kind, host), Place(spare, kind, host), host,
+        isolated=isolate, retry_after=wishes.retry_after, may_fall_back=wishes.fallback,
+    )  # fmt: skip
+    return supervisor, (chosen, cpu), excuse
 
 
 def _check_arguments(limits: dict[str, Any], retry_after: Any, device: Any, on_fallback: Any, isolate: bool) -> None:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 STATE_FILE, STATE_VERSION = "state.json", 1
 PACK_FILE, PACK_VERSION = "pack.json", 1
+FAULTS_FOLDER = "faults"  # Each file's name begins with the size of its model and a dash.
+PYTHON_SETTING = "ORTDOCTOR_PYTHON"  # The Python that ortdoctor itself runs on.
 CPU_PACK, CPU_PROVIDER = "cpu", "CPUExecutionProvider"
 APP_SETUP = "Run this app's set-up again."
 X86_64 = "x86-64"

@@ -114,6 +114,7 @@ def open_session(
     options: Any = None,
     provider_options: dict[str, Any] | None = None,
     device: int | None = None,
+    **more: Any,
 ) -> Any:
     """A session whose first provider is `provider` and stays so, or an exception.
 
@@ -136,7 +137,7 @@ def open_session(
             options.enable_mem_pattern = False
             options.execution_mode = ort.ExecutionMode.ORT_SEQUENTIAL
         providers = [(provider, settings)]
-    session = ort.InferenceSession(model, options, providers=providers, enable_fallback=False)
+    session = ort.InferenceSession(model, options, providers=providers, enable_fallback=False, **more)
     session.disable_fallback()
     if session.get_providers()[0] != provider:
         raise ProviderUnavailable(f"{provider} could not be loaded, and ORT put the session on the CPU")

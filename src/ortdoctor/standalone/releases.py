@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
-import subprocess
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
+from .helpers import ask_ortdoctor
 from .installed import InstalledPack
-from .platforms import launching
-
-_PATIENCE = 60
 
 
 def feature_release(version: str) -> tuple[int, ...]:
@@ -43,18 +39,4 @@ def newer_own_release(pack: InstalledPack) -> str | None:
 
 def ask_for_newer_pack(python: str | None, pack: InstalledPack, version: str) -> str | None:
     """Only ortdoctor's own `python` can read the catalogue. See `runtime/newer_pack.py`."""
-    if not python:
-        return None
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    environment["PYTHONPATH"] = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    command = [python, "-P", "-m", "ortdoctor.runtime.newer_pack", pack.provider, pack.abi, version]
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    try:
-        with launching.start_apart(command, (), env=environment, **streams) as process:
-            try:
-                answer = process.communicate(timeout=_PATIENCE)[0]
-            finally:
-                process.kill()
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return answer.decode("ascii", "replace").strip() or None
+    return ask_ortdoctor(python, ["ortdoctor.runtime.newer_pack", pack.provider, pack.abi, version])

@@ -1,13 +1,17 @@
-"""A Session's worker: holds one InferenceSession, and answers one request at a time until its input is closed."""
+"""The worker of a program's Sessions: holds their models, and answers on each lane until its input is closed."""
 
 from __future__ import annotations
 
 import importlib
+import json
 import os
 import signal
-from typing import Any
+import sys
+import threading
+from contextlib import ExitStack, contextmanager
+from typing import Any, Iterator
 
-from . import loader, sessions, wire
+from . import lending, loader, sessions, wire
 from .channel import Channel
 from .installed import InstalledPack
 from .platforms import this_process
@@ -17,32 +21,28 @@ _SMALLEST_BLOCK = 1 << 20
 _LARGE_BLOCK, _PATIENCE = 32 << 20, 50
 
 
-class _Model:
-    """The requests. Each gives `(head, values)`, and `stage` says how far a failed one came."""
+class _Models:
+    """The InferenceSessions, by the numbers that the program gave them."""
 
     def __init__(self, pack: InstalledPack) -> None:
-        self.pack, self.stage = pack, "import"
+        self.pack = pack
         self.ort: Any = None
-        self.session: Any = None
+        self.open: dict[int, Any] = {}
+        self._closed: set[int] = set()
+        self._importing = threading.Lock()
 
-    def open(self, job: dict[str, Any], _: None) -> tuple[Any, Any]:
-        self.ort = loader.import_runtime(self.pack)
-        self.stage = "options"
-        options = sessions.configure(self.ort.SessionOptions(), job["options"])
-        self.stage = "session"
-        self.session = sessions.open_job(self.ort, self.pack, job, options)
-        description = sessions.describe(self.session)
-        self.stage = "run"
-        return description, None
+    def import_runtime(self) -> None:
+        with self._importing:
+            self.ort = self.ort or loader.import_runtime(self.pack)
 
-    def run(self, request: Any, feed: dict[str, Any]) -> tuple[Any, Any]:
-        names, settings = request
-        options = settings and sessions.configure(self.ort.RunOptions(), settings)
-        return None, self.session.run(names, feed, options)
+    def add(self, number: int, session: Any) -> None:
+        self.open[number] = session
+        if number in self._closed:  # Given up while it was being loaded.
+            self.close(number)
 
-    def end_profiling(self, *_: None) -> tuple[Any, Any]:
-        name = self.session.end_profiling()
-        return name and os.path.abspath(name), None
+    def close(self, number: int) -> None:
+        self._closed.add(number)
+        self.open.pop(number, None)
 
 
 class _Answers:
@@ -54,32 +54,108 @@ class _Answers:
 
     def renew(self, size: int) -> None:
         self.mailbox = wire.Mailbox(self._numpy, wire.SharedBlock.create(max(size + size // 2, _SMALLEST_BLOCK)))
+        self.address = self.mailbox.block.address.encode()
 
-    def put(self, head: Any, values: Any, after: int) -> bool:
-        """Says whether it lies where the last answer did."""
+    def put(self, head: Any, values: Any, after: int) -> None:
         size = self.mailbox.block.size
-        self._roomy = self._roomy + 1 if size > _LARGE_BLOCK and self.mailbox.place[1] < size // 4 else 0
+        self._roomy = self._roomy + 1 if size > _LARGE_BLOCK and after < size // 4 > self.mailbox.place[1] else 0
         if self._roomy <= _PATIENCE and self.mailbox.rewrite(head, values, after):
-            return True
+            return
         message = wire.Message(self._numpy, head, values, after)
         if message.end > size or self._roomy > _PATIENCE:
             self.renew(message.end)
         self.mailbox.write(message)
-        return False
 
 
-def _answer(model: _Model, answers: _Answers, start: int, end: int) -> bool:
-    (verb, head), values = answers.mailbox.read(start, end, copy=False)
-    if verb == "open":  # The model's bytes may have made the block very large.
-        end = 0
-        answers.renew(0)
-    # The answer goes behind the request, since an output may be a view of an input.
-    try:
-        head, values = getattr(model, verb)(head, values)
-        return answers.put((True, head), values, end)
-    except Exception as failure:  # noqa: BLE001 - whatever ORT raises is the answer
-        os.write(2, wire.END_OF_LOG)
-        return answers.put((False, (model.stage, sessions.error_text(failure))), None, end)
+class _Lane(threading.Thread):
+    """Answers one request at a time. Each verb gives `(head, values)`, and `_stage` says how far a failed one came."""
+
+    def __init__(self, numpy: Any, models: _Models, lanes: dict[str, _Lane]) -> None:
+        super().__init__(name=f"ortdoctor-{os.urandom(8).hex()}", daemon=True)
+        self._numpy, self._models, self._lanes = numpy, models, lanes
+        self._answers, self._lender = _Answers(numpy), lending.Lender(numpy)
+        self._stage, self._cancelled = "run", False
+        self._options: Any = None
+        self._usual_options: Any = None
+        self._held = ExitStack()
+        (self._in, their_out), (their_in, self._out) = os.pipe(), os.pipe()
+        for pipe in self._in, their_out, their_in, self._out:
+            self._held.callback(os.close, pipe)
+        self._ring = this_process.bell(self.name, self._held)
+        pipes = [this_process.name_pipe(pipe) for pipe in (their_out, their_in)]
+        self.ends = [self.name, self._answers.mailbox.block.address, *pipes]
+        lanes[self.name] = self
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._options is not None:
+            self._options.terminate = True
+
+    def run(self) -> None:
+        with _own_errors(), self._held:
+            start = 0
+            while start != wire.QUIT:
+                start, end, held = wire.SIGNAL.unpack(os.read(self._in, wire.SIGNAL.size))
+                if start == wire.GROW:
+                    self._answers.renew(end)
+                elif start != wire.QUIT:
+                    self._lender.begin(held)
+                    self._answer(start, end)
+                os.write(self._out, wire.PLACE.pack(*self._answers.mailbox.place) + self._answers.address)
+                if self._ring:
+                    self._ring()
+            del self._lanes[self.name]
+
+    def _answer(self, start: int, end: int) -> None:
+        (verb, number, head), values = self._answers.mailbox.read(start, end, copy=False)
+        if verb == "open":  # The model's bytes may have made the block very large.
+            end = 0
+            self._answers.renew(0)
+        self._stage = "run"
+        # The answer goes behind the request, since an output may be a view of an input.
+        try:
+            head, values = getattr(self, f"_{verb}_model")(number, head, values)
+            self._answers.put((True, head), values, end)
+        except Exception as failure:  # noqa: BLE001 - whatever ORT raises is the answer
+            os.write(2, wire.END_OF_LOG % self.name.encode())
+            raised = type(failure).__module__, type(failure).__name__, str(failure).encode("utf-8", "replace").decode()
+            self._answers.put((False, (self._stage, sessions.error_text(failure), raised)), None, end)
+
+    def _open_model(self, number: int, request: Any, _: None) -> tuple[Any, Any]:
+        (job, closed), models = request, self._models
+        for other in closed:  # Word of that may still be on its way, and this model may need their memory.
+            models.close(other)
+        self._stage = "import"
+        models.import_runtime()
+        self._stage = "options"
+        options = sessions.configure(models.ort.SessionOptions(), job["options"])
+        self._stage = "session"
+        session = sessions.open_job(models.ort, models.pack, job, options)
+        description = sessions.describe(session)
+        models.add(number, session)
+        return description, None
+
+    def _run_model(self, number: int, request: Any, feed: dict[str, Any]) -> tuple[Any, Any]:
+        names, settings = request
+        if settings:
+            self._options = sessions.configure(self._models.ort.RunOptions(), settings)
+        else:
+            self._options = self._usual_options = self._usual_options or self._models.ort.RunOptions()
+        if self._cancelled:
+            self.cancel()
+        outputs, loans = self._models.open[number].run(names, feed, self._options), {}
+        for index, output in enumerate(outputs):
+            if type(output) is self._numpy.ndarray and output.nbytes >= lending.SMALLEST and not output.dtype.hasobject:
+                lent = self._lender.lend(output.dtype, output.shape, output.nbytes)
+                if lent:
+                    loans[index], array = lent
+                    array[...], outputs[index] = output, None
+        return loans, outputs
+
+    def _call_model(self, number: int, request: Any, _: None) -> tuple[Any, Any]:
+        method, arguments, named = request
+        result = getattr(self._models.open[number], method)(*arguments, **named)
+        return os.path.abspath(result) if method == "end_profiling" and result else result, None
 
 
 def _end_plainly(pipe: int) -> None:
@@ -90,34 +166,45 @@ def _end_plainly(pipe: int) -> None:
     this_process.report_crashes(pipe)
 
 
-def main(request: dict[str, Any], channel: Channel) -> None:
+@contextmanager
+def _own_errors() -> Iterator[None]:
     try:
+        yield
+    except BaseException:  # noqa: BLE001 - the process boundary
+        try:
+            os.write(2, wire.OWN_ERROR)
+            sys.excepthook(*sys.exc_info())
+            sys.stderr.flush()
+        finally:
+            os._exit(1)
+
+
+def main(request: dict[str, Any], channel: Channel) -> None:
+    with _own_errors():
         _end_plainly(channel.fileno())
-        _serve(request, channel)
-    except BaseException:
-        os.write(2, wire.OWN_ERROR)
-        raise
+        # A DLL that starts up on Windows looks at standard input, and waits for any read of it to end.
+        orders = os.fdopen(this_process.detach_stream(0), "rb")
+        ring = this_process.bell(request["bell"], ExitStack())
+        models = _Models(InstalledPack(**request["pack"]))
+        loader.enter(models.pack)
+        numpy = importlib.import_module("numpy")
+        lanes: dict[str, _Lane] = {}
 
+        def add_lane() -> None:
+            lane = _Lane(numpy, models, lanes)
+            lane.start()
+            channel.send("lane", ends=lane.ends)
+            if ring:
+                ring()
 
-def _serve(request: dict[str, Any], channel: Channel) -> None:
-    # A DLL that starts up on Windows looks at standard input, and waits for any read of it to end.
-    requests, pipe = this_process.detach_stream(0), channel.fileno()
-    ring = this_process.bell(request["bell"])
-    model = _Model(InstalledPack(**request["pack"]))
-    loader.enter(model.pack)
-    answers, same_place = _Answers(importlib.import_module("numpy")), False
-    while True:
-        if same_place:
-            os.write(pipe, wire.SAME_PLACE)
-        else:
-            channel.send("at", at=(answers.mailbox.block.address, *answers.mailbox.place))
-        if ring:
-            ring()
-        asked = os.read(requests, wire.SIGNAL.size)
-        if not asked:
-            model.session = None  # Some providers write their caches now.
-            return
-        start, end = wire.SIGNAL.unpack(asked)
-        if start == wire.GROW:
-            answers.renew(end)
-        same_place = start != wire.GROW and _answer(model, answers, start, end)
+        add_lane()  # Until this is sent, an order might be read along with the request, and be lost.
+        for verb, subject in map(json.loads, orders):
+            if verb == "lane":
+                add_lane()
+            elif verb == "close":
+                models.close(subject)
+            else:
+                lane = lanes.get(subject)
+                if lane:
+                    lane.cancel()
+        models.open.clear()  # Some providers write their caches now.

@@ -33,7 +33,7 @@ def configure(options: Any, settings: Any) -> Any:
 
 def open_job(ort: Any, pack: InstalledPack, job: dict[str, Any], options: Any) -> Any:
     return loader.open_session(
-        ort, job["model"], job["provider"], pack, options, job["provider_options"], job["device"]
+        ort, job["model"], job["provider"], pack, options, job["provider_options"], job["device"], **job["more"]
     )
 
 
@@ -49,6 +49,7 @@ def describe(session: Any) -> dict[str, Any]:
         "outputs": listed(session.get_outputs()),
         "initializers": listed(session.get_overridable_initializers()),
         "metadata": {name: getattr(metadata, name) for name in METADATA},
+        "profiling_start": session.get_profiling_start_time_ns(),
         "providers": session.get_providers(),
         "provider_options": session.get_provider_options(),
     }

@@ -1,5 +1,8 @@
 """How a Session and its worker talk: each message lies in one block of shared memory, and a pipe says where.
 
+Each call that is under way has a lane to itself: a block, a pipe each way, and a thread in the worker. The worker's
+standard input and output serve only to ask for lanes, cancel calls and close models.
+
 A message is its arrays, then the rest in `marshal` form. Both sides run the same Python but may have different
 releases of NumPy, whose pickles do not carry over. The worker makes the block, because Linux lets no other process
 into the /proc folder of a server that has dropped its privileges. The block has no name in any file system, so it
@@ -16,18 +19,24 @@ from typing import Any
 
 from .platforms import this_process
 
-# From the Session: where the request's marshalled part starts and ends, or GROW and the size that it needs.
-SIGNAL = struct.Struct("<qq")
-GROW = -1
-# From the worker, in place of a JSON event: the answer lies where the last one did.
-SAME_PLACE = b"\x1f"
-# The worker prints this before it reports an error, so that the Session knows when it has read all that ORT logged.
-END_OF_LOG = b"\x1eortdoctor:end of log\n"
+# From the Session: where the request's marshalled part starts and ends, and which slots of `lending` it still holds.
+# In place of the start, GROW and then the size that it needs, or QUIT.
+SIGNAL = struct.Struct("<qqq")
+GROW, QUIT = -1, -2
+# From the worker: where the answer's marshalled part starts and ends. The block's address follows.
+PLACE = struct.Struct("<qq")
+# The worker prints this, with a lane's name, before it reports an error, so that the Session knows when it has read
+# all that ORT logged.
+END_OF_LOG = b"\x1eortdoctor:end of log %s\n"
 # And this before it ends of an exception in its own Python code, for which no GPU is to blame.
 OWN_ERROR = b"\x1eortdoctor:own error\n"
 
 _ALIGNMENT = 64
-_PLAIN = (type(None), bool, int, float, str, bytes)
+_PLAIN = (type(None), bool, int, float, str, bytes, type(...))
+
+
+class Unsendable(TypeError):
+    pass
 
 
 class SharedBlock:
@@ -45,6 +54,10 @@ class SharedBlock:
     def create(cls, size: int) -> SharedBlock:
         name, memory, file = this_process.create_shared_memory(size)
         return cls(f"{size} {os.urandom(8).hex()} {name}", memory, file)  # A later block may get the same name.
+
+    @staticmethod
+    def view(address: str, size: int) -> mmap.mmap:
+        return this_process.view_shared_memory(address.split(" ")[2], size)
 
     @classmethod
     def open(cls, address: str) -> SharedBlock:
@@ -77,7 +90,7 @@ class Message:
             return {key: self._encode(item) for key, item in value.items()}
         if kind in _PLAIN:
             return value
-        raise TypeError(f"A {kind.__name__} cannot be passed between processes. Use isolate=False.")
+        raise Unsendable(f"A {kind.__name__} cannot be passed between processes. Use isolate=False.")
 
 
 class Mailbox:

@@ -12,6 +12,7 @@ assert sys.platform != "win32"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from contextlib import ExitStack
     from typing import IO
 
 _PR_SET_PDEATHSIG, _SIGKILL = 1, 9
@@ -67,7 +68,7 @@ def create_shared_memory(size: int) -> tuple[str, mmap.mmap, IO[bytes] | None]:
 
         file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     file.truncate(size)
-    return f"/proc/{os.readlink('/proc/self')}/fd/{file.fileno()}", mmap.mmap(file.fileno(), size), file
+    return _name_of(file.fileno()), mmap.mmap(file.fileno(), size), file
 
 
 def open_shared_memory(name: str, size: int) -> mmap.mmap:
@@ -75,6 +76,31 @@ def open_shared_memory(name: str, size: int) -> mmap.mmap:
         return mmap.mmap(file.fileno(), size)
 
 
-def bell(name: str) -> Callable[[], object] | None:
+def bell(name: str, held: ExitStack) -> Callable[[], object] | None:
     """What to call after each write to a pipe for which `launching.watch_pipe` waits, if anything."""
     return None
+
+
+def around_fork(action: Callable[[], None]) -> None:
+    """Call it in this process before each fork, and again after."""
+    os.register_at_fork(before=action, after_in_parent=action)
+
+
+def view_shared_memory(name: str, size: int) -> mmap.mmap:
+    """A view that shows what is there now. What is written to it reaches no forked copy of this process."""
+    with open(name, "rb", buffering=0) as file:
+        return mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY)
+
+
+def name_pipe(pipe: int) -> str:
+    """What another process gives to `open_pipe`, for as long as this end is open here."""
+    return _name_of(pipe)
+
+
+def open_pipe(name: str, mode: int) -> int:
+    """`mode` is `os.O_RDONLY` or `os.O_WRONLY`."""
+    return os.open(name, mode)
+
+
+def _name_of(descriptor: int) -> str:
+    return f"/proc/{os.readlink('/proc/self')}/fd/{descriptor}"

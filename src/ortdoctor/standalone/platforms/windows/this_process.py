@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import _winapi
 import ctypes
 import mmap
 import msvcrt
@@ -11,9 +12,11 @@ assert sys.platform == "win32"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from contextlib import ExitStack
     from typing import IO
 
 NO_ERROR_DIALOGS = 0x8003
+_FILE_MAP_READ = 4
 _STANDARD_INPUT = -10  # Output and error follow, downwards.
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -67,6 +70,38 @@ def open_event(name: str) -> int:
     return handle
 
 
-def bell(name: str) -> Callable[[], object] | None:
+def bell(name: str, held: ExitStack) -> Callable[[], object] | None:
     event = ctypes.c_void_p(open_event(name))
+    held.callback(_kernel.CloseHandle, event)
     return lambda: _kernel.SetEvent(event)
+
+
+def around_fork(action: Callable[[], None]) -> None:
+    """Nothing forks here."""
+
+
+def view_shared_memory(name: str, size: int) -> mmap.mmap:
+    _kernel.OpenFileMappingW.restype = ctypes.c_void_p
+    there = ctypes.c_void_p(_kernel.OpenFileMappingW(_FILE_MAP_READ, False, name))
+    if not there:  # Its maker has died, and `mmap` would make a new one, full of zeros.
+        raise ctypes.WinError(ctypes.get_last_error())
+    try:
+        return open_shared_memory(name, size)
+    finally:
+        _kernel.CloseHandle(there)
+
+
+def name_pipe(pipe: int) -> str:
+    return f"{os.getpid()}:{msvcrt.get_osfhandle(pipe)}"
+
+
+def open_pipe(name: str, mode: int) -> int:
+    pid, handle = map(int, name.split(":"))
+    owner = _winapi.OpenProcess(_winapi.PROCESS_DUP_HANDLE, False, pid)
+    try:
+        own = _winapi.DuplicateHandle(
+            owner, handle, _winapi.GetCurrentProcess(), 0, False, _winapi.DUPLICATE_SAME_ACCESS
+        )
+    finally:
+        _winapi.CloseHandle(owner)
+    return msvcrt.open_osfhandle(own, mode | os.O_NOINHERIT)

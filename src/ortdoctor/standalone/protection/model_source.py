@@ -5,10 +5,9 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
-from functools import cached_property
 
-from ortdoctor import words
-from ortdoctor.errors import InputError
+from .. import wording
+from ..errors import InputError
 
 # Apps unpack a model to a temporary file, or update it in place. Up to this size, a copy is kept against that.
 _LARGEST_KEPT = 128 * 2**20
@@ -23,11 +22,12 @@ class ModelSource:
     def __init__(self, given: object) -> None:
         self.path: str | None = None
         self._content: bytes | None = None
-        if isinstance(given, bytes | bytearray | memoryview):
+        self._digest: str | None = None
+        if isinstance(given, (bytes, bytearray, memoryview)):
             self._content = bytes(given)
             self.size, self._start = len(self._content), self._content[:_SHOWN]
-            self.name = f"a model of {words.size(self.size)}"
-        elif isinstance(given, str | os.PathLike):
+            self.name = f"a model of {wording.size(self.size)}"
+        elif isinstance(given, (str, os.PathLike)):
             self.path = os.path.abspath(os.fsdecode(given))
             self.name = os.path.basename(self.path)
             self._read(self.path)
@@ -62,12 +62,16 @@ class ModelSource:
             raise InputError(f"The model has to be loaded again, but {self.path} has been changed or removed.")
         return self._content
 
-    @cached_property
+    @property
     def digest(self) -> str:
-        if self._content is not None:
-            return hashlib.sha256(self._content).hexdigest()
-        with open(self.source(), "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        if self._digest is None:
+            digest = hashlib.sha256(self._content or b"")
+            if self._content is None:
+                with open(self.source(), "rb") as file:
+                    for piece in iter(lambda: file.read(2**20), b""):
+                        digest.update(piece)
+            self._digest = digest.hexdigest()
+        return self._digest
 
     def describe(self) -> str:
         return f"{self.path or 'what was given'} has {self.size} bytes and begins with {self._start!r}"

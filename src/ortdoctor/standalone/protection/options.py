@@ -8,11 +8,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ortdoctor import words
-from ortdoctor.errors import InputError
-from ortdoctor.runtime.option_calls import Call, calls_on
-from ortdoctor.standalone.installed import CPU_PROVIDER
-from ortdoctor.standalone.providers.particulars import LOCAL_OPTIONS
+from ..errors import InputError
+from ..installed import CPU_PROVIDER
+from ..providers.particulars import LOCAL_OPTIONS
+from ..wording import listing
+from .option_calls import Call, calls_on
+
+
+class NotPortable(InputError):
+    """`what` exists only in the caller's process."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(what)
+        self.what = what
+
+    def __str__(self) -> str:
+        return f"{self.what} cannot cross to the worker process. Leave it out, or use isolate=False."
 
 
 class Settings(NamedTuple):
@@ -93,6 +104,24 @@ def run_settings(options: object, isolated: bool) -> Settings:
     return _settings(_RUN, options, isolated)
 
 
+def session_attributes(settings: Settings) -> dict[str, Any]:
+    """Every attribute of a SessionOptions, those left as they were too."""
+    return {**_SESSION.defaults, **settings.attributes}
+
+
+def creation_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of InferenceSession's further keywords that say how the model is loaded."""
+    found: dict[str, Any] = {}
+    try:
+        if given.get("disabled_optimizers"):
+            found["disabled_optimizers"] = sorted(map(str.__str__, given["disabled_optimizers"]))
+        if given.get("read_config_from_model") is not None:
+            found["read_config_from_model"] = int(given["read_config_from_model"])
+    except (TypeError, ValueError):
+        raise InputError("disabled_optimizers takes a list of names, and read_config_from_model 0 or 1.") from None
+    return found
+
+
 def for_fallback(settings: Settings) -> Settings:
     """Without what only the GPU can honour, and what would overwrite files that were written for it."""
     attributes = {name: value for name, value in settings.attributes.items() if name != "optimized_model_filepath"}
@@ -108,21 +137,17 @@ def for_fallback(settings: Settings) -> Settings:
 def _settings(kind: _Kind, options: object, isolated: bool) -> Settings:
     if options is None or isinstance(options, Mapping):
         return _from_mapping(kind, options or {})
-    if not hasattr(options, f"add_{kind.entry}"):
-        raise InputError(f"Expected a dict or an onnxruntime.{kind.name}, and got a {type(options).__name__}.")
-    settings = _from_object(kind, options)
-    if not getattr(options, "use_per_session_threads", True):
-        settings.attributes["use_per_session_threads"] = False
+    settings = options if isinstance(options, Settings) else _from_object(kind, options)
     local = [method for method, _ in settings.calls if method not in (f"add_{kind.entry}", *kind.portable)]
     local += [name for name in settings.attributes if name not in kind.defaults]
     if isolated and local:
-        raise InputError(
-            f"{kind.name}.{local[0]} cannot cross to the worker process. Leave it out, or use isolate=False."
-        )
+        raise NotPortable(f"{kind.name}.{local[0]}")
     return settings
 
 
 def _from_object(kind: _Kind, options: Any) -> Settings:
+    if not hasattr(options, f"add_{kind.entry}"):
+        raise InputError(f"Expected a dict or an onnxruntime.{kind.name}, and got a {type(options).__name__}.")
     values = {name: getattr(options, name, default) for name, default in kind.defaults.items()}
     values = {name: getattr(value, "name", value) for name, value in values.items()}
     calls = calls_on(options)
@@ -134,7 +159,10 @@ def _from_object(kind: _Kind, options: Any) -> Settings:
         if hasattr(options, "has_providers") and options.has_providers():
             calls.append(("add_provider", ()))
     calls = [(method, _absolute(arguments) if method == _CUSTOM_OPS else arguments) for method, arguments in calls]
-    return Settings({name: value for name, value in values.items() if value != kind.defaults[name]}, calls)
+    changed = {name: value for name, value in values.items() if value != kind.defaults[name]}
+    if not getattr(options, "use_per_session_threads", True):
+        changed["use_per_session_threads"] = False
+    return Settings(changed, calls)
 
 
 def _absolute(paths: Sequence[Any]) -> tuple[str, ...]:
@@ -148,7 +176,8 @@ def _from_mapping(kind: _Kind, options: Mapping[Any, Any]) -> Settings:
         value = os.fspath(given) if isinstance(given, os.PathLike) else given
         if name in kind.defaults:
             value = getattr(value, "name", value) if name in _ENUMERATIONS else value
-            if type(value) is not (expected := type(kind.defaults[name])):
+            expected = type(kind.defaults[name])
+            if type(value) is not expected:
                 raise InputError(f"The option {name} takes a value of type {expected.__name__}, and got {given!r}.")
             settings.attributes[name] = value
         elif isinstance(name, str) and ("." in name or name in kind.keys):
@@ -169,7 +198,7 @@ def _from_mapping(kind: _Kind, options: Mapping[Any, Any]) -> Settings:
 def _text(name: object, value: object) -> str:
     if isinstance(value, os.PathLike):
         return str(os.fspath(value))
-    if not isinstance(value, str | int | float):
+    if not isinstance(value, (str, int, float)):
         raise InputError(f"The option {name} takes text or a number, and got a {type(value).__name__}.")
     return str(int(value) if isinstance(value, bool) else value)
 
@@ -180,13 +209,13 @@ def asked_providers(providers: Any, provider_options: Any) -> dict[str, Any]:
         raise InputError(f"providers must be a list, such as [{CPU_PROVIDER!r}], not {providers!r}.")
     pairs: list[Any] = [(entry, {}) if isinstance(entry, str) else entry for entry in providers or ()]
     for pair in pairs:
-        if not (isinstance(pair, tuple | list) and len(pair) == 2 and str(pair[0]).endswith("ExecutionProvider")):
+        if not (isinstance(pair, (tuple, list)) and len(pair) == 2 and str(pair[0]).endswith("ExecutionProvider")):
             given = pair[0] if isinstance(pair, tuple) and pair[1:] == ({},) else pair
             raise InputError(f"Expected a provider's name or a (name, options) pair, and got {given!r}.")
     if provider_options is not None and not isinstance(provider_options, Mapping):
-        if not isinstance(provider_options, list | tuple) or len(provider_options) != len(pairs):
+        if not isinstance(provider_options, (list, tuple)) or len(provider_options) != len(pairs):
             raise InputError("provider_options must be a dict, or a list with one dict for each of `providers`.")
-        pairs = [(name, options) for (name, _), options in zip(pairs, provider_options, strict=True)]
+        pairs = [(name, options) for (name, _), options in zip(pairs, provider_options)]
     return dict(pairs)
 
 
@@ -196,8 +225,5 @@ def provider_settings(options: object, isolated: bool) -> dict[str, str]:
     settings = {str(name): _text(name, value) for name, value in options.items()}
     local = [name for name, value in settings.items() if name.startswith(LOCAL_OPTIONS) and value != "0"]
     if isolated and local:
-        raise InputError(
-            f"The provider option {words.listing(local)} cannot cross to the worker process. "
-            "Leave it out, or use isolate=False."
-        )
+        raise NotPortable(f"The provider option {listing(local)}")
     return settings

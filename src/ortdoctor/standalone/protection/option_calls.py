@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Callable, Tuple
 
-Call = tuple[str, tuple[Any, ...]]
+Call = Tuple[str, Tuple[Any, ...]]
 
 _watched: set[type] = set()
 _calls: weakref.WeakKeyDictionary[Any, list[Call]] = weakref.WeakKeyDictionary()
@@ -32,5 +31,5 @@ def _noting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def calls_on(options: object) -> list[Call] | None:
-    """None if its onnxruntime did not come through `activate()`."""
+    """None if its onnxruntime came through neither `activate()` nor `run --fallback`."""
     return list(_calls.get(options, ())) if isinstance(options, tuple(_watched)) else None

@@ -1,0 +1,1 @@
+"""A session that survives its GPU: the mechanics of both `ortdoctor.Session` and `run --fallback`."""

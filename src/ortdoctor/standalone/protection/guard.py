@@ -1,0 +1,234 @@
+"""What serves a program's InferenceSession under `run --fallback`: the GPU in a worker, and the CPU in the program."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import weakref
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, Callable, cast
+
+import numpy
+
+from .. import helpers, loader
+from ..errors import Cancelled, InputError
+from ..installed import CPU_PROVIDER, FAULTS_FOLDER, PYTHON_SETTING, InstalledPack
+from ..sessions import error_text
+from . import options
+from .engine import Blame, Failure, FindingJson, Job, Judgement, RunRequest, SessionHost
+from .in_process import InProcess
+from .model_source import ModelSource
+from .options import NotPortable
+from .signature import array_of, is_ort_value
+from .stand_in import StandIn
+from .supervisor import Place, Supervisor
+from .worker import InWorker
+
+_RETRY_AFTER = 30.0
+_ATTACH = "add_provider_for_devices"
+_TERMINATED = "[ONNXRuntimeError] : 1 : FAIL : Exiting due to terminate flag being set to true."
+
+
+class _Unanswered(RuntimeError):
+    pass
+
+
+class _Raise(InputError):
+    """Holds what ORT would have raised."""
+
+
+class _ProgramHost(SessionHost):
+    """Asks ortdoctor's own Python, and only when something has failed, now or before. See `runtime/host.py`."""
+
+    def __init__(self, ort: Any) -> None:
+        self._ort = ort
+
+    def worker_launch(self) -> tuple[list[str], dict[str, str]]:
+        return helpers.helper_command("session_worker"), dict(os.environ)
+
+    def import_runtime(self, job: Job) -> tuple[Any, InstalledPack]:
+        return self._ort, job.pack
+
+    def _ask(self, verb: str, job: Job, **more: Any) -> Any:
+        with suppress(OSError, ValueError, TypeError):
+            question = json.dumps({"verb": verb, "job": job.to_json(), **more}).encode()
+            python = os.environ.get(PYTHON_SETTING)
+            return json.loads(helpers.ask_ortdoctor(python, ["ortdoctor.runtime.host"], question) or "")
+        return None
+
+    def judge(self, failure: Failure, job: Job) -> Judgement:
+        if job.provider == CPU_PROVIDER:  # This is plain ORT, whose error the program is to get.
+            return Judgement(Blame.CALLER, {}, mistake=failure.error)
+        seen = {name: getattr(failure, name) for name in ("stage", "error", "output", "status", "waited", "incidental")}
+        verdict = self._ask("judge", job, **seen)
+        if verdict:
+            return Judgement(**{**verdict, "blame": Blame[verdict["blame"]]})
+        finding = {
+            "cause": "run-failed" if failure.error else "process-crash",
+            "severity": "error",
+            "summary": "The GPU failed, and ortdoctor could not be asked why.",
+            "evidence": [failure.error or f"the worker process ended with status {failure.status}"],
+            "remedy": "",
+        }
+        return Judgement(Blame.UNKNOWN if failure.error else Blame.RUNTIME, finding, lasting=True)
+
+    def recorded_fault(self, job: Job) -> FindingJson | None:
+        try:
+            names = os.listdir(os.path.join(os.path.dirname(os.path.dirname(job.pack.folder)), FAULTS_FOLDER))
+        except OSError:
+            return None
+        may_have_one = any(name.startswith(f"{job.model.size}-") for name in names)
+        return self._ask("recorded_fault", job) if may_have_one else None
+
+    def record_fault(self, job: Job, finding: FindingJson, stage: str) -> None:
+        self._ask("record_fault", job, finding=finding, stage=stage)
+
+    def error(self, finding: FindingJson) -> Exception:
+        return _Unanswered(finding["summary"])
+
+    def say(self, text: str, warning: bool = False) -> None:
+        if warning and sys.stderr:
+            with suppress(OSError, ValueError):
+                print(f"ortdoctor: {text}", file=sys.stderr)
+
+
+class Guard(StandIn):
+    """`open` and `offer` give `(True, result)`, raise what ORT raised, or give `(False, why)` to leave it to ORT."""
+
+    def __init__(self, ort: Any, pack: InstalledPack, owner: Callable[[], Any], own_binding: Callable[[str], Any]):
+        self._ort, self._pack, self._owner, self._make_own_binding = ort, pack, owner, own_binding
+
+    def open(self, model: Any, given: Any, providers: Any, provider_options: Any, more: Any) -> tuple[bool, Any]:
+        try:
+            main = self._job(model, given, providers, provider_options, more)
+            spare = main.for_the_cpu(main.pack, None, None)
+            host = _ProgramHost(self._ort)
+            places = Place(main, InWorker, host), Place(spare, InProcess, host)
+            self._supervisor = Supervisor(*places, host, isolated=True, retry_after=_RETRY_AFTER, may_fall_back=True)
+            self._given_options = given
+            weakref.finalize(self, self._supervisor.rest)
+            self._supervisor.open()
+            return True, None
+        except Exception as failure:  # noqa: BLE001 - a fault of ours must not stop the program
+            raised = _orts_own(failure)
+            # Only what the CPU has raised here is final. Of the GPU's refusals, ORT would have fallen back from some.
+            if raised is None or raised.__traceback__ is None:
+                return False, _reason(failure)
+        raise raised
+
+    def _job(self, model: Any, given: Any, providers: Any, provider_options: Any, more: Any) -> Job:
+        pack, device = self._pack, None
+        if not isinstance(model, (str, bytes, os.PathLike)) or not isinstance(
+            given, (self._ort.SessionOptions, type(None))
+        ):
+            raise InputError("its arguments are not ONNX Runtime's usual ones")
+        available = self._ort.get_available_providers()
+        normalize = self._ort.capi.onnxruntime_inference_collection.check_and_normalize_provider_args
+        asked = dict(zip(*normalize(providers, provider_options, [*available, *map(_name_of, providers or ())])))
+        attributes, calls = options.session_settings(given, isolated=False)
+        attached = [arguments for method, arguments in calls if method == _ATTACH]
+        if len(attached) == 1 and not asked:
+            devices = loader.plugin_devices(self._ort, pack.provider, pack)
+            (chosen,), asked[pack.provider] = attached[0]
+            device = devices.index(chosen)
+            calls = [call for call in calls if call[0] != _ATTACH]
+        if next((name for name in asked if name in (pack.provider, CPU_PROVIDER)), None) != pack.provider:
+            raise InputError(f"it does not ask for {pack.provider} ahead of the CPU")
+        settings = options.session_settings(options.Settings(attributes, calls), isolated=True)
+        own, more = options.provider_settings(asked[pack.provider], True), options.creation_arguments(more)
+        return Job(ModelSource(model), pack, pack.provider, settings, own, device, None, None, more)
+
+    def opened(self, is_new: bool) -> None:
+        self._tell(creating=is_new)
+
+    def offer(self, method: str, arguments: Any, named: Any) -> tuple[bool, Any]:
+        if not hasattr(StandIn, method):
+            return False, f"{method} cannot cross to the worker process"
+        try:
+            return True, getattr(self, method)(*arguments, **named)
+        except Cancelled:
+            raised: BaseException | None = self._ort.capi.onnxruntime_pybind11_state.Fail(_TERMINATED)
+        except Exception as failure:  # noqa: BLE001 - a fault of ours must not stop the program
+            raised = _orts_own(failure)
+            if isinstance(failure, InputError) and not isinstance(failure, NotPortable):
+                raised = RuntimeError(str(raised or failure)) if method == "run_with_iobinding" else raised or failure
+            elif isinstance(failure, TypeError) and _is_bad_call(failure):
+                raised = failure
+            if raised is None:
+                return False, _reason(failure)
+        assert raised
+        raise raised
+
+    def step_aside(self) -> str | bytes:
+        """Free the GPU for another session of the same model, which is what this gives."""
+        self._supervisor.rest()
+        return self._supervisor.job.model.source()
+
+    def _request(self, output_names: Any, input_feed: Any) -> RunRequest:
+        """What is wrong with a request is for ORT to say, in its own words."""
+        if isinstance(output_names, Iterable) and not isinstance(output_names, (list, str)):
+            output_names = list(output_names)
+        try:
+            request = super()._request(output_names or None, input_feed)
+            if request.feed is input_feed or all(map(_ort_takes, input_feed.values())):
+                return request
+        except NotPortable:
+            raise
+        except InputError:
+            pass
+        if not hasattr(input_feed, "keys"):
+            raise _Raise(AttributeError(f"{type(input_feed).__name__!r} object has no attribute 'keys'"))
+        return RunRequest(_sendable(output_names), _sendable(dict(input_feed)), mistaken=True)
+
+    def _own_binding(self, obstacle: NotPortable) -> Any:
+        return self._make_own_binding(_reason(obstacle))
+
+    def _binding_error(self, mistake: InputError) -> Exception:
+        return RuntimeError(str(mistake))
+
+    def _visible(self) -> object:
+        return self._owner()
+
+
+def _name_of(provider: Any) -> Any:
+    return provider[0] if isinstance(provider, tuple) else provider
+
+
+def _orts_own(failure: Exception) -> BaseException | None:
+    if isinstance(failure, _Raise):
+        return cast(Exception, failure.args[0])
+    cause = failure.__cause__
+    return cause.__cause__ if isinstance(failure, InputError) and isinstance(cause, Failure) else None
+
+
+def _is_bad_call(failure: TypeError) -> bool:
+    """Whether the arguments did not fit the method, which was then never entered."""
+    return failure.__traceback__ is not None and failure.__traceback__.tb_next is None
+
+
+def _reason(failure: Exception) -> str:
+    if isinstance(failure, NotPortable):
+        return f"{failure.what} cannot cross to the worker process"
+    return str(failure) if isinstance(failure, InputError) else f"ortdoctor failed with {error_text(failure)}"
+
+
+def _ort_takes(value: Any) -> bool:
+    """`ortdoctor.Session` also takes scalars and tuples."""
+    return value is None or isinstance(value, (numpy.ndarray, list, dict)) or is_ort_value(value)
+
+
+def _sendable(value: Any) -> Any:
+    """As near to it as can cross. What cannot becomes something else that ORT does not take."""
+    if is_ort_value(value):
+        return array_of(value)
+    if isinstance(value, numpy.ndarray):
+        return numpy.asarray(value.astype(str).astype(object) if value.dtype.hasobject else value)
+    if isinstance(value, (list, tuple)):
+        return [_sendable(item) for item in value]
+    if isinstance(value, dict):
+        return {_sendable(key): _sendable(item) for key, item in value.items()}
+    if isinstance(value, str):
+        return str.__str__(value)
+    return value if type(value) in (type(None), bool, int, float, bytes) else ...
