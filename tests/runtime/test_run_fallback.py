@@ -113,7 +113,7 @@ for text in [
     "bound(lambda b: b.bind_output('y', 'cuda'), lambda b: values(b.get_outputs()))",
     "bound(lambda b: b.bind_cpu_input('z', x))", "into((1, 4, 5, 3))", "into((2, 4, 5, 3))",
     "ort.InferenceSession('absent.onnx', providers=GPU)", "ort.InferenceSession(network()[:-40], providers=GPU)",
-    "ort.InferenceSession(7, providers=GPU)", "ort.InferenceSession(network(), providers=CUDA)",
+    "ort.InferenceSession(7, providers=GPU)", "ort.InferenceSession(network(), providers=CUDA).get_providers()",
     "ort.InferenceSession(network(), providers=[(CUDA, {'use_tf33': 0})]).get_providers()",
     "moved([CPU])", "moved(GPU)",
 ]:
@@ -127,8 +127,9 @@ print(json.dumps([found, len(workers(__import__("os").getpid())), [note[2] for n
 
 def test_answers_and_mistakes_are_those_of_ort_itself(cuda):
     plain, guarded = (json.loads(python(SURFACE, fallback=on).splitlines()[-1]) for on in (False, True))
-    assert guarded == [plain[0], 1, []]
-    assert plain[1] == 0
+    differences = [f"{text}: {got}, not {plain[0][text]}" for text, got in guarded[0].items() if got != plain[0][text]]
+    assert not differences, "\n".join(differences)
+    assert (plain[1:], guarded[1:]) == ([0, []], [1, []])
 
 
 def test_what_cannot_cross_goes_on_unprotected_and_the_cpu_needs_no_worker(cuda):

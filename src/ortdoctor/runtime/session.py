@@ -25,8 +25,8 @@ from ortdoctor.standalone.protection import options
 from ortdoctor.standalone.protection.binding import IOBinding
 from ortdoctor.standalone.protection.engine import Engine, Failure, FindingJson, Job
 from ortdoctor.standalone.protection.in_process import InProcess
+from ortdoctor.standalone.protection.methods import SessionMethods
 from ortdoctor.standalone.protection.model_source import ModelSource
-from ortdoctor.standalone.protection.stand_in import StandIn
 from ortdoctor.standalone.protection.supervisor import Place, Supervisor
 from ortdoctor.standalone.protection.worker import InWorker
 from ortdoctor.standalone.sessions import error_text
@@ -66,7 +66,7 @@ class _Wishes:
     fallback: bool
 
 
-class Session(StandIn):
+class Session(SessionMethods):
     """Stands in for `onnxruntime.InferenceSession`, and runs the model on the active pack in a worker process.
 
     When the GPU fails, the worker dies, or `timeout` seconds pass, the same request is run again on the CPU. The
@@ -153,7 +153,7 @@ class Session(StandIn):
         if isinstance(iobinding, IOBinding) and iobinding.own is not None:
             self._supervisor.engine().session.run_with_iobinding(iobinding.own, run_options)
         else:
-            StandIn.run_with_iobinding(self, iobinding, run_options)
+            SessionMethods.run_with_iobinding(self, iobinding, run_options)
 
     def _own_binding(self, obstacle: options.NotPortable) -> Any:
         if self._isolated:

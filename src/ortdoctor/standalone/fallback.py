@@ -14,7 +14,7 @@ import weakref
 from types import FunctionType, SimpleNamespace
 from typing import Any, Callable
 
-from . import notes
+from . import loader, notes
 from .installed import CPU_PROVIDER, InstalledPack
 from .protection import option_calls
 
@@ -25,14 +25,16 @@ _MIRRORED = ["_inputs_meta", "_outputs_meta", "_overridable_initializers", "_mod
 _MIRRORED += ["_providers", "_provider_options", "_sess_options"]
 
 
-def install(ort: Any, pack: InstalledPack) -> None:
+def install(ort: Any, pack: InstalledPack) -> bool:
+    """Says whether sessions are guarded from now on."""
     if pack.provider == CPU_PROVIDER:
-        return
+        return False
     if not os.path.basename(sys.executable or "").lower().startswith("python"):
         _out_of_reach("this Python is built into another program, and cannot start a worker")
-        return
+        return False
     option_calls.watch(ort)
     _Takeover(ort, pack).change_class()
+    return True
 
 
 def _out_of_reach(reason: str) -> None:
@@ -148,12 +150,17 @@ class _Takeover:
         return None
 
     def _create_own(self, session: Any, model: Any, state: _State) -> None:
-        self._own["__init__"](session, model, state.options, state.providers, state.provider_options, **state.more)
+        request, pack = (state.options, state.providers, state.provider_options), self._pack
+        named = [entry for entry in state.providers or () if entry[:1] == (pack.provider,)] if pack.plugin else []
+        if named:  # As it comes from the steering, which leaves a plugin's device to us.
+            request = option_calls.copy(self._ort.SessionOptions, state.options), None, None
+            loader.attach_plugin(self._ort, pack, request[0], named[0][1])
+        self._own["__init__"](session, model, *request, **state.more)
 
     def _set_providers(self, session: Any, providers: Any, provider_options: Any) -> None:
         old = vars(session).get(_STATE)
         new = old and _State(old.model, old.options, providers, provider_options, old.more)
-        if not old or not (old.guard or self._may_want_gpu(new)):
+        if not old or not (old.guard or self._pack.plugin or self._may_want_gpu(new)):
             self._own["set_providers"](session, providers, provider_options)
             return
         if old.guard:

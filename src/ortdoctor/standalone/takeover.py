@@ -11,6 +11,7 @@ import sys
 from importlib.machinery import PathFinder
 
 from . import loader, packages
+from .installed import PYTHON_SETTING as PYTHON_SETTING
 from .installed import InstalledPack, UnreadableStore, find_active, python_key, setup_advice
 from .packages.offer import PackOffer
 from .providers import calls_for
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 HOME_SETTING, PACK_SETTING = "ORTDOCTOR_HOME", "ORTDOCTOR_PACK"
-PYTHON_SETTING = "ORTDOCTOR_PYTHON"  # The Python that ortdoctor itself runs on.
 PREFER_GPU_SETTING, FALLBACK_SETTING = "ORTDOCTOR_PREFER_GPU", "ORTDOCTOR_FALLBACK"  # Set to 1 by `run`'s flags.
 
 
@@ -111,7 +111,12 @@ class PackFinder:
             _say(f"{warning} {setup_advice('--python', sys.executable)}")
         execute(module)
         loader.prepare(module, self.pack)
-        _steer_sessions(module, self)
+        guarded = False
+        if _is_on(FALLBACK_SETTING):
+            from . import fallback
+
+            guarded = fallback.install(module, self.pack)
+        _steer_sessions(module, self, guarded)
 
 
 def _why_no_package(pack: InstalledPack) -> str:
@@ -171,11 +176,11 @@ def install_from_environment() -> None:
         sys.meta_path.insert(0, _Excuse(excuse))
 
 
-def _steer_sessions(ort: Any, finder: PackFinder) -> None:
+def _steer_sessions(ort: Any, finder: PackFinder, guarded: bool = False) -> None:
     from .steering import steer
     from .steering.to_pack import PackDestination
 
-    steer(ort, PackDestination(finder.pack, _say, finder.explain_refusal), prefer=_is_on(PREFER_GPU_SETTING))
+    steer(ort, PackDestination(finder.pack, _say, finder.explain_refusal), _is_on(PREFER_GPU_SETTING), guarded)
 
 
 def _is_on(setting: str) -> bool:

@@ -19,10 +19,10 @@ from ..sessions import error_text
 from . import options
 from .engine import Blame, Failure, FindingJson, Job, Judgement, RunRequest, SessionHost
 from .in_process import InProcess
+from .methods import SessionMethods
 from .model_source import ModelSource
 from .options import NotPortable
 from .signature import array_of, is_ort_value
-from .stand_in import StandIn
 from .supervisor import Place, Supervisor
 from .worker import InWorker
 
@@ -94,7 +94,7 @@ class _ProgramHost(SessionHost):
                 print(f"ortdoctor: {text}", file=sys.stderr)
 
 
-class Guard(StandIn):
+class Guard(SessionMethods):
     """`open` and `offer` give `(True, result)`, raise what ORT raised, or give `(False, why)` to leave it to ORT."""
 
     def __init__(self, ort: Any, pack: InstalledPack, owner: Callable[[], Any], own_binding: Callable[[str], Any]):
@@ -129,9 +129,10 @@ class Guard(StandIn):
         asked = dict(zip(*normalize(providers, provider_options, [*available, *map(_name_of, providers or ())])))
         attributes, calls = options.session_settings(given, isolated=False)
         attached = [arguments for method, arguments in calls if method == _ATTACH]
-        if len(attached) == 1 and not asked:
+        if len(attached) == 1 and (not asked or pack.provider in asked):
             devices = loader.plugin_devices(self._ort, pack.provider, pack)
-            (chosen,), asked[pack.provider] = attached[0]
+            (chosen,), own = attached[0]
+            asked = {pack.provider: own}
             device = devices.index(chosen)
             calls = [call for call in calls if call[0] != _ATTACH]
         if next((name for name in asked if name in (pack.provider, CPU_PROVIDER)), None) != pack.provider:
@@ -144,7 +145,7 @@ class Guard(StandIn):
         self._tell(creating=is_new)
 
     def offer(self, method: str, arguments: Any, named: Any) -> tuple[bool, Any]:
-        if not hasattr(StandIn, method):
+        if not hasattr(SessionMethods, method):
             return False, f"{method} cannot cross to the worker process"
         try:
             return True, getattr(self, method)(*arguments, **named)
@@ -165,6 +166,11 @@ class Guard(StandIn):
         """Free the GPU for another session of the same model, which is what this gives."""
         self._supervisor.rest()
         return self._supervisor.job.model.source()
+
+    def _run(self, output_names: Any, input_feed: Any, run_options: Any, failed: Any = None) -> list[Any]:
+        if run_options is not None and not isinstance(run_options, self._ort.RunOptions):
+            raise _Raise(TypeError(f"run_options must be a RunOptions, not a {type(run_options).__name__}"))
+        return super()._run(output_names, input_feed, run_options)
 
     def _request(self, output_names: Any, input_feed: Any) -> RunRequest:
         """What is wrong with a request is for ORT to say, in its own words."""
@@ -187,6 +193,9 @@ class Guard(StandIn):
 
     def _binding_error(self, mistake: InputError) -> Exception:
         return RuntimeError(str(mistake))
+
+    def __reduce__(self) -> Any:
+        raise TypeError("cannot pickle an InferenceSession")  # Nor can ORT.
 
     def _visible(self) -> object:
         return self._owner()
@@ -225,7 +234,7 @@ def _sendable(value: Any) -> Any:
         return array_of(value)
     if isinstance(value, numpy.ndarray):
         return numpy.asarray(value.astype(str).astype(object) if value.dtype.hasobject else value)
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, list):
         return [_sendable(item) for item in value]
     if isinstance(value, dict):
         return {_sendable(key): _sendable(item) for key, item in value.items()}

@@ -1,12 +1,16 @@
-"""Notes the calls made on ORT's options objects, which do not tell afterwards what was added to them."""
+"""Notes the calls made on ORT's options objects, which can neither copy themselves nor tell what was added to them."""
 
 from __future__ import annotations
 
 import functools
 import weakref
-from typing import Any, Callable, Tuple
 
-Call = Tuple[str, Tuple[Any, ...]]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Call = tuple[str, tuple[Any, ...]]
 
 _watched: set[type] = set()
 _calls: weakref.WeakKeyDictionary[Any, list[Call]] = weakref.WeakKeyDictionary()
@@ -33,3 +37,17 @@ def _noting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
 def calls_on(options: object) -> list[Call] | None:
     """None if its onnxruntime came through neither `activate()` nor `run --fallback`."""
     return list(_calls.get(options, ())) if isinstance(options, tuple(_watched)) else None
+
+
+def copy(kind: Any, options: Any, without: str = "") -> Any:
+    """A new `kind` that is set up as `options` is, if any, but for the entry `without`."""
+    new = kind()
+    if options is None:
+        return new
+    for name, member in vars(kind).items():
+        if isinstance(member, property) and member.fset and getattr(new, name) != getattr(options, name):
+            setattr(new, name, getattr(options, name))
+    for method, arguments in _calls.get(options, ()):
+        if arguments[:1] != (without,):
+            getattr(new, method)(*arguments)
+    return new

@@ -6,13 +6,16 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import InputError
 from ..installed import CPU_PROVIDER
 from ..providers.particulars import LOCAL_OPTIONS
 from ..wording import listing
-from .option_calls import Call, calls_on
+from .option_calls import calls_on
+
+if TYPE_CHECKING:
+    from .option_calls import Call
 
 
 class NotPortable(InputError):

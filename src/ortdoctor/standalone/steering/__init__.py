@@ -8,9 +8,10 @@ from functools import wraps
 
 from .. import notes
 from ..installed import CPU_PROVIDER
+from ..protection import option_calls
 from ..providers import is_accelerator
 from ..sessions import error_text
-from . import option_copies, way_back
+from . import way_back
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def steer(ort: Any, destination: Destination, prefer: bool = False, guarded: boo
     if is_accelerator(destination.provider):
         ort.get_available_providers = lambda: list(steering.offered)
     if not guarded and (steering.prefer or destination.is_plugin):
-        option_copies.prepare(ort)
+        option_calls.watch(ort)
     if not guarded and steering.prefer:
         way_back.protect(ort)
 
@@ -160,7 +161,7 @@ class _Steering:
             return None
         if self.attaches:
             if not _has_providers(options):
-                options = option_copies.copy(self.ort.SessionOptions, options)
+                options = option_calls.copy(self.ort.SessionOptions, options)
                 self.destination.attach(self.ort, options, wanted[self.provider])
             return options, None, None  # Naming any provider would override the plugin's device.
         if not self.destination.is_plugin:

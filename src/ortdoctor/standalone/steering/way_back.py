@@ -8,8 +8,8 @@ import threading
 from functools import wraps
 
 from .. import notes
+from ..protection import option_calls
 from ..sessions import error_text
-from . import option_copies
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def _for_the_cpu(ort: Any, run_options: Any) -> Any:
     kept = [arena for arena in arenas if not arena.startswith("gpu")]
     if kept == arenas:
         return run_options
-    run_options = option_copies.copy(ort.RunOptions, run_options, without=_SHRINKING)
+    run_options = option_calls.copy(ort.RunOptions, run_options, without=_SHRINKING)
     run_options.add_run_config_entry(_SHRINKING, ";".join(kept))
     return run_options
 

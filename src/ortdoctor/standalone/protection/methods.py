@@ -21,7 +21,7 @@ from .supervisor import RESTARTED, Supervisor
 _MOST_ASYNC_CALLS = 8
 
 
-class StandIn:
+class SessionMethods:
     _supervisor: Supervisor
     _isolated = True
     _given_options: Any = None
