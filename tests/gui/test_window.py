@@ -95,7 +95,7 @@ def test_a_dropped_environment_is_checked_fixed_and_restored(window, simulate, t
     assert "library-missing" in QApplication.clipboard().text()
     click(main, "Fix")
     click(dialog(), "Fix")
-    assert verdict(main).title == "It runs on your GPU"
+    assert verdict(main).title == "It can run on your GPU"
     click(main, "Undo the fix")
     click(dialog(), "Undo")
     assert verdict(main).state is Tone.BAD

@@ -109,6 +109,14 @@ def test_the_user_can_pick_the_npu(set_up):
     assert (active.gpu, sessions) == ("pci:8086:7d1d:0", ["NPU f32"])
 
 
+def test_a_picked_device_that_fails_shows_the_way_back(set_up):
+    computer, offered = machine(GPU, npus=(NPU,)), [("GPU", 0x56A0)]
+    result, active, _ = set_up(computer, offered, gpu="npu")
+    way_back = result.findings[0].actions[-1]
+    assert (active.id, way_back.arguments) == ("cpu", ["setup", "--gpu", "0"])
+    assert set_up(computer, offered, gpu=way_back.gpu)[1].gpu == "pci:8086:56a0:0"
+
+
 def test_the_plugins_cpu_device_is_never_taken(set_up):
     result, active, sessions = set_up(machine(GPU), [("CPU", 0)])
     assert (active.id, sessions, result.findings[0].cause) == ("cpu", [], Cause.PROVIDER_LOAD_FAILED)

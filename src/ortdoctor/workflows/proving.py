@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ortdoctor.actions import Action, Command
+from ortdoctor.diagnosis.fit import fit
 from ortdoctor.diagnosis.pack_files import damage_findings, layout_findings
 from ortdoctor.diagnosis.proofs import judge_proof
 from ortdoctor.errors import FindingError
@@ -129,7 +130,20 @@ def _judge(context: Context, install: Install, device: Device | None, proof: Pro
         finding = obstacle.with_evidence(f"the proof: {finding.summary}")
     if device and len(context.survey.devices) > 1:
         finding = finding.with_evidence(f"on {device.name}")
-    return _advised_for_a_pack(finding, install)
+    finding = _advised_for_a_pack(finding, install)
+    return finding.advising(finding.advice, *finding.actions, *_other_device(context, install))
+
+
+def _other_device(context: Context, install: Install) -> list[Action]:
+    """The device that the user picked is remembered, so its failure would keep them off another that works."""
+    spec = install.recipe.spec
+    if spec.on_cpu or context.gpu is None:
+        return []
+    served = fit(spec, context.survey, context.python.abi).gpus
+    for number, device in enumerate(context.survey.devices):
+        if device in served and device.key != context.gpu:
+            return [Action(Command.SETUP, gpu=str(number), purpose=f"To use {device.name} instead")]
+    return []
 
 
 def _advised_for_a_pack(finding: Finding, install: Install) -> Finding:

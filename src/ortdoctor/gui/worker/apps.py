@@ -62,7 +62,7 @@ def _verdict(checked: CheckResult) -> Verdict:
         return Verdict(Tone.BAD, title, "A test model ran all the same." if passed else "")
     if checked.on_gpu:
         return Verdict(
-            Tone.GOOD, f"It runs on your {checked.device_kind}", "A test model gave the right answers there."
+            Tone.GOOD, f"It can run on your {checked.device_kind}", "A test model gave the right answers there."
         )
     if passed:
         return Verdict(Tone.NOTE, "It runs on the CPU", "A test model ran, but not on a GPU.")
