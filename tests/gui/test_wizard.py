@@ -97,7 +97,7 @@ def test_of_two_gpus_the_user_picks_one(wizard, cuda_home, simulate):
     click(window, "Next")
     click(window, "Test and use")
     click(dialog(), "Second GPU")
-    click(dialog(), "Use this GPU")
+    click(dialog(), "Use this one")
     assert "Second GPU" in verdict(window).text
 
 
