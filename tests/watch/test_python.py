@@ -85,6 +85,12 @@ def test_a_cpu_build_that_is_asked_for_the_gpu(cuda, app):
     assert cured.summary.startswith("ortdoctor: The program ran on the GPU.")
 
 
+def test_a_program_that_asks_only_for_what_an_overwritten_build_offers(app, simulate):
+    simulate()
+    done = watched("watch", *app(RUNS.format("ort.get_available_providers()"), python_of("a-shadowed")))
+    assert (done.causes, done.finding["actions"][0]["command"]) == (["package-conflict", "gpu-not-used"], "fix")
+
+
 def test_with_nothing_set_up_the_remedy_sets_up_first(app, simulate, serve):
     simulate()
     serve(real.wheels("cuda13", "cpu"))

@@ -84,10 +84,7 @@ def _summarise(account: workflow.Account) -> None:
     if seen.outside.output and not seen.outside.output.endswith(b"\n"):
         say(err=True)
     first, *further = account.findings or (None,)
-    ending = present.ending(account)
-    if account.deaths:  # The first finding tells of it in full.
-        ending = "Then it died." if seen.outside.status else None
-    say(f"ortdoctor: {present.headline(account)} {ending or ''}".strip(), err=True, bold=True)
+    say(f"ortdoctor: {present.first_line(account)}", err=True, bold=True)
     for name, place in present.use_lines(account):
         say(f"  {name}: {place}", err=True)
     for line in (*present.runtime_lines(account), *(f"Its inputs are in {path}" for path in seen.captures[-1:])):

@@ -49,6 +49,14 @@ def headline(account: Account) -> str:
     return "The program was not seen to load ONNX Runtime."
 
 
+def first_line(account: Account) -> str:
+    """The headline, and how the program ended. The first finding tells of a death in full."""
+    if account.deaths and account.observation.outside.status:
+        worked = account.on_gpu or any(use.session and use.session.runs for use in account.uses)
+        return f"{headline(account)} Then it died." if worked else "The program died."
+    return " ".join(filter(None, [headline(account), None if account.deaths else ending(account)]))
+
+
 def _never_ran(use: Use) -> bool:
     return use.session is not None and (use.on_gpu is not None or not use.session.runs)
 
@@ -86,7 +94,7 @@ def _short(name: str, groups: dict[tuple[str, str], list[Use]]) -> str:
 
 def _place(use: Use) -> str:
     if use.session:
-        moved = " (moved there by --prefer-gpu)" if use.session.moved and use.standing is Standing.ON_GPU else ""
+        moved = ", thanks to --prefer-gpu" if use.session.moved and use.standing is Standing.ON_GPU else ""
         return _PLACES[use.standing].format(provider=use.provider_title) + moved
     gpus = words.listing(use.process.gpus or ()) if use.process else ""
     if use.standing is Standing.ON_GPU:
@@ -128,13 +136,15 @@ def _time(seconds: float) -> str:
 
 def runtime_lines(account: Account) -> Iterator[str]:
     """Which ONNX Runtime that was."""
-    described = (_runtime(account, use) for use in account.uses if use.runtime or (use.session and use.session.pack))
+    described = (_runtime(use) for use in account.uses if use.runtime or (use.session and use.session.pack))
     yield from list(dict.fromkeys(described))[:3]
 
 
-def _runtime(account: Account, use: Use) -> str:
+def _runtime(use: Use) -> str:
     name = f"ONNX Runtime {use.version}" if use.version else "ONNX Runtime"
-    return f"{name}, from the {use.pack} pack" if use.pack else f"{name}, from {use.runtime}"
+    text = f"{name}, from the {use.pack} pack" if use.pack else f"{name}, from {use.runtime}"
+    is_python = not use.session and "pybind11_state" in (use.runtime or "")
+    return f"{text}. Its Python did not load our hook, so its models were not seen" if is_python else text
 
 
 def report(account: Account) -> Report:

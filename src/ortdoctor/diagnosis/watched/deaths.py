@@ -90,7 +90,7 @@ def death_findings(inquiry: Inquiry, deaths: Sequence[Death], uses: Sequence[Use
 
 def _use_of(uses: Sequence[Use], python: SeenPython | None, process: SeenProcess | None, call: Call | None) -> Use:
     own = [use for use in uses if (use.python is python if python else process and use.process is process)]
-    exact = (use for use in reversed(own) if call and use.name == call.model)
+    exact = (use for use in reversed(own) if call and use.session and use.session.model == call.model)
     wanted = call.provider if call and call.provider and not provider_named(call.provider).on_cpu else None
     unseen = Use(Standing.NOT_KNOWN, None, wanted, python=python, process=process)
     if call and call.creating and not call.error:
@@ -108,7 +108,7 @@ def _of_death(inquiry: Inquiry, death: Death, use: Use) -> Finding:
         return cause.with_evidence(sentence[0].lower() + sentence[1:-1], *circumstances)
     plain = exit_finding(death.status or 0)
     crash = death.process and death.process.crash
-    place = [f"the library is {crash.library}"] if crash and crash.library else []
+    place = [f"that file is {crash.library}"] if crash and crash.library else []
     finding = replace(plain, summary=death.sentence, evidence=(*circumstances, *place))
     if death.call and death.python and (action := after_failed_call(inquiry, death.call, death.python)):
         return finding.advising("", action)

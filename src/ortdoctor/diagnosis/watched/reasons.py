@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
@@ -11,7 +12,7 @@ from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import again, has_gpu_pack, onto_the_gpu
 from ortdoctor.diagnosis.watched.uses import Standing, Use, sought_providers, wanted_by
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
-from ortdoctor.providers import provider_named
+from ortdoctor.providers import PROVIDERS, provider_named
 from ortdoctor.standalone.installed import CPU_PROVIDER
 from ortdoctor.standalone.platforms import linker
 from ortdoctor.standalone.providers import is_accelerator
@@ -26,7 +27,7 @@ _GPU_BUILD = (
 def use_findings(inquiry: Inquiry, uses: Sequence[Use]) -> Iterator[Finding]:
     distinct = {(use.standing, use.name, use.provider, use.runtime): use for use in reversed(uses)}
     for use in list(distinct.values())[::-1][:_MOST_EXAMINED]:
-        yield from filter(None, [_own_runtime(inquiry, use), _reason(inquiry, use)])
+        yield from filter(None, [_own_runtime(inquiry, use), _hidden_build(inquiry, use), _reason(inquiry, use)])
     for python in inquiry.observation.pythons:
         for remark in python.out_of_reach:
             yield warning(Cause.GPU_NOT_USED, f"{remark.option} cannot reach {remark.package}.", remedy=remark.reason)
@@ -51,7 +52,8 @@ def _reason(inquiry: Inquiry, use: Use) -> Finding | None:
         summary = f"{title} ran on a software adapter, which computes on the CPU."
         return warning(Cause.SOFTWARE_ADAPTER, summary, remedy="Install the graphics driver for this computer's GPU.")
     if standing is Standing.DENIED:
-        return _denied(inquiry, use).with_evidence(f"{use.name} asked for {title}, and could not have it")
+        asker = f"the session of {use.name}" if use.session else use.name
+        return _denied(inquiry, use).with_evidence(f"{asker} asked for {title}, and could not have it")
     if standing in (Standing.REFUSED, Standing.FELL_BACK) or (use.session and use.session.fallback):
         return _failed_on_gpu(inquiry, use)
     return _second_choice(inquiry, use) if standing is Standing.ON_GPU else None
@@ -68,6 +70,8 @@ def _never_asked(inquiry: Inquiry, use: Use) -> Finding:
         evidence = f"{use.name} loaded {use.runtime}, and never tried to load a provider for a GPU"
         return finding.with_evidence(evidence).advising(_GPU_SETTING)
     finding = finding.with_evidence(_asked(use))
+    if _has_cpu_build(use):
+        finding = finding.with_evidence("its ONNX Runtime is a CPU build, so if it looked for a GPU first it found none")
     given = inquiry.observation.arrangement
     beyond_the_flag = given.prefer_gpu and has_gpu_pack(inquiry, use.python) and inquiry.is_from_a_pack(use.runtime)
     if use.session.pack and not given.fallback and not use.session.asked:  # A Session takes what its pack has.
@@ -78,14 +82,35 @@ def _never_asked(inquiry: Inquiry, use: Use) -> Finding:
     return onto_the_gpu(inquiry, finding, use.python, replace(again(inquiry), prefer_gpu=True))
 
 
+def _has_cpu_build(use: Use) -> bool:
+    available = use.session.available if use.session else None
+    return available is not None and not any(map(is_accelerator, available))
+
+
+def _hidden_build(inquiry: Inquiry, use: Use) -> Finding | None:
+    """Many programs ask for a GPU only if ORT offers one. Then the cause is a CPU build that has replaced theirs."""
+    if use.standing is not Standing.NEVER_ASKED or not use.runtime or use.pack or not _has_cpu_build(use):
+        return None
+    site = Path(use.runtime).parent
+    projects = (provider.project for provider in PROVIDERS if provider.project and not provider.on_cpu)
+    if not any(any(site.glob(f"{project.replace('-', '_')}-*.dist-info")) for project in projects):
+        return None
+    return _conflict(inquiry, use)
+
+
+def _conflict(inquiry: Inquiry, use: Use) -> Finding | None:
+    from ortdoctor.diagnosis.watched import causes
+
+    return next((fault for fault in causes.checked(inquiry, use).faults if fault.cause is Cause.PACKAGE_CONFLICT), None)
+
+
 def _denied(inquiry: Inquiry, use: Use) -> Finding:
     from ortdoctor.diagnosis.watched import causes
 
     session = use.session
     wanted = {use.provider, *filter(is_accelerator, session.asked if session else ())}
     if session and session.available is not None and wanted.isdisjoint(session.available):
-        conflicts = (fault for fault in causes.checked(inquiry, use).faults if fault.cause is Cause.PACKAGE_CONFLICT)
-        return next(conflicts, None) or _not_in_build(inquiry, use)
+        return _conflict(inquiry, use) or _not_in_build(inquiry, use)
     if session and session.pack and session.available is None:
         return _not_in_build(inquiry, use)
     sought = sought_providers(use.process) if use.process else []

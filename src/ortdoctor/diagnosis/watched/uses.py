@@ -48,7 +48,7 @@ class Use:
     @property
     def name(self) -> str:
         if self.session:
-            return self.session.model
+            return self.session.model.replace("\n", "\\n")
         return os.path.basename(self.process.program if self.process else "") or "a process"
 
     @property
@@ -98,7 +98,7 @@ def _pack_of(inquiry: Inquiry, session: SeenSession) -> str | None:
 def _off_the_gpu(session: SeenSession) -> Standing:
     if not session.provider:
         return Standing.NOT_MADE
-    if session.refused:
+    if session.refused and not session.gpu_provider:
         return Standing.REFUSED
     if session.fallback or (session.gpu_provider and session.errors):
         return Standing.FELL_BACK
