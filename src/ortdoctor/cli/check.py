@@ -46,3 +46,7 @@ def _show(result: CheckResult, verbose: bool) -> None:
 
 def print_verdict(result: CheckResult) -> None:
     say(verdict(result), bold=True, fg="green" if result.on_gpu and not result.faults else None)
+    if result.target and result.on_gpu and not result.faults:
+        say(
+            f"So an app there can use the {result.device_kind}. To see whether it does, run: ortdoctor watch -- COMMAND"
+        )

@@ -38,7 +38,9 @@ def headline(account: Account) -> str:
         partly = False in places or any(use.standing is Standing.FELL_BACK for use in account.uses)
         return "The program ran partly on the GPU, and partly on the CPU." if partly else "The program ran on the GPU."
     if account.on_gpu is False:
-        worked = any(use.session is None or use.session.runs for use in account.uses)
+        worked = any(
+            use.session.runs if use.session else not account.observation.outside.status for use in account.uses
+        )
         return "The program ran on the CPU." if worked else "No GPU was seen at work."
     if places:
         return (

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
-from ortdoctor.diagnosis.watched.inquiry import Checked, Inquiry
-from ortdoctor.diagnosis.watched.uses import Use
+from ortdoctor.diagnosis.watched.inquiry import Inquiry
+from ortdoctor.diagnosis.watched.uses import Use, checked, target_of
 from ortdoctor.facts.processes import SoughtLibrary
 from ortdoctor.findings import Cause, Component, Finding, error
 from ortdoctor.platforms import this_platform
@@ -17,25 +17,6 @@ from ortdoctor.providers import component_of, provider_named
 
 _FOLDERS_SHOWN = 4
 _VALIDATE = Action(Command.VALIDATE, purpose="To test the pack")
-
-
-def target_of(inquiry: Inquiry, use: Use) -> str | None:
-    """What to give `check` and `fix` for it. None where its ORT is a pack's, which `validate` looks after."""
-    if inquiry.is_from_a_pack(use.runtime) or (use.session and use.session.pack):
-        return None
-    if use.python:
-        return use.python.executable
-    program = use.process.program if use.process else ""
-    if use.runtime and "pybind11_state" in use.runtime and os.path.basename(program).lower().startswith("python"):
-        return os.path.dirname(os.path.dirname(os.path.dirname(use.runtime)))  # Its site-packages.
-    home = os.path.dirname(program)
-    is_the_apps = program and (use.runtime is None or use.runtime.startswith(home + os.sep))
-    return program if is_the_apps else use.runtime
-
-
-def checked(inquiry: Inquiry, use: Use) -> Checked:
-    target = target_of(inquiry, use)
-    return inquiry.checked(target, use.python, use.process) if target else Checked()
 
 
 def root_cause(inquiry: Inquiry, use: Use, sought: Sequence[SoughtLibrary], said: str = "") -> Finding | None:

@@ -13,7 +13,7 @@ from ortdoctor.children import STANDALONE
 from ortdoctor.diagnosis.exits import describe_exit, exit_finding, is_fatal
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import after_failed_call
-from ortdoctor.diagnosis.watched.uses import Standing, Use
+from ortdoctor.diagnosis.watched.uses import Standing, Use, checked, target_of
 from ortdoctor.facts.observation import Call, Input, Observation, SeenPython
 from ortdoctor.facts.processes import SeenProcess, SoughtLibrary
 from ortdoctor.findings import Cause, Component, Finding, Severity, error
@@ -112,7 +112,7 @@ def _of_death(inquiry: Inquiry, death: Death, use: Use) -> Finding:
     finding = replace(plain, summary=death.sentence, evidence=(*circumstances, *place))
     if death.call and death.python and (action := after_failed_call(inquiry, death.call, death.python)):
         return finding.advising("", action)
-    target = causes.target_of(inquiry, use) if use.runtime or use.python else None
+    target = target_of(inquiry, use) if use.runtime or use.python else None
     model = death.call and death.call.path
     if not use.runtime and not use.python:  # Nothing shows that ORT had a part in it, so no check would help.
         return finding.advising("" if plain.actions else plain.advice)
@@ -128,7 +128,7 @@ def _cause_of_death(inquiry: Inquiry, death: Death, use: Use) -> Finding | None:
         return causes.root_cause(inquiry, use, [next(named, SoughtLibrary(crash.seeking))])
     if told := causes.from_messages(inquiry, use):
         return told
-    faults = causes.checked(inquiry, use).faults if use.runtime or use.python else ()
+    faults = checked(inquiry, use).faults if use.runtime or use.python else ()
     return next(
         (fault for fault in faults if fault.cause in _OF_ANY_PROGRAM or (use.provider and not use.session)), None
     )
@@ -144,7 +144,7 @@ def _of_import(inquiry: Inquiry, python: SeenPython) -> Finding:
     sought = [library for library in (process.sought if process else ()) if is_runtime(library.for_library or "")]
     unknown = error(Cause.PROVIDER_LOAD_FAILED, "ONNX Runtime could not be imported.", action=Action(Command.CHECK))
     cause = causes.root_cause(inquiry, use, sought, python.import_error)
-    finding = cause or causes.aimed(unknown, causes.target_of(inquiry, use), None)
+    finding = cause or causes.aimed(unknown, target_of(inquiry, use), None)
     return finding.with_evidence(f"`import onnxruntime` raised {quote(python.import_error)}")
 
 

@@ -10,7 +10,7 @@ from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import again, has_gpu_pack, onto_the_gpu
-from ortdoctor.diagnosis.watched.uses import Standing, Use, sought_providers, wanted_by
+from ortdoctor.diagnosis.watched.uses import Standing, Use, checked, sought_providers, target_of, wanted_by
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.providers import PROVIDERS, provider_named
 from ortdoctor.standalone.installed import CPU_PROVIDER
@@ -56,7 +56,15 @@ def _reason(inquiry: Inquiry, use: Use) -> Finding | None:
         return _denied(inquiry, use).with_evidence(f"{asker} asked for {title}, and could not have it")
     if standing in (Standing.REFUSED, Standing.FELL_BACK) or (use.session and use.session.fallback):
         return _failed_on_gpu(inquiry, use)
+    if standing is Standing.NOT_KNOWN and not (use.process and use.process.crash):
+        summary = f"Whether {use.name} used a GPU cannot be told from outside."
+        return info(Cause.NOT_CHECKED, summary, action=_test_of(inquiry, use, "To test whether it can"))
     return _second_choice(inquiry, use) if standing is Standing.ON_GPU else None
+
+
+def _test_of(inquiry: Inquiry, use: Use, purpose: str) -> Action:
+    target = target_of(inquiry, use)
+    return Action(Command.CHECK if target else Command.VALIDATE, target, purpose=purpose)
 
 
 def _asked(use: Use) -> str:
@@ -71,7 +79,9 @@ def _never_asked(inquiry: Inquiry, use: Use) -> Finding:
         return finding.with_evidence(evidence).advising(_GPU_SETTING)
     finding = finding.with_evidence(_asked(use))
     if _has_cpu_build(use):
-        finding = finding.with_evidence("its ONNX Runtime is a CPU build, so if it looked for a GPU first it found none")
+        finding = finding.with_evidence(
+            "its ONNX Runtime is a CPU build, so if it looked for a GPU first it found none"
+        )
     given = inquiry.observation.arrangement
     beyond_the_flag = given.prefer_gpu and has_gpu_pack(inquiry, use.python) and inquiry.is_from_a_pack(use.runtime)
     if use.session.pack and not given.fallback and not use.session.asked:  # A Session takes what its pack has.
@@ -99,9 +109,7 @@ def _hidden_build(inquiry: Inquiry, use: Use) -> Finding | None:
 
 
 def _conflict(inquiry: Inquiry, use: Use) -> Finding | None:
-    from ortdoctor.diagnosis.watched import causes
-
-    return next((fault for fault in causes.checked(inquiry, use).faults if fault.cause is Cause.PACKAGE_CONFLICT), None)
+    return next((fault for fault in checked(inquiry, use).faults if fault.cause is Cause.PACKAGE_CONFLICT), None)
 
 
 def _denied(inquiry: Inquiry, use: Use) -> Finding:
@@ -116,8 +124,7 @@ def _denied(inquiry: Inquiry, use: Use) -> Finding:
     sought = sought_providers(use.process) if use.process else []
     if cause := causes.root_cause(inquiry, use, sought, "\n".join(session.errors if session else ())):
         return cause
-    target = causes.target_of(inquiry, use)
-    action = Action(Command.CHECK if target else Command.VALIDATE, target, purpose="To try the provider step by step")
+    action = _test_of(inquiry, use, "To try the provider step by step")
     summary = f"{use.provider_title} could not be used, and the reason is not known."
     return error(Cause.PROVIDER_LOAD_FAILED, summary, *_quoted(use), action=action)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from ortdoctor.diagnosis.watched.inquiry import Inquiry
+from ortdoctor.diagnosis.watched.inquiry import Checked, Inquiry
 from ortdoctor.facts.observation import SeenPython, SeenSession
 from ortdoctor.facts.processes import SeenProcess, SoughtLibrary
 from ortdoctor.findings import Component
@@ -66,6 +66,25 @@ def uses_in(inquiry: Inquiry) -> tuple[Use, ...]:
 
 def wanted_by(session: SeenSession) -> str | None:
     return next(filter(is_accelerator, session.asked), None)
+
+
+def target_of(inquiry: Inquiry, use: Use) -> str | None:
+    """What to give `check` and `fix` for it. None where its ORT is a pack's, which `validate` looks after."""
+    if inquiry.is_from_a_pack(use.runtime) or (use.session and use.session.pack):
+        return None
+    if use.python:
+        return use.python.executable
+    program = use.process.program if use.process else ""
+    if use.runtime and "pybind11_state" in use.runtime and os.path.basename(program).lower().startswith("python"):
+        return os.path.dirname(os.path.dirname(os.path.dirname(use.runtime)))  # Its site-packages.
+    home = os.path.dirname(program)
+    is_the_apps = program and (use.runtime is None or use.runtime.startswith(home + os.sep))
+    return program if is_the_apps else use.runtime
+
+
+def checked(inquiry: Inquiry, use: Use) -> Checked:
+    target = target_of(inquiry, use)
+    return inquiry.checked(target, use.python, use.process) if target else Checked()
 
 
 def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> Use:
@@ -173,7 +192,10 @@ def _with_provider(inquiry: Inquiry, use: Use, process: SeenProcess) -> Use:
     failed = any(finding.component != Component.MODEL for finding in inquiry.printed)
     if process.gpus and not (failed or process.crash):
         return replace(use, standing=Standing.ON_GPU, on_gpu=True)
-    if not process.gpus and (failed or no_driver) and not process.crash:
+    if process.gpus:
+        return use
+    beyond_it = any(fault.component in (Component.DRIVER, Component.GPU) for fault in checked(inquiry, use).faults)
+    if no_driver or beyond_it or (failed and not process.crash):
         return replace(use, standing=Standing.DENIED, on_gpu=False)
     return use
 
