@@ -195,6 +195,8 @@ def test_a_library_whose_call_has_returned_is_not_blamed(steps, built):
 def test_a_crash_names_what_was_being_sought(steps, built):
     crash = steps("+libfaults.so", "!missing_part").crash
     assert crash == Crash(-signal.SIGABRT, str(built / "libfaults.so"), "libcudnn_ops.so.9")
+    assert steps("+libnone.so", "a").crash.seeking == "libnone.so"
+    assert steps("+libfaults.so", "?libnone.so", "!segfault").crash.seeking is None
 
 
 @pytest.mark.parametrize(("function", "number"), [("segfault", signal.SIGSEGV), ("give_up", signal.SIGABRT)])

@@ -36,7 +36,7 @@ def test_the_log_is_read():
     [miss] = loads.sought()
     assert list(loads.loaded.values()) == ["/app/a [0]; b.so"]
     assert (miss.name, miss.for_library, miss.searched) == ("libgone.so", "/app/libb.so", ("/opt/x86_64", "/app"))
-    assert loads.seeking() == "libgone.so"
+    assert loads.seeking(None) == "libgone.so"
 
 
 @given(st.lists(st.sampled_from(LOG) | st.builds("{}{}".format, st.sampled_from(LOG), st.text(max_size=5))))

@@ -143,11 +143,15 @@ class Loads:
 
         return tuple(miss for miss in self._sought.values() if not made_good(miss))
 
-    def seeking(self) -> str | None:
-        """The library that it has just failed to load."""
+    def seeking(self, at_fault: str | None) -> str | None:
+        """The library that it has just failed to load, unless that has nothing to do with the crash, ORT or a GPU."""
         self.settle()
-        recent = [miss.name for miss, when in self._misses[-1:] if time.monotonic() - when < _JUST_BEFORE]
-        return next(iter(recent), None)
+        for miss, when in self._misses[-1:]:
+            concerned = filter(None, (miss.name, miss.wanted_by, miss.for_library))
+            is_related = at_fault in (None, miss.wanted_by) or any(map(matters, concerned))
+            if is_related and time.monotonic() - when < _JUST_BEFORE:
+                return miss.name
+        return None
 
 
 _real_folder = lru_cache(maxsize=1024)(os.path.realpath)

@@ -46,6 +46,11 @@ def mapped_files(pid: int) -> list[MappedFile]:
     ]
 
 
+def knows_own_pid(pid: int) -> bool:
+    """In a sandbox it may go by another, which is the one in its loader's log."""
+    return link(pid, "ns/pid") in ("", link(os.getpid(), "ns/pid"))
+
+
 def pids_are_the_hosts() -> bool:
     return link(os.getpid(), "ns/pid") == _FIRST_PID_NAMESPACE and "microsoft" not in platform.release().lower()
 

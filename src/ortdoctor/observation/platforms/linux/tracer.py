@@ -146,7 +146,7 @@ class Tracer:
         traces, process.may_load = image.habits()
         if traces:
             self._stand_back(f"{os.path.basename(image.program)} may have to trace processes itself")
-        if self._log_pipe and process.may_load:
+        if self._log_pipe and process.may_load and procfs.knows_own_pid(pid):
             process.is_starting = True
             try:
                 process.log = yield from image.switch_log_on(self._log_pipe)
@@ -169,4 +169,4 @@ class Tracer:
             if not process.may_load:
                 process.read_maps()
             library = process.as_loaded(crashes.file_at_fault(thread, registers))
-            process.fault = Crash(-number, library, process.loads.seeking())
+            process.fault = Crash(-number, library, process.loads.seeking(library))

@@ -124,7 +124,7 @@ class Tree:
     def ending(self, pid: int) -> None:
         """It is being held, with its files and its memory still there."""
         if process := self.living.get(pid):
-            if not process.heard:  # It may know itself by another pid, in a sandbox.
+            if not process.heard:
                 process.log = 0
             self.look_at(process)
             process.is_ending = True
