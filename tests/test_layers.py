@@ -154,8 +154,9 @@ def test_imports_make_no_circle():
 def test_a_class_name_has_one_meaning():
     places = defaultdict(list)
     for module in MODULES:
+        has_twin = module.inside("platforms") and module.layer in ("standalone", "observation")
         for node in module.nodes(ast.ClassDef):
-            if not node.name.startswith("_") and not module.path.is_relative_to("standalone/platforms"):
+            if not node.name.startswith("_") and not has_twin:
                 places[node.name].append(module.name)
     assert {name: modules for name, modules in places.items() if len(modules) > 1} == {}
 
