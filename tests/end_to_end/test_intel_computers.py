@@ -77,8 +77,9 @@ def test_on_pocl_a_missing_driver_is_named_and_once_it_is_there_everything_is_se
     provider, numbers = json.loads(subprocess.check_output([sys.executable, "-c", program, real.PROBE]))
     assert provider == "CPUExecutionProvider"
     np.testing.assert_allclose(numbers, EXPECTED, atol=1e-5)
+    opening = opening.replace("CUDA", "OpenVINO")
     stopped = ortdoctor("run", sys.executable, "-c", RUN_PROBE.format(opening=opening), real.PROBE)
-    assert "[driver-missing]" in stopped.err and "Install that driver" in stopped.err, stopped
+    assert "[driver-missing]" in stopped.err and "Install that driver" in stopped.err, stopped.err
     lost = set_up({})
     assert (lost.json["pack"], lost.causes) == ("cpu", ["driver-missing"])
 
