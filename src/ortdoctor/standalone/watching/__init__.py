@@ -23,6 +23,7 @@ _WATCHED = {
     # `activate()` puts a finder ahead of ours, which then sees only the package's parts.
     "onnxruntime.capi.onnxruntime_inference_collection": "sessions",
     "ortdoctor.runtime.session": "sessions",
+    "onnxruntime_genai": "genai",
 }
 
 

@@ -25,7 +25,7 @@ def watch(module: Any) -> None:
     if _MARK in vars(kind):
         return
     setattr(kind, _MARK, True)
-    _wrap(kind, "__init__", _watch_creation)
+    _wrap(kind, "__init__", lambda original: watch_creation(original, _facts, _made))
     _wrap(kind, "_create_inference_session", _watch_attempts)
     _wrap(kind, "set_providers", _watch_moves)
     for name, feed_of in _FEEDS.items():
@@ -55,10 +55,10 @@ _FEEDS = {
 }
 
 
-def _watch_creation(original: Any) -> Any:
+def watch_creation(original: Any, facts_of: Any, made: Any) -> Any:
     def __init__(self: Any, *arguments: Any, **named: Any) -> None:
         current = recorder.current()
-        facts = current and guarded(_facts, *arguments, **named)
+        facts = current and guarded(facts_of, *arguments, **named)
         if not current or not facts:
             original(self, *arguments, **named)
             return
@@ -72,7 +72,7 @@ def _watch_creation(original: Any) -> Any:
             raise
         finally:
             current.end_call(place)
-        guarded(_made, current, self, facts)
+        guarded(made, current, self, facts)
 
     return __init__
 
