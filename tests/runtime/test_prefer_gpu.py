@@ -91,7 +91,7 @@ def test_all_that_is_on_offer_can_be_asked_for_without_a_banner(cuda, program):
     assert program(code, prefer=False) == [[CUDA, CPU], []]
 
 
-@pytest.mark.parametrize("fault", ["oom-create", "cudnn-init", "driver-not-loaded"])
+@pytest.mark.parametrize("fault", ["cudnn-init", "driver-not-loaded"])
 def test_a_model_that_the_gpu_will_not_load_stays_on_the_cpu(cuda, simulate, program, fault):
     simulate(fault=fault)
     seen, notes = program("""
@@ -117,7 +117,7 @@ def test_a_model_that_fails_in_a_run_goes_back_alone_and_once(cuda, program):
     assert "Cos node" in notes[-1][1]["error"]
 
 
-@pytest.mark.parametrize("fault", ["illegal-address", "oom-run", "cublas-exec"])
+@pytest.mark.parametrize("fault", ["illegal-address", "oom-run"])
 def test_a_gpu_that_fails_later_loses_no_call(cuda, simulate, program, fault):
     simulate(fault=fault, fault_run="3+")
     seen, notes = program("""

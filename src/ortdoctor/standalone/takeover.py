@@ -69,8 +69,9 @@ class PackFinder:
             return packages.find_spec(name, self._offer())
         if name != "onnxruntime":
             return None
-        if packages.rule_out_the_pack(self._offer()):
-            return self._own_runtime()
+        note_why = packages.objection(self._offer())
+        if note_why:
+            return self._own_runtime(note_why)
         spec: Any = PathFinder.find_spec(name, [self.pack.site])
         if spec is None or spec.loader is None:
             raise PackImportError(_why_no_package(self.pack))
@@ -81,7 +82,7 @@ class PackFinder:
     def _offer(self) -> PackOffer:
         return PackOffer(self.pack, _is_on(PREFER_GPU_SETTING), _is_on(FALLBACK_SETTING), self.newer_pack)
 
-    def _own_runtime(self) -> Any:
+    def _own_runtime(self, note_why: Any) -> Any:
         """The program's own build, whose sessions are steered as the pack's would be if it has the pack's provider."""
         from .releases import own_runtime
 
@@ -89,6 +90,7 @@ class PackFinder:
         execute = spec.loader.exec_module
 
         def import_own(module: Any) -> None:
+            note_why()
             execute(module)
             if not self.pack.plugin and self.pack.provider in module.get_available_providers():
                 _steer_sessions(module, self)

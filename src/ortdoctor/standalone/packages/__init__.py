@@ -1,7 +1,7 @@
 """Packages that open ONNX Runtime without importing it. Each has a module here, imported only when the package is.
 
 Such a module has `importing(module, execute, offer)`, which runs the package's code by calling `execute(module)`. One
-whose package shares the `onnxruntime` folder also has `rules_out(origin, offer)`.
+whose package shares the `onnxruntime` folder also has `objection(origin, offer)`.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from importlib.machinery import PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from . import genai, sherpa  # noqa: F401 - for a freezer to follow
@@ -33,7 +34,8 @@ def find_spec(name: str, offer: PackOffer) -> Any:
     return spec
 
 
-def rule_out_the_pack(offer: PackOffer) -> bool:
-    """Whether `import onnxruntime` must give the program's own, for the sake of a package that is installed here."""
+def objection(offer: PackOffer) -> Callable[[], None] | None:
+    """If a package that is installed here needs `import onnxruntime` to give the program's own: what notes why."""
     specs = {name: PathFinder.find_spec(name) for name in _SHARE_THE_RUNTIME}
-    return any(_module_for(name).rules_out(spec.origin, offer) for name, spec in specs.items() if spec and spec.origin)
+    raised = (_module_for(name).objection(spec.origin, offer) for name, spec in specs.items() if spec and spec.origin)
+    return next(filter(None, raised), None)

@@ -20,6 +20,7 @@ from . import genai_models
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from .offer import PackOffer
@@ -123,13 +124,12 @@ def _fit(origin: str, offer: PackOffer) -> _Fit | None:
     return _fits[key]
 
 
-def rules_out(origin: str, offer: PackOffer) -> bool:
+def objection(origin: str, offer: PackOffer) -> Callable[[], None] | None:
     """Two releases of ORT cannot both load a GPU's provider: the second would call into the first, and crash."""
     fit = _fit(origin, offer)
     if fit is None or not fit.keeps_own or fit.missing or not fit.add_on or not fit.add_on.has_provider(fit.own.origin):
-        return False
-    fit.report()
-    return True
+        return None
+    return fit.report
 
 
 def importing(module: Any, execute: Any, offer: PackOffer) -> None:

@@ -24,6 +24,7 @@ _WATCHED = {
     "onnxruntime.capi.onnxruntime_inference_collection": "sessions",
     "ortdoctor.runtime.session": "sessions",
     "onnxruntime_genai": "genai",
+    "sherpa_onnx": "",  # Its sessions cannot be seen, but `run` has a note on it for the record.
 }
 
 
@@ -61,7 +62,8 @@ class _Finder:
             raise
         finally:
             self._importing.discard(name)
-        _quietly(_WATCHED[name], "watch", module)
+        if _WATCHED[name]:
+            _quietly(_WATCHED[name], "watch", module)
 
 
 def _quietly(module: str, function: str, *arguments: Any) -> None:
