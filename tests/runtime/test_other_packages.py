@@ -123,8 +123,9 @@ def test_a_gpu_that_fails_while_a_model_loads_is_survived(run, flag, fault):
 
 
 def test_fallback_says_what_it_cannot_survive(run):
-    seen = run(genai.for_cuda(), "cuda13", "use('cuda')", **FALLBACK)
-    assert (seen.devices, seen.of("out-of-reach")[-1]["option"]) == (["CUDA"], "--fallback")
+    seen = run(genai.for_cuda(), "cuda13", "use('cuda')", "import onnxruntime", **FALLBACK)
+    beyond = [facts["package"] for facts in seen.of("out-of-reach") if facts["option"] == "--fallback"]
+    assert (seen.devices, beyond) == (["CUDA"], ["onnxruntime", "onnxruntime-genai-cuda"])
 
 
 def test_builds_for_the_cpu_are_named_and_the_remedy_brings_the_gpu(run, tmp_path):

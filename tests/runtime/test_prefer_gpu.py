@@ -11,7 +11,7 @@ import pytest
 from onnx import helper
 
 from ortdoctor.children import STANDALONE
-from ortdoctor.standalone.takeover import PREFER_GPU_SETTING
+from ortdoctor.standalone.takeover import FALLBACK_SETTING, PREFER_GPU_SETTING
 from ortdoctor.workflows import run as launch
 from tests.runtime import models
 from tests.runtime.models import CPU, CUDA
@@ -211,7 +211,20 @@ def test_a_model_that_is_being_saved_is_not_made_for_the_gpu(cuda, program):
     assert "leave optimized_model_filepath unset" in facts["reason"]
 
 
-def test_a_plugin_is_given_without_spoiling_the_programs_options(cpu_home, serve, software_vulkan, program):
+def test_with_fallback_too_a_moved_session_survives_a_crash(cuda, simulate, monkeypatch, program):
+    monkeypatch.setenv(FALLBACK_SETTING, "1")
+    assert program(EVERY_WAY) == [[CUDA] * 7, [["moved", {"provider": CUDA}]] * 7]
+    simulate(fault="segfault")
+    seen, notes = program("""
+        session = ort.InferenceSession("good.onnx")
+        seen = [where(session)]
+        right(session.run(None, {"x": x})[0])
+        seen.append(where(session))
+    """)
+    assert (seen, kinds(notes)) == ([CUDA, CPU], ["moved", "fell-back"])
+
+
+def test_a_plugin_is_given_without_spoiling_the_options(cpu_home, serve, software_vulkan, monkeypatch, program):
     serve(real.wheels("webgpu"))
     assert command("setup", "--pack", "webgpu", "--yes").status == 0
     code = """
@@ -228,6 +241,8 @@ def test_a_plugin_is_given_without_spoiling_the_programs_options(cpu_home, serve
     """
     assert program(code)[0] == [WEBGPU] * 4
     assert program(code, prefer=False)[0] == [WEBGPU, CPU, CPU, CPU]
+    monkeypatch.setenv(FALLBACK_SETTING, "1")
+    assert program(code)[0] == [WEBGPU] * 4
 
 
 def test_it_needs_no_pack_and_works_on_python_3_8_with_an_old_ort(linux, monkeypatch, program):

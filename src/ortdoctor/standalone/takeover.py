@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 HOME_SETTING, PACK_SETTING = "ORTDOCTOR_HOME", "ORTDOCTOR_PACK"
 PREFER_GPU_SETTING, FALLBACK_SETTING = "ORTDOCTOR_PREFER_GPU", "ORTDOCTOR_FALLBACK"  # Set to 1 by `run`'s flags.
+_ONLY_ON_THE_PACK = (
+    "It protects sessions on the pack's ONNX Runtime, and this program keeps its own for another package's sake. "
+    "Use a pack that suits that package, or an environment without it."
+)
 
 
 class PackImportError(ImportError):
@@ -91,6 +95,8 @@ class PackFinder:
 
         def import_own(module: Any) -> None:
             note_why()
+            if _is_on(FALLBACK_SETTING):
+                self._offer().cannot_reach("onnxruntime", _ONLY_ON_THE_PACK, "--fallback")
             execute(module)
             if not self.pack.plugin and self.pack.provider in module.get_available_providers():
                 _steer_sessions(module, self)
