@@ -21,7 +21,7 @@ _COMMANDS = {
     "validate": "setup",
     "plan": "plan",
     "run": "run",
-    "watch": "watch",
+    "watch": "run",
     "env": "run",
     "check": "check",
     "fix": "fix",

@@ -1,4 +1,4 @@
-"""`ortdoctor run` and `ortdoctor env`."""
+"""`ortdoctor run`, `watch` and `env`."""
 
 from __future__ import annotations
 
@@ -6,16 +6,21 @@ from pathlib import Path
 
 import click
 
+from ortdoctor.cli.options import USER_PATH
 from ortdoctor.cli.output import can_ask, print_finding, print_report
 from ortdoctor.cli.shells import SHELLS
-from ortdoctor.cli.watch import capture_option, program_argument, report_option, run_to_the_end
 from ortdoctor.errors import InputError
 from ortdoctor.facts.observation import Arrangement
 from ortdoctor.standalone.platforms import desktop
-from ortdoctor.workflows.run import NeedsSetup, prepare, settings
+from ortdoctor.workflows.run import Launch, NeedsSetup, prepare, settings, unchanged
 
 _pack = click.option("--pack", metavar="ID", help="Use this pack, not the active one.")
 _native = click.option("--native", is_flag=True, help="Put the pack's libraries on the loader's path, for any program.")
+_report = click.option("--report", type=USER_PATH, metavar="FILE", help="Write what was seen there, as JSON.")
+_capture = click.option(
+    "--capture", type=USER_PATH, metavar="DIR", help="Keep the inputs of a Python call that fails there, as .npz."
+)
+_program = click.argument("command", nargs=-1, type=click.UNPROCESSED)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -25,9 +30,9 @@ _native = click.option("--native", is_flag=True, help="Put the pack's libraries 
 @click.option("--prefer-gpu", is_flag=True, help="Give the GPU to Python sessions that ask for none.")
 @click.option("--fallback", is_flag=True, help="Have a Python program finish on the CPU when the GPU fails or crashes.")
 @click.option("--quiet", "-q", is_flag=True, help="Print no summary at the end.")
-@report_option
-@capture_option
-@program_argument
+@_report
+@_capture
+@_program
 def run(
     pack: str | None,
     native: bool,
@@ -51,7 +56,25 @@ def run(
         ready = prepare(command, wanted)
     if ready.note and not quiet:
         click.echo(f"ortdoctor: {ready.note}", err=True)
-    run_to_the_end(ready, report, quiet=quiet)
+    _start(ready, report, quiet=quiet)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@_report
+@_capture
+@_program
+def watch(report: Path | None, capture: Path | None, command: tuple[str, ...]) -> None:
+    """Run a program as it is, and say what ran where.
+
+    For example: ortdoctor watch -- ./start.sh
+    """
+    _start(unchanged(command, capture), report)
+
+
+def _start(launch: Launch, report: Path | None, *, quiet: bool = False) -> None:
+    from ortdoctor.cli.program_end import run_to_the_end  # `env` and the help text do without it, on any system.
+
+    run_to_the_end(launch, report, quiet=quiet)
 
 
 def _set_up_for(need: NeedsSetup, pack: str | None, yes: bool) -> None:

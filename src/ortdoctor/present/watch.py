@@ -12,30 +12,30 @@ from ortdoctor.facts.observation import SeenSession
 from ortdoctor.findings import Report
 from ortdoctor.observation.records import bounded
 from ortdoctor.providers import is_notable
-from ortdoctor.workflows.watch import Account, Standing, Use
+from ortdoctor.workflows.watch import Account, RuntimeUse, Whereabouts
 
 _MOST_LINES = 8
 _PLACES = {
-    Standing.ON_GPU: "on the GPU, through {provider}",
-    Standing.NEVER_ASKED: "on the CPU; it never asked for a GPU",
-    Standing.CPU_FIRST: "on the CPU, which it listed ahead of {provider}",
-    Standing.CPU_BUILD: "on the CPU; its ONNX Runtime is a CPU build",
-    Standing.DENIED: "on the CPU; it asked for {provider}, and could not have it",
-    Standing.REFUSED: "on the CPU; {provider} would not take it",
-    Standing.FELL_BACK: "on the CPU, after {provider} failed",
-    Standing.ON_PROCESSOR: "on the CPU, through {provider}",
-    Standing.ON_SOFTWARE: "on the CPU, through {provider} and a software adapter",
-    Standing.NOT_MADE: "could not be loaded",
-    Standing.NOT_KNOWN: "on {provider}; which device that used is not known",
+    Whereabouts.ON_GPU: "on the GPU, through {provider}",
+    Whereabouts.NEVER_ASKED: "on the CPU; it never asked for a GPU",
+    Whereabouts.CPU_FIRST: "on the CPU, which it listed ahead of {provider}",
+    Whereabouts.CPU_BUILD: "on the CPU; its ONNX Runtime is a CPU build",
+    Whereabouts.DENIED: "on the CPU; it asked for {provider}, and could not have it",
+    Whereabouts.REFUSED: "on the CPU; {provider} would not take it",
+    Whereabouts.FELL_BACK: "on the CPU, after {provider} failed",
+    Whereabouts.ON_PROCESSOR: "on the CPU, through {provider}",
+    Whereabouts.ON_SOFTWARE: "on the CPU, through {provider} and a software adapter",
+    Whereabouts.NOT_MADE: "could not be loaded",
+    Whereabouts.NOT_KNOWN: "on {provider}; which device that used is not known",
 }
 
 
 def headline(account: Account) -> str:
     if not account.whole:
         return "It is not known where the program ran."
-    places = {use.on_gpu for use in account.uses if use.standing is not Standing.NOT_MADE}
+    places = {use.on_gpu for use in account.uses if use.where is not Whereabouts.NOT_MADE}
     if account.on_gpu:
-        partly = False in places or any(use.standing is Standing.FELL_BACK for use in account.uses)
+        partly = False in places or any(use.where is Whereabouts.FELL_BACK for use in account.uses)
         return "The program ran partly on the GPU, and partly on the CPU." if partly else "The program ran on the GPU."
     if account.on_gpu is False:
         worked = any(
@@ -59,7 +59,7 @@ def first_line(account: Account) -> str:
     return " ".join(filter(None, [headline(account), None if account.deaths else ending(account)]))
 
 
-def _never_ran(use: Use) -> bool:
+def _never_ran(use: RuntimeUse) -> bool:
     return use.session is not None and (use.on_gpu is not None or not use.session.runs)
 
 
@@ -79,7 +79,7 @@ def ending(account: Account) -> str | None:
 
 def use_lines(account: Account) -> list[tuple[str, str]]:
     """Each model or process, and where it ran. Those that are alike share a line."""
-    groups: dict[tuple[str, str], list[Use]] = {}
+    groups: dict[tuple[str, str], list[RuntimeUse]] = {}
     for use in account.uses:
         groups.setdefault((use.name, _place(use)), []).append(use)
     lines = [(_short(name, groups), place + _amounts(alike)) for (name, place), alike in groups.items()]
@@ -88,23 +88,23 @@ def use_lines(account: Account) -> list[tuple[str, str]]:
     return lines
 
 
-def _short(name: str, groups: dict[tuple[str, str], list[Use]]) -> str:
+def _short(name: str, groups: dict[tuple[str, str], list[RuntimeUse]]) -> str:
     """A long path gives way to its file's name, unless another model has that name too."""
     namesakes = {other for other, _ in groups if os.path.basename(other) == os.path.basename(name)}
     return os.path.basename(name) if len(name) > 40 and len(namesakes) == 1 else name
 
 
-def _place(use: Use) -> str:
+def _place(use: RuntimeUse) -> str:
     if use.session:
-        moved = ", thanks to --prefer-gpu" if use.session.moved and use.standing is Standing.ON_GPU else ""
-        return _PLACES[use.standing].format(provider=use.provider_title) + moved
+        moved = ", thanks to --prefer-gpu" if use.session.moved and use.where is Whereabouts.ON_GPU else ""
+        return _PLACES[use.where].format(provider=use.provider_title) + moved
     gpus = words.listing(use.process.gpus or ()) if use.process else ""
-    if use.standing is Standing.ON_GPU:
+    if use.where is Whereabouts.ON_GPU:
         return f"holds {gpus}, with the {use.provider_title} provider loaded"
-    if use.standing is Standing.DENIED:
+    if use.where is Whereabouts.DENIED:
         return f"asked for {use.provider_title}, and could not have it"
-    if use.standing is not Standing.NOT_KNOWN:
-        return _PLACES[use.standing]
+    if use.where is not Whereabouts.NOT_KNOWN:
+        return _PLACES[use.where]
     if gpus:
         return f"held {gpus}; whether a model ran there is not known"
     if use.provider:
@@ -112,7 +112,7 @@ def _place(use: Use) -> str:
     return "loaded graphics libraries too; whether ONNX Runtime used them is not known"
 
 
-def _amounts(alike: Sequence[Use]) -> str:
+def _amounts(alike: Sequence[RuntimeUse]) -> str:
     sessions = [use.session for use in alike if use.session and use.session.provider]
     if not sessions:
         return f" ({len(alike)} processes)" if len(alike) > 1 and not alike[0].session else ""
@@ -142,7 +142,7 @@ def runtime_lines(account: Account) -> Iterator[str]:
     yield from list(dict.fromkeys(described))[:3]
 
 
-def _runtime(use: Use) -> str:
+def _runtime(use: RuntimeUse) -> str:
     name = f"ONNX Runtime {use.version}" if use.version else "ONNX Runtime"
     text = f"{name}, from the {use.pack} pack" if use.pack else f"{name}, from {use.runtime}"
     is_python = not use.session and "pybind11_state" in (use.runtime or "")
@@ -180,7 +180,7 @@ def _session_json(session: SeenSession) -> dict[str, Any]:
     }
 
 
-def _process_json(use: Use) -> dict[str, Any]:
+def _process_json(use: RuntimeUse) -> dict[str, Any]:
     assert use.process
     return {
         "program": use.process.program,

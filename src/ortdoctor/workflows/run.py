@@ -84,6 +84,9 @@ def settings(pack_id: str | None = None, *, native: bool = False) -> dict[str, s
 
 def unchanged(command: Sequence[str], capture: Path | None = None) -> Launch:
     """For `watch`: the program gets nothing but the hook. A shell that `env` has put on a pack stays on it."""
+    if this_platform().system is None:
+        summary = f"Programs can be watched only on Windows and Linux, and this is {this_platform().describe()}."
+        raise FindingError(error(Cause.PLATFORM_UNSUPPORTED, summary))
     environment = dict(os.environ)
     program = _program(command, environment, Command.WATCH)
     if str(HOOK_FOLDER) not in environment.get("PYTHONPATH", "").split(os.pathsep):

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor import files
-from ortdoctor.diagnosis.watched import Account, Standing, Use, account_for
+from ortdoctor.diagnosis.watched import Account, RuntimeUse, Whereabouts, account_for
 from ortdoctor.diagnosis.watched.deaths import deaths_in
 from ortdoctor.errors import InputError
 from ortdoctor.facts.observation import Observation
@@ -23,7 +23,7 @@ from ortdoctor.observation.records import Records
 from ortdoctor.standalone.watching import CAPTURE_SETTING, RECORD_SETTING
 from ortdoctor.workflows.run import Launch
 
-__all__ = ["Account", "Standing", "Use", "end_as", "watch"]
+__all__ = ["Account", "RuntimeUse", "Whereabouts", "end_as", "watch"]
 
 
 def watch(

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from ortdoctor.diagnosis.watched.deaths import Death, death_findings, deaths_in
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.reasons import use_findings
-from ortdoctor.diagnosis.watched.uses import Standing, Use, uses_in
+from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, uses_in
 from ortdoctor.facts.observation import Observation
 from ortdoctor.findings import Finding, Severity, by_importance
 
-__all__ = ["Account", "Standing", "Use", "account_for"]
+__all__ = ["Account", "RuntimeUse", "Whereabouts", "account_for"]
 
 
 @dataclass(frozen=True)
 class Account:
     observation: Observation
-    uses: tuple[Use, ...] = ()
+    uses: tuple[RuntimeUse, ...] = ()
     deaths: tuple[Death, ...] = ()
     findings: tuple[Finding, ...] = ()
     whole: bool = True  # False if a fault of ours has cut the account short.
@@ -25,7 +25,7 @@ class Account:
     @property
     def on_gpu(self) -> bool | None:
         """True if a GPU was seen at work, False if ORT was used and only the CPU was, and None if that is not known."""
-        answers = {use.on_gpu for use in self.uses if use.standing is not Standing.NOT_MADE}
+        answers = {use.on_gpu for use in self.uses if use.where is not Whereabouts.NOT_MADE}
         return True if True in answers else (False if answers == {False} else None)
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
-from ortdoctor.diagnosis.watched.uses import Use, checked, target_of
+from ortdoctor.diagnosis.watched.uses import RuntimeUse, checked, target_of
 from ortdoctor.facts.processes import SoughtLibrary
 from ortdoctor.findings import Cause, Component, Finding, error
 from ortdoctor.platforms import this_platform
@@ -19,7 +19,7 @@ _FOLDERS_SHOWN = 4
 _VALIDATE = Action(Command.VALIDATE, purpose="To test the pack")
 
 
-def root_cause(inquiry: Inquiry, use: Use, sought: Sequence[SoughtLibrary], said: str = "") -> Finding | None:
+def root_cause(inquiry: Inquiry, use: RuntimeUse, sought: Sequence[SoughtLibrary], said: str = "") -> Finding | None:
     """By what the loader missed, what the files and the driver show, what ORT `said`, and what was printed."""
     check = checked(inquiry, use)
     faults = list(check.faults)
@@ -34,7 +34,7 @@ def root_cause(inquiry: Inquiry, use: Use, sought: Sequence[SoughtLibrary], said
     return from_messages(inquiry, use, said)
 
 
-def from_messages(inquiry: Inquiry, use: Use | None, said: str = "") -> Finding | None:
+def from_messages(inquiry: Inquiry, use: RuntimeUse | None, said: str = "") -> Finding | None:
     told = [*(inquiry.said(said) if said else ()), *inquiry.printed]
     finding = next((finding for finding in told if finding.cause is not Cause.PROCESS_CRASH), None)
     if finding is None or use is None:
@@ -55,7 +55,7 @@ def aimed(finding: Finding, target: str | None, model: str | None) -> Finding:
     return finding.advising(finding.advice, *dict.fromkeys(actions))
 
 
-def missing_library(inquiry: Inquiry, use: Use | None, library: SoughtLibrary) -> Finding:
+def missing_library(inquiry: Inquiry, use: RuntimeUse | None, library: SoughtLibrary) -> Finding:
     platform, asker = this_platform(), os.path.basename(library.wanted_by or "")
     summary = f"{library.name} cannot be found" + (f", and {asker} needs it." if asker else ".")
     place = "beside the program" if platform.searches_beside_program else f"in a folder on {platform.search_variable}"

@@ -13,7 +13,7 @@ from ortdoctor.children import STANDALONE
 from ortdoctor.diagnosis.exits import describe_exit, exit_finding, is_fatal
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import after_failed_call
-from ortdoctor.diagnosis.watched.uses import Standing, Use, checked, target_of
+from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, checked, target_of
 from ortdoctor.facts.observation import Call, Input, Observation, SeenPython
 from ortdoctor.facts.processes import SeenProcess, SoughtLibrary
 from ortdoctor.findings import Cause, Component, Finding, Severity, error
@@ -71,7 +71,7 @@ def deaths_in(seen: Observation) -> tuple[Death, ...]:
     return tuple(deaths[-_MOST_DEATHS:])
 
 
-def death_findings(inquiry: Inquiry, deaths: Sequence[Death], uses: Sequence[Use]) -> Iterator[Finding]:
+def death_findings(inquiry: Inquiry, deaths: Sequence[Death], uses: Sequence[RuntimeUse]) -> Iterator[Finding]:
     """And those of the calls that failed, and of a program that gave up in an orderly way."""
     seen = inquiry.observation
     failed = seen.outside.status != 0 and not seen.outside.stopped
@@ -84,22 +84,24 @@ def death_findings(inquiry: Inquiry, deaths: Sequence[Death], uses: Sequence[Use
             finding = _of_call(inquiry, call, python, _use_of(uses, python, None, call))
             found.append(finding if failed and not deaths else finding.at_most(Severity.WARNING))
     yield from found
-    if failed and not found and all(use.standing is not Standing.DENIED for use in uses):
+    if failed and not found and all(use.where is not Whereabouts.DENIED for use in uses):
         yield from _of_giving_up(inquiry, uses)
 
 
-def _use_of(uses: Sequence[Use], python: SeenPython | None, process: SeenProcess | None, call: Call | None) -> Use:
+def _use_of(
+    uses: Sequence[RuntimeUse], python: SeenPython | None, process: SeenProcess | None, call: Call | None
+) -> RuntimeUse:
     own = [use for use in uses if (use.python is python if python else process and use.process is process)]
     exact = (use for use in reversed(own) if call and use.session and use.session.model == call.model)
     wanted = call.provider if call and call.provider and not provider_named(call.provider).on_cpu else None
-    unseen = Use(Standing.NOT_KNOWN, None, wanted, python=python, process=process)
+    unseen = RuntimeUse(Whereabouts.NOT_KNOWN, None, wanted, python=python, process=process)
     if call and call.creating and not call.error:
         runtime = next(iter(runtimes_in(process)), None) if process else None
         return replace(unseen, runtime=runtime)
     return next(exact, None) or next(reversed(own), unseen)
 
 
-def _of_death(inquiry: Inquiry, death: Death, use: Use) -> Finding:
+def _of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding:
     from ortdoctor.diagnosis.watched import causes
 
     circumstances = _circumstances(death.call, death.python)
@@ -119,7 +121,7 @@ def _of_death(inquiry: Inquiry, death: Death, use: Use) -> Finding:
     return causes.aimed(finding, target, model)
 
 
-def _cause_of_death(inquiry: Inquiry, death: Death, use: Use) -> Finding | None:
+def _cause_of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding | None:
     from ortdoctor.diagnosis.watched import causes
 
     crash = death.process and death.process.crash
@@ -140,7 +142,7 @@ def _of_import(inquiry: Inquiry, python: SeenPython) -> Finding:
 
     process, pack = inquiry.process_of(python), inquiry.observation.arrangement.pack
     runtime = pack.site if pack and inquiry.pack_for(python, None) else None
-    use = Use(Standing.NOT_MADE, None, python=python, process=process, runtime=runtime)
+    use = RuntimeUse(Whereabouts.NOT_MADE, None, python=python, process=process, runtime=runtime)
     sought = [library for library in (process.sought if process else ()) if is_runtime(library.for_library or "")]
     unknown = error(Cause.PROVIDER_LOAD_FAILED, "ONNX Runtime could not be imported.", action=Action(Command.CHECK))
     cause = causes.root_cause(inquiry, use, sought, python.import_error)
@@ -148,7 +150,7 @@ def _of_import(inquiry: Inquiry, python: SeenPython) -> Finding:
     return finding.with_evidence(f"`import onnxruntime` raised {quote(python.import_error)}")
 
 
-def _of_call(inquiry: Inquiry, call: Call, python: SeenPython, use: Use) -> Finding:
+def _of_call(inquiry: Inquiry, call: Call, python: SeenPython, use: RuntimeUse) -> Finding:
     from ortdoctor.diagnosis.helpers import quote
     from ortdoctor.diagnosis.watched import causes
 
@@ -164,13 +166,13 @@ def _of_call(inquiry: Inquiry, call: Call, python: SeenPython, use: Use) -> Find
     return finding.with_evidence(*circumstances)
 
 
-def _of_giving_up(inquiry: Inquiry, uses: Sequence[Use]) -> Iterator[Finding]:
+def _of_giving_up(inquiry: Inquiry, uses: Sequence[RuntimeUse]) -> Iterator[Finding]:
     from ortdoctor.diagnosis.watched import causes
 
     for process in inquiry.observation.outside.processes:
         fatal = [library for library in process.sought if is_runtime(library.for_library or library.name)]
         if fatal and not runtimes_in(process):
-            use = Use(Standing.NOT_MADE, None, process=process, runtime=fatal[0].for_library)
+            use = RuntimeUse(Whereabouts.NOT_MADE, None, process=process, runtime=fatal[0].for_library)
             yield from filter(None, [causes.root_cause(inquiry, use, fatal[:1])])
             return
     yield from filter(None, [causes.from_messages(inquiry, next(reversed(uses), None))])

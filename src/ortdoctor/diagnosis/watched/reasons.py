@@ -10,7 +10,7 @@ from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import again, has_gpu_pack, onto_the_gpu
-from ortdoctor.diagnosis.watched.uses import Standing, Use, checked, sought_providers, target_of, wanted_by
+from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, checked, sought_providers, target_of, wanted_by
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.providers import PROVIDERS, provider_named
 from ortdoctor.standalone.installed import CPU_PROVIDER
@@ -24,8 +24,8 @@ _GPU_BUILD = (
 )
 
 
-def use_findings(inquiry: Inquiry, uses: Sequence[Use]) -> Iterator[Finding]:
-    distinct = {(use.standing, use.name, use.provider, use.runtime): use for use in reversed(uses)}
+def use_findings(inquiry: Inquiry, uses: Sequence[RuntimeUse]) -> Iterator[Finding]:
+    distinct = {(use.where, use.name, use.provider, use.runtime): use for use in reversed(uses)}
     for use in list(distinct.values())[::-1][:_MOST_EXAMINED]:
         yield from filter(None, [_own_runtime(inquiry, use), _hidden_build(inquiry, use), _reason(inquiry, use)])
     for python in inquiry.observation.pythons:
@@ -34,45 +34,45 @@ def use_findings(inquiry: Inquiry, uses: Sequence[Use]) -> Iterator[Finding]:
     yield from (info(Cause.NOT_CHECKED, sentence) for sentence in inquiry.observation.outside.blind_spots)
 
 
-def _reason(inquiry: Inquiry, use: Use) -> Finding | None:
-    standing, title = use.standing, use.provider_title
-    if standing is Standing.NEVER_ASKED:
+def _reason(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
+    where, title = use.where, use.provider_title
+    if where is Whereabouts.NEVER_ASKED:
         return _never_asked(inquiry, use)
-    if standing is Standing.CPU_BUILD:
+    if where is Whereabouts.CPU_BUILD:
         summary = f"{use.name} uses a build of ONNX Runtime that has no provider for a GPU."
         return warning(Cause.GPU_NOT_USED, summary, f"it loaded {use.runtime}", remedy=_GPU_BUILD)
-    if standing is Standing.CPU_FIRST:
+    if where is Whereabouts.CPU_FIRST:
         summary = f"The program lists the CPU ahead of {title}, so the CPU takes every node."
         return warning(Cause.GPU_NOT_USED, summary, _asked(use), remedy=f"Put {use.provider} first in its `providers`.")
-    if standing is Standing.ON_PROCESSOR:
+    if where is Whereabouts.ON_PROCESSOR:
         summary = f"The program's options for {title} name no GPU, so it computes on the CPU."
         remedy = "Set the provider's option for the device, such as `device_type`, to GPU or NPU."
         return warning(Cause.GPU_NOT_USED, summary, _asked(use), remedy=remedy)
-    if standing is Standing.ON_SOFTWARE:
+    if where is Whereabouts.ON_SOFTWARE:
         summary = f"{title} ran on a software adapter, which computes on the CPU."
         return warning(Cause.SOFTWARE_ADAPTER, summary, remedy="Install the graphics driver for this computer's GPU.")
-    if standing is Standing.DENIED:
+    if where is Whereabouts.DENIED:
         asker = f"the session of {use.name}" if use.session else use.name
         return _denied(inquiry, use).with_evidence(f"{asker} asked for {title}, and could not have it")
-    if standing in (Standing.REFUSED, Standing.FELL_BACK) or (use.session and use.session.fallback):
+    if where in (Whereabouts.REFUSED, Whereabouts.FELL_BACK) or (use.session and use.session.fallback):
         return _failed_on_gpu(inquiry, use)
-    if standing is Standing.NOT_KNOWN and not (use.process and use.process.crash):
+    if where is Whereabouts.NOT_KNOWN and not (use.process and use.process.crash):
         summary = f"Whether {use.name} used a GPU cannot be told from outside."
         return info(Cause.NOT_CHECKED, summary, action=_test_of(inquiry, use, "To test whether it can"))
-    return _second_choice(inquiry, use) if standing is Standing.ON_GPU else None
+    return _second_choice(inquiry, use) if where is Whereabouts.ON_GPU else None
 
 
-def _test_of(inquiry: Inquiry, use: Use, purpose: str) -> Action:
+def _test_of(inquiry: Inquiry, use: RuntimeUse, purpose: str) -> Action:
     target = target_of(inquiry, use)
     return Action(Command.CHECK if target else Command.VALIDATE, target, purpose=purpose)
 
 
-def _asked(use: Use) -> str:
+def _asked(use: RuntimeUse) -> str:
     asked = use.session.asked if use.session else ()
     return f"for {use.name} it asked for {words.listing(asked) or 'no provider'}"
 
 
-def _never_asked(inquiry: Inquiry, use: Use) -> Finding:
+def _never_asked(inquiry: Inquiry, use: RuntimeUse) -> Finding:
     finding = warning(Cause.GPU_NOT_USED, "The program never asked for a GPU.")
     if use.session is None or use.python is None:
         evidence = f"{use.name} loaded {use.runtime}, and never tried to load a provider for a GPU"
@@ -92,14 +92,14 @@ def _never_asked(inquiry: Inquiry, use: Use) -> Finding:
     return onto_the_gpu(inquiry, finding, use.python, replace(again(inquiry), prefer_gpu=True))
 
 
-def _has_cpu_build(use: Use) -> bool:
+def _has_cpu_build(use: RuntimeUse) -> bool:
     available = use.session.available if use.session else None
     return available is not None and not any(map(is_accelerator, available))
 
 
-def _hidden_build(inquiry: Inquiry, use: Use) -> Finding | None:
+def _hidden_build(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     """Many programs ask for a GPU only if ORT offers one. Then the cause is a CPU build that has replaced theirs."""
-    if use.standing is not Standing.NEVER_ASKED or not use.runtime or use.pack or not _has_cpu_build(use):
+    if use.where is not Whereabouts.NEVER_ASKED or not use.runtime or use.pack or not _has_cpu_build(use):
         return None
     site = Path(use.runtime).parent
     projects = (provider.project for provider in PROVIDERS if provider.project and not provider.on_cpu)
@@ -108,11 +108,11 @@ def _hidden_build(inquiry: Inquiry, use: Use) -> Finding | None:
     return _conflict(inquiry, use)
 
 
-def _conflict(inquiry: Inquiry, use: Use) -> Finding | None:
+def _conflict(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     return next((fault for fault in checked(inquiry, use).faults if fault.cause is Cause.PACKAGE_CONFLICT), None)
 
 
-def _denied(inquiry: Inquiry, use: Use) -> Finding:
+def _denied(inquiry: Inquiry, use: RuntimeUse) -> Finding:
     from ortdoctor.diagnosis.watched import causes
 
     session = use.session
@@ -129,7 +129,7 @@ def _denied(inquiry: Inquiry, use: Use) -> Finding:
     return error(Cause.PROVIDER_LOAD_FAILED, summary, *_quoted(use), action=action)
 
 
-def _not_in_build(inquiry: Inquiry, use: Use) -> Finding:
+def _not_in_build(inquiry: Inquiry, use: RuntimeUse) -> Finding:
     assert use.session and use.python
     has = [provider_named(name).title for name in use.session.available or () if is_accelerator(name)]
     summary = f"The program's ONNX Runtime has no {use.provider_title} provider: it is a build for "
@@ -138,22 +138,22 @@ def _not_in_build(inquiry: Inquiry, use: Use) -> Finding:
     return onto_the_gpu(inquiry, finding, use.python, again(inquiry))
 
 
-def _failed_on_gpu(inquiry: Inquiry, use: Use) -> Finding:
+def _failed_on_gpu(inquiry: Inquiry, use: RuntimeUse) -> Finding:
     """The program had its answer all the same."""
     from ortdoctor.diagnosis.watched import causes
 
     assert use.session
-    what = "would not take" if use.standing is Standing.REFUSED else "failed on"
+    what = "would not take" if use.where is Whereabouts.REFUSED else "failed on"
     happened = f"{use.provider_title} {what} {use.name}"
     finding = use.session.fallback or causes.from_messages(inquiry, use, "\n".join(use.session.errors))
     if finding is None:
-        cause = Cause.MODEL_UNSUPPORTED if use.standing is Standing.REFUSED else Cause.RUN_FAILED
+        cause = Cause.MODEL_UNSUPPORTED if use.where is Whereabouts.REFUSED else Cause.RUN_FAILED
         action = Action(Command.MODEL_RUN, use.session.path, purpose="To try the model alone")
         finding = error(cause, f"{happened}.", *_quoted(use), action=action if use.session.path else None)
     return finding.at_most(Severity.WARNING).with_evidence(f"{happened}, so the CPU did the work")
 
 
-def _second_choice(inquiry: Inquiry, use: Use) -> Finding | None:
+def _second_choice(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     """It is on a GPU, but not through the provider that it put first."""
     wanted = use.session and wanted_by(use.session)
     if not use.session or not wanted or wanted == use.provider or wanted not in (use.session.available or ()):
@@ -167,13 +167,13 @@ def _second_choice(inquiry: Inquiry, use: Use) -> Finding | None:
     return info(Cause.PROVIDER_LOAD_FAILED, summary, *(cause.evidence if cause else _quoted(use)), remedy=remedy)
 
 
-def _quoted(use: Use) -> list[str]:
+def _quoted(use: RuntimeUse) -> list[str]:
     from ortdoctor.diagnosis.helpers import quote
 
     return [quote(text) for text in use.session.errors[:1]] if use.session else []
 
 
-def _own_runtime(inquiry: Inquiry, use: Use) -> Finding | None:
+def _own_runtime(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     """Under `run`: the pack, and with it the flags, did not reach this use."""
     given = inquiry.observation.arrangement
     if given.pack is None or (use.session and (use.session.pack or use.runtime is None)):
@@ -194,7 +194,7 @@ def _own_runtime(inquiry: Inquiry, use: Use) -> Finding | None:
         action = Action(Command.SETUP, pack=given.pack_id, python=use.python.executable)
         summary = f"No pack is proven for the program's Python ({use.python.key}), so it kept its own ONNX Runtime."
         return warning(Cause.NOT_SET_UP, summary, f"it loaded {use.runtime}", action=action)
-    could_replace = not linker.LOOKS_BESIDE_PROGRAM and use.standing is Standing.DENIED and not given.native
+    could_replace = not linker.LOOKS_BESIDE_PROGRAM and use.where is Whereabouts.DENIED and not given.native
     if could_replace and given.pack.provider != CPU_PROVIDER and given.pack.provider == use.provider:
         purpose = "To give the pack's libraries to a program that is not Python"
         return replace(finding, severity=Severity.ERROR).advising(

@@ -17,7 +17,7 @@ from ortdoctor.providers import PROVIDERS, component_of, provider_named
 from ortdoctor.standalone.providers import is_accelerator
 
 
-class Standing(Enum):
+class Whereabouts(Enum):
     ON_GPU = auto()
     NEVER_ASKED = auto()
     CPU_FIRST = auto()  # It listed the CPU ahead of a GPU.
@@ -32,10 +32,10 @@ class Standing(Enum):
 
 
 @dataclass(frozen=True)
-class Use:
+class RuntimeUse:
     """Of ORT: by a `session` of a `python`, or else by a `process` that was seen only from outside."""
 
-    standing: Standing
+    where: Whereabouts
     on_gpu: bool | None  # Whether a GPU was seen at work for it.
     provider: str | None = None  # The one for a GPU that it had, or asked for.
     session: SeenSession | None = None
@@ -56,7 +56,7 @@ class Use:
         return provider_named(self.provider).title if self.provider else "a GPU"
 
 
-def uses_in(inquiry: Inquiry) -> tuple[Use, ...]:
+def uses_in(inquiry: Inquiry) -> tuple[RuntimeUse, ...]:
     seen = inquiry.observation
     uses = [_of_session(inquiry, python, session) for python in seen.pythons for session in python.sessions]
     for process in seen.outside.processes:
@@ -68,7 +68,7 @@ def wanted_by(session: SeenSession) -> str | None:
     return next(filter(is_accelerator, session.asked), None)
 
 
-def target_of(inquiry: Inquiry, use: Use) -> str | None:
+def target_of(inquiry: Inquiry, use: RuntimeUse) -> str | None:
     """What to give `check` and `fix` for it. None where its ORT is a pack's, which `validate` looks after."""
     if inquiry.is_from_a_pack(use.runtime) or (use.session and use.session.pack):
         return None
@@ -82,12 +82,12 @@ def target_of(inquiry: Inquiry, use: Use) -> str | None:
     return program if is_the_apps else use.runtime
 
 
-def checked(inquiry: Inquiry, use: Use) -> Checked:
+def checked(inquiry: Inquiry, use: RuntimeUse) -> Checked:
     target = target_of(inquiry, use)
     return inquiry.checked(target, use.python, use.process) if target else Checked()
 
 
-def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> Use:
+def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> RuntimeUse:
     if not wanted_by(session) and not is_accelerator(session.provider):
         # Many programs catch the failure of a session on the GPU, and make another on the CPU.
         tries = (other for other in python.sessions if other.model == session.model and not other.provider)
@@ -97,16 +97,16 @@ def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> U
     provider = session.gpu_provider or wanted_by(session)
     if is_accelerator(session.provider):
         provider = session.provider
-    standing = _device(inquiry, python, session, provider) if provider and session.gpu_provider else Standing.ON_GPU
-    on_gpu = None if standing is Standing.NOT_KNOWN else standing is Standing.ON_GPU and session.gpu_runs > 0
+    where = _device(inquiry, python, session, provider) if provider and session.gpu_provider else Whereabouts.ON_GPU
+    on_gpu = None if where is Whereabouts.NOT_KNOWN else where is Whereabouts.ON_GPU and session.gpu_runs > 0
     if not is_accelerator(session.provider):
-        standing = _off_the_gpu(session)
-    elif standing is Standing.ON_GPU and not session.runs:
+        where = _off_the_gpu(session)
+    elif where is Whereabouts.ON_GPU and not session.runs:
         on_gpu = None
     if session.pack and not session.ort_path and (pack := inquiry.pack_for(python, session.pack)):
         session = replace(session, ort_version=pack.ort_version, ort_path=os.path.join(pack.site, "onnxruntime"))
     runtime = session.ort_path, session.ort_version, _pack_of(inquiry, session)
-    return Use(standing, on_gpu, provider, session, python, inquiry.process_of(python), *runtime)
+    return RuntimeUse(where, on_gpu, provider, session, python, inquiry.process_of(python), *runtime)
 
 
 def _pack_of(inquiry: Inquiry, session: SeenSession) -> str | None:
@@ -114,33 +114,33 @@ def _pack_of(inquiry: Inquiry, session: SeenSession) -> str | None:
     return holder.id if holder else session.pack
 
 
-def _off_the_gpu(session: SeenSession) -> Standing:
+def _off_the_gpu(session: SeenSession) -> Whereabouts:
     if not session.provider:
-        return Standing.NOT_MADE
+        return Whereabouts.NOT_MADE
     if session.refused and not session.gpu_provider:
-        return Standing.REFUSED
+        return Whereabouts.REFUSED
     if session.fallback or (session.gpu_provider and session.errors):
-        return Standing.FELL_BACK
+        return Whereabouts.FELL_BACK
     wanted = wanted_by(session)
     if wanted is None:
-        return Standing.NEVER_ASKED
+        return Whereabouts.NEVER_ASKED
     ahead = session.asked[: session.asked.index(wanted)]
-    return Standing.CPU_FIRST if any(provider_named(name).on_cpu for name in ahead) else Standing.DENIED
+    return Whereabouts.CPU_FIRST if any(provider_named(name).on_cpu for name in ahead) else Whereabouts.DENIED
 
 
-def _device(inquiry: Inquiry, python: SeenPython, session: SeenSession, name: str) -> Standing:
+def _device(inquiry: Inquiry, python: SeenPython, session: SeenSession, name: str) -> Whereabouts:
     """What a provider for GPUs really computed on."""
     provider = provider_named(name)
     pack_id = _pack_of(inquiry, session)
     pack = inquiry.pack_for(python, pack_id) if pack_id else None
     if pack and pack.provider == name:
-        return Standing.ON_SOFTWARE if pack.software else Standing.ON_GPU
+        return Whereabouts.ON_SOFTWARE if pack.software else Whereabouts.ON_GPU
     if provider.through_graphics_api and provider.builds.ran_on_software(inquiry.survey):
-        return Standing.ON_SOFTWARE
+        return Whereabouts.ON_SOFTWARE
     reaches = provider.reaches_a_gpu(session.devices.get(name))
     if reaches is False and name not in session.asked:
         reaches = None  # A plugin, whose device the program chose in its SessionOptions.
-    return {True: Standing.ON_GPU, False: Standing.ON_PROCESSOR, None: Standing.NOT_KNOWN}[reaches]
+    return {True: Whereabouts.ON_GPU, False: Whereabouts.ON_PROCESSOR, None: Whereabouts.NOT_KNOWN}[reaches]
 
 
 def _unrecorded_runtimes(inquiry: Inquiry, process: SeenProcess) -> Iterator[str]:
@@ -160,7 +160,7 @@ def _unrecorded_runtimes(inquiry: Inquiry, process: SeenProcess) -> Iterator[str
             yield library
 
 
-def _of_process(inquiry: Inquiry, process: SeenProcess, runtime: str) -> Use:
+def _of_process(inquiry: Inquiry, process: SeenProcess, runtime: str) -> RuntimeUse:
     from ortdoctor.inspection.builds import EXTENSION, read_build
     from ortdoctor.platforms import this_platform
     from ortdoctor.platforms.loader.disk import Disk
@@ -169,34 +169,34 @@ def _of_process(inquiry: Inquiry, process: SeenProcess, runtime: str) -> Use:
     build = read_build(
         Disk(fold_case=this_platform().folds_case), path.parent, for_python=bool(EXTENSION.fullmatch(path.name))
     )
-    use = Use(Standing.NOT_KNOWN, None, process=process, runtime=runtime, version=build.version)
+    use = RuntimeUse(Whereabouts.NOT_KNOWN, None, process=process, runtime=runtime, version=build.version)
     if pack := inquiry.pack_holding(runtime):
         use = replace(use, pack=pack.id)
     if loaded := next(filter(None, map(_provider_in, process.libraries)), None):
         return _with_provider(inquiry, replace(use, provider=loaded), process)
     if sought := sought_providers(process):
         wanted = (_provider_in(library.for_library or library.name) for library in sought)
-        return replace(use, standing=Standing.DENIED, on_gpu=False, provider=next(filter(None, wanted), None))
+        return replace(use, where=Whereabouts.DENIED, on_gpu=False, provider=next(filter(None, wanted), None))
     names = " ".join(map(os.path.basename, process.libraries)).lower()
     if any(part in names for provider in PROVIDERS for part in provider.telltales):
         built_in = provider_named(build.provider)
         return replace(use, provider=built_in.name if built_in.through_graphics_api else None)
     if build.core and provider_named(build.provider).on_cpu:
-        return replace(use, standing=Standing.CPU_BUILD, on_gpu=False)
-    return replace(use, standing=Standing.NEVER_ASKED, on_gpu=False)
+        return replace(use, where=Whereabouts.CPU_BUILD, on_gpu=False)
+    return replace(use, where=Whereabouts.NEVER_ASKED, on_gpu=False)
 
 
-def _with_provider(inquiry: Inquiry, use: Use, process: SeenProcess) -> Use:
+def _with_provider(inquiry: Inquiry, use: RuntimeUse, process: SeenProcess) -> RuntimeUse:
     """Having loaded a provider proves little. The driver's word, with no sign of a failure, is what counts."""
     no_driver = any(component_of(library.name) == Component.DRIVER for library in process.sought)
     failed = any(finding.component != Component.MODEL for finding in inquiry.printed)
     if process.gpus and not (failed or process.crash):
-        return replace(use, standing=Standing.ON_GPU, on_gpu=True)
+        return replace(use, where=Whereabouts.ON_GPU, on_gpu=True)
     if process.gpus:
         return use
     beyond_it = any(fault.component in (Component.DRIVER, Component.GPU) for fault in checked(inquiry, use).faults)
     if no_driver or beyond_it or (failed and not process.crash):
-        return replace(use, standing=Standing.DENIED, on_gpu=False)
+        return replace(use, where=Whereabouts.DENIED, on_gpu=False)
     return use
 
 

@@ -35,7 +35,7 @@ def file_at_fault(thread: int, values: list[int]) -> str | None:
     registers = {number: values[place] for number, place in enumerate(LAYOUT.in_dwarf_order)}
     pc = values[LAYOUT.pc]
     if not read(pc, 1):  # A call through a bad pointer.
-        pc = (values[LAYOUT.link] if LAYOUT.link else int.from_bytes(read(values[LAYOUT.sp], 8), "little")) - 1
+        pc = int.from_bytes(read(values[LAYOUT.sp], 8), "little") - 1
         return next((file.path for file in files if file.start <= pc < file.end and file.is_code), None)
     with suppress(unwinding.UnknownFrame):
         for _ in range(_MOST_FRAMES):

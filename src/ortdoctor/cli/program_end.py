@@ -1,4 +1,4 @@
-"""`ortdoctor watch`, and the ending that `run` shares with it."""
+"""Runs a program for `watch` and `run`, writes its report and summary, and ends as it did."""
 
 from __future__ import annotations
 
@@ -9,35 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn, TextIO
 
-import click
-
-from ortdoctor.cli.options import USER_PATH
 from ortdoctor.cli.output import print_finding, say
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Severity
 from ortdoctor.present import watch as present
 from ortdoctor.workflows import watch as workflow
-from ortdoctor.workflows.run import Launch, unchanged
+from ortdoctor.workflows.run import Launch
 
 _FURTHER_FINDINGS, _EVIDENCE_SHOWN = 3, 6
-
-report_option = click.option("--report", type=USER_PATH, metavar="FILE", help="Write what was seen there, as JSON.")
-capture_option = click.option(
-    "--capture", type=USER_PATH, metavar="DIR", help="Keep the inputs of a Python call that fails there, as .npz."
-)
-program_argument = click.argument("command", nargs=-1, type=click.UNPROCESSED)
-
-
-@click.command(context_settings={"allow_interspersed_args": False})
-@report_option
-@capture_option
-@program_argument
-def watch(report: Path | None, capture: Path | None, command: tuple[str, ...]) -> None:
-    """Run a program as it is, and say what ran where.
-
-    For example: ortdoctor watch -- ./start.sh
-    """
-    run_to_the_end(unchanged(command, capture), report)
 
 
 def run_to_the_end(launch: Launch, report: Path | None, *, quiet: bool = False) -> NoReturn:
