@@ -1,4 +1,4 @@
-"""Times `Session` beside a plain InferenceSession, and `import ortdoctor` with `activate()`.
+"""Times `Session` beside a plain InferenceSession, weighs five of them, and times `import ortdoctor` with `activate()`.
 
     python scripts/benchmarks/session.py [--cpu-time]
 
@@ -10,6 +10,7 @@ import compileall
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -28,6 +29,13 @@ began = clock()
 import ortdoctor
 ortdoctor.activate()
 print(clock() - began)
+"""
+MEMORY = """
+import sys, numpy, psutil, ortdoctor
+sessions = [ortdoctor.Session(path) for path in sys.argv[1:]]
+for session in sessions:
+    session.run(None, {"x": numpy.ones((1, 512), numpy.float32)})
+print(sum(process.memory_info().rss for process in [psutil.Process(), *psutil.Process().children(recursive=True)]))
 """
 
 
@@ -67,13 +75,18 @@ def times(action, count):
     return found
 
 
-def compare(sessions, feed, rounds, count):
+def use(session, feed):
+    """Reads a number from each page of the output, since a page that is lent costs something only then."""
+    session.run(None, feed)[0].ravel()[::1024].sum()
+
+
+def compare(sessions, feed, rounds, count, call=lambda session, feed: session.run(None, feed)):
     """Each one's median. They take turns, with a pause for ORT's threads to stop spinning."""
     found = [[] for _ in sessions]
     for _ in range(rounds):
         for session, seconds in zip(sessions, found, strict=True):
             time.sleep(0.08)
-            seconds += times(lambda session=session: session.run(None, feed), count)[2:]
+            seconds += times(lambda session=session: call(session, feed), count)[2:]
     return [statistics.median(seconds) for seconds in found]
 
 
@@ -104,7 +117,7 @@ def large(ort, title, outputs):
         trial = ort.InferenceSession(convolutions(depth, outputs), options_of(ort))
         depth = max(1, round(depth * TARGET_SECONDS / min(times(lambda trial=trial: trial.run(None, feed), 30))))
     sessions = all_three(ort, convolutions(depth, outputs))
-    plain, isolated, direct = compare(sessions, feed, 25, 12)
+    plain, isolated, direct = compare(sessions, feed, 25, 12, use)
     copy = copy_seconds(sessions[0], feed)
     print(
         f"{title}: plain {plain * 1e3:.2f} ms, Session {isolated * 1e3:.2f} ms, isolate=False {direct * 1e3:.2f} ms; "
@@ -123,6 +136,19 @@ def tiny(ort):
         print(f"opening a Session: {min(times(lambda: ortdoctor.Session(model).close(), 5)) * 1e3:.0f} ms")
 
 
+def memory():
+    """Five different models of 1 MB each, on the active pack."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{seed}.onnx") for seed in range(5)]
+        for seed, path in enumerate(paths):
+            weights = numpy_helper.from_array(numpy.random.default_rng(seed).random((512, 512), numpy.float32), "w")
+            path.write_bytes(serialized([helper.make_node("MatMul", ["x", "w"], ["y"])], (1, 512), [weights]))
+        one, five = (int(subprocess.check_output([sys.executable, "-c", MEMORY, *paths[:count]])) for count in (1, 5))
+    print(
+        f"memory: one Session {one / 1e6:.0f} MB, five {five / 1e6:.0f} MB, {five / one:.2f} times as much (goal 1.25)"
+    )
+
+
 def start():
     compileall.compile_dir(Path(ortdoctor.__file__).parent, quiet=2)  # As an installer does.
     seconds = [float(subprocess.check_output([sys.executable, "-c", START])) for _ in range(21)]
@@ -137,6 +163,7 @@ def main():
     import onnxruntime as ort
 
     start()
+    memory()
     tiny(ort)
     large(ort, "1×3×640×640 in, 32 numbers out", 0)
     large(ort, "1×3×640×640 in, 2.8 MB out, as from YOLO", 110)

@@ -26,7 +26,7 @@ def test_shared_memory_a_killed_worker_and_a_hang(windows_cpu, tmp_path):  # noq
     (tmp_path / "endless.onnx").write_bytes(endless())
     code = """
 session = ortdoctor.Session(sys.argv[1])
-given = [numpy.arange(size, dtype="f")[::-1] for size in (3, 5_000_000, 0, 3, 3)]
+given = [numpy.arange(size, dtype="f")[::-1] for size in (3, 5_000_000, 0, 3, 3, 99_000, 99_001)]
 kept = [session.run(None, {"x": x})[0] for x in given]
 (worker,) = workers()
 _winapi.TerminateProcess(worker, 0xC0000005)

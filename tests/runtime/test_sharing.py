@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import numpy
 import pytest
+from onnx import TensorProto, helper
 
 import ortdoctor
 from tests.runtime import models
-from tests.runtime.models import CPU, CUDA, FLOATS, ask, busy, echo, endless, network, run_program, wait_until
+from tests.runtime.models import CPU, CUDA, FLOATS, ask, busy, echo, endless, network, run_program, tensor, wait_until
 
 FOR_EVER = {"n": numpy.array(2**62)}
 A_WHILE = 100_000
@@ -108,8 +109,9 @@ def test_every_call_gets_its_own_answer_while_workers_are_killed(cpu, start):
         assert [thread.result() for thread in threads] == [None] * 6
 
 
-def test_large_outputs_stay_the_callers_own(cpu, start):
-    session, size = start(echo(x=FLOATS)), 100_000
+@pytest.mark.parametrize("declared", [["size"], None], ids=["written there by ORT", "copied there"])
+def test_large_outputs_stay_the_callers_own(cpu, start, declared):
+    session, size = start(echo(x=tensor(declared))), 100_000
     kept = []
     for number in range(150):
         (got,) = session.run(None, {"x": numpy.full(size, number, "f")})
@@ -139,3 +141,18 @@ def test_and_so_they_do_in_a_forked_copy(cpu):
         print(os.WEXITSTATUS(os.wait()[1]), changed.min())
     """
     assert run_program(code) == "1 2.0"
+
+
+@pytest.mark.parametrize("pack", ["cpu", "cuda"])
+def test_outputs_are_right_whatever_a_model_says_of_their_shapes(request, start, pack):
+    request.getfixturevalue(pack)
+    inputs = {"x": tensor([400, 300]), "shape": tensor([2], TensorProto.INT64)}
+    nodes = [helper.make_node("Relu", ["x"], ["y"]), helper.make_node("Reshape", ["y", "shape"], ["z"])]
+    constant = {"w": numpy.ones((400, 300), "f")}
+    session = start(models.build(nodes, inputs, dict.fromkeys("xyzw", tensor([400, 300])), constant))
+    for name in "yzxw":
+        for number, shape in enumerate([(400, 300)] * 3 + [(300, 400), (400, 300)]):
+            x = numpy.full((400, 300), number, "f")
+            (got,) = session.run([name], {"x": x, "shape": numpy.array(shape)})
+            numpy.testing.assert_array_equal(got, {"z": x.reshape(shape), **constant}.get(name, x), strict=True)
+    assert session.fallback is None

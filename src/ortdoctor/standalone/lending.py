@@ -6,9 +6,8 @@ and the worker writes only to the others. It may let go of any block: that lasts
 
 from __future__ import annotations
 
-import mmap
 import weakref
-from typing import Any, Tuple
+from typing import Any, Callable, Tuple
 
 from .platforms import this_process
 from .wire import SharedBlock
@@ -19,10 +18,9 @@ Loan = Tuple[int, str, str, Tuple[int, ...], int]
 SMALLEST = 256 * 1024  # Less is quicker to copy.
 _SLOTS, _ALL = 8, -1
 _PATIENCE = 50  # A block is let go when so many requests have not used it.
-_MOST_BORROWED = 32  # In a process. Each takes one of its file descriptors.
+_MOST_BORROWED = 32  # In a process. Each takes two of its file descriptors.
 
-_borrowed: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
-_forks = 0
+_borrowed: dict[int, _View] = {}  # By the identity of the weak reference to its array.
 
 
 class Lender:
@@ -39,8 +37,8 @@ class Lender:
             self._blocks = {slot: kept for slot, kept in self._blocks.items() if self._requests - kept[1] < _PATIENCE}
 
     def lend(self, dtype: Any, shape: tuple[int, ...], size: int) -> tuple[Loan, Any] | None:
-        """An array of `size` bytes to fill, if a slot is free."""
-        if self._taken == _ALL:
+        """An array of `size` bytes to fill, if that is worth while and a slot is free."""
+        if size < SMALLEST or self._taken == _ALL:
             return None
         free = [slot for slot in range(_SLOTS) if slot not in self._blocks or not self._taken >> slot & 1]
         fitting = [slot for slot in free if slot in self._blocks and size <= self._blocks[slot][0].size <= 4 * size]
@@ -53,34 +51,57 @@ class Lender:
         return (slot, block.address, dtype.str, shape, size), self._numpy.ndarray(shape, dtype, block.memory)
 
 
+class _View:
+    """A block as the caller has it. It stays mapped between loans: to map it anew would cost more than a copy."""
+
+    def __init__(self, address: str) -> None:
+        size, name = SharedBlock.parts(address)
+        self.address, self.last_used = address, 0
+        self.memory, self.make_private = this_process.view_shared_memory(name, size)
+        self.is_private = False  # Once it is, it does not show what the worker writes, and cannot be lent again.
+        self.array: Callable[[], Any] = lambda: None  # The one on which all of the caller's arrays are based.
+
+
 class Borrower:
     """The caller's side."""
 
     def __init__(self, numpy: Any) -> None:
-        self._numpy = numpy
-        self._loans: dict[int, tuple[weakref.ref[mmap.mmap], int]] = {}
+        self._numpy, self._requests = numpy, 0
+        self._views: dict[int, _View] = {}
 
     def held(self) -> int:
-        """A forked copy of this process may look into whatever was borrowed at the time, so that is held for good."""
-        if len(_borrowed) >= _MOST_BORROWED:
-            return _ALL
-        if not self._loans:
-            return 0
-        self._loans = {slot: loan for slot, loan in self._loans.items() if loan[0]() is not None or loan[1] != _forks}
-        return sum(1 << slot for slot in self._loans)
+        """Before each request."""
+        self._requests += 1
+        held = 0
+        for slot, view in list(self._views.items()):
+            if view.is_private or view.array() is not None:
+                held |= 1 << slot
+            elif self._requests - view.last_used > _PATIENCE:
+                del self._views[slot]
+        return held if len(_borrowed) < _MOST_BORROWED else _ALL
 
     def borrow(self, loan: Loan) -> Any:
         """Raises OSError if the worker has died."""
         slot, address, dtype, shape, size = loan
-        memory = SharedBlock.view(address, size)
-        _borrowed.add(memory)
-        self._loans[slot] = weakref.ref(memory), _forks
-        return self._numpy.ndarray(shape, dtype, memory)
+        view = self._views.get(slot)
+        if view is None or view.is_private or view.address != address:
+            view = self._views[slot] = _View(address)
+        array = self._numpy.frombuffer(view.memory, "u1", size)
+        view.last_used, view.array = self._requests, weakref.ref(array, _repaid)
+        _borrowed[id(view.array)] = view
+        return array.view(dtype).reshape(shape)
 
 
-def _count_fork() -> None:
-    global _forks
-    _forks += 1
+def _repaid(array: object, forget: Callable[[int, None], object] = _borrowed.pop) -> None:
+    forget(id(array), None)  # As Python ends, this module's names may be gone before the array.
 
 
-this_process.around_fork(_count_fork)
+def _before_fork() -> None:
+    """Neither this process nor its copy may see what the other then writes to an array."""
+    for view in list(_borrowed.values()):
+        if not view.is_private:
+            view.is_private = True
+            view.make_private()
+
+
+this_process.before_fork(_before_fork)

@@ -13,6 +13,7 @@ from typing import Any, Iterator
 
 from . import lending, loader, sessions, wire
 from .channel import Channel
+from .direct_outputs import DirectOutputs
 from .installed import InstalledPack
 from .platforms import this_process
 
@@ -27,7 +28,7 @@ class _Models:
     def __init__(self, pack: InstalledPack) -> None:
         self.pack = pack
         self.ort: Any = None
-        self.open: dict[int, Any] = {}
+        self.open: dict[int, tuple[Any, DirectOutputs]] = {}
         self._closed: set[int] = set()
         self._importing = threading.Lock()
 
@@ -35,8 +36,8 @@ class _Models:
         with self._importing:
             self.ort = self.ort or loader.import_runtime(self.pack)
 
-    def add(self, number: int, session: Any) -> None:
-        self.open[number] = session
+    def add(self, number: int, model: tuple[Any, DirectOutputs]) -> None:
+        self.open[number] = model
         if number in self._closed:  # Given up while it was being loaded.
             self.close(number)
 
@@ -132,7 +133,7 @@ class _Lane(threading.Thread):
         self._stage = "session"
         session = sessions.open_job(models.ort, models.pack, job, options)
         description = sessions.describe(session)
-        models.add(number, session)
+        models.add(number, (session, DirectOutputs(models.ort, self._numpy, session)))
         return description, None
 
     def _run_model(self, number: int, request: Any, feed: dict[str, Any]) -> tuple[Any, Any]:
@@ -143,19 +144,36 @@ class _Lane(threading.Thread):
             self._options = self._usual_options = self._usual_options or self._models.ort.RunOptions()
         if self._cancelled:
             self.cancel()
-        outputs, loans = self._models.open[number].run(names, feed, self._options), {}
-        for index, output in enumerate(outputs):
-            if type(output) is self._numpy.ndarray and output.nbytes >= lending.SMALLEST and not output.dtype.hasobject:
-                lent = self._lender.lend(output.dtype, output.shape, output.nbytes)
-                if lent:
-                    loans[index], array = lent
-                    array[...], outputs[index] = output, None
-        return loans, outputs
+        session, direct = self._models.open[number]
+        expected = direct.expected(names, feed)
+        if expected:
+            lent = [self._lender.lend(*form) or (None, self._numpy.empty(form[1], form[0])) for form in expected]
+            if direct.run(names, feed, [array for _, array in lent], self._options):
+                return _as_answer(lent)
+        outputs = session.run(names, feed, self._options)
+        if not any(getattr(output, "nbytes", 0) >= lending.SMALLEST for output in outputs):
+            return None, outputs
+        direct.learn(names, feed, outputs)
+        return _as_answer([self._lent_copy(output) or (None, output) for output in outputs])
+
+    def _lent_copy(self, output: Any) -> tuple[lending.Loan, Any] | None:
+        if type(output) is not self._numpy.ndarray or output.dtype.hasobject:
+            return None
+        lent = self._lender.lend(output.dtype, output.shape, output.nbytes)
+        if lent:
+            lent[1][...] = output
+        return lent
 
     def _call_model(self, number: int, request: Any, _: None) -> tuple[Any, Any]:
         method, arguments, named = request
-        result = getattr(self._models.open[number], method)(*arguments, **named)
+        result = getattr(self._models.open[number][0], method)(*arguments, **named)
         return os.path.abspath(result) if method == "end_profiling" and result else result, None
+
+
+def _as_answer(outputs: list[Any]) -> tuple[Any, Any]:
+    """From `(loan, output)` pairs: the loans by their places, and the other outputs."""
+    loans = {index: loan for index, (loan, _) in enumerate(outputs) if loan}
+    return loans, [None if loan else output for loan, output in outputs]
 
 
 def _end_plainly(pipe: int) -> None:

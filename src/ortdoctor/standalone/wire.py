@@ -56,13 +56,14 @@ class SharedBlock:
         return cls(f"{size} {os.urandom(8).hex()} {name}", memory, file)  # A later block may get the same name.
 
     @staticmethod
-    def view(address: str, size: int) -> mmap.mmap:
-        return this_process.view_shared_memory(address.split(" ")[2], size)
+    def parts(address: str) -> tuple[int, str]:
+        size, _, name = address.split(" ")
+        return int(size), name
 
     @classmethod
     def open(cls, address: str) -> SharedBlock:
-        size, _, name = address.split(" ")
-        return cls(address, this_process.open_shared_memory(name, int(size)))
+        size, name = cls.parts(address)
+        return cls(address, this_process.open_shared_memory(name, size))
 
 
 class Message:

@@ -95,5 +95,5 @@ class Lane:
         return False
 
     def close(self) -> None:
-        self._mailbox = None
+        self._mailbox, self._borrower = None, lending.Borrower(numpy)
         self._held.close()

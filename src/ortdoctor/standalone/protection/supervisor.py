@@ -38,7 +38,8 @@ class Place:
             try:
                 engine.open(self.apart)
             except BaseException:
-                self.close()
+                self.engine = None
+                engine.close()
                 raise
         return engine
 

@@ -170,8 +170,8 @@ class _Worker:
                 with _lock:
                     process.order("lane")
             while not process.lanes:
-                assert process.pipes
-                self._wait(process.pipes.readable, call, limit)
+                if process.pipes:
+                    self._wait(process.pipes.readable, call, limit)
                 if not process.listen():
                     raise BrokenPipeError("It stopped answering.")
             return Lane(*process.lanes.pop())

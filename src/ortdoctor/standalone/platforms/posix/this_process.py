@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from contextlib import ExitStack
     from typing import IO
 
-_PR_SET_PDEATHSIG, _SIGKILL = 1, 9
+_PR_SET_PDEATHSIG, _SIGKILL, _MAP_FIXED = 1, 9, 0x10
 
 
 def detach_stream(descriptor: int, onto: int | None = None) -> int:
@@ -81,15 +81,29 @@ def bell(name: str, held: ExitStack) -> Callable[[], object] | None:
     return None
 
 
-def around_fork(action: Callable[[], None]) -> None:
-    """Call it in this process before each fork, and again after."""
-    os.register_at_fork(before=action, after_in_parent=action)
+def before_fork(action: Callable[[], None]) -> None:
+    os.register_at_fork(before=action)
 
 
-def view_shared_memory(name: str, size: int) -> mmap.mmap:
-    """A view that shows what is there now. What is written to it reaches no forked copy of this process."""
-    with open(name, "rb", buffering=0) as file:
-        return mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY)
+def view_shared_memory(name: str, size: int) -> tuple[mmap.mmap, Callable[[], None]]:
+    """The memory, and what makes it this process's own from then on, where it is and with all that it holds."""
+    import ctypes
+    import weakref
+
+    descriptor = os.open(name, os.O_RDWR)
+    try:
+        memory = mmap.mmap(descriptor, size)
+    except BaseException:
+        os.close(descriptor)
+        raise
+    weakref.finalize(memory, os.close, descriptor).atexit = False
+
+    def make_private() -> None:
+        where = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(memory)))
+        access, how = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | _MAP_FIXED
+        ctypes.PyDLL(None).mmap(where, ctypes.c_size_t(size), access, how, descriptor, ctypes.c_long(0))
+
+    return memory, make_private
 
 
 def name_pipe(pipe: int) -> str:

@@ -76,17 +76,17 @@ def bell(name: str, held: ExitStack) -> Callable[[], object] | None:
     return lambda: _kernel.SetEvent(event)
 
 
-def around_fork(action: Callable[[], None]) -> None:
+def before_fork(action: Callable[[], None]) -> None:
     """Nothing forks here."""
 
 
-def view_shared_memory(name: str, size: int) -> mmap.mmap:
+def view_shared_memory(name: str, size: int) -> tuple[mmap.mmap, Callable[[], None]]:
     _kernel.OpenFileMappingW.restype = ctypes.c_void_p
     there = ctypes.c_void_p(_kernel.OpenFileMappingW(_FILE_MAP_READ, False, name))
     if not there:  # Its maker has died, and `mmap` would make a new one, full of zeros.
         raise ctypes.WinError(ctypes.get_last_error())
     try:
-        return open_shared_memory(name, size)
+        return open_shared_memory(name, size), lambda: None
     finally:
         _kernel.CloseHandle(there)
 
