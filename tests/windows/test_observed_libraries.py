@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import textwrap
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from tests.support import cudnn_apps, wine
 from tests.support.binaries import X86, write_pe
 from tests.support.cudnn_apps import PART, build_library
 from tests.support.windows import shared
-from tests.windows.observing import name, observed
+from tests.windows.observing import PRELUDE, name, observed, said
 
 FAIL_FAST, VIOLATION, NOT_FOUND, DELAY_LOAD = 0xC0000409, 0xC0000005, 0xC0000135, 0xC06D007E
 PROVIDER, FRONT = "onnxruntime_providers_cuda.dll", "cudnn64_8.dll"
@@ -182,3 +183,29 @@ def test_a_name_in_a_librarys_text_counts_only_after_a_failed_search(seen):
 def test_a_crash_behind_a_script_is_seen_though_the_script_succeeds(seen):
     outside = seen["behind-a-script"]
     assert (outside.status, brief(outside).crash) == (0, (VIOLATION, "failing.dll", None))
+
+
+def test_windows_own_order_of_events_gives_the_same_answer(windows, tmp_path):
+    """It stops at the first import that is absent, and unmaps all that it had mapped. Wine does neither."""
+    imports = {"app.exe": [], PROVIDER: ["sound.dll", "middle.dll", "never-reached.dll"], "middle.dll": ["absent.dll"]}
+    for file in (*imports, "sound.dll", "never-reached.dll", "earlier.dll", "absent.dll"):
+        write_pe(tmp_path / ("later" if file == "absent.dll" else "") / file, imports.get(file, ()))
+    code = """
+        from ortdoctor.observation.platforms.windows.loading import Loading, Surroundings
+        loading = Loading(Surroundings(os.path.abspath("app.exe"), {}, pathlib.Path.cwd()))
+        for events in sys.argv[1:]:
+            for event in events.split():
+                if event[0] == "+":
+                    loading.mapped(hash(event[1:]), os.path.abspath(event[1:]), examine=True)
+                else:
+                    loading.unmapped(hash(event[1:]))
+            say([loading.libraries(), list(map(dataclasses.asdict, loading.sought()))])
+    """
+    attempt = f"+{PROVIDER} +sound.dll +middle.dll"
+    failing = f"+app.exe +earlier.dll -earlier.dll {attempt} -middle.dll -sound.dll -{PROVIDER}"
+    again = f"{attempt} +later/absent.dll +never-reached.dll"
+    failed, mended = said(windows.python(PRELUDE + textwrap.dedent(code), failing, again, cwd=tmp_path))
+    assert list(map(name, failed[0])) == ["earlier.dll"]
+    sought = [(one.name, name(one.wanted_by), name(one.for_library)) for one in failed[1]]
+    assert sought == [("absent.dll", "middle.dll", PROVIDER)]
+    assert (len(mended[0]), mended[1]) == (6, [])

@@ -107,7 +107,7 @@ def test_a_program_notices_that_its_reader_has_gone(windows, subject):
 
 def test_a_console_stays_one_is_read_afterwards_and_its_keys_reach_the_program(windows, subject, tmp_path):
     inner = """
-        print("earlier", flush=True)
+        print(*range(600), sep="\\n", flush=True)  # So that the screen scrolls.
         steps = [["console", "warn", "x" * 200], ["press", "0"]]  # Wine cannot send Ctrl+Break.
         pathlib.Path("seen").write_text(json.dumps([see([sys.argv[1], *more]) for more in steps]))
     """
@@ -155,13 +155,14 @@ def test_looking_stops_the_tree_and_a_fault_of_ours_does_not(windows, subject, t
             open("go", "w").close()
         while not os.path.exists("lived"):
             time.sleep(0.02)
-        Loading.mapped = lambda *_: 1 / 0
+        Loading.mapped = lambda *_, **__: 1 / 0
         say(see([sys.argv[1], "debugged", "exit", "4"]))
     """
     stopped, faulty = said(run(windows, code, subject, cwd=tmp_path, timeout=100))
     assert (stopped.stopped, stopped.output.strip()) == (True, "waiting")
     assert [(one.crash, one.running) for one in stopped.processes] == [(None, False)]
-    assert (faulty.status, "ZeroDivisionError" in faulty.blind_spots[0]) == (4, True)
+    assert faulty.status == 4
+    assert "ZeroDivisionError" in faulty.blind_spots[0]
 
 
 @pytest.mark.parametrize("why", ["ORTDOCTOR_NO_DEBUGGER", "protected"])
@@ -192,3 +193,19 @@ def test_a_program_that_cannot_start_raises(windows, tmp_path):
                 say(bool(failure.strerror))
     """
     assert said(run(windows, code, tmp_path / "text.exe")) == [True] * 3
+
+
+def test_a_program_that_needs_elevation_is_left_to_cmd(windows, subject):
+    """Wine never asks for elevation, so the refusal is played here."""
+    code = """
+        import _winapi, ctypes
+        create = _winapi.CreateProcess
+        def refuse(name, line, *more):
+            if "cmd.exe" not in line:
+                raise ctypes.WinError(740)
+            return create(name, line, *more)
+        _winapi.CreateProcess = refuse
+        say(see(sys.argv[1:]))
+    """
+    [seen] = said(run(windows, code, subject, "say", "a & b", "exit", "6"))
+    assert (seen.status, seen.output.strip(), "administrator" in seen.blind_spots[0]) == (6, "a & b", True)

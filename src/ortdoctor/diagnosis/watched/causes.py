@@ -26,6 +26,9 @@ def root_cause(inquiry: Inquiry, use: RuntimeUse, sought: Sequence[SoughtLibrary
     if use.process and use.process.libraries and not use.process.sought:  # Measured, no library was missing.
         faults = [fault for fault in faults if fault.cause is not Cause.LIBRARY_MISSING]
     seen = [_in_vain(library) for library in sought]
+    if fatal := use.process and use.process.crash and use.process.crash.seeking:
+        # What it died for want of comes before whatever else is wrong with the computer.
+        faults.sort(key=lambda fault: not any(fatal.lower() in line.lower() for line in fault.evidence))
     for library in sought:
         if library.name.lower() not in check.unloadable and component_of(library.name) != Component.DRIVER:
             return missing_library(inquiry, use, library)

@@ -39,7 +39,8 @@ def explain_absent(target: Target, loads: list[Load]) -> tuple[list[Finding], li
 
 def _no_zlib(target: Target, loads: list[Load]) -> Finding:
     summary = "zlibwapi.dll is missing. This cuDNN needs it, and ends the process at the first convolution without it."
-    action = fix(target, "use a newer cuDNN 8.9 (8.9.4 or later), which needs no zlibwapi.dll.")
+    newer = "use a newer cuDNN 8.9 (8.9.4 or later), which needs no zlibwapi.dll"
+    action = fix(target, f"{newer}, or put the x64 build of that file in a folder on PATH.")
     return error(Cause.LIBRARY_MISSING, summary, *who_asks(loads), searched(target, _PLACES), action=action)
 
 

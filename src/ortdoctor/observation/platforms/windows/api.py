@@ -12,6 +12,8 @@ from typing import Any
 assert sys.platform == "win32"
 
 kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+kernel_base, ntdll = ctypes.WinDLL("kernelbase"), ctypes.WinDLL("ntdll")
+IS_WINE = hasattr(ntdll, "wine_get_version")
 
 
 def declare(library: ctypes.CDLL, name: str, result: Any, arguments: str) -> None:
@@ -35,6 +37,9 @@ declare(kernel, "SetThreadContext", c_int, "pp")
 declare(kernel, "SuspendThread", DWORD, "p")
 declare(kernel, "TerminateProcess", c_int, "pd")
 declare(kernel, "WriteProcessMemory", c_int, "pppzp")
+declare(kernel_base, "CompareObjectHandles", c_int, "pp")
+declare(ntdll, "NtQueryInformationFile", c_int, "pppdd")
+declare(ntdll, "NtQueryInformationThread", c_int, "pdpdp")
 
 DEBUG_PROCESS = 1
 HANDLED, NOT_HANDLED = 0x00010002, 0x80010001  # DBG_CONTINUE and DBG_EXCEPTION_NOT_HANDLED.

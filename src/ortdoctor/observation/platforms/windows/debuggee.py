@@ -171,7 +171,7 @@ class Debuggee:
             self.loading.add_sought(sought)
         return sought.name if sought else None
 
-    def _crash_of(self, status: int) -> Crash | None:
+    def _crash_of(self, status: int, passed_on: bool) -> Crash | None:
         if status in (0, _INTERRUPTED):
             return None
         if self._crash:
@@ -186,12 +186,12 @@ class Debuggee:
             for path in suspects:
                 if seeking := self._opened_by_name(path, status in _LOADER_ERRORS and path == suspects[0]):
                     return Crash(status, path, seeking)
-        return Crash(status) if status in _ERRORS else None
+        return Crash(status) if status in _ERRORS and not passed_on else None
 
-    def close(self, status: int | None, *, running: bool = False) -> SeenProcess:
-        """With no `status`, it is still running or was stopped by us."""
+    def close(self, status: int | None, *, running: bool, passed_on: bool) -> SeenProcess:
+        """With no `status`, it is still running or was stopped by us. A launcher has `passed_on` a child's status."""
         try:
-            crash = None if status is None else self._crash_of(status)
+            crash = None if status is None else self._crash_of(status, passed_on)
         finally:
             _winapi.CloseHandle(self.handle)
         libraries, sought = self.loading.libraries(), self.loading.sought()

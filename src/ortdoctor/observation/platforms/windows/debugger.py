@@ -105,7 +105,7 @@ class Debugger:
                 return HANDLED
             self._first_chances[process.pid] = this
             process.first_chance(record, thread)
-            if threads.IS_WINE and process.has_our_registers:
+            if api.IS_WINE and process.has_our_registers:
                 with threads.stopped_thread(process.handle, thread) as stopped:
                     stopped.mend_for_wine(record)
             return NOT_HANDLED

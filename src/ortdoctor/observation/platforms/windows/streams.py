@@ -24,7 +24,7 @@ from ortdoctor.standalone.platforms import launching
 
 _CHUNK, _MOST_ROWS = 64 * 1024, 500
 _DISK, _PIPE = 1, 3
-_kernel_base = ctypes.WinDLL("kernelbase")
+_FILE_INTERNAL_INFORMATION = 6
 
 
 class Stream:
@@ -163,12 +163,24 @@ def _stream(descriptor: int) -> Stream:
     handle = _handle(descriptor)
     if _is_console(handle):
         return _Console(handle)
-    kind = _winapi.GetFileType(handle) if handle else None
-    return _Pipe(descriptor) if kind == _PIPE else _File(descriptor, handle) if kind == _DISK else Stream()
+    with suppress(OSError):
+        if _winapi.GetFileType(handle) == _PIPE:
+            return _Pipe(descriptor)
+        if _winapi.GetFileType(handle) == _DISK:
+            return _File(descriptor, handle)
+    return Stream()
 
 
 def _are_one(first: int, second: int) -> bool:
     one, other = _handle(first), _handle(second)
     if _is_console(one) and _is_console(other):
         return True
-    return bool(_kernel_base.CompareObjectHandles(ctypes.c_void_p(one), ctypes.c_void_p(other)))
+    if api.IS_WINE and _file_number(one) == _file_number(other) != 0:  # It makes two objects of a shell's 2>&1.
+        return True
+    return bool(api.kernel_base.CompareObjectHandles(one, other))
+
+
+def _file_number(handle: int) -> int:
+    number, status = ctypes.c_uint64(), ctypes.create_string_buffer(16)
+    api.ntdll.NtQueryInformationFile(handle, status, ctypes.byref(number), 8, _FILE_INTERNAL_INFORMATION)
+    return number.value

@@ -13,7 +13,7 @@ from functools import cache
 
 assert sys.platform == "win32"
 
-from ortdoctor.observation.platforms.windows.api import ExceptionRecord, declare, kernel
+from ortdoctor.observation.platforms.windows.api import ExceptionRecord, declare, kernel, ntdll
 
 SUSPEND_RESUME, _CONTEXT_AND_QUERY = 0x2, 0x58  # Rights to a thread.
 # An x86-64 CONTEXT: its size, and the places of its fields.
@@ -23,9 +23,6 @@ _CONTROL_AND_INTEGER = 0x100003
 _AMD64, _DEEPEST = 0x8664, 64
 _QUIET_AND_LAZY = 0x4 | 0x200 | 0x1000 | 0x80000  # Deferred loads, no dialogs, and no symbol server from a variable.
 _LAST_ERROR_IN_TEB = 0x68
-_ntdll = ctypes.WinDLL("ntdll")
-declare(_ntdll, "NtQueryInformationThread", c_int, "pdpdp")
-IS_WINE = hasattr(_ntdll, "wine_get_version")
 
 
 def read(process: int, address: int, size: int) -> bytes:
@@ -82,7 +79,7 @@ class StoppedThread:
 
     def last_error(self) -> int:
         basics = (c_size_t * 6)()
-        _ntdll.NtQueryInformationThread(self._handle, 0, basics, ctypes.sizeof(basics), None)
+        ntdll.NtQueryInformationThread(self._handle, 0, basics, ctypes.sizeof(basics), None)
         return read_number(self._process, basics[1] + _LAST_ERROR_IN_TEB, 4)
 
     def callers(self, modules: dict[int, str], empty_folder: str) -> Iterator[int]:

@@ -37,6 +37,7 @@ class Tree:
         self.gpu_users = GpuUsers()
         self.blind_spots: dict[str, None] = {}
         self.seen: list[SeenProcess] = []
+        self._last_crash_status: int | None = None
         self._asked_at = 0.0
         self._stopped = False
         self._handles = threading.Lock()
@@ -59,7 +60,10 @@ class Tree:
         with self._handles:
             process = self.running.pop(pid)
         self.undebugged.discard(pid)
-        seen = process.close(None if self._stopped else status, running=status is None and not self._stopped)
+        running, passed_on = status is None and not self._stopped, status == self._last_crash_status
+        seen = process.close(None if self._stopped else status, running=running, passed_on=passed_on)
+        if seen.crash:
+            self._last_crash_status = status
         if _is_worth_a_word(seen, process):
             self.seen.append(replace(seen, gpus=self.gpu_users.gpus_of(pid)))
             if len(self.seen) > 2 * _KEPT_AT_EACH_END:
