@@ -1,6 +1,7 @@
 """Fixtures for every test. Each test has an empty ORTDOCTOR_HOME of its own, and sees none of this computer's GPUs."""
 
 import os
+import shutil
 import signal
 import sys
 
@@ -49,10 +50,11 @@ def _set(monkeypatch, variables):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """ORTDOCTOR_HOME. It does not exist yet."""
+    """ORTDOCTOR_HOME. It does not exist yet. Many hold gigabytes, so each goes with its test."""
     folder = tmp_path_factory.mktemp("home") / "ortdoctor"
     monkeypatch.setenv("ORTDOCTOR_HOME", str(folder))
-    return folder
+    yield folder
+    shutil.rmtree(folder.parent, ignore_errors=True)
 
 
 @pytest.fixture

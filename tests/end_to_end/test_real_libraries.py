@@ -41,7 +41,8 @@ LACKING = {11: {"libnvrtc.so"}}
 
 
 def newer_cudnn():
-    return nvidia.libraries(nvidia.CUDNN_9_29_FOR_CUDA_12)
+    """9.29 for CUDA 12."""
+    return environments.site_packages(environments.environment("c-wrong-major")) / "nvidia" / "cudnn" / "lib"
 
 
 def called_archives(pack_id):

@@ -25,12 +25,6 @@ CUDNN_9_20 = _cudnn(
     "0c45dd8eeb50b603f07995b1b300c62ffe6a1980482b82b3bcf94a4ca9d49304",
     493819932,
 )
-CUDNN_9_29_FOR_CUDA_12 = _cudnn(
-    "nvidia_cudnn_cu12-9.29.0.40-py3-none-manylinux_2_27_x86_64.whl",
-    722408951,
-    "d9b9184290e7f9997bcd7ccaef4e992f7f736e0717755bbd6002afac611e97aa",
-    1200000000,
-)
 
 
 def libraries(archive):

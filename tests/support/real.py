@@ -120,6 +120,8 @@ def copy_of_home(pack_id, target):
     cuda = Catalogue().get(pack_id).cuda
     pins = hashlib.sha256("".join(archive.sha256 for archive in archives(pack_id)).encode()).hexdigest()[:8]
     with _locked(f"homes/{pack_id}-{python_abi()}-{pins}") as home:
+        if pack_id == "cuda13-latest" and not home.exists():  # Most of its files are the same, and are then shared.
+            copy_of_home("cuda13", home)
         if pack_id not in _refreshed:  # Set-up itself brings a store from an earlier run up to date.
             with Server(wheels(pack_id, "cpu")) as server:
                 settings = _CLEAN | own_gpus.hidden() | (simulator(pack_id).environment() if cuda else {})
