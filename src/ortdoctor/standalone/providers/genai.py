@@ -36,7 +36,7 @@ def name_for(provider: str) -> str:
 def build_for(pack: InstalledPack) -> str | None:
     """The requirement to install for that pack."""
     if pack.provider == CUDA_PROVIDER:
-        return _FOR_CUDA.get(pack.spec["cuda"])
+        return _FOR_CUDA.get(pack.spec.get("cuda"))
     return _DIRECTML_BUILD if pack.provider == DIRECTML_PROVIDER else None
 
 
@@ -62,7 +62,7 @@ class AddOn:
         self.title, self.pack_id = f"CUDA {self.major}", f"cuda{self.major}"
 
     def goes_with(self, pack: InstalledPack) -> bool:
-        return pack.provider == CUDA_PROVIDER and pack.spec["cuda"] == self.major
+        return pack.provider == CUDA_PROVIDER and pack.spec.get("cuda") == self.major
 
     def has_provider(self, runtime: str) -> bool:
         """Whether the `onnxruntime` with this `__init__.py` has the provider that the add-on works with."""
