@@ -44,7 +44,7 @@ def test_the_report_agrees_with_the_package_and_its_result_is_unchanged(cuda, na
         assert outcome.providers == [[CUDA, CPU]]
     else:  # The simulated GPU lacks their operators.
         assert outcome == alone
-        assert preferring.summary.count("CUDA would not take it") == len(alone.providers)
+        assert "cudaErrorNotSupported" in " ".join(preferring.finding["evidence"])
 
 
 GENERATE = """
