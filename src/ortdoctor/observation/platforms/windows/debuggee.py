@@ -29,6 +29,7 @@ from ortdoctor.observation.platforms.windows.searching import (
 )
 from ortdoctor.observation.relevance import matters
 from ortdoctor.platforms import this_platform
+from ortdoctor.providers import component_of
 from ortdoctor.standalone.installed import X86_64
 
 # An invalid access, a mapped file that is gone, two kinds of bad instruction, a division by zero and an overflow.
@@ -152,7 +153,8 @@ class Debuggee:
         seeking = self._just_sought(recoverable_too=record.code not in FAULTS)
         if library and not seeking and record.code not in FAULTS:
             with threads.stopped_thread(self.handle, thread) as stopped:
-                seeking = self._opened_by_name(library, stopped.last_error() == _MODULE_NOT_FOUND)
+                sought = self._opened_by_name(library, stopped.last_error() == _MODULE_NOT_FOUND)
+            seeking = sought.name if sought else None
         self._crash = Crash(record.code, library, seeking)
 
     def _just_sought(self, *, recoverable_too: bool) -> str | None:
@@ -163,13 +165,16 @@ class Debuggee:
         recoverable = name_of(failure.sought.for_library or "").startswith(PROVIDER_PREFIX)
         return failure.sought.name if recoverable_too or not recoverable else None
 
-    def _opened_by_name(self, library: str, a_search_failed: bool) -> str | None:
+    def _opened_by_name(self, library: str, a_search_failed: bool) -> SoughtLibrary | None:
         """A library that is not there at all leaves no event, so only the one that gave up can tell."""
-        known = library, self.loading.around, set(map(name_of, (self.program, *self.loading.libraries())))
-        sought = absent_part(*known) or (only_absent_name(*known) if a_search_failed else None)
+        around, libraries = self.loading.around, self.loading.libraries()
+        loaded, component = set(map(name_of, (self.program, *libraries))), component_of(name_of(library))
+        kin = (path for path in libraries if matters(path) and component_of(name_of(path)) == component)
+        sought = next(filter(None, (absent_part(path, around, loaded) for path in kin)), None)
+        sought = sought or (only_absent_name(library, around, loaded) if a_search_failed else None)
         if sought:
             self.loading.add_sought(sought)
-        return sought.name if sought else None
+        return sought
 
     def _crash_of(self, status: int, passed_on: bool) -> Crash | None:
         if status in (0, _INTERRUPTED):
@@ -184,8 +189,8 @@ class Debuggee:
         if status not in _EVERYDAY_FAILURES:
             suspects = [path for path in reversed(self.loading.libraries()) if matters(path)]
             for path in suspects:
-                if seeking := self._opened_by_name(path, status in _LOADER_ERRORS and path == suspects[0]):
-                    return Crash(status, path, seeking)
+                if sought := self._opened_by_name(path, status in _LOADER_ERRORS and path == suspects[0]):
+                    return Crash(status, sought.wanted_by, sought.name)
         return Crash(status) if status in _ERRORS and not passed_on else None
 
     def close(self, status: int | None, *, running: bool, passed_on: bool) -> SeenProcess:
