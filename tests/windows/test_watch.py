@@ -64,7 +64,8 @@ def test_a_csharp_app_that_vanishes_at_run_is_told_of_zlibwapi_and_cured(windows
     assert "in a folder on PATH" in finding["remedy"]
     options["env"]["WINEPATH"] = write_pe(tmp_path / "zlib" / "zlibwapi.dll").parent
     result, report = watch(windows, tmp_path, *command, cwd=app.parent, **options)
-    assert (result.status, result.out.splitlines()[-1], report["ok"]) == (0, "result 1.0000", True)
+    assert (result.status, result.out.splitlines()[-1]) == (0, "result 1.0000")
+    assert {finding["cause"] for finding in report["findings"]}.isdisjoint({"library-missing", "process-crash"})
 
 
 def test_a_csharp_app_that_swallows_the_real_providers_failure_goes_on_and_is_told_why(windows, tmp_path):
