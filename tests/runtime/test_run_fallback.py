@@ -6,15 +6,16 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from onnx import helper
 
-from tests.runtime.models import CPU, CUDA
-from tests.support import real_apps
+from tests.runtime.models import CPU, CUDA, FLOATS, build, tensor
+from tests.support import environments, real, real_apps
 from tests.support.command import ortdoctor as command
 
 pytestmark = pytest.mark.slow
 
 START = f"""
-import json, sys, numpy, onnxruntime as ort
+import json, pickle, sys, numpy, onnxruntime as ort
 sys.path.append({str(Path(__file__).parents[2])!r})
 from tests.runtime.models import *
 GPU, notes, watcher = [CUDA, CPU], [], getattr(sys, "_ortdoctor_listener", lambda *_: None)
@@ -22,10 +23,8 @@ sys._ortdoctor_listener = lambda *note: (notes.append(note), watcher(*note))
 """
 
 
-def run(*program, fallback=True):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ORTDOCTOR_FALLBACK", "1" if fallback else "")
-        return command("run", "--", *program)
+def run(*program, fallback=True, options=(), **more):
+    return command("run", *["--fallback"] * fallback, *options, "--", *program, **more)
 
 
 def python(code, **options):
@@ -37,8 +36,11 @@ def python(code, **options):
 def test_a_crash_is_survived_noted_and_remembered(cuda, simulate):
     code = """
         from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession
-        class Mine(InferenceSession):
-            pass
+        class Mine(InferenceSession):  # It pickles itself as insightface's does.
+            def __getstate__(self):
+                return [self._model_bytes]
+            def __setstate__(self, state):
+                self.__init__(*state)
         options = ort.SessionOptions()
         options.add_free_dimension_override_by_name("batch", 1)
         session = Mine(network(), options, GPU, disabled_optimizers=["ConstantFolding"])
@@ -48,6 +50,7 @@ def test_a_crash_is_survived_noted_and_remembered(cuda, simulate):
             print(session.get_providers()[0], session.get_inputs()[0].shape[0])
         ((kind, about, facts),) = notes
         print(kind, about is session, about is None, facts["finding"]["cause"], "ortdoctor" in sys.modules)
+        ask(pickle.loads(pickle.dumps(session)))
     """
     simulate(fault="segfault", fault_run=2)
     after = [f"{CPU} 1"] * 2
@@ -68,7 +71,7 @@ def test_it_is_survived_when_ortdoctor_cannot_be_asked_why(cuda, simulate):
 
 
 SURFACE = """
-import copy, inspect, pickle, threading, warnings
+import copy, inspect, os, warnings
 warnings.simplefilter("ignore")
 x, found = numpy.ones((1, 2, 5, 6), "f"), {}
 session = ort.InferenceSession(network(), providers=GPU)
@@ -121,7 +124,8 @@ for text in [
         found[text] = str(eval(text))
     except Exception as failure:
         found[text] = str(type(failure))
-print(json.dumps([found, len(workers(__import__("os").getpid())), [note[2] for note in notes]]))
+ours = [facts for kind, _, facts in notes if kind in ("fell-back", "out-of-reach")]
+print(json.dumps([found, len(workers(os.getpid())), ours]))
 """
 
 
@@ -172,10 +176,44 @@ def test_what_cannot_cross_goes_on_unprotected_and_the_cpu_needs_no_worker(cuda)
         ("kokoro", "segfault"),
     ],
 )
-def test_a_real_package_finishes_its_job(cuda, simulate, name, fault):
+def test_a_real_package_finishes_its_job(cuda, simulate, tmp_path, name, fault):
     simulate(fault=fault)
-    result = run(*real_apps.command(name, cuda=True))
+    result = run(*real_apps.command(name, cuda=True), options=["--report", tmp_path / "report.json"])
     assert result.status == 0, result.err
     outcome = real_apps.outcome(result.out)
     assert (outcome.result, "on the CPU [" in result.err) == (real_apps.RESULTS[name], True)
     assert outcome.providers == [[CPU]] * len(outcome.providers)
+    watched = json.loads((tmp_path / "report.json").read_text())["sessions"]
+    assert [session["provider"] for session in watched] == [CPU] * len(outcome.providers)
+
+
+def test_on_python_3_8_with_an_old_ort(linux, home, tmp_path, monkeypatch):
+    """The pack is put together by hand, since none has this release."""
+    site, spare = (environments.unpacked(pin, python="3.8") for pin in ("onnxruntime-gpu==1.19.2", "numpy==1.24.4"))
+    (folder := home / "packs" / "old").mkdir(parents=True)
+    (folder / "site").symlink_to(site), (folder / "spare").symlink_to(spare)
+    spec = {"id": "old", "provider": CUDA, "ort_version": "1.19.2"}
+    (folder / "pack.json").write_text(json.dumps({"version": 1, "abi": "cp38", "libraries": [], "spec": spec}))
+    state = {"active": "old", "proven": {"old": {"pack": "old", "folder": "old", "gpu": None, "software": False}}}
+    (home / "state.json").write_text(json.dumps({"version": 1, "pythons": {"cp38": state}}))
+    simulator = real.simulator_for(site / "onnxruntime")
+    for name, value in simulator.environment(fault="segfault", fault_run=3).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{simulator.folder}/driver:{simulator.folder}/toolkit")
+    (tmp_path / "net.onnx").write_bytes(
+        build([helper.make_node("Sigmoid", ["x"], ["y"])], {"x": tensor(["batch", 60])}, {"y": FLOATS})
+    )
+    code = f"""
+import numpy, onnxruntime as ort
+session, x = ort.InferenceSession("net.onnx", providers=[{CUDA!r}]), numpy.ones((2000, 60), "f")
+(first,), binding = session.run(None, dict(x=x)), session.io_binding()
+try:
+    session.run(None, dict(x=x[0]))
+except ort.capi.onnxruntime_pybind11_state.InvalidArgument:
+    binding.bind_ortvalue_input("x", ort.OrtValue.ortvalue_from_numpy(x)), binding.bind_output("y")
+for _ in range(2):
+    session.run_with_iobinding(binding)
+    print(session.get_providers()[0], numpy.allclose(binding.get_outputs()[0].numpy(), first, atol=5e-3))
+"""
+    result = run(real.conda_python("3.8"), "-c", code, cwd=tmp_path)
+    assert (result.out.split(), "ended with SIGSEGV" in result.err) == ([CUDA, "True", CPU, "True"], True), result.err

@@ -86,3 +86,33 @@ if _winapi.WaitForSingleObject(worker, 20000) == _winapi.WAIT_TIMEOUT:
 """
     result = windows_cpu.python(WORKERS + code, app, tmp_path / "endless.onnx")
     assert result.status == 0, result.err
+
+
+def test_a_programs_own_sessions_share_a_worker_and_survive_it(windows_cpu, tmp_path):  # noqa: F811
+    """Wine has no GPU, so ORT's idle Azure provider stands where a pack's would."""
+    (tmp_path / "echo.onnx").write_bytes(echo(x=FLOATS))
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+from ortdoctor.runtime.lookup import find_pack
+from ortdoctor.standalone import fallback, loader
+os.environ["ORTDOCTOR_PYTHON"], pack = sys.executable, find_pack("cpu")
+ort, pack.provider = loader.import_runtime(pack), "AzureExecutionProvider"
+fallback.install(ort, pack)
+sessions = [ort.InferenceSession(sys.argv[1], providers=[pack.provider]) for _ in range(2)]
+def ask(number):
+    x = numpy.full(number * 2000, number, "f")
+    assert (sessions[number % len(sessions)].run(None, {"x": x})[0] == x).all()
+with ThreadPoolExecutor(4) as pool:
+    list(pool.map(ask, range(100)))
+del sessions[1]
+ask(2)
+(worker,) = workers()
+_winapi.TerminateProcess(worker, 0xC0000005)
+_winapi.WaitForSingleObject(worker, 60_000)
+ask(1)
+print(sessions[0].get_providers(), workers())
+"""
+    result = windows_cpu.python(WORKERS + code, tmp_path / "echo.onnx")
+    assert (result.out.strip(), "ended with 0xC0000005" in result.err) == ("['CPUExecutionProvider'] []", True), (
+        result.err
+    )

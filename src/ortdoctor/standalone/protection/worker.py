@@ -154,7 +154,8 @@ class _Worker:
             death = self.process.death(call.stage, call.since, otherwise)
         if not call.engine.usable:
             raise self._after_the_fact(call)
-        death.incidental |= not sent or (call.lane is not None and call.lane.pipes.has_unread())
+        never_began = not sent or (call.lane is not None and call.lane.pipes.has_unread())
+        death.incidental |= never_began and len(self._calls) == 1  # It was idle.
         self._weigh(call, death)
         self.end()
         raise death
