@@ -70,6 +70,22 @@ def test_it_is_survived_when_ortdoctor_cannot_be_asked_why(cuda, simulate):
     assert python(code) == f"{[CPU]} The GPU failed, and ortdoctor could not be asked why."
 
 
+def test_the_programs_own_alarm_reaches_it(cuda):
+    code = """
+        import os, signal
+        def give_up(*_):
+            raise TimeoutError
+        session = ort.InferenceSession(endless(), providers=GPU)
+        signal.signal(signal.SIGALRM, give_up)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.5)
+            session.run(None, {"n": numpy.array(2**62)})
+        except TimeoutError:
+            print(session.run(None, {"n": numpy.array(3)})[0], session.get_providers()[0], len(workers(os.getpid())))
+    """
+    assert python(code) == f"2 {CUDA} 1"
+
+
 SURFACE = """
 import copy, inspect, os, warnings
 warnings.simplefilter("ignore")

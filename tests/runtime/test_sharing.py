@@ -156,3 +156,11 @@ def test_outputs_are_right_whatever_a_model_says_of_their_shapes(request, start,
             (got,) = session.run([name], {"x": x, "shape": numpy.array(shape)})
             numpy.testing.assert_array_equal(got, {"z": x.reshape(shape), **constant}.get(name, x), strict=True)
     assert session.fallback is None
+
+
+def test_large_and_small_outputs_keep_their_order(cpu, start):
+    sizes = {f"x{index}": 3 if index % 4 == 1 else 70_000 + index for index in range(14)}  # More than can be lent.
+    session = start(echo(**{name: tensor([size]) for name, size in sizes.items()}))
+    for number in range(4):
+        got = session.run(None, {name: numpy.full(size, size + number, "f") for name, size in sizes.items()})
+        assert [(len(one), set(one)) for one in got] == [(size, {size + number}) for size in sizes.values()]

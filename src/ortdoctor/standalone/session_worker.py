@@ -173,7 +173,7 @@ class _Lane(threading.Thread):
 def _as_answer(outputs: list[Any]) -> tuple[Any, Any]:
     """From `(loan, output)` pairs: the loans by their places, and the other outputs."""
     loans = {index: loan for index, (loan, _) in enumerate(outputs) if loan}
-    return loans, [None if loan else output for loan, output in outputs]
+    return loans, [output for loan, output in outputs if not loan]
 
 
 def _end_plainly(pipe: int) -> None:

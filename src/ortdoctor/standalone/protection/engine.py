@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import signal
+import traceback
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -101,6 +103,13 @@ class Judgement:
     to_record: FindingJson | None = None  # What to remember for this model. Damage to a pack shows in its files.
     suspects_caller: bool = False  # Whether ORT's own words lay it on the caller, for when the CPU may not be asked.
     mistake: str = ""  # What to tell the caller if the blame is theirs.
+
+
+def is_from_signal_handler(raised: BaseException) -> bool:
+    """Programs limit a call's time with a handler that raises. That is theirs to catch, wherever it strikes."""
+    handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+    codes = [getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers]
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(raised.__traceback__))
 
 
 class SessionHost(ABC):

@@ -17,7 +17,7 @@ from ..errors import Cancelled, InputError
 from ..installed import CPU_PROVIDER, FAULTS_FOLDER, PYTHON_SETTING, InstalledPack
 from ..sessions import error_text
 from . import options
-from .engine import Blame, Failure, FindingJson, Job, Judgement, RunRequest, SessionHost
+from .engine import Blame, Failure, FindingJson, Job, Judgement, RunRequest, SessionHost, is_from_signal_handler
 from .in_process import InProcess
 from .methods import SessionMethods
 from .model_source import ModelSource
@@ -112,7 +112,7 @@ class Guard(SessionMethods):
             self._supervisor.open()
             return True, None
         except Exception as failure:  # noqa: BLE001 - a fault of ours must not stop the program
-            raised = _orts_own(failure)
+            raised = _programs_own(failure)
             # Only what the CPU has raised here is final. Of the GPU's refusals, ORT would have fallen back from some.
             if raised is None or raised.__traceback__ is None:
                 return False, _reason(failure)
@@ -120,9 +120,8 @@ class Guard(SessionMethods):
 
     def _job(self, model: Any, given: Any, providers: Any, provider_options: Any, more: Any) -> Job:
         pack, device = self._pack, None
-        if not isinstance(model, (str, bytes, os.PathLike)) or not isinstance(
-            given, (self._ort.SessionOptions, type(None))
-        ):
+        has_options = given is None or isinstance(given, self._ort.SessionOptions)
+        if not (has_options and isinstance(model, (str, bytes, os.PathLike))):
             raise InputError("its arguments are not ONNX Runtime's usual ones")
         available = self._ort.get_available_providers()
         normalize = self._ort.capi.onnxruntime_inference_collection.check_and_normalize_provider_args
@@ -152,7 +151,7 @@ class Guard(SessionMethods):
         except Cancelled:
             raised: BaseException | None = self._ort.capi.onnxruntime_pybind11_state.Fail(_TERMINATED)
         except Exception as failure:  # noqa: BLE001 - a fault of ours must not stop the program
-            raised = _orts_own(failure)
+            raised = _programs_own(failure)
             if isinstance(failure, InputError) and not isinstance(failure, NotPortable):
                 raised = RuntimeError(str(raised or failure)) if method == "run_with_iobinding" else raised or failure
             elif isinstance(failure, TypeError) and _is_bad_call(failure):
@@ -205,7 +204,10 @@ def _name_of(provider: Any) -> Any:
     return provider[0] if isinstance(provider, tuple) else provider
 
 
-def _orts_own(failure: Exception) -> BaseException | None:
+def _programs_own(failure: Exception) -> BaseException | None:
+    """The exception that the program would have had without us, if it is one of those."""
+    if is_from_signal_handler(failure):
+        return failure
     if isinstance(failure, _Raise):
         return cast(Exception, failure.args[0])
     cause = failure.__cause__

@@ -69,7 +69,7 @@ class Lane:
             raise BrokenPipeError("It stopped answering.") from None
         if worked and answer and head[0] == "run":
             for index, loan in answer.items():
-                values[index] = self._borrower.borrow(loan)
+                values.insert(index, self._borrower.borrow(loan))
         return worked, answer, values
 
     def _signal(self, start: int, end: int, wait: Callable[[], None]) -> tuple[int, ...]:

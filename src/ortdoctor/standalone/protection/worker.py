@@ -14,7 +14,7 @@ from typing import Any, Callable
 from ..errors import Cancelled
 from ..platforms import this_process
 from ..sessions import error_text
-from .engine import STARTING, Engine, Failure, Job, RunRequest, SessionHost
+from .engine import STARTING, Engine, Failure, Job, RunRequest, SessionHost, is_from_signal_handler
 from .lane import Lane
 from .worker_process import WorkerProcess
 
@@ -146,7 +146,9 @@ class _Worker:
                 raise BrokenPipeError
             sent = True
             return lane.exchange(head, values, lambda: self._wait(lane.pipes.readable, call, call.limit))
-        except (OSError, _Withdrawn) as failure:
+        except (OSError, RuntimeError, MemoryError, _Withdrawn) as failure:
+            if is_from_signal_handler(failure) or (sent and isinstance(failure, MemoryError)):
+                raise
             if not call.engine.usable:
                 raise self._after_the_fact(call) from None
             otherwise = error_text(failure)
@@ -176,8 +178,6 @@ class _Worker:
                 if not process.listen():
                     raise BrokenPipeError("It stopped answering.")
             return Lane(*process.lanes.pop())
-        except (RuntimeError, MemoryError) as failure:
-            raise OSError(error_text(failure)) from failure
         finally:
             self._listening.release()
 
