@@ -66,7 +66,11 @@ def is_within(path: Path, folder: str) -> bool:
 
     from ortdoctor.standalone.platforms import filesystem
 
-    inner, outer = (filesystem.long_path(Path(os.path.realpath(name))) for name in (path, folder))
+    try:
+        names = [os.path.realpath(name) for name in (path, folder)]
+    except OSError:  # As for a path that is too long.
+        names = [os.path.abspath(name) for name in (path, folder)]
+    inner, outer = (filesystem.long_path(Path(name)) for name in names)
     return inner.is_relative_to(outer)
 
 

@@ -91,6 +91,15 @@ def test_a_program_that_asks_only_for_what_an_overwritten_build_offers(app, simu
     assert (done.causes, done.finding["actions"][0]["command"]) == (["package-conflict", "gpu-not-used"], "fix")
 
 
+def test_a_program_that_gives_up_for_want_of_a_provider(cuda, app):
+    code = """
+        if CUDA not in ort.get_available_providers():
+            sys.exit(f"Provider {CUDA} is not in available providers: {ort.get_available_providers()}")
+    """
+    done = watched("watch", *app(code + ASKS.replace("\n    ", "\n        "), python_of("h-cpu-ok")))
+    assert (done.status, done.causes, follow(done).report["on_gpu"]) == (1, ["package-conflict"], True)
+
+
 def test_with_nothing_set_up_the_remedy_sets_up_first(app, simulate, serve):
     simulate()
     serve(real.wheels("cuda13", "cpu"))

@@ -53,7 +53,7 @@ class SeenSession:
     seconds: float = 0.0
     errors: tuple[str, ...] = ()  # What its providers said when they failed.
     moved: bool = False  # By --prefer-gpu.
-    refused: bool = False  # By the GPU that --prefer-gpu offered it.
+    refused: str | None = None  # The provider that would not take it, where it was then left on the CPU.
     fallback: Finding | None = None  # Why a Session went to the CPU.
 
     @property

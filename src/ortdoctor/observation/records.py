@@ -207,9 +207,9 @@ def _after(session: SeenSession, event: dict[str, Any]) -> SeenSession:
         return replace(session, asked=tuple(event["asked"]), devices=event["devices"])
     if kind == notes.FELL_BACK:
         return replace(session, fallback=session.fallback or Finding.from_json(event["finding"]))
-    return replace(
-        session, moved=session.moved or kind == notes.MOVED, refused=session.refused or kind == notes.REFUSED
-    )
+    if kind == notes.REFUSED:
+        return replace(session, refused=event["provider"])
+    return replace(session, moved=True) if kind == notes.MOVED else session
 
 
 def _calls_under_way(tables: bytes, rows: dict[int, SeenSession]) -> Iterator[Call]:

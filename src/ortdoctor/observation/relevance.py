@@ -27,6 +27,11 @@ def is_runtime(library: str) -> bool:
     return bool(_RUNTIME.match(os.path.basename(library)))
 
 
+def is_extension(library: str | None) -> bool:
+    """Whether it is the ORT that Python imports, and not the C library."""
+    return "pybind11_state" in os.path.basename(library or "")
+
+
 def runtimes_in(process: SeenProcess) -> list[str]:
     """The paths of the files that have given it ORT."""
     named = list(filter(is_runtime, process.libraries))

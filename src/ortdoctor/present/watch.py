@@ -11,6 +11,7 @@ from ortdoctor.diagnosis.exits import describe_exit
 from ortdoctor.facts.observation import SeenSession
 from ortdoctor.findings import Report
 from ortdoctor.observation.records import bounded
+from ortdoctor.observation.relevance import is_extension
 from ortdoctor.providers import is_notable
 from ortdoctor.workflows.watch import Account, RuntimeUse, Whereabouts
 
@@ -145,7 +146,7 @@ def runtime_lines(account: Account) -> Iterator[str]:
 def _runtime(use: RuntimeUse) -> str:
     name = f"ONNX Runtime {use.version}" if use.version else "ONNX Runtime"
     text = f"{name}, from the {use.pack} pack" if use.pack else f"{name}, from {use.runtime}"
-    is_python = not use.session and "pybind11_state" in (use.runtime or "")
+    is_python = not use.session and is_extension(use.runtime)
     return f"{text}. Its Python did not load our hook, so its models were not seen" if is_python else text
 
 

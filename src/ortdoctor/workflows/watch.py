@@ -13,6 +13,7 @@ from pathlib import Path
 from ortdoctor import files
 from ortdoctor.diagnosis.watched import Account, RuntimeUse, Whereabouts, account_for
 from ortdoctor.diagnosis.watched.deaths import deaths_in
+from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.errors import InputError
 from ortdoctor.facts.observation import Observation
 from ortdoctor.facts.processes import Program
@@ -88,7 +89,7 @@ def _with_captures(seen: Observation, records: Path) -> Observation:
     folder = seen.arrangement.capture
     if folder is None:
         return seen
-    dead = {death.python.pid for death in deaths_in(seen) if death.python and death.python.pid}
+    dead = {death.python.pid for death in deaths_in(Inquiry(seen)) if death.python and death.python.pid}
     try:
         return replace(seen, captures=save_captures(records, folder, dead))
     except OSError as failure:

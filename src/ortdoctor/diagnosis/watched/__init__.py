@@ -31,7 +31,7 @@ class Account:
 
 def account_for(observation: Observation) -> Account:
     inquiry = Inquiry(observation)
-    uses, deaths = uses_in(inquiry), deaths_in(observation)
+    uses, deaths = uses_in(inquiry), deaths_in(inquiry)
     findings = [*death_findings(inquiry, deaths, uses), *use_findings(inquiry, uses)]
     return Account(observation, uses, deaths, by_importance(_once_each(findings)))
 

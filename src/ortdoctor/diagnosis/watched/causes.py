@@ -9,7 +9,7 @@ from dataclasses import replace
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
-from ortdoctor.diagnosis.watched.uses import RuntimeUse, checked, target_of
+from ortdoctor.diagnosis.watched.uses import RuntimeUse, checked, has_loaded_provider, target_of
 from ortdoctor.facts.processes import SoughtLibrary
 from ortdoctor.findings import Cause, Component, Finding, error
 from ortdoctor.platforms import this_platform
@@ -23,7 +23,7 @@ def root_cause(inquiry: Inquiry, use: RuntimeUse, sought: Sequence[SoughtLibrary
     """By what the loader missed, what the files and the driver show, what ORT `said`, and what was printed."""
     check = checked(inquiry, use)
     faults = list(check.faults)
-    if use.process and use.process.libraries and not use.process.sought:  # Measured, no library was missing.
+    if use.process and has_loaded_provider(use.process) and not sought:  # Measured, it had its libraries.
         faults = [fault for fault in faults if fault.cause is not Cause.LIBRARY_MISSING]
     seen = [_in_vain(library) for library in sought]
     if fatal := use.process and use.process.crash and use.process.crash.seeking:
@@ -45,7 +45,16 @@ def from_messages(inquiry: Inquiry, use: RuntimeUse | None, said: str = "") -> F
     if use.provider:
         loaded = use.process.libraries if use.process else ()
         finding = provider_named(use.provider).packs.measured(finding, inquiry.survey, loaded)
-    return aimed(finding, target_of(inquiry, use), use.session.path if use.session else None)
+    model = use.session.path if use.session else None
+    if use.pack and use.session and (use.session.gpu_provider or use.session.refused) and _sends_to_setup(finding):
+        # The pack is proven on this GPU, so set-up would change nothing. It is this model that the GPU cannot run.
+        action = Action(Command.MODEL_RUN, model, purpose="To try the model alone")
+        return finding.advising("Keep this model on the CPU, or export it anew.", *([action] if model else []))
+    return aimed(finding, target_of(inquiry, use), model)
+
+
+def _sends_to_setup(finding: Finding) -> bool:
+    return any(action.command is Command.SETUP and not action.pack for action in finding.actions)
 
 
 def aimed(finding: Finding, target: str | None, model: str | None) -> Finding:

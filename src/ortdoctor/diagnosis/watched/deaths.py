@@ -12,9 +12,9 @@ from ortdoctor.actions import Action, Command
 from ortdoctor.children import STANDALONE
 from ortdoctor.diagnosis.exits import describe_exit, exit_finding, is_fatal
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
-from ortdoctor.diagnosis.watched.next_steps import after_failed_call
-from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, checked, target_of
-from ortdoctor.facts.observation import Call, Input, Observation, SeenPython
+from ortdoctor.diagnosis.watched.next_steps import after_failed_call, again, has_gpu_pack, onto_the_gpu
+from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, checked, package_conflict, target_of
+from ortdoctor.facts.observation import Call, Input, SeenPython
 from ortdoctor.facts.processes import SeenProcess, SoughtLibrary
 from ortdoctor.findings import Cause, Component, Finding, Severity, error
 from ortdoctor.observation.relevance import is_runtime, runtimes_in
@@ -50,8 +50,9 @@ class Death:
         return f"{text}, while {_doing(call)}." if call else f"{text}."
 
 
-def deaths_in(seen: Observation) -> tuple[Death, ...]:
-    outside, deaths = seen.outside, []
+def deaths_in(inquiry: Inquiry) -> tuple[Death, ...]:
+    seen, deaths = inquiry.observation, []
+    outside = seen.outside
     failed = outside.status != 0 and not outside.stopped
     processes = {process.pid: process for process in outside.processes}
     for python in seen.pythons:
@@ -60,11 +61,8 @@ def deaths_in(seen: Observation) -> tuple[Death, ...]:
             deaths.append(Death(process.crash.status, process, python, failed))
         elif not python.ended and not (process and process.running) and (python.stack or (python.under_way and failed)):
             deaths.append(Death(outside.status if failed else None, process, python, failed))
-    has_workers = any(session.pack for python in seen.pythons for session in python.sessions)
     for process in processes.values():
-        matters = failed or (bool(runtimes_in(process)) and not has_workers)
-        is_worker = has_workers and not (failed and is_fatal(outside.status))
-        if process.crash and matters and not is_worker:
+        if process.crash and (failed or runtimes_in(process)) and not inquiry.is_worker(process):
             deaths.append(Death(process.crash.status, process, None, failed))
     if not deaths and failed and is_fatal(outside.status):
         deaths.append(Death(outside.status, next(reversed(outside.processes), None)))
@@ -175,7 +173,23 @@ def _of_giving_up(inquiry: Inquiry, uses: Sequence[RuntimeUse]) -> Iterator[Find
             use = RuntimeUse(Whereabouts.NOT_MADE, None, process=process, runtime=fatal[0].for_library)
             yield from filter(None, [causes.root_cause(inquiry, use, fatal[:1])])
             return
-    yield from filter(None, [causes.from_messages(inquiry, next(reversed(uses), None))])
+    told = causes.from_messages(inquiry, next(reversed(uses), None))
+    if told and told.cause is Cause.PACKAGE_CONFLICT and inquiry.observation.pythons:
+        told = _without_provider(inquiry, inquiry.observation.pythons[-1], told)
+    yield from filter(None, [told])
+
+
+def _without_provider(inquiry: Inquiry, python: SeenPython, told: Finding) -> Finding:
+    """The program has looked for a provider, and given up. Its message cannot tell why that is not there."""
+    process = inquiry.process_of(python)
+    runtime = next(iter(runtimes_in(process)), None) if process else None
+    use = RuntimeUse(Whereabouts.NOT_MADE, None, python=python, process=process, runtime=runtime)
+    if conflict := package_conflict(inquiry, use):
+        return conflict
+    finding = error(told.cause, "The program needs a provider that its ONNX Runtime does not have.", *told.evidence)
+    if inquiry.is_from_a_pack(runtime) and has_gpu_pack(inquiry, python):
+        return finding.advising("Choose the pack's provider in the app's settings, or a pack that has this one.")
+    return onto_the_gpu(inquiry, finding, python, again(inquiry))
 
 
 def _doing(call: Call) -> str:

@@ -18,6 +18,7 @@ from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.observation import Observation, SeenPython
 from ortdoctor.facts.processes import SeenProcess
 from ortdoctor.findings import Finding, Severity
+from ortdoctor.observation.relevance import is_extension
 from ortdoctor.standalone.installed import PACK_FILE, InstalledPack, UnreadableStore, find_active
 
 if TYPE_CHECKING:
@@ -56,6 +57,13 @@ class Inquiry:
 
     def process_of(self, python: SeenPython | None) -> SeenProcess | None:
         return next((seen for seen in self.observation.outside.processes if python and seen.pid == python.pid), None)
+
+    def is_worker(self, process: SeenProcess) -> bool:
+        """Whether a recorded Python has started it for a Session, which that Python's record speaks for."""
+        pythons = self.observation.pythons
+        if not pythons or any(python.pid == process.pid for python in pythons):
+            return False
+        return any(is_extension(path) and self.is_from_a_pack(path) for path in process.libraries)
 
     def pack_for(self, python: SeenPython, pack_id: str | None = None) -> InstalledPack | None:
         """The active pack for that Python, or the one named."""

@@ -44,6 +44,10 @@ def onto_the_gpu(inquiry: Inquiry, finding: Finding, python: SeenPython, run: Ac
 
 def after_failed_call(inquiry: Inquiry, call: Call, python: SeenPython) -> Action | None:
     seen = inquiry.observation
+    if any(
+        session.model == call.model and session.available is None and not session.pack for session in python.sessions
+    ):
+        return None  # Its package runs the model by itself, out of the flags' reach.
     on_gpu = call.provider not in ("", CPU_PROVIDER)
     if call.path and seen.captures and not call.creating:
         purpose = "To try the model alone on those inputs"

@@ -10,7 +10,15 @@ from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import again, has_gpu_pack, onto_the_gpu
-from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, checked, sought_providers, target_of, wanted_by
+from ortdoctor.diagnosis.watched.uses import (
+    RuntimeUse,
+    Whereabouts,
+    package_conflict,
+    sought_providers,
+    target_of,
+    wanted_by,
+)
+from ortdoctor.facts.observation import SeenPython
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.providers import PROVIDERS, provider_named
 from ortdoctor.standalone.installed import CPU_PROVIDER
@@ -25,13 +33,21 @@ _GPU_BUILD = (
 
 
 def use_findings(inquiry: Inquiry, uses: Sequence[RuntimeUse]) -> Iterator[Finding]:
+    for python in inquiry.observation.pythons:
+        yield from _out_of_reach(python, uses)
     distinct = {(use.where, use.name, use.provider, use.runtime): use for use in reversed(uses)}
     for use in list(distinct.values())[::-1][:_MOST_EXAMINED]:
         yield from filter(None, [_own_runtime(inquiry, use), _hidden_build(inquiry, use), _reason(inquiry, use)])
-    for python in inquiry.observation.pythons:
-        for remark in python.out_of_reach:
-            yield warning(Cause.GPU_NOT_USED, f"{remark.option} cannot reach {remark.package}.", remedy=remark.reason)
     yield from (info(Cause.NOT_CHECKED, sentence) for sentence in inquiry.observation.outside.blind_spots)
+
+
+def _out_of_reach(python: SeenPython, uses: Sequence[RuntimeUse]) -> Iterator[Finding]:
+    """That a pack could not serve a package matters only off the GPU. That a flag could not always does."""
+    own = [use for use in uses if use.python is python]
+    for remark in python.out_of_reach:
+        finding = warning(Cause.GPU_NOT_USED, f"{remark.option} cannot reach {remark.package}.", remedy=remark.reason)
+        no_matter = own and all(use.on_gpu for use in own) and not remark.option.startswith("--")
+        yield finding.at_most(Severity.INFO) if no_matter else finding
 
 
 def _reason(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
@@ -105,11 +121,7 @@ def _hidden_build(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     projects = (provider.project for provider in PROVIDERS if provider.project and not provider.on_cpu)
     if not any(any(site.glob(f"{project.replace('-', '_')}-*.dist-info")) for project in projects):
         return None
-    return _conflict(inquiry, use)
-
-
-def _conflict(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
-    return next((fault for fault in checked(inquiry, use).faults if fault.cause is Cause.PACKAGE_CONFLICT), None)
+    return package_conflict(inquiry, use)
 
 
 def _denied(inquiry: Inquiry, use: RuntimeUse) -> Finding:
@@ -118,7 +130,7 @@ def _denied(inquiry: Inquiry, use: RuntimeUse) -> Finding:
     session = use.session
     wanted = {use.provider, *filter(is_accelerator, session.asked if session else ())}
     if session and session.available is not None and wanted.isdisjoint(session.available):
-        return _conflict(inquiry, use) or _not_in_build(inquiry, use)
+        return package_conflict(inquiry, use) or _not_in_build(inquiry, use)
     if session and session.pack and session.available is None:
         return _not_in_build(inquiry, use)
     sought = sought_providers(use.process) if use.process else []
@@ -178,6 +190,10 @@ def _own_runtime(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     given = inquiry.observation.arrangement
     if given.pack is None or (use.session and (use.session.pack or use.runtime is None)):
         return None
+    if any(
+        python.out_of_reach for python in inquiry.observation.pythons if use.process and python.pid == use.process.pid
+    ):
+        return None  # Our code in the program has said it better.
     flags = [flag for flag, on in (("--prefer-gpu", given.prefer_gpu), ("--fallback", given.fallback)) if on]
     unreached = f"{words.listing(flags)} can reach only a Python that reads PYTHONPATH"
     if inquiry.is_from_a_pack(use.runtime):

@@ -11,8 +11,8 @@ from pathlib import Path
 from ortdoctor.diagnosis.watched.inquiry import Checked, Inquiry
 from ortdoctor.facts.observation import SeenPython, SeenSession
 from ortdoctor.facts.processes import SeenProcess, SoughtLibrary
-from ortdoctor.findings import Component
-from ortdoctor.observation.relevance import runtimes_in
+from ortdoctor.findings import Cause, Component, Finding
+from ortdoctor.observation.relevance import is_extension, runtimes_in
 from ortdoctor.providers import PROVIDERS, component_of, provider_named
 from ortdoctor.standalone.providers import is_accelerator
 
@@ -75,7 +75,7 @@ def target_of(inquiry: Inquiry, use: RuntimeUse) -> str | None:
     if use.python:
         return use.python.executable
     program = use.process.program if use.process else ""
-    if use.runtime and "pybind11_state" in use.runtime and os.path.basename(program).lower().startswith("python"):
+    if use.runtime and is_extension(use.runtime) and os.path.basename(program).lower().startswith("python"):
         return os.path.dirname(os.path.dirname(os.path.dirname(use.runtime)))  # Its site-packages.
     home = os.path.dirname(program)
     is_the_apps = program and (use.runtime is None or use.runtime.startswith(home + os.sep))
@@ -87,6 +87,10 @@ def checked(inquiry: Inquiry, use: RuntimeUse) -> Checked:
     return inquiry.checked(target, use.python, use.process) if target else Checked()
 
 
+def package_conflict(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
+    return next((fault for fault in checked(inquiry, use).faults if fault.cause is Cause.PACKAGE_CONFLICT), None)
+
+
 def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> RuntimeUse:
     if not wanted_by(session) and not is_accelerator(session.provider):
         # Many programs catch the failure of a session on the GPU, and make another on the CPU.
@@ -94,7 +98,7 @@ def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> R
         if (tried := next(filter(wanted_by, tries), None)) and session.provider:
             use = _of_session(inquiry, python, replace(session, asked=tried.asked, errors=tried.errors))
             return replace(use, session=replace(session, errors=tried.errors))
-    provider = session.gpu_provider or wanted_by(session)
+    provider = session.gpu_provider or session.refused or _steered_to(inquiry, session) or wanted_by(session)
     if is_accelerator(session.provider):
         provider = session.provider
     where = _device(inquiry, python, session, provider) if provider and session.gpu_provider else Whereabouts.ON_GPU
@@ -107,6 +111,12 @@ def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> R
         session = replace(session, ort_version=pack.ort_version, ort_path=os.path.join(pack.site, "onnxruntime"))
     runtime = session.ort_path, session.ort_version, _pack_of(inquiry, session)
     return RuntimeUse(where, on_gpu, provider, session, python, inquiry.process_of(python), *runtime)
+
+
+def _steered_to(inquiry: Inquiry, session: SeenSession) -> str | None:
+    """On a pack, a session that asks for any GPU gets the pack's provider."""
+    pack = inquiry.pack_holding(session.ort_path) if wanted_by(session) and session.available else None
+    return pack.provider if pack and is_accelerator(pack.provider) else None
 
 
 def _pack_of(inquiry: Inquiry, session: SeenSession) -> str | None:
@@ -149,26 +159,20 @@ def _unrecorded_runtimes(inquiry: Inquiry, process: SeenProcess) -> Iterator[str
     own = [python for python in pythons if python.pid in (process.pid, None)]
     recorded = tuple(session.ort_path for python in own for session in python.sessions if session.ort_path)
     recorded = tuple(os.path.normcase(os.path.realpath(folder)) + os.sep for folder in recorded)
-    has_workers = any(session.pack for python in pythons for session in python.sessions)
-    for library in runtimes_in(process):
-        is_extension = "pybind11_state" in os.path.basename(library)
-        if is_extension and any(python.pid == process.pid for python in own):
-            continue
-        if is_extension and has_workers and inquiry.is_from_a_pack(library):
+    for library in () if inquiry.is_worker(process) else runtimes_in(process):
+        if is_extension(library) and any(python.pid == process.pid for python in own):
             continue
         if not os.path.normcase(os.path.realpath(library)).startswith(recorded):
             yield library
 
 
 def _of_process(inquiry: Inquiry, process: SeenProcess, runtime: str) -> RuntimeUse:
-    from ortdoctor.inspection.builds import EXTENSION, read_build
+    from ortdoctor.inspection.builds import read_build
     from ortdoctor.platforms import this_platform
     from ortdoctor.platforms.loader.disk import Disk
 
     path = Path(runtime)
-    build = read_build(
-        Disk(fold_case=this_platform().folds_case), path.parent, for_python=bool(EXTENSION.fullmatch(path.name))
-    )
+    build = read_build(Disk(fold_case=this_platform().folds_case), path.parent, for_python=is_extension(runtime))
     use = RuntimeUse(Whereabouts.NOT_KNOWN, None, process=process, runtime=runtime, version=build.version)
     if pack := inquiry.pack_holding(runtime):
         use = replace(use, pack=pack.id)
@@ -211,7 +215,11 @@ def sought_providers(process: SeenProcess) -> list[SoughtLibrary]:
 
 def _is_bridge(library: SoughtLibrary, process: SeenProcess) -> bool:
     """ORT's C library opens this one just before the first provider that it is asked for. Python's opens it anyway."""
-    return "providers_shared" in library.name and not any("pybind11_state" in path for path in process.libraries)
+    return "providers_shared" in library.name and not any(map(is_extension, process.libraries))
+
+
+def has_loaded_provider(process: SeenProcess) -> bool:
+    return any(map(_provider_in, process.libraries))
 
 
 def _provider_in(library: str) -> str | None:

@@ -8,6 +8,7 @@ from functools import wraps
 
 from .. import notes
 from ..installed import CPU_PROVIDER
+from ..loader import NoDevice
 from ..protection import option_calls
 from ..providers import is_accelerator
 from ..sessions import error_text
@@ -107,7 +108,13 @@ class _Steering:
         if wanted and self._protects(wanted, moves, opening):
             self._try(session, opening, wanted, moves, None)
         else:
-            request = self._request(opening.options, wanted) or (opening.options, providers, provider_options)
+            try:
+                request = self._request(opening.options, wanted) or (opening.options, providers, provider_options)
+            except NoDevice as failure:  # ORT, too, goes to the CPU when a provider's device has gone.
+                if not opening.more.get("enable_fallback", True):
+                    raise
+                notes.note(notes.REFUSED, provider=self.provider, error=error_text(failure), output="")
+                request, moves = (opening.options, [CPU_PROVIDER], None), False
             self._create(session, opening.model, *request, **opening.more)
             if moves:
                 notes.note(notes.MOVED, provider=self.provider)
