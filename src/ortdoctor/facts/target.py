@@ -20,7 +20,6 @@ from ortdoctor.platforms import Platform, this_platform
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load
 
-Version = tuple[int, ...]
 _Facts = TypeVar("_Facts")
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import time
-import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,6 +54,8 @@ def _new_file(folder: Path) -> Path:
 
 def _convert(source: Path, target: Path) -> None:
     """`numpy.savez` takes names as keywords, and a model's input may be called `file`."""
+    import zipfile
+
     import numpy
 
     with source.open("rb") as file, zipfile.ZipFile(target, "w") as archive:

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ortdoctor.binaries.symbols import exports
 from ortdoctor.facts.machine import DeviceKind, Survey
-from ortdoctor.facts.target import OrtBuild, Target, Version
 from ortdoctor.findings import Finding
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load, Process
+from ortdoctor.versions import Version
 
-Explain = Callable[[Target, list[Load]], Iterable[Finding]]  # The general rules for loads that have failed.
+if TYPE_CHECKING:  # `watch` and `Session` would pay for it.
+    from ortdoctor.facts.target import OrtBuild, Target
+
+Explain = Callable[["Target", list[Load]], Iterable[Finding]]  # The general rules for loads that have failed.
 
 
 class GroupVersion(NamedTuple):

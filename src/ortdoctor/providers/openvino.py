@@ -9,11 +9,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.facts.machine import Device, DeviceKind, Survey, Vendor
-from ortdoctor.facts.target import OrtBuild, Target
 from ortdoctor.findings import Cause, Component, Finding, error, info, warning
 from ortdoctor.platforms import Platform, System, this_platform
 from ortdoctor.platforms.loader.process import Load, Process
@@ -23,6 +23,9 @@ from ortdoctor.providers.pack_rules import CHOOSE_A_PACK, PackRules
 from ortdoctor.providers.provider import DriverLink, LibraryGroup, Provider
 from ortdoctor.providers.wording import fix, searched, who_asks
 from ortdoctor.versions import Version, version_numbers
+
+if TYPE_CHECKING:  # `watch` and `Session` would pay for it.
+    from ortdoctor.facts.target import OrtBuild, Target
 
 _LIBRARIES = LibraryGroup("openvino", "OpenVINO", "Intel's libraries, which compile a model for the device and run it.")
 _OWN_LIBRARY = re.compile(r"(?:lib)?(?:openvino|tbb)", re.IGNORECASE)

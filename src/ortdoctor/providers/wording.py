@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
-from ortdoctor.facts.target import Target
 from ortdoctor.platforms.loader.process import How, Load
+
+if TYPE_CHECKING:  # `watch` and `Session` would pay for it.
+    from ortdoctor.facts.target import Target
 
 _VERBS = {How.IMPORT: "imports", How.DELAY_IMPORT: "delay-imports", How.NAME: "loads"}
 PACKAGED = "this Python is from the Microsoft Store, and Windows searches neither PATH nor the current folder for it"
