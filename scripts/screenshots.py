@@ -44,6 +44,12 @@ LOG = """Traceback (most recent call last):
 [E:onnxruntime:Default, provider_bridge_ort.cc:1992] Error loading "onnxruntime_providers_cuda.dll" which depends \
 on "cudnn64_9.dll" which is missing. (Error 126: "The specified module could not be found.")
 """
+APP = """import sys, numpy, onnxruntime
+session = onnxruntime.InferenceSession(sys.argv[1])
+for number in range(120):
+    session.run(None, {"x": numpy.ones((1, 3, 8, 8), "float32")})
+print("120 pictures done")
+"""
 
 
 class Camera:
@@ -165,6 +171,12 @@ def main_window(shoot, scratch):
     click(window, "Start")
     settle(window)
     shoot(window, "program")
+    (scratch / "app.py").write_text(APP)
+    page.findChild(QLineEdit).setText(f"{sys.executable} {scratch / 'app.py'} {ROOT / 'assets' / 'probe.onnx'}")
+    for press, name in ("Start", "program-on-cpu"), ("Start again on the GPU", "program-on-gpu"):
+        click(window, press)
+        settle(window)
+        shoot(window, name)
     click(window, "Copy report")
     pause(0.2)
     shoot(window, "busy")

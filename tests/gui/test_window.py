@@ -126,6 +126,17 @@ def test_a_dropped_model_is_repaired_and_tried(window, cpu_home, tmp_path):
     assert verdict(main).title == "The model runs on the CPU"
 
 
+def test_a_program_that_never_asks_is_started_again_on_the_gpu(window, cuda_home):
+    main = window()
+    code = "import onnxruntime as o, numpy, sys; "
+    code += "o.InferenceSession(sys.argv[1]).run(None, {'x': numpy.ones((1, 3, 8, 8), 'f')})"
+    main.go_to("Run a program").findChild(QLineEdit).setText(words.command(sys.executable, "-c", code, real.PROBE))
+    click(main, "Start")
+    assert verdict(main).title == "The program ran on the CPU" and "never asked for a GPU" in text(main)
+    click(main, "Start again on the GPU")
+    assert verdict(main).title == "The program ran on the GPU"
+
+
 def test_a_program_runs_on_the_pack_and_outlives_the_window(window, cpu_home):
     main = window()
     command = main.go_to("Run a program").findChild(QLineEdit)

@@ -61,7 +61,7 @@ def _verdict(checked: CheckResult) -> Verdict:
         title = "One problem was found" if count == 1 else f"{count} problems were found"
         return Verdict(Tone.BAD, title, "A test model ran all the same." if passed else "")
     if checked.on_gpu:
-        text = "A test model gave the right answers there. To see if the app itself does, start it in Run a program."
+        text = "A test model gave the right answers there. The app itself still has to ask for the GPU."
         return Verdict(Tone.GOOD, f"It can run on your {checked.device_kind}", text)
     if passed:
         return Verdict(Tone.NOTE, "It can run on the CPU", "A test model ran, but not on a GPU.")
