@@ -97,7 +97,7 @@ def _short(name: str, groups: dict[tuple[str, str], list[RuntimeUse]]) -> str:
 
 def _place(use: RuntimeUse) -> str:
     if use.session:
-        moved = ", thanks to --prefer-gpu" if use.session.moved and use.where is Whereabouts.ON_GPU else ""
+        moved = ", where it was moved" if use.session.moved and use.where is Whereabouts.ON_GPU else ""
         return _PLACES[use.where].format(provider=use.provider_title) + moved
     gpus = words.listing(use.process.gpus or ()) if use.process else ""
     if use.where is Whereabouts.ON_GPU:
