@@ -7,6 +7,7 @@ On a busy Linux computer, `--cpu-time` counts the processor time of caller and w
 """
 
 import compileall
+import operator
 import statistics
 import subprocess
 import sys
@@ -81,13 +82,17 @@ def use(session, feed):
 
 
 def compare(sessions, feed, rounds, count, call=lambda session, feed: session.run(None, feed)):
-    """Each one's median. They take turns, with a pause for ORT's threads to stop spinning."""
+    """Each one's time. They take turns, with a pause for ORT's threads to stop spinning.
+
+    A computer's speed drifts, so each is set against the first one's time in the same round.
+    """
     found = [[] for _ in sessions]
     for _ in range(rounds):
         for session, seconds in zip(sessions, found, strict=True):
             time.sleep(0.08)
-            seconds += times(lambda session=session: call(session, feed), count)[2:]
-    return [statistics.median(seconds) for seconds in found]
+            seconds.append(statistics.median(times(lambda session=session: call(session, feed), count)[2:]))
+    usual = statistics.median(found[0])
+    return [usual * statistics.median(map(operator.truediv, seconds, found[0])) for seconds in found]
 
 
 def options_of(ort):
@@ -117,7 +122,7 @@ def large(ort, title, outputs):
         trial = ort.InferenceSession(convolutions(depth, outputs), options_of(ort))
         depth = max(1, round(depth * TARGET_SECONDS / min(times(lambda trial=trial: trial.run(None, feed), 30))))
     sessions = all_three(ort, convolutions(depth, outputs))
-    plain, isolated, direct = compare(sessions, feed, 25, 12, use)
+    plain, isolated, direct = compare(sessions, feed, 50, 7, use)
     copy = copy_seconds(sessions[0], feed)
     print(
         f"{title}: plain {plain * 1e3:.2f} ms, Session {isolated * 1e3:.2f} ms, isolate=False {direct * 1e3:.2f} ms; "
