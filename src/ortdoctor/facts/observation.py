@@ -29,6 +29,7 @@ class Call(NamedTuple):
     line: int
     inputs: tuple[Input, ...] = ()
     error: str = ""
+    stack: tuple[tuple[str, int], ...] = ()  # Of one that raised: files and lines, the nearest first.
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ class Program:
     keep_open: tuple[int, ...] = ()  # Descriptors for it to inherit, where it can.
     folder: Path | None = None  # To start in.
     log: Path | None = None  # With one, the program has no terminal and no input, and all its output goes there.
+    called_as: str = ""  # The first word as the user gave it, which programs put in their messages.
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class SeenProcess:
     crash: Crash | None = None
     gpus: tuple[str, ...] | None = None  # The names of those whose driver listed it. None if no driver could tell.
     running: bool = False  # It has outlived the program that was started.
+    status: int | None = None  # Its own, where its end was seen.
+    from_script: bool = False  # A shell or the like started it, which may hide how it ended.
 
 
 @dataclass(frozen=True)

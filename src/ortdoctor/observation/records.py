@@ -70,6 +70,12 @@ class Records:
         found = [*self._sums.values(), *self._eventful, *filter(None, map(read_record, self._paths()))]
         return _with_forks_counted(found)
 
+    def copy_to(self, folder: Path) -> None:
+        for path in self._paths():
+            for file in (path, path.with_suffix(layout.STACK)):
+                with suppress(OSError):
+                    (folder / file.name).write_bytes(file.read_bytes())
+
     def _paths(self) -> list[Path]:
         with suppress(OSError):
             return sorted(self.folder.glob(f"[0-9]*-*{layout.RECORD}"), key=_pid)
@@ -228,7 +234,8 @@ def _calls_under_way(tables: bytes, rows: dict[int, SeenSession]) -> Iterator[Ca
 def _last_failure(tables: bytes, rows: dict[int, SeenSession]) -> Call | None:
     with suppress(*_DAMAGE):
         call = json.loads(_text(tables, layout.LAST_FAILURE, layout.FAILURE_SIZE))
-        return _call_of(rows[call["row"]], call["file"], call["line"], call["inputs"])._replace(error=call["error"])
+        failed = _call_of(rows[call["row"]], call["file"], call["line"], call["inputs"])
+        return failed._replace(error=call["error"], stack=tuple((file, line) for file, line in call.get("stack", ())))
     return None
 
 

@@ -36,7 +36,8 @@ def headline(account: Account) -> str:
         return "It is not known where the program ran."
     places = {use.on_gpu for use in account.uses if use.where is not Whereabouts.NOT_MADE}
     if account.on_gpu:
-        partly = False in places or any(use.where is Whereabouts.FELL_BACK for use in account.uses)
+        ran = (use for use in account.uses if use.where is not Whereabouts.NOT_MADE and not _is_idle(use))
+        partly = any(use.on_gpu is False or use.where is Whereabouts.FELL_BACK for use in ran)
         return "The program ran partly on the GPU, and partly on the CPU." if partly else "The program ran on the GPU."
     if account.on_gpu is False:
         worked = any(
@@ -54,10 +55,14 @@ def headline(account: Account) -> str:
 
 def first_line(account: Account) -> str:
     """The headline, and how the program ended. The first finding tells of a death in full."""
-    if account.deaths and account.observation.outside.status:
+    if any(death.ended_program for death in account.deaths):
         worked = account.on_gpu or any(use.session and use.session.runs for use in account.uses)
         return f"{headline(account)} Then it died." if worked else "The program died."
-    return " ".join(filter(None, [headline(account), None if account.deaths else ending(account)]))
+    return " ".join(filter(None, [headline(account), _own_ending(account)]))
+
+
+def _is_idle(use: RuntimeUse) -> bool:
+    return use.session is not None and not use.session.runs
 
 
 def _never_ran(use: RuntimeUse) -> bool:
@@ -70,9 +75,11 @@ def _import_failed(account: Account) -> bool:
 
 def ending(account: Account) -> str | None:
     """How the program ended, unless that was well."""
+    return account.deaths[-1].sentence if account.deaths else _own_ending(account)
+
+
+def _own_ending(account: Account) -> str | None:
     outside = account.observation.outside
-    if account.deaths:
-        return account.deaths[-1].sentence
     if outside.status:
         return "It was stopped." if outside.stopped else f"It ended with {describe_exit(outside.status)}."
     return "Some of its processes are still running." if any(seen.running for seen in outside.processes) else None

@@ -49,8 +49,10 @@ def watch(
             return stop_asked()
 
         with launch.starting() as keep_open:
-            program = Program(launch.command, launch.environment | settings, keep_open, folder, log)
+            program = Program(launch.command, launch.environment | settings, keep_open, folder, log, launch.given[0])
             outside = observe(program, scratch / "outside", look)
+        if outer := os.environ.get(RECORD_SETTING):  # This very command is being watched.
+            records.copy_to(Path(outer))
         seen = Observation(launch.given, launch.environment, launch.arrangement, outside)
         try:
             return account_for(_with_captures(replace(seen, pythons=records.pythons()), records.folder))

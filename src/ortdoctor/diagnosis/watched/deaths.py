@@ -15,12 +15,13 @@ from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import after_failed_call, again, has_gpu_pack, onto_the_gpu
 from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, checked, package_conflict, target_of
 from ortdoctor.facts.observation import Call, Input, SeenPython
-from ortdoctor.facts.processes import SeenProcess, SoughtLibrary
+from ortdoctor.facts.processes import Outside, SeenProcess, SoughtLibrary
 from ortdoctor.findings import Cause, Component, Finding, Severity, error
 from ortdoctor.observation.relevance import is_runtime, runtimes_in
 from ortdoctor.providers import provider_named
 
 _MOST_DEATHS = 4
+_KILLED, _SHELL_OFFSET = -9, 128
 _INSTALLED = re.compile(r"-packages|/lib(64)?/python3|\\Lib\\")  # In the path of a package's file, or of Python's own.
 # What `check` may find that kills a program which wants no GPU. Its other faults are then beside the point.
 _OF_ANY_PROGRAM = (Cause.SYSTEM_RUNTIME, Cause.PYTHON_ABI)
@@ -59,14 +60,29 @@ def deaths_in(inquiry: Inquiry) -> tuple[Death, ...]:
         process = processes.pop(python.pid, None) if python.pid else None
         if process and process.crash:
             deaths.append(Death(process.crash.status, process, python, failed))
+        elif process and process.status is not None:
+            deaths += _cut_short(outside, process, python)
         elif not python.ended and not (process and process.running) and (python.stack or (python.under_way and failed)):
             deaths.append(Death(outside.status if failed else None, process, python, failed))
     for process in processes.values():
-        if process.crash and (failed or runtimes_in(process)) and not inquiry.is_worker(process):
-            deaths.append(Death(process.crash.status, process, None, failed))
+        if (failed or runtimes_in(process)) and not inquiry.is_worker(process):
+            crash = process.crash
+            deaths += [Death(crash.status, process, None, failed)] if crash else _cut_short(outside, process, None)
     if not deaths and failed and is_fatal(outside.status):
-        deaths.append(Death(outside.status, next(reversed(outside.processes), None)))
+        deaths.append(Death(outside.status, next((seen for seen in outside.processes[::-1] if seen.libraries), None)))
     return tuple(deaths[-_MOST_DEATHS:])
+
+
+def _cut_short(outside: Outside, process: SeenProcess, python: SeenPython | None) -> Iterator[Death]:
+    """An end without a crash: a kill, or an exit inside a call. A program may end its own workers as it likes."""
+    status = process.status
+    if not status or outside.stopped or not (python or process.libraries):
+        return
+    ended_program = outside.status in (status, _SHELL_OFFSET - status)
+    in_a_call = status > 0 and python and python.under_way and not python.ended
+    killed = status == _KILLED and (outside.status or process.from_script)
+    if in_a_call or killed or (status < 0 and ended_program):
+        yield Death(status, process, python, ended_program)
 
 
 def death_findings(inquiry: Inquiry, deaths: Sequence[Death], uses: Sequence[RuntimeUse]) -> Iterator[Finding]:
@@ -103,13 +119,16 @@ def _of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding:
     from ortdoctor.diagnosis.watched import causes
 
     circumstances = _circumstances(death.call, death.python)
-    if cause := _cause_of_death(inquiry, death, use):
+    killed = death.status in (_KILLED, _SHELL_OFFSET - _KILLED)
+    if not killed and (cause := _cause_of_death(inquiry, death, use)):
         sentence = death.sentence
         return cause.with_evidence(sentence[0].lower() + sentence[1:-1], *circumstances)
     plain = exit_finding(death.status or 0)
     crash = death.process and death.process.crash
     place = [f"that file is {crash.library}"] if crash and crash.library else []
     finding = replace(plain, summary=death.sentence, evidence=(*circumstances, *place))
+    if killed:
+        return finding
     if death.call and death.python and (action := after_failed_call(inquiry, death.call, death.python)):
         return finding.advising("", action)
     target = target_of(inquiry, use) if use.runtime or use.python else None
@@ -126,7 +145,9 @@ def _cause_of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding 
     if death.process and crash and crash.seeking:
         named = (library for library in death.process.sought if library.name == crash.seeking)
         return causes.root_cause(inquiry, use, [next(named, SoughtLibrary(crash.seeking))])
-    if told := causes.from_messages(inquiry, use):
+    told = causes.from_messages(inquiry, use)
+    # What is wrong with a model or its inputs raises an exception, which a Python has outlived.
+    if told and not (told.component == Component.MODEL and death.python and death.python.last_failure):
         return told
     faults = checked(inquiry, use).faults if use.runtime or use.python else ()
     return next(
@@ -200,7 +221,8 @@ def _doing(call: Call) -> str:
 def _circumstances(call: Call | None, python: SeenPython | None) -> list[str]:
     """The line that made the call, the nearest line of the program's own, and the inputs."""
     ours = (str(STANDALONE), f"{os.sep}onnxruntime{os.sep}", "<frozen ")
-    frames = [frame for frame in (python.stack if python else ()) if not any(part in frame[0] for part in ours)]
+    stack = python.stack if python else (call.stack if call else ())
+    frames = [frame for frame in stack if not any(part in frame[0] for part in ours)]
     frames = [(call.file, call.line), *frames] if call else frames
     own = next((frame for frame in frames if not _INSTALLED.search(frame[0])), None)
     places = [f"{file}, line {line}" for file, line in dict.fromkeys(filter(None, [*frames[:1], own]))]
@@ -214,4 +236,5 @@ def _describe(given: Input) -> str:
     import numpy
 
     kind = f"{numpy.dtype(given.dtype).name} " if given.dtype and given.dtype in numpy.typecodes["All"] else ""
-    return given.name if given.shape is None else f"{given.name}: {kind}{list(given.shape)}"
+    name = given.name.replace("\n", "\\n")
+    return name if given.shape is None else f"{name}: {kind}{list(given.shape)}"

@@ -10,6 +10,8 @@ from ortdoctor.facts.observation import Call, SeenPython
 from ortdoctor.findings import Finding
 from ortdoctor.standalone.installed import CPU_PROVIDER, python_key
 
+_WRONGLY_CALLED = ("TypeError", "AttributeError", "ValueError")  # The CPU would raise these too.
+
 
 def again(inquiry: Inquiry) -> Action:
     """The command that has just been run."""
@@ -48,7 +50,7 @@ def after_failed_call(inquiry: Inquiry, call: Call, python: SeenPython) -> Actio
         session.model == call.model and session.available is None and not session.pack for session in python.sessions
     ):
         return None  # Its package runs the model by itself, out of the flags' reach.
-    on_gpu = call.provider not in ("", CPU_PROVIDER)
+    on_gpu = call.provider not in ("", CPU_PROVIDER) and not call.error.startswith(_WRONGLY_CALLED)
     if call.path and seen.captures and not call.creating:
         purpose = "To try the model alone on those inputs"
         return Action(Command.MODEL_RUN, call.path, inputs=str(seen.captures[-1]), purpose=purpose)

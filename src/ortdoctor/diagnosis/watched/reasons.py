@@ -30,6 +30,10 @@ _GPU_SETTING = "Look for a GPU, device or provider setting in the app. If it has
 _GPU_BUILD = (
     "Use the app's GPU edition, if it has one. If not, its author has to build it with a GPU build of ONNX Runtime."
 )
+_KEEP_THE_HOOK = (
+    "Its Python did not read our folder on PYTHONPATH. Start it without -I, -E or -S, and have whatever starts it "
+    "keep the variables that it was given. Then `ortdoctor run --prefer-gpu` can reach it."
+)
 
 
 def use_findings(inquiry: Inquiry, uses: Sequence[RuntimeUse]) -> Iterator[Finding]:
@@ -56,7 +60,7 @@ def _reason(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
         return _never_asked(inquiry, use)
     if where is Whereabouts.CPU_BUILD:
         summary = f"{use.name} uses a build of ONNX Runtime that has no provider for a GPU."
-        return warning(Cause.GPU_NOT_USED, summary, f"it loaded {use.runtime}", remedy=_GPU_BUILD)
+        return warning(Cause.GPU_NOT_USED, summary, f"it loaded {use.runtime}", remedy=_for_outsider(use, _GPU_BUILD))
     if where is Whereabouts.CPU_FIRST:
         summary = f"The program lists the CPU ahead of {title}, so the CPU takes every node."
         return warning(Cause.GPU_NOT_USED, summary, _asked(use), remedy=f"Put {use.provider} first in its `providers`.")
@@ -78,6 +82,10 @@ def _reason(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     return _second_choice(inquiry, use) if where is Whereabouts.ON_GPU else None
 
 
+def _for_outsider(use: RuntimeUse, otherwise: str) -> str:
+    return _KEEP_THE_HOOK if use.is_plain_python else otherwise
+
+
 def _test_of(inquiry: Inquiry, use: RuntimeUse, purpose: str) -> Action:
     target = target_of(inquiry, use)
     return Action(Command.CHECK if target else Command.VALIDATE, target, purpose=purpose)
@@ -92,7 +100,7 @@ def _never_asked(inquiry: Inquiry, use: RuntimeUse) -> Finding:
     finding = warning(Cause.GPU_NOT_USED, "The program never asked for a GPU.")
     if use.session is None or use.python is None:
         evidence = f"{use.name} loaded {use.runtime}, and never tried to load a provider for a GPU"
-        return finding.with_evidence(evidence).advising(_GPU_SETTING)
+        return finding.with_evidence(evidence).advising(_for_outsider(use, _GPU_SETTING))
     finding = finding.with_evidence(_asked(use))
     if _has_cpu_build(use):
         finding = finding.with_evidence(

@@ -52,6 +52,11 @@ class RuntimeUse:
         return os.path.basename(self.process.program if self.process else "") or "a process"
 
     @property
+    def is_plain_python(self) -> bool:
+        """Of one that was seen only from outside: it is neither frozen nor embedded in another program."""
+        return bool(self.runtime and is_extension(self.runtime)) and self.name.lower().startswith("python")
+
+    @property
     def provider_title(self) -> str:
         return provider_named(self.provider).title if self.provider else "a GPU"
 
@@ -75,7 +80,7 @@ def target_of(inquiry: Inquiry, use: RuntimeUse) -> str | None:
     if use.python:
         return use.python.executable
     program = use.process.program if use.process else ""
-    if use.runtime and is_extension(use.runtime) and os.path.basename(program).lower().startswith("python"):
+    if use.runtime and use.is_plain_python:
         return os.path.dirname(os.path.dirname(os.path.dirname(use.runtime)))  # Its site-packages.
     home = os.path.dirname(program)
     is_the_apps = program and (use.runtime is None or use.runtime.startswith(home + os.sep))

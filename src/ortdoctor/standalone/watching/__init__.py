@@ -46,24 +46,33 @@ class _Finder:
             self._asking.discard(name)
         execute = getattr(getattr(spec, "loader", None), "exec_module", None)
         if execute and hasattr(spec.loader, "__dict__"):
-            spec.loader.exec_module = lambda module: self._execute(module, name, execute)
+            from functools import partial
+
+            spec.loader.exec_module = partial(self._execute, name, execute)
         return spec
 
-    def _execute(self, module: Any, name: str, execute: Any) -> None:
+    def _execute(self, name: str, execute: Any, module: Any) -> None:
         if module.__name__ != name:  # A loader may serve several modules.
             execute(module)
             return
+        getattr(module.__loader__, "__dict__", {}).pop("exec_module", None)
         _quietly("recorder", "begin")
         self._importing.add(name)
         try:
             execute(module)
         except Exception as failure:
+            leave_no_trace(failure)
             _quietly("recorder", "import_failed", name, failure)
             raise
         finally:
             self._importing.discard(name)
         if _WATCHED[name]:
             _quietly(_WATCHED[name], "watch", module)
+
+
+def leave_no_trace(failure: BaseException) -> None:
+    """Takes the frame that has caught it out of its traceback. Before Python 3.11, `raise` puts it back."""
+    failure.with_traceback(failure.__traceback__ and failure.__traceback__.tb_next)
 
 
 def _quietly(module: str, function: str, *arguments: Any) -> None:

@@ -12,7 +12,7 @@ from ..packages import genai_configs
 from ..platforms import linker
 from ..providers.genai import provider_for
 from ..releases import stated_version
-from . import recorder
+from . import leave_no_trace, recorder
 from .recorder import Recorder, Watched, guarded
 from .sessions import watch_creation
 
@@ -61,6 +61,7 @@ def _watch_step(original: Any, begins: bool = False) -> Any:
         try:
             result = original(self, *arguments, **named)
         except Exception as failure:
+            leave_no_trace(failure)
             guarded(current.failed, watched, failure, sys._getframe(1), {}, place)
             raise
         finally:

@@ -17,7 +17,7 @@ from ..installed import python_key
 from ..platforms import linker, this_process
 from ..providers import is_accelerator
 from ..sessions import error_text
-from . import CAPTURE_SETTING, RECORD_SETTING, inputs
+from . import CAPTURE_SETTING, RECORD_SETTING, inputs, leave_no_trace
 from . import record as layout
 from .record import COLUMNS, CPU_RUNS, GPU_RUNS, PLACE_SIZE, SECONDS, Record
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 ATTRIBUTE = "_ortdoctor_watched"  # Of a session: its `Watched`.
-_EVENTS_OF_A_ROW, _MOST_REMARKS, _LONGEST_TEXT = 8, 32, 1200
+_EVENTS_OF_A_ROW, _MOST_REMARKS, _LONGEST_TEXT, _MOST_CALLERS = 8, 32, 1200, 12
 # Where ORT's and pybind11's messages repeat the inputs' values.
 _VALUES = re.compile(r"(?<=Invoked with: ).*|(?<=idx=)-?\d+", re.DOTALL)
 _OTHERS = {"model": layout.OTHER_MODELS, "asked": []}
@@ -113,7 +113,7 @@ class Recorder:
 
     def failed(self, watched: Watched, failure: BaseException, caller: Any, feed: Any, place: int) -> None:
         call = {"file": caller.f_code.co_filename[-400:], "line": caller.f_lineno, "inputs": inputs.describe(feed)[:32]}
-        call["error"] = error_of(failure)
+        call["error"], call["stack"] = error_of(failure), _callers(caller)
         self.record.counts[watched.row * COLUMNS + layout.FAILURES] += 1
         self.record.set_last_failure({"row": watched.row, **call})
         if self.capture:
@@ -192,8 +192,10 @@ def watch_calls(original: Any, feed_of: Any, adopt: Any) -> Any:
                 watched.fell = False
                 guarded(recorder.capture and recorder.capture.keep, place)
             return outputs
-        except Exception as failure:
-            guarded(recorder.failed, watched, failure, sys._getframe(1), feed, place)
+        except BaseException as failure:
+            leave_no_trace(failure)
+            if isinstance(failure, Exception):
+                guarded(recorder.failed, watched, failure, sys._getframe(1), feed, place)
             raise
         finally:
             counts[watched.seconds] += perf_counter() - started
@@ -208,6 +210,15 @@ def guarded(action: Any, *arguments: Any, **named: Any) -> Any:
         return action and action(*arguments, **named)
     except Exception:  # noqa: BLE001 - the program goes on unwatched
         return None
+
+
+def _callers(frame: Any) -> list[tuple[str, int]]:
+    """The nearest line of each file, for the program's own may lie far above a package's."""
+    lines: dict[str, int] = {}
+    while frame and len(lines) < _MOST_CALLERS:
+        lines.setdefault(frame.f_code.co_filename[-400:], frame.f_lineno)
+        frame = frame.f_back
+    return list(lines.items())
 
 
 def error_of(failure: BaseException) -> str:

@@ -7,7 +7,7 @@ import sys
 from functools import wraps
 
 from .. import notes
-from . import RUNTIME, recorder
+from . import RUNTIME, leave_no_trace, recorder
 from .record import ASKED_AGAIN, CREATING, RAISED
 from .recorder import ATTRIBUTE, Recorder, error_of, guarded
 
@@ -35,7 +35,9 @@ def watch(module: Any) -> None:
 def _wrap(kind: type, name: str, make: Any) -> None:
     original = getattr(kind, name, None)
     if original:
-        setattr(kind, name, wraps(original)(make(original)))
+        method = wraps(original)(make(original))
+        method.__module__, method.__qualname__ = kind.__module__, f"{kind.__qualname__}.{name}"  # As pickle seeks it.
+        setattr(kind, name, method)
 
 
 def _named_inputs(arguments: Any, named: Any) -> Any:
@@ -68,6 +70,7 @@ def watch_creation(original: Any, facts_of: Any, made: Any) -> Any:
         try:
             original(self, *arguments, **named)
         except Exception as failure:
+            leave_no_trace(failure)
             guarded(_not_made, current, facts, failure, sys._getframe(1))
             raise
         finally:
@@ -134,6 +137,7 @@ def _watch_attempts(original: Any) -> Any:
         try:
             return original(self, *arguments, **named)
         except Exception as failure:
+            leave_no_trace(failure)
             notes.note(RAISED, error=guarded(error_of, failure))
             raise
 

@@ -7,6 +7,7 @@ onlooker (`onlooker`) sees what it loads and where it crashes. Only the relay ma
 from __future__ import annotations
 
 import os
+import select
 import signal
 import sys
 from collections.abc import Callable
@@ -42,9 +43,16 @@ def observe(program: Program, scratch: Path, look: Callable[[], bool]) -> Outsid
                 stopped = True
                 starting.stop_tree(pid)
         processes, blind_spots = onlooker.finish(pid, status)
-        stopped = stopped or signals.asked_to_end(status)
+        stopped = stopped or signals.asked_to_end(status) or _has_lost_its_reader(status)
         signals.program_ended()
         return Outside(status, streams.finish(), processes, (*streams.blind_spots, *blind_spots), stopped)
+
+
+def _has_lost_its_reader(status: int) -> bool:
+    """As before `| head`, which is a way to stop a program."""
+    output = select.poll()
+    output.register(1, select.POLLERR)
+    return status in (-signal.SIGPIPE, 128 + signal.SIGPIPE) and bool(output.poll(0))
 
 
 def end_as(status: int) -> NoReturn:

@@ -24,9 +24,11 @@ from typing import NamedTuple
 assert sys.platform != "win32"
 
 from ortdoctor.binaries.library import BadBinary, find_in_sections, read_library
+from ortdoctor.children import HOOK_FOLDER
 from ortdoctor.observation.platforms.linux import procfs, ptrace
 from ortdoctor.observation.platforms.linux.ptrace import LAYOUT
 from ortdoctor.observation.platforms.linux.starting import SET_DUMPABLE
+from ortdoctor.standalone.watching import RECORD_SETTING
 
 # Work on a stopped thread. Each `yield` lets it run until it next enters or leaves a system call.
 Errand = Generator[None, None, int]
@@ -88,6 +90,28 @@ class NewImage:
         with suppress(OSError):
             habits = _habits_of(self.program, os.stat(self.program).st_mtime_ns)
         return Habits(habits.traces or any(map(_TRACES.search, preloads)), habits.loads or bool(preloads))
+
+    def give_back_the_hook(self) -> None:
+        """Many start scripts replace PYTHONPATH. Their Python starts on a longer copy of the vectors, further down."""
+        named = [setting.partition(b"=") for setting in self._settings]
+        values = {name: value for name, _, value in named}
+        hook, search = os.fsencode(HOOK_FOLDER), values.get(b"PYTHONPATH", b"")
+        is_ours = os.path.basename(self.program).startswith("python") and RECORD_SETTING.encode() in values
+        if not is_ours or hook in search.split(b":"):
+            return
+        setting = b"PYTHONPATH=%s\0" % b":".join(filter(None, [hook, search]))
+        setting_at = self._sp - len(setting)
+        kept = [at for at, (name, _, _) in zip(self._environment, named, strict=True) if name != b"PYTHONPATH"]
+        words = [*kept, setting_at, 0, *(word for entry in self._auxiliary.items() for word in entry), 0, 0]
+        vectors = self._stack[: self._environment_at - self._sp] + struct.pack(f"{len(words)}Q", *words)
+        sp = (setting_at - len(vectors)) & -16
+        if self._sp - sp < _BELOW_STACK:
+            ptrace.write(self.pid, sp, vectors.ljust(setting_at - sp, b"\0") + setting)
+            registers = _registers(self.pid)
+            registers[LAYOUT.sp] = sp
+            ptrace.set_registers(self.pid, registers)
+            self._sp = sp
+            self._read()
 
     def start_again(self) -> Errand:
         """Leaves it about to repeat its exec, for the caller to let go."""

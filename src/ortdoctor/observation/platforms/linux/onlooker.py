@@ -148,6 +148,6 @@ def _find_processes(tree: Tree, first: int) -> None:
         pids += [child for child in children.get(pid, ()) if child not in tree.living]
         known, program = tree.living.get(pid), procfs.link(pid, "exe")
         if not os.path.exists(f"/proc/{pid}") and pid != first:
-            tree.ended(pid, 0)
+            tree.ended(pid)
         elif program and (not known or known.program != program) and procfs.text(pid, "cmdline") != ours:
             tree.began(pid, program)

@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 assert sys.platform != "win32"
 
 from ortdoctor.facts.processes import Program
-from ortdoctor.observation.platforms.linux import aides
+from ortdoctor.observation.platforms.linux import aides, procfs
 from ortdoctor.standalone.platforms import this_process
 
 SET_DUMPABLE, SET_TRACER = 4, 0x59616D61
@@ -47,7 +47,8 @@ def start(program: Program, streams: Mapping[int, int], meet: Callable[[], None]
             for descriptor in program.keep_open:
                 os.set_inheritable(descriptor, True)
             reset()
-            os.execve(program.command[0], program.command, program.environment)
+            path, *arguments = program.command
+            os.execve(path, [program.called_as or path, *arguments], _in_its_own_locale(program.environment))
         except BaseException as failure:  # noqa: BLE001 - the process boundary
             os.write(failing, b"%d" % (getattr(failure, "errno", None) or errno.EINVAL))
         finally:
@@ -59,6 +60,15 @@ def start(program: Program, streams: Mapping[int, int], meet: Callable[[], None]
         os.waitpid(pid, 0)
         raise OSError(number, os.strerror(number), program.command[0])
     return pid
+
+
+def _in_its_own_locale(environment: Mapping[str, str]) -> Mapping[str, str]:
+    """In the C locale, as in most containers, our own Python has put LC_CTYPE into its environment."""
+    given = dict(entry.partition("=")[::2] for entry in procfs.text(os.getpid(), "environ").split("\0") if entry)
+    if not given or environment.get("LC_CTYPE") != os.environ.get("LC_CTYPE"):
+        return environment
+    others = {name: value for name, value in environment.items() if name != "LC_CTYPE"}
+    return others | ({"LC_CTYPE": given["LC_CTYPE"]} if "LC_CTYPE" in given else {})
 
 
 def _leave_or_stay(program: Program, parent: int) -> None:

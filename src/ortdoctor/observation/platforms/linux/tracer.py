@@ -139,10 +139,12 @@ class Tracer:
         if image.is_privileged():
             self._unwanted.add(pid)
             yield from image.start_again()
-            self._tree.ended(pid, 0)
+            self._tree.ended(pid)
             self._tree.blind_spots[_PRIVILEGED.format(os.path.basename(image.program) or "A program")] = None
             return
         process = self._tree.began(pid, image.program)
+        if process.from_script:
+            image.give_back_the_hook()
         traces, process.may_load = image.habits()
         if traces:
             self._stand_back(f"{os.path.basename(image.program)} may have to trace processes itself")

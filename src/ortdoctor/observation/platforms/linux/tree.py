@@ -18,6 +18,8 @@ from ortdoctor.standalone.platforms import launching
 
 _MOST_KEPT = 100
 _NO_LOG = "The loader's log of {} could not be read throughout, so what it sought in vain may be missing."
+_LEFT_BEHIND = "The command ended while {} went on in the background, where it is no longer watched."
+_RUNS_SCRIPTS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "fish", "busybox", "env", "make"})
 _matters = lru_cache(maxsize=4096)(relevance.matters)
 
 
@@ -32,7 +34,8 @@ class Followed:
         self.may_load = True
         self.is_copy = False  # A fork, which counts only if it does something of its own.
         self.inherited: list[str] = []
-        self.matters = self.has_driver = self.is_ending = False
+        self.is_worker = False  # A fork of one that matters. A Python's record does not say how it ended.
+        self.matters = self.has_driver = self.is_ending = self.from_script = False
         self.fault: Crash | None = None
         self.busy_gpus: dict[str, None] = {}
         self._folder = procfs.link(pid, "cwd")
@@ -75,13 +78,15 @@ class Tree:
         if parent:
             process.loads.inherit(parent.loads)
             process.log, process.heard, process.has_driver = parent.log, parent.heard, parent.has_driver
-            process.may_load = parent.may_load
+            process.may_load, process.is_worker = parent.may_load, parent.matters or parent.is_worker
             process.inherited = list(parent.loads.loaded.values())
 
     def began(self, pid: int, program: str) -> Followed:
-        self.ended(pid, 0)
-        self.living[pid] = Followed(pid, program)
-        return self.living[pid]
+        before = self.living.get(pid)
+        self.ended(pid)
+        self.living[pid] = process = Followed(pid, program)
+        process.from_script = before is not None and os.path.basename(before.program) in _RUNS_SCRIPTS
+        return process
 
     def hear(self, lines: str) -> None:
         """Whole lines of the loader's log, which all processes share."""
@@ -138,23 +143,29 @@ class Tree:
             files = [] if process.is_copy else [process.program, *process.loads.loaded.values()]
             process.matters = any(map(_matters, wanted)) or any(map(relevance.holds_runtime, files))
 
-    def ended(self, pid: int, status: int) -> None:
+    def ended(self, pid: int, status: int | None = None) -> None:
         if process := self.living.pop(pid, None):
-            crashed = status < 0 and not launching.ended_from_outside(status)
-            known = process.fault and process.fault.status == status
-            self._keep(process, (process.fault if known else Crash(status)) if crashed else None)
+            self._keep(process, status)
 
-    def _keep(self, process: Followed, crash: Crash | None, running: bool = False) -> None:
+    def _keep(self, process: Followed, status: int | None, running: bool = False) -> None:
+        crash = None
+        if status and status < 0 and not launching.ended_from_outside(status):
+            crash = process.fault if process.fault and process.fault.status == status else Crash(status)
         self._judge(process)
         listed = self._gpu_users.gpus_of(process.pid)
         gpus = (*(listed or ()), *process.busy_gpus) or listed
         self._gpu_users.forget(process.pid)
         if not (process.matters or crash or gpus):
+            if process.is_worker and status:
+                self._add(SeenProcess(process.pid, process.program, status=status))
             return
         if process.may_load and not (process.log and process.heard) and len(self.blind_spots) < 5:
             self.blind_spots[_NO_LOG.format(os.path.basename(process.program) or "a process")] = None
         libraries = tuple(dict.fromkeys(process.loads.loaded.values()))
         seen = SeenProcess(process.pid, process.program, libraries, process.loads.sought(), crash, gpus, running)
+        self._add(replace(seen, status=status, from_script=process.from_script))
+
+    def _add(self, seen: SeenProcess) -> None:
         self._kept.append(seen)
         if len(self._kept) > _MOST_KEPT:
             self._drop_one()
@@ -172,5 +183,8 @@ class Tree:
             self._gpu_users.last_call(process.pid)
         self._gpu_users.close()
         for process in self.living.values():
-            self._keep(process, None, running=not process.is_ending and bool(procfs.text(process.pid, "cmdline")))
+            running = not process.is_ending and bool(procfs.text(process.pid, "cmdline"))
+            self._keep(process, None, running)
+            if running and process.from_script and process.may_load:
+                self.blind_spots[_LEFT_BEHIND.format(os.path.basename(process.program))] = None
         return tuple(self._kept), (*self.blind_spots, *self._gpu_users.blind_spots)
