@@ -1,6 +1,7 @@
 """Start scripts, workers and pipes: the program behaves as it does unwatched, and the summary is true."""
 
 import os
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -99,3 +100,19 @@ def test_neither_an_idle_session_nor_a_wrong_call_is_held_against_the_gpu(cuda, 
     code = f'ort.InferenceSession("net.onnx")\nsession = ort.InferenceSession("net.onnx", providers=["{CUDA}"])\n'
     done = watched("run", *app(code + "session.run(None, X)\nsession.run(None, None)"))
     assert "ran on the GPU." in done.summary and "--fallback" not in done.summary
+
+
+def test_an_error_that_was_outlived_is_not_why_the_program_failed(app):
+    done = watched("watch", *app(f"try: ort.InferenceSession('optional.onnx')\nexcept Exception: pass\n{ONE_RUN}1 / 0"))
+    assert (done.status, done.report["ok"], "model-corrupt" in done.causes) == (1, True, True)
+
+
+def test_an_app_that_deletes_its_runtime_may_have_asked(app, tmp_path):
+    own = environments.site_packages(environments.environment("h-cpu-ok")) / "onnxruntime"
+    shutil.copytree(own, tmp_path / "unpacked" / "onnxruntime", copy_function=environments.link_or_copy)
+    code = "import sys; sys.path.insert(0, 'unpacked'); import app"
+    done = watched(
+        "watch",
+        *script(f'"$0" -E -c "{code}"; rm -r unpacked', app("ort.InferenceSession('net.onnx', providers=[CUDA])")[1]),
+    )
+    assert done.report["on_gpu"] is False and "it loaded no provider for a GPU" in done.summary

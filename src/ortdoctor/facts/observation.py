@@ -30,6 +30,7 @@ class Call(NamedTuple):
     inputs: tuple[Input, ...] = ()
     error: str = ""
     stack: tuple[tuple[str, int], ...] = ()  # Of one that raised: files and lines, the nearest first.
+    outlived: bool = False  # A later run in its process went well.
 
 
 @dataclass(frozen=True)

@@ -235,7 +235,9 @@ def _last_failure(tables: bytes, rows: dict[int, SeenSession]) -> Call | None:
     with suppress(*_DAMAGE):
         call = json.loads(_text(tables, layout.LAST_FAILURE, layout.FAILURE_SIZE))
         failed = _call_of(rows[call["row"]], call["file"], call["line"], call["inputs"])
-        return failed._replace(error=call["error"], stack=tuple((file, line) for file, line in call.get("stack", ())))
+        stack = tuple((file, line) for file, line in call.get("stack", ()))
+        runs = layout.runs_in(memoryview(tables)[: layout.NAMES].cast("d"))
+        return failed._replace(error=call["error"], stack=stack, outlived=runs > call.get("runs", runs))
     return None
 
 

@@ -21,6 +21,7 @@ _PLACES = {
     Whereabouts.NEVER_ASKED: "on the CPU; it never asked for a GPU",
     Whereabouts.CPU_FIRST: "on the CPU, which it listed ahead of {provider}",
     Whereabouts.CPU_BUILD: "on the CPU; its ONNX Runtime is a CPU build",
+    Whereabouts.NO_PROVIDER: "on the CPU; it loaded no provider for a GPU",
     Whereabouts.DENIED: "on the CPU; it asked for {provider}, and could not have it",
     Whereabouts.REFUSED: "on the CPU; {provider} would not take it",
     Whereabouts.FELL_BACK: "on the CPU, after {provider} failed",

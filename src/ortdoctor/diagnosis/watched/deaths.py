@@ -96,10 +96,12 @@ def death_findings(inquiry: Inquiry, deaths: Sequence[Death], uses: Sequence[Run
         call = python.last_failure
         if call and not (call.creating and any(s.provider for s in python.sessions if s.model == call.model)):
             finding = _of_call(inquiry, call, python, _use_of(uses, python, None, call))
-            found.append(finding if failed and not deaths else finding.at_most(Severity.WARNING))
+            found.append(finding if failed and not (deaths or call.outlived) else finding.at_most(Severity.WARNING))
     yield from found
-    if failed and not found and all(use.where is not Whereabouts.DENIED for use in uses):
-        yield from _of_giving_up(inquiry, uses)
+    explained = any(finding.severity is Severity.ERROR for finding in found)
+    if failed and not explained and all(use.where is not Whereabouts.DENIED for use in uses):
+        known = {finding.cause for finding in found}
+        yield from (finding for finding in _of_giving_up(inquiry, uses) if finding.cause not in known)
 
 
 def _use_of(

@@ -30,6 +30,7 @@ _GPU_SETTING = "Look for a GPU, device or provider setting in the app. If it has
 _GPU_BUILD = (
     "Use the app's GPU edition, if it has one. If not, its author has to build it with a GPU build of ONNX Runtime."
 )
+_NO_PACK_FITS = "To see what its own ONNX Runtime needs, start it with `ortdoctor watch` in place of `run`."
 _KEEP_THE_HOOK = (
     "Its Python did not read our folder on PYTHONPATH. Start it without -I, -E or -S, and have whatever starts it "
     "keep the variables that it was given. Then `ortdoctor run --prefer-gpu` can reach it."
@@ -61,6 +62,11 @@ def _reason(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     if where is Whereabouts.CPU_BUILD:
         summary = f"{use.name} uses a build of ONNX Runtime that has no provider for a GPU."
         return warning(Cause.GPU_NOT_USED, summary, f"it loaded {use.runtime}", remedy=_for_outsider(use, _GPU_BUILD))
+    if where is Whereabouts.NO_PROVIDER:
+        summary = f"{use.name} either never asked for a GPU, or has a build of ONNX Runtime for the CPU alone."
+        evidence = "its ONNX Runtime was deleted at its end, as a one-file app's is"
+        remedy = "Look for a GPU, device or provider setting in the app, or for a GPU edition of it."
+        return warning(Cause.GPU_NOT_USED, summary, evidence, remedy=remedy)
     if where is Whereabouts.CPU_FIRST:
         summary = f"The program lists the CPU ahead of {title}, so the CPU takes every node."
         return warning(Cause.GPU_NOT_USED, summary, _asked(use), remedy=f"Put {use.provider} first in its `providers`.")
@@ -224,4 +230,4 @@ def _own_runtime(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
         return replace(finding, severity=Severity.ERROR).advising(
             "", replace(again(inquiry), native=True, purpose=purpose)
         )
-    return finding
+    return finding.advising(_for_outsider(use, _NO_PACK_FITS))

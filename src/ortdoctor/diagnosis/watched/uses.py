@@ -22,6 +22,7 @@ class Whereabouts(Enum):
     NEVER_ASKED = auto()
     CPU_FIRST = auto()  # It listed the CPU ahead of a GPU.
     CPU_BUILD = auto()  # Its ORT has no provider for a GPU, and whether it asked for one was not seen.
+    NO_PROVIDER = auto()  # It loaded none, and its files are gone, which would tell if it had any.
     DENIED = auto()  # It asked, and could not have it.
     REFUSED = auto()  # --prefer-gpu offered it the GPU, which would not take the model.
     FELL_BACK = auto()
@@ -192,7 +193,7 @@ def _of_process(inquiry: Inquiry, process: SeenProcess, runtime: str) -> Runtime
         return replace(use, provider=built_in.name if built_in.through_graphics_api else None)
     if build.core and provider_named(build.provider).on_cpu:
         return replace(use, where=Whereabouts.CPU_BUILD, on_gpu=False)
-    return replace(use, where=Whereabouts.NEVER_ASKED, on_gpu=False)
+    return replace(use, where=Whereabouts.NEVER_ASKED if path.exists() else Whereabouts.NO_PROVIDER, on_gpu=False)
 
 
 def _with_provider(inquiry: Inquiry, use: RuntimeUse, process: SeenProcess) -> RuntimeUse:

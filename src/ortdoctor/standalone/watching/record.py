@@ -37,6 +37,10 @@ ON_GPU, ASKED_AGAIN, RAISED = "on-gpu", "asked", "raised"  # Kinds of event abou
 _BINARY = getattr(os, "O_BINARY", 0)
 
 
+def runs_in(counts: Any) -> float:
+    return float(sum(counts[CPU_RUNS::COLUMNS]) + sum(counts[GPU_RUNS::COLUMNS]))
+
+
 class Record:
     def __init__(self, folder: str) -> None:
         self.name = f"{os.getpid()}-{os.urandom(4).hex()}"

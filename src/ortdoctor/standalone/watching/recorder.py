@@ -115,7 +115,7 @@ class Recorder:
         call = {"file": caller.f_code.co_filename[-400:], "line": caller.f_lineno, "inputs": inputs.describe(feed)[:32]}
         call["error"], call["stack"] = error_of(failure), _callers(caller)
         self.record.counts[watched.row * COLUMNS + layout.FAILURES] += 1
-        self.record.set_last_failure({"row": watched.row, **call})
+        self.record.set_last_failure({"row": watched.row, "runs": layout.runs_in(self.record.counts), **call})
         if self.capture:
             self.capture.keep(place)
 
