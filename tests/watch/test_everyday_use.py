@@ -116,3 +116,18 @@ def test_an_app_that_deletes_its_runtime_may_have_asked(app, tmp_path):
         *script(f'"$0" -E -c "{code}"; rm -r unpacked', app("ort.InferenceSession('net.onnx', providers=[CUDA])")[1]),
     )
     assert done.report["on_gpu"] is False and "it loaded no provider for a GPU" in done.summary
+
+
+@pytest.mark.parametrize(
+    ("bind", "captures"),
+    [("ortvalue_input('x', value)", 1), ("input('x', 'cpu', 0, numpy.float32, [3], value.data_ptr())", 0)],
+)
+def test_inputs_that_are_bound_anew_are_described(app, bind, captures):
+    code = f"""
+        session, value = ort.InferenceSession("net.onnx"), ort.OrtValue.ortvalue_from_numpy(numpy.ones(3, "f"))
+        binding = session.io_binding()
+        binding.bind_cpu_input("x", X["x"]), binding.bind_output(session.get_outputs()[0].name), binding.bind_{bind}
+        session.run_with_iobinding(binding)
+    """
+    done = watched("watch", "--capture", "kept", *app(code))
+    assert ("with x: [3]" in done.summary, len(done.report["captures"])) == (True, captures)

@@ -15,6 +15,16 @@ _MOST_KEPT = 5
 _NUMPY_TYPES = {"float": "float32", "double": "float64", "string": "str"}  # ORT's other names are NumPy's too.
 
 
+class AtAnAddress:
+    """An input that a binding was given by its address. A call with one is not captured."""
+
+    def __init__(self, shape: Any) -> None:
+        self.shape = tuple(map(int, shape))
+
+    def numpy(self) -> Any:
+        raise LookupError("only its shape is known")
+
+
 def describe(feed: Any) -> list[Any]:
     """Each input's name, its NumPy type as a character, and its shape. No value is touched."""
     try:

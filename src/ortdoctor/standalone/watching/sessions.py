@@ -8,6 +8,7 @@ from functools import wraps
 
 from .. import notes
 from . import RUNTIME, leave_no_trace, recorder
+from .inputs import AtAnAddress
 from .record import ASKED_AGAIN, CREATING, RAISED
 from .recorder import ATTRIBUTE, Recorder, error_of, guarded
 
@@ -30,6 +31,8 @@ def watch(module: Any) -> None:
     _wrap(kind, "set_providers", _watch_moves)
     for name, feed_of in _FEEDS.items():
         _wrap(kind, name, lambda original, feed_of=feed_of: recorder.watch_calls(original, feed_of, _adopt))
+    for name, keep in _BINDINGS.items() if hasattr(module, "IOBinding") else ():
+        _wrap(module.IOBinding, name, lambda original, keep=keep: _watch_binding(original, keep))
 
 
 def _wrap(kind: type, name: str, make: Any) -> None:
@@ -45,8 +48,30 @@ def _named_inputs(arguments: Any, named: Any) -> Any:
 
 
 def _bound_inputs(arguments: Any, named: Any) -> Any:
-    """A binding holds on to the arrays that it was given. What is bound by its address cannot be seen."""
-    return getattr(arguments[0] if arguments else named.get("iobinding"), "_numpy_obj_references", None)
+    """A binding of another class than ORT's still holds on to the arrays that it was given."""
+    binding = arguments[0] if arguments else named.get("iobinding")
+    return getattr(binding, ATTRIBUTE, None) or getattr(binding, "_numpy_obj_references", None)
+
+
+def _watch_binding(original: Any, keep: Any) -> Any:
+    """`keep(inputs, ...)` does to our list of a binding's inputs what the method has done to ORT's."""
+
+    def bind(self: Any, *arguments: Any, **named: Any) -> Any:
+        result = original(self, *arguments, **named)
+        guarded(keep, getattr(self, "__dict__", {}).setdefault(ATTRIBUTE, {}), *arguments, **named)
+        return result
+
+    return bind
+
+
+_BINDINGS = {
+    "bind_cpu_input": lambda bound, name, arr_on_cpu: bound.update({name: arr_on_cpu}),
+    "bind_ortvalue_input": lambda bound, name, ortvalue: bound.update({name: ortvalue}),
+    "bind_input": lambda bound, name, device_type, device_id, element_type, shape, buffer_ptr: bound.update(
+        {name: AtAnAddress(shape)}
+    ),
+    "clear_binding_inputs": dict.clear,
+}
 
 
 _FEEDS = {
