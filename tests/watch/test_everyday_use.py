@@ -102,6 +102,17 @@ def test_neither_an_idle_session_nor_a_wrong_call_is_held_against_the_gpu(cuda, 
     assert "ran on the GPU." in done.summary and "--fallback" not in done.summary
 
 
+def test_bound_inputs_are_captured_under_fallback(cuda, app):
+    code = """
+        session = ort.InferenceSession("net.onnx", providers=[CUDA])
+        binding = session.io_binding()
+        binding.bind_cpu_input("x", numpy.ones(3, "f")), binding.bind_output(session.get_outputs()[0].name)
+        session.run_with_iobinding(binding)
+    """
+    done = watched("run", "--fallback", "--capture", "kept", *app(code))
+    assert ("with x: float32 [3]" in done.summary, len(done.report["captures"])) == (True, 1)
+
+
 def test_an_error_that_was_outlived_is_not_why_the_program_failed(app):
     done = watched("watch", *app(f"try: ort.InferenceSession('optional.onnx')\nexcept Exception: pass\n{ONE_RUN}1 / 0"))
     assert (done.status, done.report["ok"], "model-corrupt" in done.causes) == (1, True, True)

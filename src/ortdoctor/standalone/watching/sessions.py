@@ -48,9 +48,10 @@ def _named_inputs(arguments: Any, named: Any) -> Any:
 
 
 def _bound_inputs(arguments: Any, named: Any) -> Any:
-    """A binding of another class than ORT's still holds on to the arrays that it was given."""
+    """The binding of a Session, or of `--fallback`, has a list of its own, until it hands over to one of ORT's."""
     binding = arguments[0] if arguments else named.get("iobinding")
-    return getattr(binding, ATTRIBUTE, None) or getattr(binding, "_numpy_obj_references", None)
+    held = getattr(binding, "__dict__", {})
+    return getattr(held.get("own"), ATTRIBUTE, None) or held.get(ATTRIBUTE) or held.get("inputs")
 
 
 def _watch_binding(original: Any, keep: Any) -> Any:
