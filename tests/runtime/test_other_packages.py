@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from ortdoctor import explain
 from ortdoctor.standalone.providers.genai import add_on
 from ortdoctor.standalone.takeover import FALLBACK_SETTING, PREFER_GPU_SETTING
 from ortdoctor.workflows import run as launch
@@ -134,6 +135,8 @@ def test_builds_for_the_cpu_are_named_and_the_remedy_brings_the_gpu(run, tmp_pat
     sherpa, ours = seen.of("out-of-reach")
     assert (seen.devices, sherpa["package"], ours["package"]) == (["CPU"], "sherpa-onnx", "onnxruntime-genai")
     assert "for the CPU alone" in sherpa["reason"]
+    [error] = run(environment, "cuda13", "use('cuda')").devices
+    assert "install onnxruntime-genai-cuda" in explain(error).findings[0].remedy
     follow(ours["reason"], f"onnxruntime-genai-cuda=={genai.RELEASE}", f"onnxruntime-gpu=={genai.RUNTIME}")
     assert run(environment, "cuda13", "use('plain')", **PREFER).devices == ["CUDA"]
 

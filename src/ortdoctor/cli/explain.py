@@ -44,5 +44,6 @@ def _show(explanation: Explanation, report: Report) -> None:
         say("\nNothing else in this text was recognised.")
     if report.ok:
         say("If something fails, `ortdoctor check` examines the computer, an environment or an app's folder.")
+        say("To see whether a program uses the GPU, or where it dies, run: ortdoctor watch -- COMMAND")
     if lines := [f"{heading}: {names}" for heading, names in named_in_log(explanation).items()]:
         say("\n" + "\n".join(lines))

@@ -17,8 +17,7 @@ _FIND_THE_PLACE = Action(Command.CHECK, purpose="To repeat the work step by step
 _CRASH = _Remedy("The status does not say why. Mixed library versions are a common reason.", _FIND_THE_PLACE)
 _ABORT = _Remedy("cuDNN ends a process like this when it cannot load one of its own libraries.", _FIND_THE_PLACE)
 _FAIL_FAST = _Remedy(
-    "cuDNN ends a process like this when it cannot load one of its own libraries, or zlibwapi.dll (cuDNN 8). "
-    "Start the program from a console to see its last line.",
+    "cuDNN ends a process like this when it cannot load one of its own libraries, or zlibwapi.dll (cuDNN 8).",
     _FIND_THE_PLACE,
 )
 _VIOLATION = _Remedy(

@@ -12,6 +12,7 @@ from functools import partial
 from typing import BinaryIO
 
 from ortdoctor import words
+from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.logs import text_chunks
 from ortdoctor.diagnosis.logs.cleaning import BLOCK, narrowed
 from ortdoctor.diagnosis.logs.ranking import findings
@@ -46,6 +47,7 @@ _FEW_CONTROL = 20  # A short translated message in UTF-16 has some.
 _MOST_BYTES, _MOST_LINES = 128_000_000, 5_000_000  # For a pipe or a device, which may never end.
 _WRITER_SECONDS = 5
 _LOG_NAME = re.compile(r"\.(?:log|txt|out|err|jsonl?|md|csv|gz|zip)(?:\.\d+)?$", re.IGNORECASE)
+_WATCH = Action(Command.WATCH, program=("COMMAND",), purpose="To see where it dies, and whether a library is missing")
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,14 @@ def _limit_met(size: int, lines: int) -> str:
 
 def _explain(chunks: Iterable[bytes], name: str) -> Explanation:
     found = scan(_only_text(narrowed(chunks), name))
-    return Explanation(tuple(findings(found, numbered=True)), found.versions, tuple(found.libraries))
+    explained = map(_with_watch, findings(found, numbered=True))
+    return Explanation(tuple(explained), found.versions, tuple(found.libraries))
+
+
+def _with_watch(finding: Finding) -> Finding:
+    """For a crash that the log leaves open. No rule may advise `watch`, because that applies the rules too."""
+    is_open = finding.cause is Cause.PROCESS_CRASH and any(step.command is Command.CHECK for step in finding.actions)
+    return finding.advising(finding.advice, _WATCH, *finding.actions) if is_open else finding
 
 
 def _only_text(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:

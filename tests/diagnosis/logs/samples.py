@@ -33,8 +33,30 @@ def directml(code):
 
 FRONTEND = node("Conv", call("CUDNN_FE failure 11: CUDNN_BACKEND_API_FAILED", "s_.cudnn_fe_graph->execute()"))
 RESHAPE = "The input tensor cannot be reshaped to the requested shape. Input shape:"
+GENAI = "RuntimeError: Cuda interface not available: Failed to load library: "
 
 SAMPLES = [
+    (
+        "package-conflict",
+        "install onnxruntime-genai-cuda",
+        f"{GENAI}/opt/app/onnxruntime_genai/libonnxruntime-genai-cuda.so{NOT_THERE}",
+    ),
+    (
+        "package-conflict",
+        "install onnxruntime-genai-cuda",
+        f'{GENAI}Error loading "onnxruntime-genai-cuda.dll" which is missing. (Error 126)',
+    ),
+    (
+        "library-missing",
+        "cublasLt64_12.dll was not found",
+        f'{GENAI}Error loading "onnxruntime-genai-cuda.dll" which depends on "cublasLt64_12.dll" which is missing.',
+    ),
+    ("library-missing", "libcufft.so.12 was not found", f"{GENAI}libcufft.so.12{NOT_THERE}"),
+    (
+        "package-conflict",
+        "install onnxruntime-genai-directml",
+        "RuntimeError: DML provider requested, but the installed GenAI has not been built with DML support",
+    ),
     ("library-missing", "needs CUDA 13 and cuDNN 9", "ImportError: libcudart.so.13" + NOT_THERE),
     ("library-missing", "libcublasLt.so.13 was not found", provider("libcublasLt.so.13" + NOT_THERE)),
     ("library-missing", "needs CUDA 12 and cuDNN 9", "onnxruntime-gpu==1.22.0\nlibcudnn.so.9" + NOT_THERE),

@@ -72,6 +72,16 @@ def test_a_providers_library_keeps_its_whole_name(provider):
         assert named(form) == {name}, form
 
 
+@pytest.mark.parametrize("log", ["Segmentation fault (core dumped)", "exit code 0xC0000409", "free(): invalid pointer"])
+def test_a_crash_of_unknown_cause_leads_to_watch(log):
+    assert explain(log).findings[0].actions[0].command_line == "ortdoctor watch -- COMMAND"
+
+
+@pytest.mark.parametrize("log", ["exit code 137", f"libcudnn.so.9{NOT_THERE}\nAborted (core dumped)"])
+def test_a_death_that_needs_no_watching_does_not(log):
+    assert "ortdoctor watch" not in said(log)
+
+
 def load_failure(provider, reason):
     return f"Failed to load library libonnxruntime_providers_{provider}.so with error: {reason}"
 

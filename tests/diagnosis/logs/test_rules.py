@@ -77,6 +77,10 @@ def test_the_sieve_keeps_every_phrase_that_a_long_text_holds(background):
     assert not holds(*phrases(["Protobuf parsing failed twice"]))
 
 
+def test_no_rule_advises_watch_which_applies_the_rules_itself():
+    assert not [path.name for path in rules._DATA.glob("*.toml") if '"watch"' in path.read_text(encoding="utf-8")]
+
+
 def test_no_text_spells_a_command_of_ours():
     files = list(rules._DATA.glob("*.toml"))
     assert len(files) > 2 and not [path.name for path in files if "ortdoctor" in path.read_text(encoding="utf-8")]
