@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
@@ -10,6 +9,7 @@ from ortdoctor.errors import Cancelled
 from ortdoctor.facts.proof import Ending, ProofStage
 from ortdoctor.progress import Progress, StageReached
 from ortdoctor.proof.prover import Subject, prove
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("linux")
 
@@ -25,10 +25,7 @@ def runtime_that(tmp_path, monkeypatch, code):
 
 def assert_all_end(pids):
     processes = [psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)]
-    deadline = time.monotonic() + 30
-    while any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in processes):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_for(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in processes))
 
 
 @pytest.mark.parametrize(

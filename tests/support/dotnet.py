@@ -14,12 +14,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-from filelock import FileLock
-
 from scripts import bundling
-from tests.support import tiers
-from tests.support.real import CACHE
+from tests.support import real, tiers
 
 APP = Path(__file__).with_name("dotnet_app.cs")
 _PACKAGES = {"linux-64": ("dotnet-sdk=10.0.401", "dotnet-runtime=10.0.12"), "win-64": ("dotnet-runtime=10.0.0",)}
@@ -31,16 +27,12 @@ _SETTINGS = {
 
 def _installed(platform):
     tiers.not_quick("it needs .NET")
-    folder = CACHE / "dotnet" / f"{platform}-{_PACKAGES[platform][0].partition('=')[2]}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if not (folder / "ready").exists():
-            if not shutil.which("micromamba"):
-                pytest.skip("needs micromamba, to install .NET")
-            shutil.rmtree(folder, ignore_errors=True)
-            bundling.conda_packages(platform, _PACKAGES[platform], folder)
-            (folder / "ready").touch()
-    return folder
+
+    def install(folder):
+        real.require_micromamba(".NET")
+        bundling.conda_packages(platform, _PACKAGES[platform], folder)
+
+    return real.made_once(f"dotnet/{platform}-{_PACKAGES[platform][0].partition('=')[2]}", install)
 
 
 def linux_host():
@@ -66,14 +58,13 @@ def build_app(folder, source=None):
 def _compiled(source):
     """The compiler is called by itself, which takes a fifth of the time of `dotnet build`."""
     host = linux_host()
-    app = CACHE / "dotnet" / hashlib.sha256(source.encode()).hexdigest()[:8] / "App.dll"
-    with FileLock(f"{app.parent}.lock"):
-        if not (app.parent / "ready").exists():
-            app.parent.mkdir(exist_ok=True)
-            app.with_suffix(".cs").write_text(source)
-            [compiler] = host.parent.glob("sdk/*/Roslyn/bincore/csc.dll")
-            references = [f"-r:{path}" for path in host.parent.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll")]
-            command = [host, compiler, "-nologo", "-unsafe", f"-out:{app}", *references, app.with_suffix(".cs")]
-            subprocess.run(command, env=os.environ | {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}, check=True)
-            (app.parent / "ready").touch()
-    return app
+
+    def build(folder):
+        folder.mkdir()
+        (code := folder / "App.cs").write_text(source)
+        [compiler] = host.parent.glob("sdk/*/Roslyn/bincore/csc.dll")
+        references = [f"-r:{path}" for path in host.parent.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll")]
+        command = [host, compiler, "-nologo", "-unsafe", f"-out:{folder / 'App.dll'}", *references, code]
+        subprocess.run(command, env=os.environ | {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}, check=True)
+
+    return real.made_once(f"dotnet/{hashlib.sha256(source.encode()).hexdigest()[:8]}", build) / "App.dll"

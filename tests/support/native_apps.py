@@ -12,13 +12,9 @@ import hashlib
 import os
 import shutil
 import subprocess
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
-from ortdoctor.facts.pack import ArchivePart
 from ortdoctor.packs.catalogue import Catalogue
 from tests.support import dotnet, real, tiers
 
@@ -67,21 +63,11 @@ def cuda(folder=None, without=(), **settings):
 
 def _made_once(name, make):
     tiers.not_quick("it needs a real app")
-    with real._locked(f"native-apps/{name}") as folder:
-        if not (folder / "ready").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            make(folder)
-            (folder / "ready").touch()
-    return folder
+    return real.made_once(f"native-apps/{name}", make)
 
 
 def _ort():
-    def unpack(folder):
-        runtime = [archive for archive in real.archives("cuda13") if archive.part is ArchivePart.RUNTIME]
-        with zipfile.ZipFile(real.download(runtime)[0]) as wheel:
-            wheel.extractall(folder, [name for name in wheel.namelist() if "/capi/libonnxruntime" in name])
-
-    return _made_once(f"ort-{VERSION}", unpack) / "onnxruntime" / "capi"
+    return _made_once(f"ort-{VERSION}", lambda folder: real.unpack_runtime("cuda13", folder)) / "onnxruntime" / "capi"
 
 
 def _cpp(folder):
@@ -103,10 +89,7 @@ def _dotnet(folder):
 
 def _node(folder):
     def fetch(prefix):
-        if not shutil.which("micromamba"):
-            pytest.skip("needs micromamba, to install Node")
-        create = ["micromamba", "create", "-yq", "-p", prefix, "--override-channels", "-c", "conda-forge", _NODE]
-        subprocess.run(create, check=True)
+        real.conda_create(prefix, _NODE)
         npm = [prefix / "bin" / "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]
         settings = os.environ | {"PATH": f"{prefix / 'bin'}:{os.environ['PATH']}"}
         subprocess.run([*npm, prefix / "app", f"onnxruntime-node@{VERSION}"], env=settings, check=True)

@@ -30,7 +30,7 @@ CUDNN_9_20 = _cudnn(
 def libraries(archive):
     """A folder with that wheel's libraries, kept between runs. Link to its files, and never write there."""
     tiers.not_quick("it needs a real cuDNN")
-    with real._locked(f"libraries/{archive.filename.removesuffix('.whl')}") as folder:
+    with real.locked(f"libraries/{archive.filename.removesuffix('.whl')}") as folder:
         if not folder.exists():
             (incoming := folder.with_name(f"{folder.name}.new")).mkdir(exist_ok=True)
             with zipfile.ZipFile(real.download([archive])[0]) as wheel:

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import tiers
-from tests.support.real import CACHE, _locked
+from tests.support.real import CACHE, conda_create, locked
 
 _SHIM = Path(__file__).with_name("intel_devices.c")
 _INTEL = 0x8086
@@ -98,7 +98,7 @@ def python_on_intel_cpu(folder, python=sys.executable):
 
 
 def _shim():
-    with _locked(f"openvino/shim-{_digest(_SHIM.read_text())}.so") as library:
+    with locked(f"openvino/shim-{_digest(_SHIM.read_text())}.so") as library:
         if not library.exists():
             flags = ["-shared", "-fPIC", "-O1", "-Wall", "-Wextra", "-Werror"]
             subprocess.run(["cc", *flags, "-o", library, _SHIM, "-ldl"], check=True)
@@ -106,18 +106,15 @@ def _shim():
 
 
 def _pocl():
-    with _locked("pocl") as folder:
+    with locked("pocl") as folder:
         if not (folder / "etc" / "OpenCL" / "vendors" / "pocl.icd").exists():
-            if not shutil.which("micromamba"):
-                pytest.skip("needs micromamba, to install PoCL")
-            create = ["micromamba", "create", "-yq", "-p", folder, "--override-channels", "-c", "conda-forge"]
-            subprocess.run([*create, "pocl=7.1"], check=True)
+            conda_create(folder, "pocl=7.1")
     return folder
 
 
 def _device_folders(devices):
     """A root with the devices as Linux lists them. ortdoctor reads the PCI bus, and ONNX Runtime the cards."""
-    with _locked(f"openvino/root-{_digest(repr(devices) + Path(__file__).read_text())}") as root:
+    with locked(f"openvino/root-{_digest(repr(devices) + Path(__file__).read_text())}") as root:
         if not (root / "built").exists():
             shutil.rmtree(root, ignore_errors=True)
             bus, cards = root / "sys/bus/pci/devices", root / "sys/class/drm"

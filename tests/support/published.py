@@ -6,22 +6,17 @@ from pathlib import Path
 
 import httpx
 import truststore
-from filelock import FileLock
 
 from tests.support import tiers
-from tests.support.real import CACHE
+from tests.support.real import locked
 
 
 def fetch(repository, path, name, sha256):
     tiers.not_quick("it needs a published model")
-    target = CACHE / "models" / name
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{target}.lock"):
+    with locked(Path("models", name)) as target:
         if not target.exists():
-            url, context = (
-                f"https://huggingface.co/{repository}/resolve/main/{path}",
-                truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            )
+            url = f"https://huggingface.co/{repository}/resolve/main/{path}"
+            context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             content = httpx.get(url, follow_redirects=True, timeout=120, verify=context).raise_for_status().content
             assert hashlib.sha256(content).hexdigest() == sha256, f"{url} has changed"
             target.with_suffix(".part").write_bytes(content)

@@ -34,10 +34,31 @@ _CLEAN = {"LD_PRELOAD": "", "LD_LIBRARY_PATH": "", "GPUSIM_FAULT": "", "GPUSIM_G
 
 
 @contextmanager
-def _locked(name):
+def locked(name):
     (CACHE / name).parent.mkdir(parents=True, exist_ok=True)
     with FileLock(CACHE / f"{name}.lock"):
         yield CACHE / name
+
+
+def made_once(name, make):
+    """A kept folder, which `make(folder)` creates. One that was left unfinished is made again."""
+    with locked(name) as folder:
+        if not (folder / "ready").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            (folder / "ready").touch()
+    return folder
+
+
+def require_micromamba(wanted):
+    if not shutil.which("micromamba"):
+        pytest.skip(f"needs micromamba, to install {wanted}")
+
+
+def conda_create(prefix, requirement):
+    require_micromamba(requirement)
+    create = ["micromamba", "create", "-yq", "-p", prefix, "--override-channels", "-c", "conda-forge"]
+    subprocess.run([*create, requirement], check=True)
 
 
 def archives(*pack_ids, system=None, abi=None):
@@ -53,7 +74,7 @@ def download(wanted):
     """The paths of these archives, fetched from the real index if the cache lacks them."""
     if not {archive.filename for archive in wanted} <= {archive.filename for archive in archives("cpu")}:
         tiers.not_quick("it needs real wheels beyond the CPU pack's")
-    with _locked("wheels") as folder:
+    with locked("wheels") as folder:
         folder.mkdir(exist_ok=True)
         if missing := [archive for archive in wanted if not (folder / archive.filename).exists()]:
             pointed = os.environ.pop("PIP_INDEX_URL", None)
@@ -90,21 +111,25 @@ def simulator_for(package):
     return _simulator(str(provider.stat().st_size), lambda scratch: Path(package))
 
 
+def _runtime_archive(pack_id):
+    return next(archive for archive in archives(pack_id) if archive.part is ArchivePart.RUNTIME)
+
+
+def unpack_runtime(pack_id, folder):
+    """An `onnxruntime` in that folder, with only the `capi` of the pack's wheel."""
+    with zipfile.ZipFile(download([_runtime_archive(pack_id)])[0]) as wheel:
+        wheel.extractall(folder, [name for name in wheel.namelist() if "/capi/" in name])
+    return folder / "onnxruntime"
+
+
 def simulator(pack_id="cuda13"):
-    runtime = [archive for archive in archives(pack_id) if archive.part is ArchivePart.RUNTIME]
-
-    def unpack(scratch):
-        with zipfile.ZipFile(download(runtime)[0]) as wheel:
-            wheel.extractall(scratch, [name for name in wheel.namelist() if "/capi/" in name])
-        return scratch / "onnxruntime"
-
-    return _simulator(runtime[0].sha256[:8], unpack)
+    return _simulator(_runtime_archive(pack_id).sha256[:8], lambda scratch: unpack_runtime(pack_id, scratch))
 
 
 def _simulator(key, package):
     tiers.not_quick("it needs the simulator")
     sources = b"".join(path.read_bytes() for path in [Path(build.__file__), *sorted(build.SOURCES.iterdir())])
-    with _locked(f"simulators/{key}-{hashlib.sha256(sources).hexdigest()[:8]}") as folder:
+    with locked(f"simulators/{key}-{hashlib.sha256(sources).hexdigest()[:8]}") as folder:
         if not (folder / "built").exists():
             with tempfile.TemporaryDirectory() as scratch:
                 build.build(package(Path(scratch)), folder)
@@ -119,7 +144,7 @@ def copy_of_home(pack_id, target):
     """Fill `target` with a store in which the pack is active. A CUDA pack is proven on the default simulated GPU."""
     cuda = Catalogue().get(pack_id).cuda
     pins = hashlib.sha256("".join(archive.sha256 for archive in archives(pack_id)).encode()).hexdigest()[:8]
-    with _locked(f"homes/{pack_id}-{python_abi()}-{pins}") as home:
+    with locked(f"homes/{pack_id}-{python_abi()}-{pins}") as home:
         if pack_id == "cuda13-latest" and not home.exists():  # Most of its files are the same, and are then shared.
             copy_of_home("cuda13", home)
         if pack_id not in _refreshed:  # Set-up itself brings a store from an earlier run up to date.
@@ -147,10 +172,7 @@ def link(source, target):
 def conda_python(version):
     """An interpreter of another version than the one that runs the tests."""
     tiers.not_quick("it needs another Python")
-    with _locked(f"python{version}") as folder:
+    with locked(f"python{version}") as folder:
         if not (folder / "bin" / "python").exists():
-            if not shutil.which("micromamba"):
-                pytest.skip(f"needs micromamba, to install Python {version}")
-            create = ["micromamba", "create", "-yq", "-p", folder, "--override-channels", "-c", "conda-forge"]
-            subprocess.run([*create, f"python={version}"], check=True)
+            conda_create(folder, f"python={version}")
     return folder / "bin" / "python"

@@ -19,11 +19,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy
-from filelock import FileLock
 from onnx import TensorProto, helper, numpy_helper, save
 
 from tests.support import environments, published
-from tests.support.real import CACHE
+from tests.support.real import locked
 
 JOBS = Path(__file__).with_name("jobs")
 NAMES = ("rapidocr", "piper", "fastembed", "rembg", "kokoro")
@@ -60,12 +59,10 @@ def environment():
 
 def command(name, cuda=False):
     python = environments.python_of(environment())
-    folder = CACHE / "models" / "apps"
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / f"{name}.lock"):
-        (folder / name).mkdir(exist_ok=True)
-        _MODELS[name](folder / name)
-    return [str(python), str(JOBS / f"{name}_job.py"), str(folder), *(["--cuda"] if cuda else [])]
+    with locked(f"models/apps/{name}") as folder:
+        folder.mkdir(exist_ok=True)
+        _MODELS[name](folder)
+    return [str(python), str(JOBS / f"{name}_job.py"), str(folder.parent), *(["--cuda"] if cuda else [])]
 
 
 def outcome(standard_output):

@@ -2,25 +2,19 @@
 
 import os
 import subprocess
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy
 
+from tests.support import waiting
+
 TOOLS = ("Xvfb", "xdotool")
 WIDTH, HEIGHT = 1366, 768
-
-
-def wait_for(condition, what, seconds=180):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.1)
-    return found
+wait_for = partial(waiting.wait_for, seconds=180, pause=0.1)  # Each look starts a program.
 
 
 @dataclass

@@ -5,7 +5,6 @@ import pickle
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 
@@ -31,14 +30,6 @@ class Watcher:
         assert self._seen.exists(), self.done
         assert self.done.returncode == self.seen.status
         return self.seen
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.01)
-    return result
 
 
 def compiled(path, source, *flags):

@@ -21,7 +21,6 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from scripts import bundling
 from tests.support import real, tiers, wine
@@ -50,17 +49,14 @@ def _provisioned():
     """The folder with `python`, `conda` and a `prefix` to copy. It is made anew when what it is made from changes."""
     recipe = [bundling.REQUIREMENTS, bundling.PACKAGING / "conda-win-64.txt", *sorted(STAND_INS.iterdir())]
     key = hashlib.sha256(b"".join(path.read_bytes() for path in recipe)).hexdigest()[:8]
-    folder = real.CACHE / "windows" / key
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(real.CACHE / "windows.lock"):
-        if not (folder / "ready").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            bundling.pinned_conda_packages("win-64", folder / "conda")
-            bundling.windows_python(folder / "conda", folder / "python")
-            bundling.install_dependencies(bundling.WINDOWS_WHEELS, folder / "python" / "Lib" / "site-packages")
-            _make_prefix(folder)
-            (folder / "ready").touch()
-    return folder
+    return real.made_once(f"windows/{key}", _provision)
+
+
+def _provision(folder):
+    bundling.pinned_conda_packages("win-64", folder / "conda")
+    bundling.windows_python(folder / "conda", folder / "python")
+    bundling.install_dependencies(bundling.WINDOWS_WHEELS, folder / "python" / "Lib" / "site-packages")
+    _make_prefix(folder)
 
 
 def _make_prefix(folder):
@@ -189,7 +185,7 @@ def shared():
     """The Windows that tests share, so none may change its system folders."""
     require_tools()
     prefix = _provisioned() / "shared"
-    with FileLock(real.CACHE / "windows.lock"):
+    with real.locked("windows"):
         if not prefix.exists():
             staging = Path(tempfile.mkdtemp(dir=prefix.parent))
             fresh(staging / "prefix").prefix.rename(prefix)
@@ -211,7 +207,7 @@ def set_up(pack_id):
 def copy_of_home(pack_id, target):
     """Fill `target` with a store that holds the real Windows pack. The `cpu` pack is proven and active in it."""
     require_tools()
-    with FileLock(real.CACHE / f"windows-{pack_id}.lock"):
+    with real.locked(f"windows-{pack_id}"):
         shutil.copytree(set_up(pack_id)[0], target, copy_function=real.link, dirs_exist_ok=True)
     return target
 

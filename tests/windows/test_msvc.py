@@ -2,15 +2,12 @@
 
 import shutil
 
-from filelock import FileLock
-
 from scripts import bundling
 from tests.support import real
 
 
 def old_runtime():
-    folder = real.CACHE / "msvc-14.29"
-    with FileLock(f"{folder}.lock"):
+    with real.locked("msvc-14.29") as folder:
         if not (folder / "msvcp140.dll").exists():
             shutil.rmtree(folder, ignore_errors=True)
             bundling.conda_packages("win-64", ["vc14_runtime=14.29.30139"], folder)

@@ -12,7 +12,7 @@ import pytest
 
 from ortdoctor.facts.processes import Program
 from ortdoctor.observation.platforms import observe
-from tests.support.watching import wait_for
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ import termios
 
 import pytest
 
-from tests.support.watching import wait_for
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
