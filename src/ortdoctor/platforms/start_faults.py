@@ -11,6 +11,7 @@ from ortdoctor.actions import Action, Command
 from ortdoctor.binaries.library import BadBinary, read_library
 from ortdoctor.children import run_helper
 from ortdoctor.findings import Cause, Finding, error
+from ortdoctor.platforms.loader.windows import windows_folder
 from ortdoctor.platforms.platform import Platform
 from ortdoctor.platforms.windows import MSVC_ABSENT, MSVC_TOO_OLD, Windows, msvc_crashes
 
@@ -43,7 +44,7 @@ def _msvc(folder: Path, python: Path) -> Finding | None:
     version = read_library(Path(answer["path"])).file_version if answer["path"] else None
     if not (version and module.linker_version and msvc_crashes(version, module.linker_version)):
         return None
-    in_windows = Path(answer["path"]).is_relative_to(os.environ.get("SYSTEMROOT", "C:\\Windows"))
+    in_windows = Path(answer["path"]).is_relative_to(windows_folder(os.environ))
     return error(
         Cause.SYSTEM_RUNTIME,
         MSVC_TOO_OLD,

@@ -12,7 +12,7 @@ from ortdoctor.binaries.library import Library
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import SYSTEM_FOLDER, Load, LoadState, Process, ProcessStart
-from ortdoctor.platforms.loader.windows import MSVC_RUNTIME, WindowsFolders, WindowsProcess
+from ortdoctor.platforms.loader.windows import MSVC_RUNTIME, WindowsFolders, WindowsProcess, windows_folder
 from ortdoctor.platforms.platform import Platform, System
 from ortdoctor.standalone.installed import X86_64
 
@@ -135,7 +135,7 @@ def _older(library: Library, than: tuple[int, int]) -> tuple[int, ...] | None:
 
 def _windows_folder(launch: ProcessStart) -> Path | None:
     if launch.environment is not None:
-        return Path(launch.environment.get("SYSTEMROOT") or "C:\\Windows")
+        return windows_folder(launch.environment)
     # From Linux it is still in sight if the whole drive is, as under /mnt/c in WSL.
     drives = (parent / name for parent in launch.home.parents for name in ("Windows", "windows"))
     return next(

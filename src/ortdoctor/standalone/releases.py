@@ -20,13 +20,18 @@ def own_runtime(pack: InstalledPack) -> ModuleSpec | None:
     return PathFinder.find_spec("onnxruntime", [entry for entry in sys.path if entry != pack.site])
 
 
-def stated_version(origin: str) -> str | None:
-    """Of the package with this `__init__.py`. Imports nothing."""
+def search_file(path: str, pattern: str) -> re.Match[str] | None:
+    """None also if it cannot be read. `^` is the start of any line."""
     try:
-        with open(origin, encoding="utf-8", errors="replace") as file:
-            stated = re.search(r"^__version__ = [\"']([\w.+]+)", file.read(), re.MULTILINE)
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return re.search(pattern, file.read(), re.MULTILINE)
     except OSError:
         return None
+
+
+def stated_version(origin: str) -> str | None:
+    """Of the package with this `__init__.py`. Imports nothing."""
+    stated = search_file(origin, r"^__version__ = [\"']([\w.+]+)")
     return stated[1] if stated else None
 
 

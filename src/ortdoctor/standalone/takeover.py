@@ -130,9 +130,10 @@ class PackFinder:
 def _why_no_package(pack: InstalledPack) -> str:
     try:
         os.listdir(os.path.join(pack.site, "onnxruntime"))
-    except OSError as failure:
-        if isinstance(failure, PermissionError):
-            return str(UnreadableStore(pack.site, denied=True))
+    except PermissionError:
+        return str(UnreadableStore(pack.site, denied=True))
+    except OSError:
+        pass
     return f"The {pack.id} pack has lost its onnxruntime folder. {setup_advice()}"
 
 

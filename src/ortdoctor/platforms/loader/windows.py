@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,10 @@ _PART_OF_WINDOWS = re.compile(
 )
 # Installed for the whole computer, or with Python, and so not expected in a folder that came from another one.
 _INSTALLED_APART = re.compile(rf"{MSVC_RUNTIME.pattern}|(?:python3\w*|vulkan-1)\.dll", re.IGNORECASE)
+
+
+def windows_folder(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("SYSTEMROOT") or "C:\\Windows")
 
 
 class WindowsFolders(NamedTuple):

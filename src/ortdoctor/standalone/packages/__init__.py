@@ -35,7 +35,12 @@ def find_spec(name: str, offer: PackOffer) -> Any:
 
 
 def objection(offer: PackOffer) -> Callable[[], None] | None:
-    """If a package that is installed here needs `import onnxruntime` to give the program's own: what notes why."""
-    specs = {name: PathFinder.find_spec(name) for name in _SHARE_THE_RUNTIME}
-    raised = (_module_for(name).objection(spec.origin, offer) for name, spec in specs.items() if spec and spec.origin)
-    return next(filter(None, raised), None)
+    """None, unless an installed package needs the program's own `onnxruntime`. Then a function that notes why."""
+    for name in _SHARE_THE_RUNTIME:
+        spec = PathFinder.find_spec(name)
+        note_why: Callable[[], None] | None = None
+        if spec and spec.origin:
+            note_why = _module_for(name).objection(spec.origin, offer)
+        if note_why:
+            return note_why
+    return None

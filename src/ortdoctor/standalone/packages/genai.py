@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import re
 import sys
 
 from ..installed import mark_in_use, setup_advice
 from ..platforms import desktop
 from ..providers import genai as builds
 from ..providers import is_accelerator
-from ..releases import feature_release, own_runtime
+from ..releases import feature_release, own_runtime, search_file, stated_version
 from . import genai_models
 
 TYPE_CHECKING = False
@@ -29,13 +28,17 @@ _CPU_BUILD, _CPU_RUNTIME = "onnxruntime-genai", "onnxruntime"
 _fits: dict[tuple[str, str], _Fit] = {}
 
 
-def _stated(path: str, pattern: str) -> tuple[str, ...] | None:
-    try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            found = re.search(pattern, file.read(), re.MULTILINE | re.DOTALL)
-    except OSError:
-        return None
-    return found.groups("") if found else None
+def _installed_build(origin: str) -> str:
+    """Its builds share a folder, so only its `__init__.py` tells which was installed last."""
+    stated = search_file(origin, r'^__id__ = "(.*?)"')
+    return stated[1] if stated else _CPU_BUILD
+
+
+def _required_runtime(site: str, build: str, version: str) -> tuple[str, ...]:
+    """The distribution of ORT that it needs, and the oldest release of that, which is empty if any will do."""
+    metadata = os.path.join(site, f"{build.replace('-', '_')}-{version}.dist-info", "METADATA")
+    stated = search_file(metadata, r"^Requires-Dist: (onnxruntime[a-z-]*)(?: *\(?[>=~]= *([\d.]+))?")
+    return stated.groups("") if stated else (_CPU_RUNTIME, "")
 
 
 def _has(site: str, distribution: str) -> bool:
@@ -56,29 +59,30 @@ class _Fit:
         self.own: Any = own_runtime(self.pack)
         folder = os.path.dirname(origin)
         self.site = os.path.dirname(folder)
-        # Its builds share a folder, so only this file tells which was installed last.
-        version, self.build = _stated(origin, r'^__version__ = "(.*?)".*^__id__ = "(.*?)"') or ("", _CPU_BUILD)
-        metadata = os.path.join(self.site, f"{self.build.replace('-', '_')}-{version}.dist-info", "METADATA")
-        needs = _stated(metadata, r"^Requires-Dist: (onnxruntime[a-z-]*)(?: *\(?[>=~]= *([\d.]+))?")
-        self.runtime, self.oldest = needs or (_CPU_RUNTIME, "")
+        self.build, version = _installed_build(origin), stated_version(origin) or ""
+        self.runtime, self.oldest = _required_runtime(self.site, self.build, version)
         self.add_on = builds.add_on(self.build, version, folder)
 
         self.is_too_new = feature_release(self.oldest) > feature_release(self.pack.ort_version)
-        self.is_alike = self.runtime == _CPU_RUNTIME or _has(self.pack.site, self.runtime)
-        self.is_alike = self.is_alike and (self.add_on is None or self.add_on.goes_with(self.pack))
-        self.keeps_own = self.own is not None and (self.is_too_new or not self.is_alike)
+        pack_has_runtime = self.runtime == _CPU_RUNTIME or _has(self.pack.site, self.runtime)
+        self.suits_pack = pack_has_runtime and (self.add_on is None or self.add_on.goes_with(self.pack))
+        self.keeps_own = self.own is not None and (self.is_too_new or not self.suits_pack)
         mark_in_use(self.pack.folder)
         self.missing = self.add_on.load_libraries(self.pack, own_first=self.keeps_own) if self.add_on else None
 
     def gpu_provider(self) -> str | None:
         """The pack's provider, if this build can be sent there."""
-        return self.pack.provider if self.add_on and self.is_alike and not self.missing else None
+        return self.pack.provider if self.add_on and self.suits_pack and not self.missing else None
+
+    def own_has_provider(self) -> bool:
+        """Whether the environment's own ORT has the provider that the add-on works with."""
+        return bool(self.own and self.add_on and self.add_on.has_provider(self.own.origin))
 
     def report(self) -> None:
         reason = self._what_it_lacks()
         if reason:
             self.offer.cannot_reach(self.build, reason)
-        elif self.keeps_own and self.is_alike and self.add_on:
+        elif self.keeps_own and self.suits_pack and self.add_on:
             reason = (
                 f"It needs ONNX Runtime {self.oldest} or later, so it keeps its own. "
                 "The pack supplies the GPU's libraries, and nothing needs doing."
@@ -88,8 +92,8 @@ class _Fit:
     def _what_it_lacks(self) -> str | None:
         for_this_python = "--python", sys.executable
         if self.build == _CPU_BUILD:
-            return self._gpu_build() if is_accelerator(self.pack.provider) else None
-        if not self.is_alike:
+            return self._how_to_get_a_gpu_build() if is_accelerator(self.pack.provider) else None
+        if not self.suits_pack:
             reason = f"It is built for {self.add_on.title if self.add_on else self.runtime}, and this pack is not."
             if self.add_on and (self.missing or self.own is None):
                 return f"{reason} {setup_advice('--pack', self.add_on.pack_id, *for_this_python)}"
@@ -97,17 +101,16 @@ class _Fit:
         if self.add_on and self.missing:
             reason = f"It needs {self.missing}, which neither the pack nor this environment has."
             return f"{reason} Run: {_pip('install', self.add_on.wheel_with(self.missing))}"
-        if self.is_too_new and self.add_on and not (self.own and self.add_on.has_provider(self.own.origin)):
+        if self.is_too_new and self.add_on and not self.own_has_provider():
             reason = f"It needs {self.runtime} {self.oldest} or later, which neither the pack nor this environment has."
             newer = self.offer.newer_pack(self.oldest)
             if newer:
                 return f"{reason} {setup_advice('--pack', newer, *for_this_python)}"
-            return (
-                f"{reason} Run: {_pip('install', '--force-reinstall', '--no-deps', f'{self.runtime}>={self.oldest}')}"
-            )
+            requirement = f"{self.runtime}>={self.oldest}"
+            return f"{reason} Run: {_pip('install', '--force-reinstall', '--no-deps', requirement)}"
         return None
 
-    def _gpu_build(self) -> str:
+    def _how_to_get_a_gpu_build(self) -> str:
         wanted = builds.build_for(self.pack)
         if wanted is None:
             return "Its models stay where the provider_options of their genai_config.json put them."
@@ -127,9 +130,7 @@ def _fit(origin: str, offer: PackOffer) -> _Fit | None:
 def objection(origin: str, offer: PackOffer) -> Callable[[], None] | None:
     """Two releases of ORT cannot both load a GPU's provider: the second would call into the first, and crash."""
     fit = _fit(origin, offer)
-    if fit is None or not fit.keeps_own or fit.missing or not fit.add_on or not fit.add_on.has_provider(fit.own.origin):
-        return None
-    return fit.report
+    return fit.report if fit and fit.keeps_own and not fit.missing and fit.own_has_provider() else None
 
 
 def importing(module: Any, execute: Any, offer: PackOffer) -> None:

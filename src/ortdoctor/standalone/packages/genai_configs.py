@@ -31,7 +31,7 @@ class ModelOrigin:
         self.providers = list(dict.fromkeys([*self.providers, *providers]))
 
 
-_sources: weakref.WeakKeyDictionary[Any, ModelOrigin] = weakref.WeakKeyDictionary()
+_origins: weakref.WeakKeyDictionary[Any, ModelOrigin] = weakref.WeakKeyDictionary()
 
 
 def _providers_in(settings: Any) -> list[str]:
@@ -41,19 +41,19 @@ def _providers_in(settings: Any) -> list[str]:
         return []
 
 
-def source_of(given: Any) -> ModelOrigin | None:
+def origin_of(given: Any) -> ModelOrigin | None:
     """`given` is what Model was called with."""
     if isinstance(given, (str, bytes)):
         return ModelOrigin(given)
-    return _sources.get(given) if hasattr(given, _MARK) else None
+    return _origins.get(given) if hasattr(given, _MARK) else None
 
 
 _EFFECTS: dict[str, Any] = {
-    "__init__": lambda config, folder: _sources.setdefault(config, ModelOrigin(folder)),
-    "append_provider": lambda config, name: _sources[config].add(name),
-    "set_provider_option": lambda config, name, *_: _sources[config].add(name),
-    "clear_providers": lambda config: _sources[config].providers.clear(),
-    "overlay": lambda config, text: _sources[config].add(*_providers_in(json.loads(text))),
+    "__init__": lambda config, folder: _origins.setdefault(config, ModelOrigin(folder)),
+    "append_provider": lambda config, name: _origins[config].add(name),
+    "set_provider_option": lambda config, name, *_: _origins[config].add(name),
+    "clear_providers": lambda config: _origins[config].providers.clear(),
+    "overlay": lambda config, text: _origins[config].add(*_providers_in(json.loads(text))),
 }
 
 
@@ -72,6 +72,6 @@ def _followed(method: Any, effect: Any) -> Any:
         try:
             effect(config, *arguments)
         except (LookupError, TypeError, ValueError):  # It was made or called in a way that is not known here.
-            _sources.pop(config, None)
+            _origins.pop(config, None)
 
     return call

@@ -28,37 +28,37 @@ def protect(package: Any, build: str, preferred: str | None, offer: PackOffer) -
     genai_configs.follow(package)
     load = package.Model.__init__
 
-    def load_on(model: Any, given: Any, source: ModelOrigin, providers: list[str]) -> None:
+    def load_on(model: Any, given: Any, origin: ModelOrigin, providers: list[str]) -> None:
         """The program's own Config is left as it was."""
-        config, before = given if isinstance(given, package.Config) else package.Config(given), list(source.providers)
+        config, before = given if isinstance(given, package.Config) else package.Config(given), list(origin.providers)
         try:
             _set_providers(config, providers)
             load(model, config)
         finally:
             _set_providers(config, before)
 
-    def move(model: Any, given: Any, source: ModelOrigin, provider: str) -> None:
+    def move(model: Any, given: Any, origin: ModelOrigin, provider: str) -> None:
         providers = [builds.name_for(provider)]
-        if source.is_plain and {"append_tokens", "get_logits"} <= set(dir(package.Generator)):
+        if origin.is_plain and {"append_tokens", "get_logits"} <= set(dir(package.Generator)):
             trial = package.Model.__new__(package.Model)  # One that is loaded cannot be loaded again on the CPU.
-            load_on(trial, given, source, providers)
+            load_on(trial, given, origin, providers)
             _read_one_token(package, trial)
             del trial
-        load_on(model, given, source, providers)
+        load_on(model, given, origin, providers)
 
     @wraps(load)
     def __init__(self: Any, *arguments: Any, **named: Any) -> None:
-        source = genai_configs.source_of(arguments[0]) if len(arguments) == 1 and not named else None
-        asked = next(filter(is_accelerator, map(builds.provider_for, source.providers)), None) if source else None
+        origin = genai_configs.origin_of(arguments[0]) if len(arguments) == 1 and not named else None
+        asked = next(filter(is_accelerator, map(builds.provider_for, origin.providers)), None) if origin else None
         provider = asked or preferred
-        if source is None or provider is None:
+        if origin is None or provider is None:
             load(self, *arguments, **named)
             return
         try:
             if asked:
                 load(self, *arguments)
             else:
-                move(self, arguments[0], source, provider)
+                move(self, arguments[0], origin, provider)
                 notes.note(notes.MOVED, provider=provider)
         except (RuntimeError, UnicodeDecodeError) as failure:
             error = error_text(failure)
@@ -66,7 +66,7 @@ def protect(package: Any, build: str, preferred: str | None, offer: PackOffer) -
             if offer.fallback:
                 offer.cannot_reach(build, _ONLY_WHILE_LOADING, "--fallback")
             return
-        load_on(self, arguments[0], source, [])  # If the model itself is at fault, this raises.
+        load_on(self, arguments[0], origin, [])  # If the model itself is at fault, this raises.
         notes.note(notes.REFUSED, provider=provider, error=error, output="")
 
     package.Model.__init__ = __init__

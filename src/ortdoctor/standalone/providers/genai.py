@@ -21,6 +21,7 @@ _NAMES = {name.lower(): name for name in ("CPU", "CUDA", "Dml", "WebGpu", "OpenV
 _NAMES.update(directml="Dml", qnnwithsharedmemory="QNN")
 _SUFFIX = "ExecutionProvider"
 _IMPORTED = re.compile(rb"cu(blasLt|blas|dart|rand|fft|sparse|solver)(?:\.so\.(\d+)|64_(\d+)\.dll)\0")
+_NUMBERED_AS_CUDA = ("blasLt", "blas", "dart")
 _WHEELS = {"blasLt": "cublas", "dart": "cuda-runtime"}  # The others are named as their library is.
 
 
@@ -52,11 +53,14 @@ class AddOn:
     def __init__(self, path: str, version: str) -> None:
         self._site = os.path.dirname(os.path.dirname(path))
         self._needed: dict[str, str] = {}  # Each library's file name, and what follows "cu" in it.
-        majors = []
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            for stem, of_so, of_dll in ([part.decode() for part in found] for found in _IMPORTED.findall(content)):
-                self._needed[f"libcu{stem}.so.{of_so}" if of_so else f"cu{stem}64_{of_dll}.dll"] = stem
-                majors += [int(of_so or of_dll)] if stem in ("blasLt", "blas", "dart") else []
+            imported = _IMPORTED.findall(content)
+        majors = []
+        for parts in imported:
+            stem, so_major, dll_major = map(bytes.decode, parts)
+            self._needed[f"libcu{stem}.so.{so_major}" if so_major else f"cu{stem}64_{dll_major}.dll"] = stem
+            if stem in _NUMBERED_AS_CUDA:
+                majors.append(int(so_major or dll_major))
         # On Windows it may import none of them, and hold its own copy of CUDA's runtime.
         self.major = max(majors, default=13 if feature_release(version) >= feature_release(_FIRST_FOR_13) else 12)
         self.title, self.pack_id = f"CUDA {self.major}", f"cuda{self.major}"

@@ -101,15 +101,16 @@ class _Steering:
         # The CUDA build lists TensorRT too, whose libraries are not there.
         self.offered = [self.provider, *(name for name in ort.get_available_providers() if not is_accelerator(name))]
         self._create, self._change = ort.InferenceSession.__init__, ort.InferenceSession.set_providers
-        self._quiet: Any = None
+        self._without_fallback: Any = None
 
     def create(self, session: Any, opening: _Opening, providers: Any, provider_options: Any) -> None:
         wanted, moves = self._wanted(_paired(providers, provider_options), opening.options)
-        if wanted and self._protects(wanted, moves, opening):
-            self._try(session, opening, wanted, moves, None)
+        if wanted and self._gets_a_way_back(wanted, moves, opening):
+            self._open_with_way_back(session, opening, wanted, moves, None)
         else:
+            request = opening.options, providers, provider_options
             try:
-                request = self._request(opening.options, wanted) or (opening.options, providers, provider_options)
+                request = self._request(opening.options, wanted) if wanted else request
             except NoDevice as failure:  # ORT, too, goes to the CPU when a provider's device has gone.
                 if not opening.more.get("enable_fallback", True):
                     raise
@@ -126,15 +127,19 @@ class _Steering:
         if type(sys.exc_info()[1]).__name__ == "EPFail":  # ORT itself is leaving a provider that has failed.
             asked = None
         wanted, moves = self._wanted(asked, opening and opening.options)
-        if wanted and opening and self._protects(wanted, moves, opening):
-            self._try(session, opening, wanted, moves, session)
+        if wanted and opening and self._gets_a_way_back(wanted, moves, opening):
+            self._open_with_way_back(session, opening, wanted, moves, session)
             return
         if self.attaches and opening:  # A plugin's device is part of the options, which `set_providers` would keep.
-            request = self._request(opening.options, wanted) or (opening.options, providers, provider_options)
+            request = (
+                self._request(opening.options, wanted) if wanted else (opening.options, providers, provider_options)
+            )
             way_back.adopt(session, self._open(opening, request))
         else:
-            self._change(session, *(self._request(None, wanted) or (None, providers, provider_options))[1:])
-        way_back.close(session)
+            if wanted:
+                _, providers, provider_options = self._request(None, wanted)
+            self._change(session, providers, provider_options)
+        way_back.forget(session)
         if moves:
             notes.note(notes.MOVED, session, provider=self.provider)
 
@@ -154,7 +159,7 @@ class _Steering:
             return None, False
         return {self.provider: {}, **{name: asked[name] for name in asked if name in self.offered}}, not other
 
-    def _protects(self, wanted: Asked, moves: bool, opening: _Opening) -> bool:
+    def _gets_a_way_back(self, wanted: Asked, moves: bool, opening: _Opening) -> bool:
         """Many programs ask for whatever is on offer, so one that asks for the provider gets a way back too.
 
         Not so one that lists further accelerators to fall back to, or that has turned ORT's own fallback off.
@@ -162,10 +167,8 @@ class _Steering:
         insists = not opening.more.get("enable_fallback", True) or sum(map(is_accelerator, wanted)) > 1
         return self.prefer and not self.guarded and (moves or not insists)
 
-    def _request(self, options: Any, wanted: Asked | None) -> tuple[Any, Any, None] | None:
+    def _request(self, options: Any, wanted: Asked) -> tuple[Any, Any, None]:
         """InferenceSession's options, providers and provider options."""
-        if wanted is None:
-            return None
         if self.attaches:
             if not _has_providers(options):
                 options = option_calls.copy(self.ort.SessionOptions, options)
@@ -175,7 +178,7 @@ class _Steering:
             wanted = {**wanted, self.provider: self.destination.settings(wanted[self.provider])}
         return options, list(wanted.items()), None
 
-    def _try(self, session: Any, opening: _Opening, wanted: Asked, moves: bool, noted: Any) -> None:
+    def _open_with_way_back(self, session: Any, opening: _Opening, wanted: Asked, moves: bool, noted: Any) -> None:
         """Put it on the provider, or else on the CPU. `noted` is None while it is being created."""
         rest = [item for item in wanted.items() if item[0] != self.provider]
         on_the_cpu = opening.options, rest or [(CPU_PROVIDER, {})], None
@@ -187,7 +190,7 @@ class _Steering:
         way_back.adopt(session, opened or self._open(opening, on_the_cpu))
         session.disable_fallback()
         if error:
-            way_back.close(session)
+            way_back.forget(session)
             notes.note(notes.REFUSED, noted, provider=self.provider, error=error, output="")
             return
         later = opening.for_later()
@@ -197,10 +200,12 @@ class _Steering:
 
     def _open(self, opening: _Opening, request: Any) -> Any:
         """A session that raises where ORT would print its banner. Only newer releases have an argument for that."""
-        if self._quiet is None:
-            never = property(lambda _: False, lambda *_: None)
-            self._quiet = type("InferenceSession", (self.ort.InferenceSession,), {"_enable_fallback": never})
-        opened = object.__new__(self._quiet)
+        if self._without_fallback is None:
+            always_off = property(lambda _: False, lambda *_: None)
+            self._without_fallback = type(
+                "InferenceSession", (self.ort.InferenceSession,), {"_enable_fallback": always_off}
+            )
+        opened = object.__new__(self._without_fallback)
         self._create(opened, opening.model, *request, **opening.more)
         return opened
 

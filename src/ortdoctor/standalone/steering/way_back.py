@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _WAY, _BOUND = "_ortdoctor_way_back", "_ortdoctor_bound"  # Of a session, and of an IOBinding.
 _SHRINKING = "memory.enable_memory_arena_shrinkage"
 # What ORT says before any node has run. It is not worth loading the model again for that.
-_THE_CALLERS = re.compile(r"INVALID_ARGUMENT : (?!Non-zero status)|terminate flag")
-_inherited: list[Any] = []
+_CALLERS_MISTAKE = re.compile(r"INVALID_ARGUMENT : (?!Non-zero status)|terminate flag")
+_inherited: list[Any] = []  # What sessions held before a fork, which is never freed.
 
 
 class _WayBack:
@@ -34,7 +34,7 @@ def keep(session: Any, reopen: Callable[[], Any], expects_the_cpu: bool) -> None
     setattr(session, _WAY, _WayBack(reopen, expects_the_cpu))
 
 
-def close(session: Any) -> None:
+def forget(session: Any) -> None:
     vars(session).pop(_WAY, None)
 
 
@@ -62,8 +62,7 @@ def _survive(ort: Any, session: Any, way: _WayBack, run_options: Any, call: Call
             return call(session, run_options)
         except Exception as failure:
             error = error_text(failure)
-            is_native = isinstance(failure, (RuntimeError, UnicodeDecodeError, MemoryError))
-            if not (is_native or type(failure).__module__.startswith("onnxruntime")) or _THE_CALLERS.search(error):
+            if not _is_from_ort(failure) or _CALLERS_MISTAKE.search(error):
                 raise
             refusal = failure
         with way.lock:
@@ -79,6 +78,11 @@ def _survive(ort: Any, session: Any, way: _WayBack, run_options: Any, call: Call
                 notes.note(notes.REFUSED, session, provider=provider, error=error, output="")
                 return outputs
     return call(session, _for_the_cpu(ort, run_options))
+
+
+def _is_from_ort(failure: Exception) -> bool:
+    is_native = isinstance(failure, (RuntimeError, UnicodeDecodeError, MemoryError))
+    return is_native or type(failure).__module__.startswith("onnxruntime")
 
 
 def _for_the_cpu(ort: Any, run_options: Any) -> Any:

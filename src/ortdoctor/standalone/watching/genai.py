@@ -33,7 +33,7 @@ def watch(package: Any) -> None:
 
 
 def _facts(given: Any) -> dict[str, Any]:
-    origin = genai_configs.source_of(given)
+    origin = genai_configs.origin_of(given)
     facts: dict[str, Any] = {"model": origin.folder[-400:] if origin else "a model of onnxruntime-genai"}
     facts["asked"] = [provider_for(name) for name in origin.providers] if origin else []
     for library in linker.loaded_libraries():

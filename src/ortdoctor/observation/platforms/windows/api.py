@@ -47,10 +47,10 @@ _LONGEST_PATH = 32768
 
 
 class EventKind(IntEnum):
+    """Those that are looked at."""
+
     EXCEPTION = 1
-    THREAD_STARTED = 2
     PROCESS_STARTED = 3
-    THREAD_ENDED = 4
     PROCESS_ENDED = 5
     MAPPED = 6
     UNMAPPED = 7

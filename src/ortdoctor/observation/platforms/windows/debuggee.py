@@ -48,7 +48,7 @@ _C_RUNTIME = re.compile(r"(?:ucrtbase|vcruntime|msvc[pr]|concrt|libstdc\+\+|libg
 
 class Debuggee:
     def __init__(self, pid: int, handle: int, around: Surroundings, scratch: Path) -> None:
-        """`handle` is its to close."""
+        """This takes over `handle`, and closes it."""
         self.pid, self.handle, self.program = pid, handle, around.program
         self._scratch = scratch
         self._windows = [os.path.join(around.windows, "").lower()]
@@ -92,11 +92,11 @@ class Debuggee:
             return self._first_own(stopped.callers(self.loading.modules, str(self._scratch)))
 
     def _rationed_caller(self, thread: int) -> str | None:
-        """For what a program may survive any number of times."""
+        """Walking a stack is slow, so it is rationed for events that a program may survive any number of times."""
         self._walks += 1
         return self._caller(thread) if self._walks <= _MOST_WALKS else None
 
-    def _look_around(self) -> Surroundings:
+    def _reread_surroundings(self) -> Surroundings:
         """A program may change its PATH and its folder, and once it has ended they cannot be read."""
         import psutil
 
@@ -106,7 +106,8 @@ class Debuggee:
         return self.loading.around
 
     def started(self, base: int) -> None:
-        self.loading.mapped(base, self.program, examine=not self.is_windows(self.program)).asker = self.program
+        file = self.loading.mapped(base, self.program, examine=not self.is_windows(self.program))
+        file.asker = self.program
 
     def mapped(self, base: int, path: str, thread: int) -> None:
         if name_of(path) == "ntdll.dll" and len(self._windows) == 1:  # Windows' files are wherever this one is.
@@ -114,12 +115,12 @@ class Debuggee:
         is_own = not (self.is_windows(path) or name_of(path).startswith(_DOTNET_SYMBOL_READER))
         file = self.loading.mapped(base, path, examine=is_own)
 
-        def may_fail() -> bool:
+        def may_fail() -> bool:  # The answer may change once the process's own PATH has been read.
             return not all(self.loading.around.first_file(name, path) for name in file.awaited.values())
 
         # Python's modules search folders that cannot be seen from here, and Python itself tells of a failure.
         if not path.endswith(".pyd") and (matters(path) or may_fail()):
-            file.around = self._look_around()
+            file.around = self._reread_surroundings()
             file.asker = self._rationed_caller(thread) if may_fail() else None
 
     def first_chance(self, record: ExceptionRecord, thread: int) -> None:
@@ -143,22 +144,22 @@ class Debuggee:
     def last_chance(self, record: ExceptionRecord, thread: int) -> None:
         if self._crash or record.code in _COULD_NOT_START:
             return
-        self._look_around()
+        self._reread_surroundings()
         if self._fault and self._fault.status == record.code:  # .NET passes a fault on from its own handler.
             library = self._fault.library
         else:
             library = self._first_own([record.address]) or self._caller(thread)
         if record.code == _DOTNET_EXCEPTION:  # The runtime raises it for C# code, which is in no library.
             library = None
-        seeking = self._just_sought(recoverable_too=record.code not in FAULTS)
+        seeking = self._just_missed(recoverable_too=record.code not in FAULTS)
         if library and not seeking and record.code not in FAULTS:
             with threads.stopped_thread(self.handle, thread) as stopped:
                 sought = self._opened_by_name(library, stopped.last_error() == _MODULE_NOT_FOUND)
             seeking = sought.name if sought else None
         self._crash = Crash(record.code, library, seeking)
 
-    def _just_sought(self, *, recoverable_too: bool) -> str | None:
-        """ORT only reports a provider that does not load, and many programs then go on with the CPU."""
+    def _just_missed(self, *, recoverable_too: bool) -> str | None:
+        """The library that it has just failed to find. Where a provider needed it, the failure is recoverable."""
         failure = self.loading.fresh_failure()
         if failure is None or time.monotonic() - failure.when > _JUST_NOW:
             return None
@@ -184,7 +185,7 @@ class Debuggee:
         if self._fault and self._fault.status == status:
             return self._fault
         failure = self.loading.fresh_failure()
-        if failure and self._just_sought(recoverable_too=status in _ERRORS):
+        if failure and self._just_missed(recoverable_too=status in _ERRORS):
             return Crash(status, failure.asker, failure.sought.name)
         if status not in _EVERYDAY_FAILURES:
             suspects = [path for path in reversed(self.loading.libraries()) if matters(path)]

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from ortdoctor.facts.processes import SoughtLibrary
 from ortdoctor.observation.platforms.windows.searching import Surroundings, headers, is_absent, name_of
 
-MOST_LIBRARIES, _MOST_SOUGHT = 4000, 100
+_MOST_LIBRARIES, _MOST_SOUGHT = 4000, 100
 _API_SET = ("api-ms-", "ext-ms-")
 
 
@@ -64,7 +64,7 @@ class Loading:
             self.modules[base] = path
         if path in self._files and (self._files[path].awaited or self._files[path].gone):
             del self._files[path]
-        if len(self._files) < MOST_LIBRARIES:
+        if len(self._files) < _MOST_LIBRARIES:
             self._files.setdefault(path, file)
         return file
 
@@ -74,7 +74,8 @@ class Loading:
             return Mapped(path)
         if program and not program.managed and library.bits != program.bits:
             return Mapped(path, foreign=True)
-        names = {name.lower(): name for name in (name if "." in name else f"{name}.dll" for name in library.imports)}
+        file_names = (name if "." in name else f"{name}.dll" for name in library.imports)
+        names = {name.lower(): name for name in file_names}
         present = set(map(name_of, self.modules.values()))
         awaited = {key: name for key, name in names.items() if key not in present and not key.startswith(_API_SET)}
         return Mapped(path, frozenset(names), awaited, native=True)
@@ -85,7 +86,7 @@ class Loading:
             self._files[path].gone = True
 
     def add_sought(self, sought: SoughtLibrary) -> None:
-        """One that was learnt of in another way."""
+        """One that no mapped file imports: it is loaded on first use, or opened by name."""
         if self._files and len(self._named) < _MOST_SOUGHT:
             last = next(reversed(self._files.values()))
             self._named[sought.name.lower()] = FailedLoad(sought, sought.wanted_by, time.monotonic(), last)
@@ -129,7 +130,7 @@ class Loading:
         return [file for file in files if file in failed]
 
     def _never_came(self, file: Mapped) -> list[str]:
-        """A symbolic link is mapped under the name of the file that it leads to."""
+        """Its imports that were not mapped. A symbolic link is mapped under the name of the file that it leads to."""
         found = {name: (file.around or self.around).first_file(name, file.path) for name in file.awaited.values()}
         linked = {name: os.path.realpath(path) for name, path in found.items() if path and os.path.islink(path)}
         return [name for name in found if linked.get(name) not in self._files]
@@ -147,11 +148,14 @@ class Loading:
     def _absent(self, brought: list[Mapped]) -> list[SoughtLibrary]:
         """The loader stops at the first that is absent, so others that never came may well be there."""
         top = brought[0]
-        around, asked = top.around or self.around, [(name, file) for file in brought for name in self._never_came(file)]
+        around = top.around or self.around
+        asked = [(name, file) for file in brought for name in self._never_came(file)]
         loader = around.loader(os.path.dirname(top.path))
-        absent, searched = [(name, file) for name, file in asked if is_absent(loader, name)], tuple(loader.searched(()))
+        absent = [(name, file) for name, file in asked if is_absent(loader, name)]
+        searched = tuple(loader.searched(()))
         if not absent:  # Then the caller's flags have narrowed the search, and it is not known how.
             loader = around.loader(everywhere=False)
-            absent, searched = [(name, file) for name, file in asked if is_absent(loader, name)][:1], ()
+            absent = [(name, file) for name, file in asked if is_absent(loader, name)][:1]
+            searched = ()
         for_library = None if top.path == around.program else top.path
         return [SoughtLibrary(name, file.path, searched, for_library) for name, file in absent]

@@ -22,6 +22,7 @@ from ortdoctor.observation.platforms.windows.api import DEBUG_PROCESS, kernel
 from ortdoctor.observation.platforms.windows.debugger import UNDEBUGGED, Debugger
 from ortdoctor.observation.platforms.windows.streams import Streams
 from ortdoctor.observation.platforms.windows.tree import Tree
+from ortdoctor.platforms.loader.windows import windows_folder
 from ortdoctor.standalone.platforms.windows.quoting import windows_command
 from ortdoctor.trace import log
 
@@ -37,6 +38,7 @@ def observe(program: Program, scratch: Path, look: Callable[[], bool]) -> Outsid
     asked_to_end = threading.Event()
     with ExitStack() as held:
         streams = Streams() if program.log is None else None
+        own_streams = streams.distinct if streams else []
         if streams:
             held.enter_context(_keys_go_to_the_program(asked_to_end))
         watcher = _Watcher(program, scratch, _stream_options(program, streams, held))
@@ -45,7 +47,7 @@ def observe(program: Program, scratch: Path, look: Callable[[], bool]) -> Outsid
             try:
                 process = watcher.started.result()
             finally:
-                for stream in streams.distinct if streams else ():
+                for stream in own_streams:
                     stream.started()
             while not _has_ended(process):
                 if look():
@@ -55,11 +57,11 @@ def observe(program: Program, scratch: Path, look: Callable[[], bool]) -> Outsid
                         process.terminate()
         finally:
             watcher.finish()
-            printed = [stream.finish() for stream in streams.distinct] if streams else []
+            printed = [stream.finish() for stream in own_streams]
     if program.log:
         with suppress(OSError):
             printed = [kept_of_file(program.log)]
-    blind_spots = [*watcher.tree.blind_spots, *(stream.blind_spot for stream in (streams.distinct if streams else ()))]
+    blind_spots = [*watcher.tree.blind_spots, *(stream.blind_spot for stream in own_streams)]
     output = b"\n".join(filter(None, [*printed, bytes(watcher.debugger.text)]))
     return Outside(
         process.returncode, output, tuple(watcher.tree.seen), tuple(filter(None, blind_spots)), asked_to_end.is_set()
@@ -180,5 +182,5 @@ def _for_cmd(command: tuple[str, ...]) -> str:
     """Windows would start cmd for a script by itself, but with `&` and `%` in the arguments left to be acted on."""
     if any("\n" in text or "\r" in text for text in command):
         raise OSError(errno.EINVAL, "cmd cannot pass on an argument that has a line break")
-    cmd = os.path.join(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32", "cmd.exe")
+    cmd = windows_folder(os.environ) / "System32" / "cmd.exe"
     return f'"{cmd}" /s /c "{windows_command([os.path.normpath(command[0]), *command[1:]])}"'

@@ -15,7 +15,7 @@ from ortdoctor.binaries.symbols import CONSTANTS
 from ortdoctor.facts.processes import SoughtLibrary
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import How, LoadRequest
-from ortdoctor.platforms.loader.windows import WindowsFolders, WindowsProcess
+from ortdoctor.platforms.loader.windows import WindowsFolders, WindowsProcess, windows_folder
 from ortdoctor.providers import PROVIDERS, provider_named
 
 PROVIDER_PREFIX = "onnxruntime_providers_"
@@ -49,11 +49,12 @@ class Surroundings:
 
     @property
     def windows(self) -> Path:
-        return Path(self.environment.get("SYSTEMROOT") or "C:\\Windows")
+        return windows_folder(self.environment)
 
     @property
     def _path(self) -> list[str]:
-        return list(filter(None, (entry.strip().strip('"') for entry in self.environment.get("PATH", "").split(";"))))
+        entries = (entry.strip().strip('"') for entry in self.environment.get("PATH", "").split(";"))
+        return list(filter(None, entries))
 
     def first_file(self, name: str, importer: str) -> str | None:
         """A quick look, which reads no folder and no file."""

@@ -25,6 +25,7 @@ from ortdoctor.standalone.platforms import launching
 _CHUNK, _MOST_ROWS = 64 * 1024, 500
 _DISK, _PIPE = 1, 3
 _FILE_INTERNAL_INFORMATION = 6
+_SCREEN_INFO_SIZE = 22  # Of a CONSOLE_SCREEN_BUFFER_INFO.
 
 
 class Stream:
@@ -47,7 +48,7 @@ class _Console(Stream):
 
     def _rows(self) -> list[str]:
         """Down to the cursor's. Each ends with a line break, unless it is full and so goes on in the next."""
-        facts, count, rows = ctypes.create_string_buffer(22), ctypes.c_ulong(), []
+        facts, count, rows = ctypes.create_string_buffer(_SCREEN_INFO_SIZE), ctypes.c_ulong(), []
         kernel.GetConsoleScreenBufferInfo(self._handle, facts)
         width, cursor = struct.unpack_from("<H4xH", facts)
         for row in range(max(0, cursor - _MOST_ROWS), cursor + 1):
@@ -156,7 +157,7 @@ def _handle(descriptor: int) -> int:
 
 
 def _is_console(handle: int) -> bool:
-    return bool(kernel.GetConsoleScreenBufferInfo(handle, ctypes.create_string_buffer(22)))
+    return bool(kernel.GetConsoleScreenBufferInfo(handle, ctypes.create_string_buffer(_SCREEN_INFO_SIZE)))
 
 
 def _stream(descriptor: int) -> Stream:

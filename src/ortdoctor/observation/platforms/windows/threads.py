@@ -23,6 +23,7 @@ _CONTROL_AND_INTEGER = 0x100003
 _AMD64, _DEEPEST = 0x8664, 64
 _QUIET_AND_LAZY = 0x4 | 0x200 | 0x1000 | 0x80000  # Deferred loads, no dialogs, and no symbol server from a variable.
 _LAST_ERROR_IN_TEB = 0x68
+_PE_HEADER_OFFSET, _SIZE_OF_IMAGE = 0x3C, 80  # The places of these fields, in the DOS header and in the PE header.
 
 
 def read(process: int, address: int, size: int) -> bytes:
@@ -134,7 +135,8 @@ def _register(data: bytes | ctypes.Array[ctypes.c_char], place: int) -> int:
 
 
 def image_size(process: int, base: int) -> int:
-    return read_number(process, base + read_number(process, base + 0x3C, 4) + 80, 4)
+    pe_header = base + read_number(process, base + _PE_HEADER_OFFSET, 4)
+    return read_number(process, pe_header + _SIZE_OF_IMAGE, 4)
 
 
 @contextmanager
