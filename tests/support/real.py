@@ -111,13 +111,13 @@ def simulator_for(package):
     return _simulator(str(provider.stat().st_size), lambda scratch: Path(package))
 
 
-def _runtime_archive(pack_id):
-    return next(archive for archive in archives(pack_id) if archive.part is ArchivePart.RUNTIME)
+def _runtime_archive(pack_id, **platform):
+    return next(archive for archive in archives(pack_id, **platform) if archive.part is ArchivePart.RUNTIME)
 
 
-def unpack_runtime(pack_id, folder):
-    """An `onnxruntime` in that folder, with only the `capi` of the pack's wheel."""
-    with zipfile.ZipFile(download([_runtime_archive(pack_id)])[0]) as wheel:
+def unpack_runtime(pack_id, folder, **platform):
+    """An `onnxruntime` in that folder, with only the `capi` of the pack's wheel. `platform` is as for `archives`."""
+    with zipfile.ZipFile(download([_runtime_archive(pack_id, **platform)])[0]) as wheel:
         wheel.extractall(folder, [name for name in wheel.namelist() if "/capi/" in name])
     return folder / "onnxruntime"
 

@@ -51,10 +51,13 @@ def test_being_debugged_changes_no_status_and_no_output(windows, subject, tmp_pa
         "filter call nothing": 42,
     }
     commands = [[subject, *line.split()] for line in steps]
-    commands.append([windows.python_exe, "-Xfaulthandler", "-c", "import faulthandler; faulthandler._read_null()"])
-    ends = both_ways(windows, commands[:-1], cwd=tmp_path)
+    ends = both_ways(windows, commands, cwd=tmp_path)
     assert [status for status, _ in ends] == list(steps.values())
-    [seen] = observed(windows, commands[-1])
+
+
+def test_python_prints_the_traceback_of_a_crash_once(windows):
+    crash = [windows.python_exe, "-Xfaulthandler", "-c", "import faulthandler; faulthandler._read_null()"]
+    [seen] = observed(windows, crash)
     assert seen.output.count("access violation") == 1
 
 
@@ -168,9 +171,8 @@ def test_looking_stops_the_tree_and_a_fault_of_ours_does_not(windows, subject, t
 @pytest.mark.parametrize("why", ["ORTDOCTOR_NO_DEBUGGER", "protected"])
 def test_a_program_that_takes_no_debugger_is_asked_instead(windows, subject, tmp_path, why):
     program = tmp_path / "app.exe"
-    program.write_bytes(
-        subject.read_bytes().replace(b".tls\0\0\0\0", b".themida" if why == "protected" else b".tls\0\0\0\0")
-    )
+    content = subject.read_bytes()
+    program.write_bytes(content.replace(b".tls\0\0\0\0", b".themida") if why == "protected" else content)
     runtime = write_pe(tmp_path / "onnxruntime.dll")
     code = """
         from ortdoctor.observation.gpu_users import GpuUsers

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import zipfile
-from pathlib import PurePosixPath
 
 import numpy
 import pytest
@@ -42,11 +40,10 @@ def watch(windows, tmp_path, *command, before=("watch",), **options):
 
 def unpack_runtime(pack_id, folder):
     """The real DLLs of that pack's ONNX Runtime."""
-    archives = real.archives(pack_id, system="windows", abi=windows_support.ABI)
-    [path] = real.download([archive for archive in archives if archive.filename.startswith("onnxruntime")])
-    with zipfile.ZipFile(path) as wheel:
-        for name in (name for name in wheel.namelist() if name.endswith(".dll")):
-            (folder / PurePosixPath(name).name).write_bytes(wheel.read(name))
+    package = real.unpack_runtime(pack_id, folder, system="windows", abi=windows_support.ABI)
+    for library in package.glob("capi/*.dll"):
+        library.rename(folder / library.name)
+    shutil.rmtree(package)
 
 
 def test_a_csharp_app_that_vanishes_at_run_is_told_of_zlibwapi_and_cured(windows, tmp_path):

@@ -91,7 +91,7 @@ def test_memory_does_not_grow_with_the_log(line, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    explain_stream(Endless(line, 1))
+    explain_stream(Endless(line, 12))  # What is made once, as for a log this long, is not growth.
     assert peak(12) < peak(6) + 2 * cleaning.BLOCK
 
 

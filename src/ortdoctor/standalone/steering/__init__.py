@@ -101,7 +101,7 @@ class _Steering:
         # The CUDA build lists TensorRT too, whose libraries are not there.
         self.offered = [self.provider, *(name for name in ort.get_available_providers() if not is_accelerator(name))]
         self._create, self._change = ort.InferenceSession.__init__, ort.InferenceSession.set_providers
-        self._without_fallback: Any = None
+        self._raising_kind: Any = None
 
     def create(self, session: Any, opening: _Opening, providers: Any, provider_options: Any) -> None:
         wanted, moves = self._wanted(_paired(providers, provider_options), opening.options)
@@ -131,9 +131,8 @@ class _Steering:
             self._open_with_way_back(session, opening, wanted, moves, session)
             return
         if self.attaches and opening:  # A plugin's device is part of the options, which `set_providers` would keep.
-            request = (
-                self._request(opening.options, wanted) if wanted else (opening.options, providers, provider_options)
-            )
+            as_given = opening.options, providers, provider_options
+            request = self._request(opening.options, wanted) if wanted else as_given
             way_back.adopt(session, self._open(opening, request))
         else:
             if wanted:
@@ -200,12 +199,12 @@ class _Steering:
 
     def _open(self, opening: _Opening, request: Any) -> Any:
         """A session that raises where ORT would print its banner. Only newer releases have an argument for that."""
-        if self._without_fallback is None:
+        if self._raising_kind is None:
             always_off = property(lambda _: False, lambda *_: None)
-            self._without_fallback = type(
+            self._raising_kind = type(
                 "InferenceSession", (self.ort.InferenceSession,), {"_enable_fallback": always_off}
             )
-        opened = object.__new__(self._without_fallback)
+        opened = object.__new__(self._raising_kind)
         self._create(opened, opening.model, *request, **opening.more)
         return opened
 
