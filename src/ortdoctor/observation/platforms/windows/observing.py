@@ -57,7 +57,7 @@ def observe(program: Program, scratch: Path, look: Callable[[], bool]) -> Outsid
                         process.terminate()
         finally:
             watcher.finish()
-            printed = [stream.finish() for stream in own_streams]
+            printed = [stream.finish(watcher.tree.may_still_print()) for stream in own_streams]
     if program.log:
         with suppress(OSError):
             printed = [kept_of_file(program.log)]

@@ -37,7 +37,8 @@ class Stream:
     def started(self) -> None:
         """The program has its own handle now."""
 
-    def finish(self) -> bytes:
+    def finish(self, may_still_print: bool) -> bytes:
+        """What was printed. `may_still_print` is about the processes that outlive the program."""
         return b""
 
 
@@ -58,7 +59,7 @@ class _Console(Stream):
             rows.append(f"{line.rstrip()}\n" if line.endswith("  ") else line)
         return rows
 
-    def finish(self) -> bytes:
+    def finish(self, may_still_print: bool) -> bytes:
         return "".join(rows_since(self._before, self._rows())).encode(errors="replace")
 
 
@@ -72,7 +73,7 @@ class _File(Stream):
     def __init__(self, descriptor: int, handle: int) -> None:
         self._path, self._start = api.path_of(handle), os.fstat(descriptor).st_size
 
-    def finish(self) -> bytes:
+    def finish(self, may_still_print: bool) -> bytes:
         try:
             return kept_of_file(Path(self._path), start=self._start)
         except OSError:
@@ -117,7 +118,7 @@ class _Pipe(Stream):
                 os.close(self._reading)
                 self._reading = None
 
-    def finish(self) -> bytes:
+    def finish(self, may_still_print: bool) -> bytes:
         self._finishing = True
         while self._thread.is_alive():
             with self._closing:
@@ -127,7 +128,7 @@ class _Pipe(Stream):
         with suppress(OSError):  # Peeking fails once the pipe is empty and has no writer.
             if self._reading is not None and _winapi.PeekNamedPipe(self._handle)[0]:
                 self._pass_on()
-            if self._reading is not None and _winapi.PeekNamedPipe(self._handle):
+            if may_still_print and self._reading is not None and _winapi.PeekNamedPipe(self._handle):
                 self._hand_over(self._reading)
         self._close()
         return bytes(self._kept)

@@ -14,9 +14,9 @@ assert sys.platform == "win32"
 
 from ortdoctor.facts.processes import Program, SeenProcess
 from ortdoctor.observation.gpu_users import GpuUsers
-from ortdoctor.observation.platforms.windows.api import kernel
+from ortdoctor.observation.platforms.windows.api import IS_WINE, kernel
 from ortdoctor.observation.platforms.windows.debuggee import Debuggee
-from ortdoctor.observation.platforms.windows.searching import Surroundings
+from ortdoctor.observation.platforms.windows.searching import Surroundings, name_of
 from ortdoctor.observation.relevance import holds_runtime, matters
 from ortdoctor.standalone.platforms.windows import linker
 
@@ -24,6 +24,7 @@ _KEPT_AT_EACH_END = 100
 _QUERY_READ_WAIT_AND_END = 0x100411
 _BETWEEN_ASKINGS = 0.2
 STOPPED_STATUS = 1
+_WINES_OWN = {"explorer.exe", "conhost.exe"}
 
 
 class Tree:
@@ -37,6 +38,7 @@ class Tree:
         self.gpu_users = GpuUsers()
         self.blind_spots: dict[str, None] = {}
         self.seen: list[SeenProcess] = []
+        self._survivors: set[str] = set()  # The names of their programs.
         self._last_crash_status: int | None = None
         self._asked_at = 0.0
         self._stopped = False
@@ -61,6 +63,8 @@ class Tree:
             process = self.running.pop(pid)
         self.undebugged.discard(pid)
         running, passed_on = status is None and not self._stopped, status == self._last_crash_status
+        if status is None:
+            self._survivors.add(name_of(process.program))
         seen = process.close(None if self._stopped else status, running=running, passed_on=passed_on)
         if seen.crash:
             self._last_crash_status = status
@@ -96,6 +100,10 @@ class Tree:
             for child in psutil.Process(process.pid).children():
                 if child.pid not in self.running:
                     self.add_undebugged(child.pid, child.exe())
+
+    def may_still_print(self) -> bool:
+        """Once closed. Wine's desktop inherits the program's pipes, and would wait for a relay that waits for it."""
+        return not IS_WINE or not self._survivors <= _WINES_OWN
 
     def stop(self) -> None:
         with self._handles:
