@@ -296,6 +296,12 @@ def test_a_program_that_uses_the_library(cuda, simulate, app, tmp_path):
     assert done.sessions("provider", "runs", "gpu_runs", "ort_version") == [(CPU, 3, 1, "1.27.0")]
 
 
+def test_a_session_in_the_programs_own_process_is_counted_once(cpu, app, tmp_path):
+    code = "import numpy, ortdoctor; session = ortdoctor.Session('net.onnx', isolate=False)\n"
+    code += "session.run(None, {'x': numpy.ones((1, 2, 5, 6), 'f')})"
+    assert watched("watch", "--", sys.executable, "-c", code).sessions("model", "runs") == [("net.onnx", 1)]
+
+
 def test_a_program_that_activates_a_pack(cpu, app, tmp_path):
     command = app(SILENT)
     (tmp_path / "own.py").write_text("import ortdoctor; ortdoctor.activate(); import app")

@@ -171,7 +171,10 @@ def _failed_on_gpu(inquiry: Inquiry, use: RuntimeUse) -> Finding:
     assert use.session
     what = "would not take" if use.where is Whereabouts.REFUSED else "failed on"
     happened = f"{use.provider_title} {what} {use.name}"
-    finding = use.session.fallback or causes.from_messages(inquiry, use, "\n".join(use.session.errors))
+    if use.session.fallback:
+        finding: Finding | None = causes.aimed(use.session.fallback, None, use.session.path)
+    else:
+        finding = causes.from_messages(inquiry, use, "\n".join(use.session.errors))
     if finding is None:
         cause = Cause.MODEL_UNSUPPORTED if use.where is Whereabouts.REFUSED else Cause.RUN_FAILED
         action = Action(Command.MODEL_RUN, use.session.path, purpose="To try the model alone")

@@ -121,7 +121,8 @@ def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> R
 
 def _steered_to(inquiry: Inquiry, session: SeenSession) -> str | None:
     """On a pack, a session that asks for any GPU gets the pack's provider."""
-    pack = inquiry.pack_holding(session.ort_path) if wanted_by(session) and session.available else None
+    wants_one = wanted_by(session) or session.fallback
+    pack = inquiry.pack_holding(session.ort_path) if wants_one and session.available else None
     return pack.provider if pack and is_accelerator(pack.provider) else None
 
 

@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_MARK = "_ortdoctor_is_watched"
+_MARK, _INNER = "_ortdoctor_is_watched", "_ortdoctor_is_inner"  # Of a class, and of a session.
 _LONGEST_NAME = 400
 _CHOOSES_THE_DEVICE = ("device_type", "backend_type", "backend_path")  # Options that may name the processor.
 
@@ -87,7 +87,10 @@ def watch_creation(original: Any, facts_of: Any, made: Any) -> Any:
     def __init__(self: Any, *arguments: Any, **named: Any) -> None:
         current = recorder.current()
         facts = current and guarded(facts_of, *arguments, **named)
-        if not current or not facts:
+        is_inner = _is_for_a_session()
+        if is_inner:
+            setattr(self, _INNER, True)
+        if not current or not facts or is_inner:
             original(self, *arguments, **named)
             return
         current.await_session()
@@ -104,6 +107,14 @@ def watch_creation(original: Any, facts_of: Any, made: Any) -> Any:
         guarded(made, current, self, facts)
 
     return __init__
+
+
+def _is_for_a_session() -> bool:
+    """With `isolate=False`, our Session makes an InferenceSession of its own. Only the first is the program's."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_globals.get("__name__") != "ortdoctor.standalone.loader":
+        frame = frame.f_back
+    return frame is not None
 
 
 def _facts(
@@ -152,6 +163,8 @@ def _not_made(current: Recorder, facts: dict[str, Any], failure: Exception, call
 
 
 def _adopt(current: Recorder, session: Any) -> Any:
+    if hasattr(session, _INNER):
+        return None
     model = getattr(session, "_model_path", None)
     return _made(current, session, _facts(model) if model else {"model": "an unnamed model", "asked": [], **_runtime()})
 
