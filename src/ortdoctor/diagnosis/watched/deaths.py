@@ -11,6 +11,7 @@ from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.children import STANDALONE
 from ortdoctor.diagnosis.exits import describe_exit, exit_finding, is_fatal
+from ortdoctor.diagnosis.watched import causes
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import after_failed_call, again, has_gpu_pack, onto_the_gpu
 from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, checked, package_conflict, target_of
@@ -118,8 +119,6 @@ def _use_of(
 
 
 def _of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding:
-    from ortdoctor.diagnosis.watched import causes
-
     circumstances = _circumstances(death.call, death.python)
     killed = death.status in (_KILLED, _SHELL_OFFSET - _KILLED)
     if not killed and (cause := _cause_of_death(inquiry, death, use)):
@@ -141,8 +140,6 @@ def _of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding:
 
 
 def _cause_of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding | None:
-    from ortdoctor.diagnosis.watched import causes
-
     crash = death.process and death.process.crash
     if death.process and crash and crash.seeking:
         named = (library for library in death.process.sought if library.name == crash.seeking)
@@ -159,7 +156,6 @@ def _cause_of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding 
 
 def _of_import(inquiry: Inquiry, python: SeenPython) -> Finding:
     from ortdoctor.diagnosis.helpers import quote
-    from ortdoctor.diagnosis.watched import causes
 
     process, pack = inquiry.process_of(python), inquiry.observation.arrangement.pack
     runtime = pack.site if pack and inquiry.pack_for(python, None) else None
@@ -173,7 +169,6 @@ def _of_import(inquiry: Inquiry, python: SeenPython) -> Finding:
 
 def _of_call(inquiry: Inquiry, call: Call, python: SeenPython, use: RuntimeUse) -> Finding:
     from ortdoctor.diagnosis.helpers import quote
-    from ortdoctor.diagnosis.watched import causes
 
     circumstances = (f"this happened while {_doing(call)}", *_circumstances(call, None))
     finding = causes.from_messages(inquiry, use, call.error)
@@ -188,8 +183,6 @@ def _of_call(inquiry: Inquiry, call: Call, python: SeenPython, use: RuntimeUse) 
 
 
 def _of_giving_up(inquiry: Inquiry, uses: Sequence[RuntimeUse]) -> Iterator[Finding]:
-    from ortdoctor.diagnosis.watched import causes
-
     for process in inquiry.observation.outside.processes:
         fatal = [library for library in process.sought if is_runtime(library.for_library or library.name)]
         if fatal and not runtimes_in(process):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
+from ortdoctor.diagnosis.watched import causes
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import again, has_gpu_pack, onto_the_gpu
 from ortdoctor.diagnosis.watched.uses import (
@@ -139,8 +140,6 @@ def _hidden_build(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
 
 
 def _denied(inquiry: Inquiry, use: RuntimeUse) -> Finding:
-    from ortdoctor.diagnosis.watched import causes
-
     session = use.session
     wanted = {use.provider, *filter(is_accelerator, session.asked if session else ())}
     if session and session.available is not None and wanted.isdisjoint(session.available):
@@ -166,8 +165,6 @@ def _not_in_build(inquiry: Inquiry, use: RuntimeUse) -> Finding:
 
 def _failed_on_gpu(inquiry: Inquiry, use: RuntimeUse) -> Finding:
     """The program had its answer all the same."""
-    from ortdoctor.diagnosis.watched import causes
-
     assert use.session
     what = "would not take" if use.where is Whereabouts.REFUSED else "failed on"
     happened = f"{use.provider_title} {what} {use.name}"
@@ -187,7 +184,6 @@ def _second_choice(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     wanted = use.session and wanted_by(use.session)
     if not use.session or not wanted or wanted == use.provider or wanted not in (use.session.available or ()):
         return None
-    from ortdoctor.diagnosis.watched import causes
 
     first = provider_named(wanted).title
     cause = causes.from_messages(inquiry, None, "\n".join(use.session.errors))
