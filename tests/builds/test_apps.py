@@ -108,7 +108,10 @@ def test_linux_wizard_proves_the_cpu_pack_with_no_python(linux_app, bare, deskto
 
     inherited = run(linux_app / "ortdoctor", "run", "--", shutil.which("env"), env=settings).stdout
     added = dict(line.split("=", 1) for line in inherited.splitlines()).keys() - settings.keys()
-    assert added == {"ORTDOCTOR_PACK", "ORTDOCTOR_PYTHON", "ORT_DISABLE_TELEMETRY"}
+    assert added == {
+        "ORT_DISABLE_TELEMETRY",
+        *(f"ORTDOCTOR_{name}" for name in ("PACK", "PYTHON", "RECORD", "CAPTURE")),
+    }
 
 
 def test_linux_runtime_under_test_can_load_none_of_the_apps_libraries(linux_app, bare):

@@ -28,7 +28,7 @@ print(session.get_providers()[0], session.get_provider_options()["CUDAExecutionP
 
 
 def run_program(before="", **options):
-    return ortdoctor("run", "--", sys.executable, "-c", before + PROGRAM, real.PROBE, **options)
+    return ortdoctor("run", "--quiet", "--", sys.executable, "-c", before + PROGRAM, real.PROBE, **options)
 
 
 def nvidia_libraries(result):

@@ -13,7 +13,8 @@ SUPERVISOR = """
 import json, pathlib, sys, time
 import psutil
 from ortdoctor import children
-children.STANDALONE = pathlib.Path(sys.argv[1])
+from ortdoctor.standalone import helpers
+helpers._MAIN = str(pathlib.Path(sys.argv[1], "__main__.py"))
 def obey(code, timeout=60, **options):
     return children.run_helper("obey", {"code": code}, timeout=timeout, **options)
 def gone(pid):
