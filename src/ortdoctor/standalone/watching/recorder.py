@@ -50,6 +50,7 @@ class Recorder:
         self._alike: dict[str, int] = {}
         self._events: dict[int, int] = {}  # How many each row has had.
         self._remarks: set[str] = set()
+        self._placed: dict[int, tuple[Any, ...]] = {}
         self._creating: dict[int, list[tuple[str, dict[str, Any]]]] = {}  # By thread, notes that await their session.
         search = {name: os.environ.get(name) for name in linker.SEARCH_VARIABLES}
         self.record.event("process", version=layout.VERSION, python=sys.executable, key=python_key(), search=search)
@@ -96,12 +97,14 @@ class Recorder:
     def begin_call(self, row: int, caller: Any, about: Any) -> int:
         """`about` is the inputs' description, or for CREATING the session's facts. Gives its place, or 0 for none."""
         record = self.record
-        call = marshal.dumps((row, caller.f_code.co_filename, caller.f_lineno, about), 2)
-        if len(call) >= PLACE_SIZE:
-            call = marshal.dumps((row, caller.f_code.co_filename[-200:], caller.f_lineno, None), 2)
         place = record.free_places.pop() if record.free_places else 0
         if place:
-            record.memory[place : place + len(call) + 1] = b"\1" + call
+            call = row, caller.f_code, caller.f_lasti, about
+            if self._placed.get(place) != call:  # Most calls are like the last one, which is still written there.
+                self._placed[place] = call
+                content = _marshalled(row, caller, about)
+                record.memory[place + 1 : place + 1 + len(content)] = content
+            record.memory[place] = 1
         return place
 
     def end_call(self, place: int) -> None:
@@ -144,6 +147,16 @@ class Recorder:
             self.tell(watched, kind, **facts)
             watched.fell = watched.fell or kind in (notes.FELL_BACK, notes.REFUSED)
             self.move(watched, session.get_providers()[0])
+
+
+def _marshalled(row: int, caller: Any, about: Any) -> bytes:
+    """As much as fits a place. A language model has dozens of inputs, of which the first few tell most."""
+    file, line = caller.f_code.co_filename, caller.f_lineno
+    for kept in about, about[:8]:
+        content = marshal.dumps((row, file, line, kept), 2)
+        if len(content) < PLACE_SIZE:
+            return content
+    return marshal.dumps((row, file[-200:], line, None), 2)
 
 
 _folder, _capturing = os.environ.get(RECORD_SETTING, ""), bool(os.environ.get(CAPTURE_SETTING))
