@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -21,14 +20,6 @@ from ortdoctor.platforms import Platform
 from ortdoctor.providers.companion import Companion
 
 
-class Aim(IntEnum):
-    """What a fix is asked for. Each includes those before it."""
-
-    MEND = 0
-    GPU = 1  # A build for the CPU is moved to the GPU.
-    PREFER_GPU = 2  # Sessions that ask for no GPU get one.
-
-
 @dataclass(frozen=True)
 class FixCase:
     """A target that is to be mended, and all that there is to mend it with."""
@@ -40,7 +31,6 @@ class FixCase:
     root: Path  # The folder that holds every file which a fix may change.
     site: Path | None = None  # Where an environment's packages go.
     beside: tuple[Path, ...] = ()  # Where an app's libraries go.
-    aim: Aim = Aim.MEND
 
 
 @dataclass(frozen=True)

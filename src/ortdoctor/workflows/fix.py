@@ -24,7 +24,7 @@ from ortdoctor.fix.journal import Journal
 from ortdoctor.fix.plan import FixPlan
 from ortdoctor.fix.planning import make_plan
 from ortdoctor.fix.platforms import target_finding
-from ortdoctor.fix.staging import StagingArea
+from ortdoctor.fix.staging import StagingArea, kept_libraries
 from ortdoctor.fix.turns import Turn
 from ortdoctor.fix.undoing import what_to_spare
 from ortdoctor.inspection.gathering import inspect_target
@@ -33,12 +33,11 @@ from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import require_timeout
-from ortdoctor.providers.fix_rules import Aim
 from ortdoctor.trace import log, recording
 from ortdoctor.workflows.check import check
 from ortdoctor.workflows.check_result import CheckResult
 
-__all__ = ["Aim", "Consent", "FixPlan", "FixResult", "UndoResult", "can_undo", "fix", "plan", "undo"]
+__all__ = ["Consent", "FixPlan", "FixResult", "UndoResult", "can_undo", "fix", "plan", "undo"]
 
 # Asked before any change. After an interrupted fix it is asked twice: first about taking that one back.
 Consent = Callable[[FixPlan], bool]
@@ -71,10 +70,9 @@ def plan(
     *,
     index_url: str | None = None,
     catalogues: Iterable[Path] = (),
-    aim: Aim = Aim.MEND,
 ) -> FixPlan:
     """What `fix` would do. Changes nothing, and runs none of the target's code. Raises InputError or FindingError."""
-    with closing(_Mender(target, progress or Progress(), index_url, catalogues, aim)) as mender:
+    with closing(_Mender(target, progress or Progress(), index_url, catalogues)) as mender:
         if mender.interrupted():  # Or is it still at work?
             mender.take_turn()
         return mender.plan()
@@ -88,7 +86,6 @@ def fix(
     index_url: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     catalogues: Iterable[Path] = (),
-    aim: Aim = Aim.MEND,
 ) -> FixResult:
     """If the work fails or is cancelled, the target is left as it was.
 
@@ -97,7 +94,7 @@ def fix(
     """
     require_timeout(timeout)
     progress = progress or Progress()
-    with recording("fix"), closing(_Mender(target, progress, index_url, catalogues, aim)) as mender:
+    with recording("fix"), closing(_Mender(target, progress, index_url, catalogues)) as mender:
         mender.take_turn()
         advice, planned = None, mender.plan()
         while planned.steps and advice is None:
@@ -207,10 +204,7 @@ def _latest(target: Target) -> Journal | None:
 
 
 class _Mender:
-    def __init__(
-        self, path: TargetPath, progress: Progress, index_url: str | None, catalogues: Iterable[Path], aim: Aim
-    ) -> None:
-        self._aim = aim
+    def __init__(self, path: TargetPath, progress: Progress, index_url: str | None, catalogues: Iterable[Path]) -> None:
         self._progress, self._index_url, self._store = progress, index_url, Store()
         self.turn, self.took_back, self.notes = Turn(progress), False, list[Finding]()
         progress.step("inspect", "Reading the target's files")
@@ -222,9 +216,7 @@ class _Mender:
             raise FindingError(unsupported)
         locations.refuse_managed(target)
         locations.refuse_neighbour(target)
-        self._sources = WheelSources(
-            Catalogue(list(catalogues)), target, self._survey, index_url, self._store.archives.has
-        )
+        self._sources = WheelSources(Catalogue(list(catalogues)), target, self._survey, index_url)
 
     def close(self) -> None:
         self.turn.close()
@@ -249,7 +241,7 @@ class _Mender:
             step = "Take back what the interrupted fix changed, and then plan anew."
             return FixPlan(self.target.path, (step,), findings=(error(Cause.PACKAGE_CONFLICT, summary),))
         with files.naming_file_errors(locations.root_of(self.target)):
-            return make_plan(self.target, self._survey, self._sources, self._aim)
+            return make_plan(self.target, self._survey, self._sources, kept_libraries(self._store).has)
 
     def require_room(self, planned: FixPlan) -> None:
         root = locations.root_of(self.target)
