@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ortdoctor import folders, words
 from ortdoctor.actions import Action, Command
@@ -20,6 +20,9 @@ from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, Component, Finding, error
 from ortdoctor.standalone.installed import PacksAway
 from ortdoctor.standalone.platforms import filesystem
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 _HELD = (32, 33)  # Windows' sharing violation and lock violation.
 _LOCK_PATIENCE = 10.0
@@ -31,6 +34,11 @@ START_AFRESH = Action(Command.DISCARD_FOLDER, purpose="To do without it, and dow
 long_path, flush_file, flush_folder = filesystem.long_path, filesystem.flush_file, filesystem.flush_folder
 
 Result = TypeVar("Result")
+Stored = TypeVar("Stored", bound="BaseModel")
+
+
+class DamagedFile(FindingError):
+    """A stored file cannot be understood. Unlike one from a newer release, it may be set aside or written anew."""
 
 
 def patiently(action: Callable[[], Result], patience: float = _LOCK_PATIENCE) -> Result:
@@ -100,7 +108,7 @@ def write_json(path: Path, version: int, data: Mapping[str, Any]) -> None:
 def read_json(path: Path, version: int) -> dict[str, Any] | None:
     """Read a file that `write_json` wrote; None if there is none.
 
-    Raises a `store-too-new` finding for a later version and a `store-damaged` one for anything else unreadable.
+    Raises a `store-too-new` finding for a later version, and DamagedFile for anything else unreadable.
     """
     try:
         data = json.loads(patiently(path.read_bytes, patience=2))
@@ -115,13 +123,22 @@ def read_json(path: Path, version: int) -> dict[str, Any] | None:
     return data
 
 
+def read_model(path: Path, version: int, model: type[Stored]) -> Stored | None:
+    """As `read_json`, and content that does not fit the model is damage too."""
+    from pydantic import ValidationError
+
+    data = read_json(path, version)
+    try:
+        return None if data is None else model.model_validate(data)
+    except ValidationError as failure:
+        raise damaged(path, failure.errors()[0]["msg"]) from failure
+
+
 def read_table(path: Path, version: int, key: str) -> dict[str, Any]:
     """For a file whose loss costs the user only a question: a damaged one is as none. A newer one still raises."""
     try:
         table = (read_json(path, version) or {}).get(key)
-    except FindingError as failure:
-        if failure.finding.cause is not Cause.STORE_DAMAGED:
-            raise
+    except DamagedFile:
         return {}
     return table if isinstance(table, dict) else {}
 
@@ -133,9 +150,9 @@ def too_new(path: Path, found: int, known: int) -> FindingError:
     return FindingError(error(Cause.STORE_TOO_NEW, summary, evidence, remedy=remedy, at_terminal=instead))
 
 
-def damaged(path: Path, reason: str) -> FindingError:
+def damaged(path: Path, reason: str) -> DamagedFile:
     summary = f"The stored file {path.name} is damaged."
-    return FindingError(error(Cause.STORE_DAMAGED, summary, f"{path}: {reason}", action=_SET_UP))
+    return DamagedFile(error(Cause.STORE_DAMAGED, summary, f"{path}: {reason}", action=_SET_UP))
 
 
 def packs_away(folder: str) -> FindingError:
@@ -265,8 +282,14 @@ def _way_to_more_room(folder: Path) -> Action | None:
     return ANOTHER_DRIVE if is_for_packs else None
 
 
+def lack_of_space(folder: Path, needed: int) -> Finding | None:
+    if (free := free_space(folder)) >= needed:
+        return None
+    summary = f"There is not enough free space: {words.size(needed)} is needed, and {words.size(free)} is free."
+    evidence, remedy = f"on the disk that holds {folder}", "Free some space on that disk."
+    return error(Cause.DISK_FULL, summary, evidence, remedy=remedy, action=_way_to_more_room(folder))
+
+
 def require_space(folder: Path, needed: int) -> None:
-    if (free := free_space(folder)) < needed:
-        summary = f"There is not enough free space: {words.size(needed)} is needed, and {words.size(free)} is free."
-        evidence, remedy = f"on the disk that holds {folder}", "Free some space on that disk."
-        raise FindingError(error(Cause.DISK_FULL, summary, evidence, remedy=remedy, action=_way_to_more_room(folder)))
+    if finding := lack_of_space(folder, needed):
+        raise FindingError(finding)

@@ -130,6 +130,10 @@ class Finding:
         if not self.actions and not (self.advice and (self.page or self.at_terminal)):
             object.__setattr__(self, "advice", self.remedy)
 
+    @property
+    def is_error(self) -> bool:
+        return self.severity is Severity.ERROR
+
     def advising(self, advice: str, *actions: Action) -> Finding:
         """The same finding with another remedy."""
         commands = "\n".join(action.sentence(follows=bool(advice)) for action in actions)
@@ -208,6 +212,10 @@ class _Maker:
 error, warning, info = _Maker(Severity.ERROR), _Maker(Severity.WARNING), _Maker(Severity.INFO)
 
 
+def errors_among(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.is_error]
+
+
 def by_importance(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Errors first, without repeats. Equals keep their order, so a root cause stays ahead of its consequences."""
     order = list(Severity)
@@ -226,7 +234,7 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        return all(finding.severity is not Severity.ERROR for finding in self.findings)
+        return not errors_among(self.findings)
 
     def to_json(self) -> dict[str, Any]:
         findings = [finding.to_json() for finding in self.findings]

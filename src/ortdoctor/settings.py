@@ -16,7 +16,8 @@ from typing import Any
 from ortdoctor import files, folders
 from ortdoctor.actions import Action, Command
 from ortdoctor.addresses import Address, index_address, proxy_address
-from ortdoctor.errors import FindingError, InputError
+from ortdoctor.errors import InputError
+from ortdoctor.files import DamagedFile
 from ortdoctor.findings import Cause, error
 from ortdoctor.text_files import read_text
 
@@ -61,9 +62,7 @@ def change_settings(**typed: str) -> Path | None:
     with files.naming_file_errors(path.parent):
         try:
             read_settings()
-        except FindingError as failure:
-            if failure.finding.cause is not Cause.STORE_DAMAGED:
-                raise
+        except DamagedFile:
             names = (path.with_name(f"settings.damaged-{number}.json") for number in itertools.count(1))
             files.rename(path, aside := next(name for name in names if not os.path.lexists(name)))
         stored = _read() | {"version": _VERSION} | {name: getattr(checked, name) for name in typed}
@@ -90,7 +89,7 @@ def _read() -> dict[str, Any]:
     return stored
 
 
-def _damaged(reason: str) -> FindingError:
+def _damaged(reason: str) -> DamagedFile:
     summary, remedy = "The settings file cannot be understood.", "Correct the file. It has been left as it is."
     anew = Action(Command.RESET_NETWORK, purpose="To set it aside and start with no index or proxy")
-    return FindingError(error(Cause.STORE_DAMAGED, summary, f"{settings_file()}: {reason}", remedy=remedy, action=anew))
+    return DamagedFile(error(Cause.STORE_DAMAGED, summary, f"{settings_file()}: {reason}", remedy=remedy, action=anew))

@@ -17,6 +17,18 @@ def lines_to_copy(*lines: str) -> str:
     return "".join(f"\n  {line}" for line in lines)
 
 
+def first_few(items: Iterable[str], most: int) -> list[str]:
+    """As lines of evidence. The last is "and 3 more" if some are left out."""
+    items = list(items)
+    return items if len(items) <= most else [*items[:most], f"and {len(items) - most:,} more"]
+
+
+def few(names: Iterable[str], most: int = 12) -> str:
+    """For a sentence: "a, b and 3 more"."""
+    names = list(names)
+    return listing(names if len(names) <= most else [*names[:most], f"{len(names) - most} more"])
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"

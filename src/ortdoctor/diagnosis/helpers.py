@@ -9,7 +9,7 @@ from ortdoctor.diagnosis.exits import describe_exit, exit_finding
 from ortdoctor.diagnosis.logs import explain_text
 from ortdoctor.facts.machine import Device, Survey
 from ortdoctor.facts.proof import Ending, HelperOutcome, Proof, ProofStage
-from ortdoctor.findings import Cause, Component, Finding, Severity, error
+from ortdoctor.findings import Cause, Component, Finding, error
 from ortdoctor.providers import provider_named
 from ortdoctor.providers.pages import page_of_device
 from ortdoctor.redact import redact
@@ -73,7 +73,7 @@ def _by_message(outcome: HelperOutcome, survey: Survey | None) -> Finding | None
     said = explain_text(f"{outcome.output}\n{outcome.error}")
     if isinstance(outcome, Proof):  # Every provider can run the probe, so a refusal of it is a fault of the runtime.
         said = [finding for finding in said if finding.cause is not Cause.MODEL_UNSUPPORTED]
-    finding = next((finding for finding in said if finding.severity is Severity.ERROR), None)
+    finding = next((finding for finding in said if finding.is_error), None)
     if outcome.ending is Ending.DIED:
         ending = f"{outcome.process} process ended with {describe_exit(outcome.status or 0)} while {outcome.activity}"
         if finding and finding.cause is not Cause.PROCESS_CRASH:

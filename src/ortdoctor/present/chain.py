@@ -12,7 +12,7 @@ from ortdoctor import words
 from ortdoctor.facts.machine import Device, DeviceKind, Survey
 from ortdoctor.facts.proof import Proof, ProofStage
 from ortdoctor.facts.target import Target
-from ortdoctor.findings import Cause, Component, Finding, Severity
+from ortdoctor.findings import Cause, Component, Finding, Severity, errors_among
 from ortdoctor.present.chain_libraries import MISSING, libraries_of_pack, libraries_of_target
 from ortdoctor.present.devices import device_line
 from ortdoctor.present.links import ChainLink, LibraryRow, Tone
@@ -97,7 +97,7 @@ def chain_of_target(
     kind: DeviceKind | None = DeviceKind.GPU,
 ) -> tuple[ChainLink, ...]:
     """Each error among the `findings` turns its link red. `kind` is the proof's device, and None for the processor."""
-    faults = [finding for finding in findings if finding.severity is Severity.ERROR]
+    faults = errors_among(findings)
     if target.build is None:
         return _Chain(survey, faults=faults).links()
     provider = provider_named(proof.provider if proof else target.build.provider)

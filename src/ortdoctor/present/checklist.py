@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ortdoctor.actions import Action, Command
-from ortdoctor.findings import Cause, Component, Finding, Severity
+from ortdoctor.findings import Cause, Component, Finding, Severity, errors_among
 from ortdoctor.present.chain import NO_DEVICE, NO_VALUE, blamed_component, chain_of_pack, chain_of_target
 from ortdoctor.present.links import ChainLink, Tone
 from ortdoctor.workflows.check_proof import why_not_provable
@@ -66,8 +66,7 @@ def _for_rows(result: CheckResult) -> list[Finding]:
 
 
 def _gravest(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    errors = tuple(finding for finding in findings if finding.severity is Severity.ERROR)
-    return errors or tuple(findings[:_MOST_OTHERS])
+    return tuple(errors_among(findings) or findings[:_MOST_OTHERS])
 
 
 def _is_of_the_shell(result: CheckResult, finding: Finding) -> bool:

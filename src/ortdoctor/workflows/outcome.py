@@ -12,7 +12,7 @@ from ortdoctor.facts.machine import DeviceKind
 from ortdoctor.facts.models import ModelRun
 from ortdoctor.facts.pack import PackSpec
 from ortdoctor.facts.recipe import Install
-from ortdoctor.findings import Cause, Finding, Severity, by_importance, error
+from ortdoctor.findings import Cause, Finding, Severity, by_importance, error, errors_among
 from ortdoctor.proof.history import ProofRecord
 from ortdoctor.standalone.installed import CPU_PACK, InstalledPack
 from ortdoctor.trace import log
@@ -60,7 +60,7 @@ class SetupResult:
 
     @property
     def ok(self) -> bool:
-        return all(finding.severity is not Severity.ERROR for finding in self.findings)
+        return not errors_among(self.findings)
 
     @property
     def on_gpu(self) -> bool:

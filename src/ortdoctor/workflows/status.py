@@ -8,7 +8,7 @@ from ortdoctor.diagnosis.fit import reasons
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.recipe import Install
-from ortdoctor.findings import Finding, Severity, by_importance
+from ortdoctor.findings import Finding, Severity, by_importance, errors_among
 from ortdoctor.platforms import unserved
 from ortdoctor.progress import Progress
 from ortdoctor.runtime.faults import model_faults
@@ -28,7 +28,7 @@ class Status:
 
     @property
     def errors(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.severity is Severity.ERROR]
+        return errors_among(self.findings)
 
     @property
     def retry_due(self) -> bool:
