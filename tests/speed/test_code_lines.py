@@ -51,6 +51,21 @@ def test_a_provider_is_followed_by_the_cpu_and_a_switch_is_as_each_language_take
     assert provider_lines(CPU_PROVIDER, {}).text() == 'Python: providers = ["CPUExecutionProvider"]'
 
 
+@pytest.mark.parametrize(
+    ("provider", "cpp"),
+    [
+        ("CUDA", "_CUDA_V2(*cuda); /* Needs the headers of ONNX Runtime 1.23 or later. */"),
+        ("Tensorrt", "_TensorRT_V2(*trt); /* Needs the headers of ONNX Runtime 1.23 or later. */"),
+        ("Dml", '("DML", {});'),
+        ("WebGpu", '("WebGPU", {});'),
+        ("Acme", '("Acme", {});'),
+        ("ROCM", ""),
+    ],
+)
+def test_cpp_asks_for_each_provider_in_its_own_way(provider, cpp):
+    assert provider_lines(f"{provider}ExecutionProvider", {}).cpp.partition("AppendExecutionProvider")[2] == cpp
+
+
 @pytest.mark.slow
 def test_the_cpp_lines_compile_against_the_real_headers(linux, tmp_path):
     tiers.not_quick("it needs a compiler")

@@ -20,7 +20,7 @@ from ortdoctor.facts.speed import Comparisons, Pace
 from ortdoctor.findings import Severity
 from ortdoctor.observation.gpu_users import GpuUsers
 from ortdoctor.observation.memory import MemoryMeter
-from ortdoctor.providers.knobs import KNOBS
+from ortdoctor.providers import PROVIDERS
 from ortdoctor.providers.speed import cache_options, speed_traits
 from ortdoctor.standalone.providers import nvidia
 from ortdoctor.standalone.providers.speed_options import SPEED_OPTIONS
@@ -180,8 +180,10 @@ def test_the_drivers_figure_for_a_process_is_read_and_kept():
 
 def test_the_record_keeps_every_option_that_a_rule_reads():
     traits = speed_traits(CUDA)
-    caches = [name for provider in (*KNOBS, "MIGraphXExecutionProvider") for name in cache_options(provider, "x")]
-    assert caches and {traits.search.option, traits.pool[0], *caches} <= set(SPEED_OPTIONS)
+    providers = [*(provider.name for provider in PROVIDERS), "TensorrtExecutionProvider"]
+    caches = [name for provider in providers for name in cache_options(provider, "x")]
+    assert {"migraphx_model_cache_dir", "trt_engine_cache_path"} <= set(caches)
+    assert {traits.search.option, traits.pool[0], *caches} <= set(SPEED_OPTIONS)
 
 
 def test_the_meter_keeps_the_long_lived_among_countless_processes():

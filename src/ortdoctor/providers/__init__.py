@@ -9,7 +9,7 @@ from ortdoctor.findings import Component
 from ortdoctor.providers.amd.providers import MiGraphX, RocmProvider
 from ortdoctor.providers.cpu import Cpu
 from ortdoctor.providers.directml import DirectMl
-from ortdoctor.providers.nvidia.providers import Cuda, TensorRtForRtx, describe_driver
+from ortdoctor.providers.nvidia.providers import Cuda, TensorRt, TensorRtForRtx, describe_driver
 from ortdoctor.providers.openvino import OpenVino
 from ortdoctor.providers.provider import Provider
 from ortdoctor.providers.webgpu import WebGpu
@@ -47,11 +47,13 @@ PROVIDERS: tuple[Provider, ...] = (
     MiGraphX(),
     CPU,
 )
+_OF_NO_BUILD = (TensorRt(),)  # They only come with another's, and so are known by name alone.
 
 
 def provider_named(name: str) -> Provider:
     """One that ortdoctor does not know, as an app's own pack may hold, has the plain rules."""
-    return next((provider for provider in PROVIDERS if provider.name == name), None) or _stand_in(Provider, name)
+    known = (*PROVIDERS, *_OF_NO_BUILD)
+    return next((provider for provider in known if provider.name == name), None) or _stand_in(Provider, name)
 
 
 def provider_of(pack: PackSpec) -> Provider:

@@ -50,6 +50,7 @@ class BuildRules:
 
     provider: str
     project: str | None
+    through_graphics_api: bool = False
 
     # Further providers that come with its builds, by the NAME in `providers_NAME`. Few people use them.
     side_parts: ClassVar[tuple[str, ...]] = ()
@@ -211,7 +212,7 @@ class BuildRules:
 
     def ran_on_software(self, survey: Survey) -> bool:
         """Whether a pass on this computer can only have been on a software adapter."""
-        return False
+        return self.through_graphics_api and bool(survey.sole_software_adapters)
 
     def as_proven(self, target: Target, loaded: Iterable[str]) -> Target:
         """The target, corrected by the paths of the libraries that a passing proof had loaded."""
@@ -226,22 +227,9 @@ class BuildRules:
         return target
 
 
-class AdapterBuildRules(BuildRules):
-    """For a provider that reaches a GPU through the system's graphics API."""
-
-    def ran_on_software(self, survey: Survey) -> bool:
-        return bool(survey.sole_software_adapters)
-
-
-@dataclass(frozen=True)
 class PluginBuildRules(BuildRules):
     """For a plugin that the start-up file registers. Its wheel is whole, and the start-up file picks its device."""
-
-    through_graphics_api: bool
 
     def forced_devices(self, target: Target, survey: Survey) -> list[ForcedDevice]:
         steering = target.python and target.python.steering
         return [ForcedDevice(DeviceKind((steering and steering.plugin_device) or DeviceKind.GPU))]
-
-    def ran_on_software(self, survey: Survey) -> bool:
-        return self.through_graphics_api and bool(survey.sole_software_adapters)

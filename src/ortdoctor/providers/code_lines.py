@@ -12,6 +12,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ortdoctor.providers import provider_named
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 OptionValue = str | int | bool
@@ -33,21 +34,8 @@ class CodeLines(NamedTuple):
         return CodeLines(self.python)
 
 
-class _OwnType(NamedTuple):
-    """A provider whose options C# and C++ take as an object of its own, where others take a dictionary."""
-
-    variable: str
-    name: str
-    csharp_call: str
-    cpp_call: str
-
-
-_OWN_TYPES = {
-    "CUDAExecutionProvider": _OwnType("cuda", "CUDAProviderOptions", "CUDA", "CUDA_V2"),
-    "TensorrtExecutionProvider": _OwnType("trt", "TensorRTProviderOptions", "Tensorrt", "TensorRT_V2"),
-}
-_ONLY_IN_PYTHON = ("ROCMExecutionProvider",)  # ORT has dropped it, and its C++ options were never texts.
-_SHORT_NAMES = {"DmlExecutionProvider": "DML", "WebGpuExecutionProvider": "WebGPU"}
+# Older ones have no class for a provider's options. A comment of this form lets other statements follow it.
+_NEEDS_RECENT_HEADERS = "/* Needs the headers of ONNX Runtime 1.23 or later. */"
 # By the attribute's name in Python: C#'s property, and C++'s method. A switch has Enable or Disable before that.
 _ATTRIBUTES = {
     "intra_op_num_threads": ("IntraOpNumThreads", "SetIntraOpNumThreads"),
@@ -68,7 +56,8 @@ def joined(*parts: CodeLines) -> CodeLines:
 
 def provider_lines(provider: str, options: Mapping[str, OptionValue], *, plugin: bool = False) -> CodeLines:
     """To ask for the provider with these options. A `plugin` is added for the `devices` that the program has chosen."""
-    if provider == CPU_PROVIDER:  # In C# and C++ it is what a session gets when no provider is appended.
+    named = provider_named(provider)
+    if named.on_cpu:  # In C# and C++ it is what a session gets when no provider is appended.
         return CodeLines(f"providers = [{_quoted(provider)}]")
     pairs = [(_quoted(name), _quoted(_as_text(value))) for name, value in options.items()]
     python = _python_dictionary(options, plugin)
@@ -81,18 +70,18 @@ def provider_lines(provider: str, options: Mapping[str, OptionValue], *, plugin:
             f"options.AppendExecutionProvider_V2(env, devices, std::unordered_map<std::string, std::string>{cpp});",
         )
     python = f"providers = [({_quoted(provider)}, {python}), {_quoted(CPU_PROVIDER)}]"
-    if provider in _ONLY_IN_PYTHON:
+    if named.options_only_in_python:
         return CodeLines(python)
-    if own := _OWN_TYPES.get(provider):
+    if own := named.options_type:
         variable = own.variable
         return CodeLines(
             python,
             f"using var {variable} = new Ort{own.name}(); {variable}.UpdateOptions({csharp}); "
             f"options.AppendExecutionProvider_{own.csharp_call}({variable});",
             f"Ort::{own.name} {variable}; {variable}.Update({cpp}); "
-            f"options.AppendExecutionProvider_{own.cpp_call}(*{variable});",
+            f"options.AppendExecutionProvider_{own.cpp_call}(*{variable}); {_NEEDS_RECENT_HEADERS}",
         )
-    name = _quoted(_SHORT_NAMES.get(provider) or provider.removesuffix("ExecutionProvider"))
+    name = _quoted(named.short_name or provider.removesuffix("ExecutionProvider"))
     call = "options.AppendExecutionProvider"
     return CodeLines(python, f"{call}({name}, {csharp});", f"{call}({name}, {cpp});")
 

@@ -1,4 +1,7 @@
-"""What a container or a Jetson changes about advice that is not any one provider's."""
+"""What a container or a Jetson changes about advice that is not any one provider's.
+
+Every command loads this module, and few computers are either, so NVIDIA's rules are imported where they are needed.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,7 @@ from ortdoctor.facts.machine import Survey, Vendor
 from ortdoctor.facts.strength import best_first
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.providers.containers import Grant, start_lines
-from ortdoctor.providers.nvidia import container_findings
 from ortdoctor.providers.nvidia.jetpacks import own_jetpack
-from ortdoctor.providers.nvidia.jetson_findings import install_own_build
 from ortdoctor.words import lines_to_copy
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ def graphics_advice(survey: Survey) -> str | None:
         own = "sudo apt install --reinstall nvidia-l4t-3d-core libvulkan1"
         return f"Vulkan comes with JetPack:{lines_to_copy(own)}" if survey.jetson else None
     if best and best.vendor is Vendor.NVIDIA:
+        from ortdoctor.providers.nvidia import container_findings
+
         return container_findings.vulkan_advice(survey, container)
     if best is None:
         return None
@@ -54,6 +57,8 @@ def with_jetsons_build(finding: Finding, survey: Survey, python: str, abi: str) 
     jetpack = own_jetpack(survey)
     if not (survey.jetson and jetpack):
         return None
+    from ortdoctor.providers.nvidia.jetson_findings import install_own_build
+
     return install_own_build(finding, survey.jetson, jetpack, partial(words.command, python, "-m", "pip"), abi)
 
 
@@ -72,7 +77,7 @@ def without_driver_update(finding: Finding, survey: Survey | None) -> Finding:
 def as_on_this_host(target: Target, survey: Survey, findings: Iterable[Finding]) -> Iterable[Finding]:
     if target.foreign or not (survey.jetson or (survey.container and survey.container.cuda)):
         return findings
-    from ortdoctor.providers.nvidia import host_targets  # Set-up has no use for the rules about targets.
+    from ortdoctor.providers.nvidia import host_targets
 
     rule = host_targets.on_its_jetson if own_jetpack(survey) else host_targets.in_its_image
     return rule(target, survey, list(findings))

@@ -19,6 +19,7 @@ from ortdoctor.platforms import Platform, System, this_platform
 from ortdoctor.platforms.loader.process import Load, Process
 from ortdoctor.providers.build_rules import BuildRules, Explain, ForcedDevice, GroupVersion
 from ortdoctor.providers.companion import Companion
+from ortdoctor.providers.knobs import FOLDER, THREADS, Knob, optimising
 from ortdoctor.providers.pack_rules import CHOOSE_A_PACK, PackRules
 from ortdoctor.providers.pages import driver_page
 from ortdoctor.providers.provider import DriverLink, LibraryGroup, Provider
@@ -78,6 +79,12 @@ class OpenVino(Provider):
     vendor = Vendor.INTEL
     compiles_whole_graphs = True
     library_groups = (_LIBRARIES,)
+    knobs = (
+        Knob("float16", {"load_config": '{"GPU": {"INFERENCE_PRECISION_HINT": "f16"}}'}, float32=True, on_cpu=False),
+        Knob(THREADS, {"num_of_threads": THREADS}, on_cpu=True),
+        optimising("its own optimiser", "ORT_DISABLE_ALL"),
+        Knob("model cache", {"cache_dir": FOLDER}),
+    )
 
     def component_of(self, library: str) -> str | None:
         if _OWN_LIBRARY.match(library):

@@ -223,19 +223,6 @@ class PackLibraries:
         return list(findings)
 
 
-class CpuPackRules(PackRules):
-    gpu_fields = ("none",)
-
-    def has_hardware(self, pack: PackSpec, survey: Survey) -> bool:
-        return True
-
-    def fit(self, pack: PackSpec, survey: Survey, wanted: Sequence[Device]) -> Fit:
-        return Fit(pack)
-
-    def reasons(self, survey: Survey, fits: Sequence[Fit], choice: PackSpec, others: Sequence[Device]) -> list[Finding]:
-        return []
-
-
 def _no_adapter(pack: PackSpec, survey: Survey) -> Finding:
     api = survey.platform.graphics_api
     seen = [f"{gpu.name} is {'only software' if gpu.software else f'not offered by {api}'}" for gpu in survey.gpus]

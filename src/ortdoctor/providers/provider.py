@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ortdoctor.providers.build_rules import BuildRules, PluginBuildRules
+from ortdoctor.providers.knobs import Knob, SpeedTraits
+from ortdoctor.providers.pack_rules import PackRules
+
 if TYPE_CHECKING:
     from ortdoctor.binaries.library import Library
     from ortdoctor.facts.machine import Device, Survey
     from ortdoctor.platforms import Platform
     from ortdoctor.platforms.loader.process import Process
-    from ortdoctor.providers.build_rules import BuildRules
     from ortdoctor.providers.companion import Companion
     from ortdoctor.providers.fix_rules import FixRules
-    from ortdoctor.providers.knobs import Knob
-    from ortdoctor.providers.pack_rules import PackRules
 
 
 class LibraryGroup(NamedTuple):
@@ -43,8 +44,17 @@ class Compiler(NamedTuple):
     size_options: tuple[str, ...]  # The provider's options for the least, the usual and the largest input shapes.
 
 
+class OptionsType(NamedTuple):
+    """The object in which C# and C++ take a provider's options, where other providers take a dictionary."""
+
+    variable: str
+    name: str
+    csharp_call: str
+    cpp_call: str
+
+
 class Provider:
-    """Each set of rules is imported when it is first used, so that a command pays only for its own."""
+    """A large set of rules is imported when it is first used, so that a command pays only for its own."""
 
     name: str  # ONNX Runtime's.
     title: str
@@ -58,11 +68,17 @@ class Provider:
     compiler: Compiler | None = None
     driver_lists_users = False  # Whether the helper `gpu_listing` names the processes that compute through it.
     library_groups: tuple[LibraryGroup, ...] = ()
+    telltales: tuple[str, ...] = ()  # If it is built in, parts of the names of libraries that it cannot work without.
+    knobs: tuple[Knob, ...] = ()  # What `model tune` tries.
+    speed = SpeedTraits()
+    # How C# and C++ ask for it, if not by `name` without its ending and with a dictionary of options.
+    short_name: str | None = None
+    options_type: OptionsType | None = None
+    options_only_in_python = False
     # For an app's own pack of a provider that ortdoctor does not know.
     default_for: str | None = None  # With this `gpu` field, the pack gets these rules.
     family: str | None = None  # With this word in its name, that provider compiles as this one does.
     archive_parts: tuple[str, ...] = ()  # With archives of these parts, it gets these rules for its libraries.
-    telltales: tuple[str, ...] = ()  # If it is built in, parts of the names of libraries that it cannot work without.
 
     def reaches_a_gpu(self, device: str | None) -> bool | None:
         """Whether a session on it uses a GPU or an NPU, given the device that its options name. None if it may."""
@@ -99,36 +115,23 @@ class Provider:
         return ()
 
     @property
-    def knobs(self) -> tuple[Knob, ...]:
-        """What `model tune` tries."""
-        from ortdoctor.providers.knobs import KNOBS
-
-        return KNOBS.get(self.name, ())
-
-    @property
     def packs(self) -> PackRules:
         """What set-up asks."""
-        from ortdoctor.providers.pack_rules import PackRules
-
         return PackRules(self.name)
 
     @property
     def builds(self) -> BuildRules:
         """What `check` asks."""
-        from ortdoctor.providers.build_rules import BuildRules
-
-        return BuildRules(self.name, self.project)
+        return BuildRules(self.name, self.project, self.through_graphics_api)
 
     @property
     def plugin_builds(self) -> BuildRules:
         """What `check` asks where a fix has added the provider as a plugin."""
-        from ortdoctor.providers.build_rules import PluginBuildRules
-
         return PluginBuildRules(self.name, None, self.through_graphics_api)
 
     @property
     def fixes(self) -> FixRules:
         """What `fix` asks."""
-        from ortdoctor.providers.fix_rules import FixRules
+        from ortdoctor.providers.fix_rules import FixRules  # It takes pydantic and the downloader.
 
         return FixRules(self.name, self.project, self.companions)

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ortdoctor.findings import Component
+from ortdoctor.providers.knobs import CONVOLUTIONS, Knob
 from ortdoctor.providers.provider import Provider
-
-if TYPE_CHECKING:
-    from ortdoctor.providers.build_rules import BuildRules
 
 
 class WebGpu(Provider):
@@ -17,12 +13,8 @@ class WebGpu(Provider):
     project = "onnxruntime-webgpu"
     through_graphics_api = True
     telltales = ("vulkan", "d3d12")
+    knobs = (Knob("NCHW layout", {"preferredLayout": "NCHW"}, operators=CONVOLUTIONS, cures=True),)
+    short_name = title
 
     def component_of(self, library: str) -> str | None:
         return Component.DRIVER if library.lower().startswith(("libvulkan", "vulkan")) else None
-
-    @property
-    def builds(self) -> BuildRules:
-        from ortdoctor.providers.build_rules import AdapterBuildRules
-
-        return AdapterBuildRules(self.name, self.project)

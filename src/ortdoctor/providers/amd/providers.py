@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ortdoctor.facts.machine import Device, Survey, Vendor
 from ortdoctor.providers.amd.libraries import ROCM, parse_library_name
+from ortdoctor.providers.knobs import ARENA, FOLDER, SpeedTraits
 from ortdoctor.providers.provider import DriverLink, LibraryGroup, Provider
 from ortdoctor.standalone.providers import MIGRAPHX_PROVIDER, ROCM_PROVIDER
 
@@ -35,6 +36,8 @@ class RocmProvider(_OnRocm):
     name = ROCM_PROVIDER
     title = "ROCm"
     project = "onnxruntime-rocm"
+    speed = SpeedTraits(pool=ARENA)
+    options_only_in_python = True  # ORT has dropped it, and its C++ options were never texts.
 
     @property
     def builds(self) -> BuildRules:
@@ -48,6 +51,7 @@ class MiGraphX(_OnRocm):
     title = "MIGraphX"
     project = "onnxruntime-migraphx"
     compiles_whole_graphs = True
+    speed = SpeedTraits(compiles_for_shapes=True, cache={"migraphx_model_cache_dir": FOLDER})
 
     @property
     def builds(self) -> BuildRules:

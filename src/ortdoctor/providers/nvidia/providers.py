@@ -1,4 +1,4 @@
-"""CUDA and TensorRT for RTX."""
+"""CUDA, TensorRT and TensorRT for RTX."""
 
 from __future__ import annotations
 
@@ -9,10 +9,21 @@ from typing import TYPE_CHECKING, NamedTuple
 from ortdoctor import words
 from ortdoctor.facts.machine import Device, DriverState, Survey, Vendor
 from ortdoctor.findings import Component
-from ortdoctor.providers.nvidia.driver_findings import has_nvidia
+from ortdoctor.providers.knobs import (
+    ARENA,
+    CONV_1D,
+    CONVOLUTIONS,
+    FOLDER,
+    PRODUCTS,
+    RECURRENT,
+    Knob,
+    Search,
+    SpeedTraits,
+)
 from ortdoctor.providers.nvidia.libraries import archive_title, major_of, parse_library_name
 from ortdoctor.providers.nvidia.releases import UNPUBLISHED
-from ortdoctor.providers.provider import Compiler, DriverLink, LibraryGroup, Provider
+from ortdoctor.providers.provider import Compiler, DriverLink, LibraryGroup, OptionsType, Provider
+from ortdoctor.standalone.providers import CUDA_PROVIDER, TENSORRT_PROVIDER
 
 if TYPE_CHECKING:
     from ortdoctor.binaries.library import Library
@@ -28,6 +39,7 @@ _VERSION_PATTERNS = {
     _CUDA: (r"cuda_runtime\w*-(\d+\.\d+)", r"cublas(?:64_|\.so\.)(\d+)"),
     _CUDNN: (r"cudnn.*?-(\d+\.\d+)", r"cudnn(?:64_|\.so\.)(\d+)"),
 }
+_SEARCH = Search("cudnn_conv_algo_search", "HEURISTIC", "EXHAUSTIVE", "DEFAULT", (1, 20))
 DRIVER_STATES = {
     DriverState.WORKING: "Working",
     DriverState.ABSENT: "Not installed",
@@ -65,6 +77,8 @@ class DriverDescription(NamedTuple):
 
 def describe_driver(survey: Survey) -> DriverDescription:
     """NVIDIA's is the one driver that the survey asks about itself."""
+    from ortdoctor.providers.nvidia.driver_findings import has_nvidia
+
     driver = survey.driver
     cuda = words.dotted(driver.cuda) if driver.cuda else None
     return DriverDescription(
@@ -123,13 +137,21 @@ class _Nvidia(Provider):
 
 
 class Cuda(_Nvidia):
-    name = "CUDAExecutionProvider"
+    name = CUDA_PROVIDER
     title = "CUDA"
     project = "onnxruntime-gpu"
     unpublished = UNPUBLISHED
     library_groups = (_CUDA, _CUDNN)
     default_for = "nvidia"
     archive_parts = ("cuda", "cudnn")
+    knobs = (
+        Knob("heuristic search", {_SEARCH.option: _SEARCH.quick}, operators=CONVOLUTIONS, cures=True),
+        Knob("NHWC layout", {"prefer_nhwc": "1"}, operators=CONVOLUTIONS, since=(1, 21)),
+        Knob("other 1-D padding", {"cudnn_conv1d_pad_to_nc1d": "1"}, operators=(CONV_1D,)),
+        Knob("no TF32", {"use_tf32": "0"}, operators=PRODUCTS + RECURRENT, float32=True, since=(1, 18), cures=True),
+    )
+    speed = SpeedTraits(_SEARCH, pool=ARENA)
+    options_type = OptionsType("cuda", "CUDAProviderOptions", "CUDA", "CUDA_V2")
 
     def open_parts(self, process: Process, library: Library) -> None:
         from ortdoctor.providers.nvidia import cudnn
@@ -167,3 +189,18 @@ class TensorRtForRtx(_Nvidia):
     )
     library_groups = (_CUDA,)
     family = "tensorrt"
+    knobs = (Knob("kernel cache", {"nv_runtime_cache_path": FOLDER}),)
+
+
+class TensorRt(Provider):
+    """It comes with CUDA's builds, whose rules speak for it."""
+
+    name = TENSORRT_PROVIDER
+    title = "TensorRT"
+    compiles_whole_graphs = True
+    knobs = (
+        Knob("engine cache", {"trt_engine_cache_enable": "True", "trt_engine_cache_path": FOLDER}),
+        Knob("float16", {"trt_fp16_enable": "True"}, float32=True),
+    )
+    speed = SpeedTraits(compiles_for_shapes=True)
+    options_type = OptionsType("trt", "TensorRTProviderOptions", "Tensorrt", "TensorRT_V2")
