@@ -355,7 +355,7 @@ def test_a_cudnn_that_lacks_a_part_is_borrowed_only_while_no_other_copy_is_there
 ):
     cudnn(26)
     monkeypatch.setattr(
-        "ortdoctor.providers.nvidia.borrowing._fits", lambda copy, recipe, survey: tmp_path in copy.folder.parents
+        "ortdoctor.providers.nvidia.pack_libraries._fits", lambda copy, recipe, survey: tmp_path in copy.folder.parents
     )
     monkeypatch.setenv("CUDNN_PATH", str(tmp_path / "cudnn20"))
     assert outcome(world.setup()) == ("gpu", [])

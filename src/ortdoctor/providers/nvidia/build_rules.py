@@ -25,7 +25,6 @@ from ortdoctor.providers.nvidia.facts import CUDA_PART, TENSORRT_PART, TORCH_PAR
 from ortdoctor.providers.nvidia.gpu_findings import gpu_findings
 from ortdoctor.providers.nvidia.libraries import family_of, is_cuda_library, major_of, product_of
 from ortdoctor.providers.nvidia.pytorch import import_torch, read_torch
-from ortdoctor.providers.nvidia.release_findings import release_findings
 from ortdoctor.providers.nvidia.tensorrt import reading as tensorrt
 from ortdoctor.providers.nvidia.tensorrt.findings import driver_findings, tensorrt_findings
 from ortdoctor.providers.nvidia.tensorrt.installed import unpacked_folders
@@ -131,7 +130,7 @@ class CudaBuildRules(BuildRules):
     def findings(self, target: Target, explain: Explain) -> Iterator[Finding]:
         yield from tensorrt_findings(target, explain)
         yield from conflict_findings(target)
-        yield from release_findings(target)
+        yield from library_findings.release_findings(target)
 
     def clash_with(self, target: Target, wrapper: Wrapper, release: str | None = None) -> str | None:
         return add_ons.clash(target, wrapper, release)

@@ -81,11 +81,6 @@ CHIPS = (
 )
 
 
-def chip_with(capability: Capability | None) -> Chip | None:
-    """No GPU but a Jetson's has one of these capabilities."""
-    return next((chip for chip in CHIPS if chip.capability == capability), None)
-
-
 def jetpack_of_l4t(l4t: tuple[int, ...]) -> JetPack:
     return next((jetpack for jetpack in reversed(JETPACKS) if jetpack.l4t <= l4t), JETPACKS[0])
 

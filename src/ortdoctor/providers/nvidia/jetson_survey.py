@@ -79,7 +79,8 @@ def _chip_of_board() -> Chip | None:
 
 
 def _chip_of_gpus(survey: Survey) -> Chip | None:
-    return next(filter(None, (jetpacks.chip_with(gpu.capability) for gpu in survey.gpus)), None)
+    """No GPU but a Jetson's has one of these capabilities."""
+    return next((chip for gpu in survey.gpus for chip in CHIPS if chip.capability == gpu.capability), None)
 
 
 def _l4t_of_package() -> tuple[int, ...]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.facts.target import Target
-from ortdoctor.findings import Cause, Finding, error
+from ortdoctor.facts.target import LoadPurpose, Target
+from ortdoctor.findings import Cause, Finding, error, warning
 from ortdoctor.platforms.loader.process import Load
 from ortdoctor.providers.nvidia.cudnn import ZLIB, is_cudnn, is_front
-from ortdoctor.providers.nvidia.facts import cuda_facts, cuda_release
+from ortdoctor.providers.nvidia.facts import CUDA_PART, cuda_facts, cuda_release
 from ortdoctor.providers.nvidia.libraries import (
     family_of,
     is_cuda_library,
@@ -23,6 +24,12 @@ from ortdoctor.providers.wording import fix, searched, sentence, where, who_asks
 from ortdoctor.versions import version_numbers
 
 _PLACES = "the loader's path, the target, and every CUDA Toolkit and cuDNN folder"
+_CANNOT_FIND_WHEELS = {
+    "1.27.0": (
+        "`pip install onnxruntime-gpu[cuda]==1.27.0` fails: the extra names packages that are only placeholders",
+        "its preload_dlls() does not know the folder that CUDA 13's wheels use",
+    ),
+}
 
 
 def explain_absent(target: Target, loads: list[Load]) -> tuple[list[Finding], list[Load]]:
@@ -90,3 +97,22 @@ def preload_dlls_helps(target: Target, paths: list[Path]) -> bool:
         return False
     first = (1, 21) if facts.cuda_major == 12 else (1, 28)
     return facts.cuda_major >= 12 and version_numbers(facts.release or "") >= first
+
+
+def release_findings(target: Target) -> Iterator[Finding]:
+    """Why the usual ways to supply them fail in particular releases, which no file of theirs gives away."""
+    version = cuda_facts(target).release
+    faults = _CANNOT_FIND_WHEELS.get(version or "") if target.python else None
+    if not faults:
+        return
+    if not any(load.failed and is_cuda_library(load.name) for load in target.loads_of(CUDA_PART)):
+        return
+    at_import = [load.name for load in target.loads_of(LoadPurpose.RUNTIME) if is_cuda_library(load.name)]
+    yield warning(
+        Cause.LIBRARY_MISSING,
+        f"The usual ways to supply CUDA are broken in onnxruntime-gpu {version}.",
+        *faults,
+        *(f"without {name} it cannot be imported at all, even for the CPU" for name in at_import),
+        component="cuda",
+        action=fix(target, "use 1.28.0 or later."),
+    )

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from ortdoctor import folders, words
 from ortdoctor.binaries.library import Library
 from ortdoctor.children import child_environment
+from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import ArchivePart
-from ortdoctor.facts.recipe import Install, Recipe
+from ortdoctor.facts.recipe import Install, Loan, Recipe
 from ortdoctor.findings import Cause, Finding, error, warning
 from ortdoctor.platforms import System
-from ortdoctor.providers.nvidia.borrowing import borrow
+from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.providers.nvidia.cudnn import is_cudnn
-from ortdoctor.providers.nvidia.inventory import foreign_parts
-from ortdoctor.providers.nvidia.jetpacks import is_orin
-from ortdoctor.providers.nvidia.libraries import group_of, parse_library_name, product_of
+from ortdoctor.providers.nvidia.inventory import Copy, can_run, copies_in, foreign_parts
+from ortdoctor.providers.nvidia.jetpacks import ORIN, is_orin, lacks_own_code
+from ortdoctor.providers.nvidia.libraries import group_of, need_of, parse_library_name, product_of
 from ortdoctor.providers.nvidia.toolkits import LibraryFolder, find_library_folders
 from ortdoctor.providers.pack_rules import PackLibraries
 from ortdoctor.trace import log
@@ -48,8 +49,15 @@ class NvidiaPackLibraries(PackLibraries):
         return self.survey is not None and is_orin(self.survey)
 
     def borrow(self, pinned: Recipe, absent: Collection[ArchivePart]) -> Recipe:
-        parts = [part for part in (ArchivePart.CUDA, ArchivePart.CUDNN) if part in absent]
-        return borrow(pinned, parts, self._folders, self.survey) if parts and self.survey else pinned
+        """Each part is taken whole from the first folder that has all of it and fits."""
+        parts, survey = [part for part in (ArchivePart.CUDA, ArchivePart.CUDNN) if part in absent], self.survey
+        if not (parts and survey):
+            return pinned
+        places = list(self._folders)
+        if is_orin(survey):  # Beside JetPack's, it may have copies for Arm servers, which have no code of its own.
+            places.sort(key=lambda place: _is_for_servers(place, survey))
+        loans = (next(_offers(pinned, part, places, survey), None) for part in parts)
+        return pinned.model_copy(update={"loans": tuple(filter(None, loans))})
 
     def foreign_parts(self, install: Install) -> tuple[str, ...]:
         return foreign_parts(install.libraries, self._folders, install.recipe.platform) if install.libraries else ()
@@ -107,6 +115,35 @@ class NvidiaPackLibraries(PackLibraries):
         else:
             return None
         return _advised(error(Cause.LIBRARY_CONFLICT, summary, *evidence), install, parts)
+
+
+def _is_for_servers(place: LibraryFolder, survey: Survey) -> bool:
+    copies = copies_in(Disk(fold_case=False), place.path, survey.platform)
+    return any(lacks_own_code(copy.code, ORIN) for copy in copies)
+
+
+def _offers(recipe: Recipe, part: ArchivePart, places: Sequence[LibraryFolder], survey: Survey) -> Iterator[Loan]:
+    archives = [archive for archive in recipe.archives if archive.part is part]
+    needs = {need for archive in archives for name in archive.libraries if (need := need_of(name))}
+    if not needs or not all(archive.libraries for archive in archives):
+        return
+    disk = Disk(fold_case=survey.platform.folds_case)
+    for place in places:
+        if not needs <= set(map(need_of, place.names)):
+            continue
+        copies = [copy for copy in copies_in(disk, place.path, survey.platform) if copy.need in needs]
+        files = [path for copy in copies for path in copy.files]
+        usable = len(copies) == len(needs) and all(_fits(copy, recipe, survey) for copy in copies)
+        if usable and not foreign_parts(files, places, survey.platform):
+            yield Loan(part=part, folder=str(place.path), names=tuple(sorted(path.name for path in files)))
+
+
+def _fits(copy: Copy, recipe: Recipe, survey: Survey) -> bool:
+    """A cuDNN's file names tell neither which CUDA it is for, nor that it has dropped a GPU, as 9.11 did Pascal."""
+    if copy.need[0] == "cudnn" and copy.cuda != recipe.spec.cuda:
+        return False
+    capabilities = [gpu.capability for gpu in survey.cuda_gpus if gpu.capability]
+    return not capabilities or any(can_run(copy.code, capability, survey.driver.cuda) for capability in capabilities)
 
 
 def _kinds(install: Install) -> set[tuple[str, int] | None]:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.facts.machine import Device, Survey, Vendor
 from ortdoctor.facts.strength import best_first
-from ortdoctor.findings import Cause, Finding, Severity
+from ortdoctor.findings import Cause, Component, Finding, Severity
+from ortdoctor.folders import is_in_a_pack
 from ortdoctor.platforms import System
-from ortdoctor.providers.nvidia import arm_gpus, driver_findings, jetson_findings, measuring, pack_fit, surveying
+from ortdoctor.providers.nvidia import driver_findings, jetson_findings, pack_fit, surveying
 from ortdoctor.providers.nvidia.fatbin import GpuCode
 from ortdoctor.providers.nvidia.jetpacks import is_orin
-from ortdoctor.providers.nvidia.libraries import family_of, in_load_order
+from ortdoctor.providers.nvidia.libraries import family_of, in_load_order, parse_library_name
 from ortdoctor.providers.nvidia.report_rules import NvidiaReportRules
 from ortdoctor.providers.nvidia.toolkits import USER_FOLDER
 from ortdoctor.providers.pack_rules import DeviceChoice, Fit, PackLibraries, PackRules
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from ortdoctor.facts.pack import PackSpec
     from ortdoctor.facts.python import Python
 
+_FOR_WANT_OF_CODE = (Cause.GPU_UNSUPPORTED, Cause.CUDNN_FAILURE)
 _THE_PACKS_OWN_FAULT = (Cause.PACK_INVALID, Cause.PACKAGE_CONFLICT, Cause.PYTHON_ABI, Cause.PROVIDER_LOAD_FAILED)
 
 
@@ -40,7 +44,7 @@ class NvidiaPackRules(PackRules):
         return surveying.with_described(survey, capability, driver)
 
     def architecture_with(self, capability: str, system: System | None, named: str | None) -> str | None:
-        return arm_gpus.architecture_with(capability, system, named)
+        return surveying.architecture_with(capability, system, named)
 
     def described_by_maker(self, survey: Survey, maker: Vendor, capability: str | None, driver: str | None) -> Survey:
         """This computer's own GPU, or else a GeForce RTX 40, which every current pack serves."""
@@ -104,7 +108,22 @@ class NvidiaPackRules(PackRules):
         return device.uuid
 
     def measured(self, finding: Finding, survey: Survey, loaded: Sequence[str]) -> Finding:
-        return measuring.measured(finding, survey, loaded)
+        """The text of one of CUDA's errors can stand for several faults."""
+        if is_orin(survey) and finding.cause in _FOR_WANT_OF_CODE and any(map(_is_from_a_wheel, loaded)):
+            evidence = "NVIDIA's wheels of cuBLAS and cuDNN have no code for Orin, and one of them was loaded"
+            finding = finding.with_evidence(evidence).with_page(None)
+            return finding.advising(jetson_findings.get_libraries(survey), Action(Command.SETUP))
+        if finding.cause is Cause.GPU_UNSUPPORTED and survey.cuda_gpus:
+            return finding.with_evidence(*map(driver_findings.capability_line, survey.cuda_gpus))
+        if finding.cause in (Cause.LIBRARY_MISSING, Cause.SYSTEM_RUNTIME):
+            return finding
+        # Without a working driver CUDA fails in many words, such as error 801 or 999.
+        better, needed, supported = driver_findings.driver_finding(survey), _cuda_major(loaded), survey.driver.cuda
+        if better is None and finding.component == Component.DRIVER and supported and supported[0] < needed:
+            better = driver_findings.driver_too_old(survey, f"CUDA {needed}", (needed, 0))
+        if better is None and survey.jetson and finding.component == Component.DRIVER:
+            return finding.advising(jetson_findings.on_the_jetson(survey)).with_page(None)
+        return better.with_evidence(*finding.evidence) if better else finding
 
     def is_notable(self, library: str) -> bool:
         return bool(family_of(library)) or super().is_notable(library)
@@ -128,3 +147,12 @@ def _could_cure(pack: PackSpec, failed: PackSpec, cause: Cause) -> bool:
     if cause is Cause.CUDNN_FAILURE:
         return pack.provider != failed.provider
     return cause in _THE_PACKS_OWN_FAULT
+
+
+def _is_from_a_wheel(path: str) -> bool:
+    return family_of(os.path.basename(path)) in ("cublas", "cudnn") and is_in_a_pack(Path(path))
+
+
+def _cuda_major(loaded: Iterable[str]) -> int:
+    names = filter(None, (parse_library_name(os.path.basename(path)) for path in loaded))
+    return max((major for family, major in names if family in ("cudart", "cublas")), default=0)

@@ -7,15 +7,20 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from ortdoctor import words
 from ortdoctor.children import HelperRun
 from ortdoctor.errors import InputError
 from ortdoctor.facts.machine import Device, Driver, DriverState, Survey, Vendor
+from ortdoctor.platforms import ARM64, X86_64, System, platform_of_system
 from ortdoctor.providers.nvidia import drivers, jetpacks
 from ortdoctor.providers.nvidia.jetson_survey import described_jetson, with_jetson
 from ortdoctor.providers.nvidia.surroundings import with_settings, with_surroundings
 from ortdoctor.standalone.providers.mounted_driver import off_path_folder
 
 _NEWEST_CUDA = (99, 0)
+# The GPUs that NVIDIA makes only as part of an Arm processor. CUDA 12 numbers Thor 10.1.
+_JETSONS = {words.dotted(chip.capability): chip.name for chip in jetpacks.CHIPS} | {"10.1": "Thor"}
+_DGX_SPARK = "12.1"
 _CUDA_STATES = {
     34: DriverState.STUB,
     100: DriverState.NOT_LOADED,
@@ -100,3 +105,17 @@ def with_described(survey: Survey, capability: str | None, driver: str | None) -
     cuda = jetpacks.cuda_of_driver((driver or "").strip()) or cuda
     described = Survey(survey.platform, gpus, Driver(DriverState.WORKING, driver and driver.strip(), cuda))
     return replace(described, jetson=described_jetson(described))
+
+
+def architecture_with(capability: str, system: System | None, named: str | None) -> str | None:
+    """DGX Spark's GPU comes in other computers too, so what the user says of those stands."""
+    capability = capability.strip()
+    runs_on_arm = system is None or platform_of_system(system, ARM64).has_packs
+    if capability == _DGX_SPARK and runs_on_arm:
+        return named or ARM64
+    if capability not in _JETSONS:
+        return named
+    if named == X86_64 or not runs_on_arm:
+        jetson = f"a Jetson {_JETSONS[capability]}"
+        raise InputError(f"Compute capability {capability} is that of {jetson}, which runs only Linux on aarch64.")
+    return ARM64
