@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from ortdoctor.binaries.symbols import exports
 from ortdoctor.facts.machine import DeviceKind, Survey
 from ortdoctor.findings import Finding
+from ortdoctor.platforms import platform_of_format
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load, Process
 from ortdoctor.versions import Version
@@ -59,6 +60,7 @@ class BuildRules:
     variables: ClassVar[tuple[str, ...]] = ()  # Those that steer it, which a start script may set.
     has_no_pack: ClassVar[bool] = False  # If so, where its findings offer a move it is to another provider.
     signs: ClassVar[Mapping[str, re.Pattern[bytes]]] = {}  # What to look for in an app's own code: `Target.signs`.
+    has_library: ClassVar[bool] = False  # Whether it is never built in, so that a build without one has lost it.
     nuget_advice: ClassVar[str] = ""
     import_titles: ClassVar[Mapping[str, str]] = {}  # For each of `imports_first`, which is also its loads' part.
 
@@ -96,6 +98,8 @@ class BuildRules:
             lacks = without and bool(exports(disk.sound_library(library), "GetProvider"))
         else:
             lacks = build.package == "onnxruntime" and bool(disk.sound_library(library))
+        if self.has_library and not library and (core := disk.sound_library(build.core)):
+            library = build.folder / platform_of_format(core.format).library_file(f"onnxruntime_providers_{self.part}")
         return replace(
             build, provider=self.provider, part=self.part, provider_library=library, core_lacks_provider=lacks
         )

@@ -54,12 +54,11 @@ def graphics_advice(survey: Survey) -> str | None:
 
 def with_jetsons_build(finding: Finding, survey: Survey, python: str, abi: str) -> Finding | None:
     """For a Python with the CPU build, on a computer where neither a pack nor a fix has another."""
-    jetpack = own_jetpack(survey)
-    if not (survey.jetson and jetpack):
+    if (jetpack := own_jetpack(survey)) is None:
         return None
     from ortdoctor.providers.nvidia.jetson_findings import install_own_build
 
-    return install_own_build(finding, survey.jetson, jetpack, partial(words.command, python, "-m", "pip"), abi)
+    return install_own_build(finding, jetpack, partial(words.command, python, "-m", "pip"), abi)
 
 
 def without_driver_update(finding: Finding, survey: Survey | None) -> Finding:
@@ -79,13 +78,14 @@ def as_on_this_host(target: Target, survey: Survey, findings: Iterable[Finding])
         return findings
     from ortdoctor.providers.nvidia import host_targets
 
-    rule = host_targets.on_its_jetson if own_jetpack(survey) else host_targets.in_its_image
-    return rule(target, survey, list(findings))
+    if jetpack := own_jetpack(survey):
+        return host_targets.on_its_jetson(target, survey, jetpack, list(findings))
+    return host_targets.in_its_image(target, survey, list(findings))
 
 
 def fix_refusal(target: Target, survey: Survey, *, for_gpu: bool) -> Finding | None:
     """Why a fix must not install a runtime or its libraries here. `for_gpu` if it was asked to move the target."""
-    if target.foreign or not own_jetpack(survey):
+    if target.foreign or (jetpack := own_jetpack(survey)) is None:
         return None
     from ortdoctor.providers.nvidia import host_targets
 
@@ -93,4 +93,4 @@ def fix_refusal(target: Target, survey: Survey, *, for_gpu: bool) -> Finding | N
         return None
     summary = "Nothing was installed: on this Jetson, only what is built for its JetPack can use the GPU."
     finding = error(Cause.GPU_NOT_USED, summary)
-    return finding if host_targets.wants_cuda(target) else host_targets.with_own_build(finding, target, survey)
+    return finding if host_targets.wants_cuda(target) else host_targets.with_own_build(finding, target, jetpack)

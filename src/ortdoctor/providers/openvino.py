@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.facts.machine import Device, DeviceKind, Survey, Vendor
-from ortdoctor.findings import Cause, Component, Finding, MakersPage, error, info, warning
+from ortdoctor.findings import Cause, Component, Finding, error, info, warning
 from ortdoctor.platforms import Platform, System, this_platform
 from ortdoctor.platforms.loader.process import Load, Process
 from ortdoctor.providers.build_rules import BuildRules, Explain, ForcedDevice, GroupVersion
@@ -129,8 +129,7 @@ class OpenVinoPackRules(PackRules):
         if not gpus or not folder or os.path.isfile(folder) or _files_in(folder) or "OCL_ICD_FILENAMES" in os.environ:
             return None
         summary = "There is an Intel GPU, but Intel's driver for computing on it is not installed."
-        remedy, page = _driver_advice(DeviceKind.GPU, survey), _driver_page(DeviceKind.GPU, survey)
-        return error(Cause.DRIVER_MISSING, summary, f"{folder} lists no OpenCL driver", remedy=remedy, page=page)
+        return _no_driver(DeviceKind.GPU, survey, summary, f"{folder} lists no OpenCL driver")
 
     def offers_no_device(self, survey: Survey | None, device: Device | None, *evidence: str) -> Finding:
         """The plugin leaves out a device whose driver is missing, and says nothing."""
@@ -144,8 +143,7 @@ class OpenVinoPackRules(PackRules):
         summary = f"OpenVINO cannot reach {name}: Intel's {_INTERFACES[kind]} driver is missing, or cannot open it."
         # While another of its devices serves, set-up has nothing to do.
         retry = Action(Command.VALIDATE) if len(present) > 1 else Action(Command.SETUP)
-        remedy, page = _driver_advice(kind, survey), _driver_page(kind, survey)
-        return error(Cause.DRIVER_MISSING, summary, *evidence, remedy=remedy, action=retry, page=page)
+        return _no_driver(kind, survey, summary, *evidence, action=retry)
 
     def proof_depends_on(self, survey: Survey) -> list[object]:
         """The survey knows nothing of OpenCL, nor of who may open a device."""
@@ -180,8 +178,7 @@ class OpenVinoBuildRules(BuildRules):
             yield warning(Cause.GPU_UNSUPPORTED, summary, action=CHOOSE_A_PACK)
         elif no_loader and (survey.wsl or any(device.kind is DeviceKind.GPU for device in devices)):
             summary = f"OpenCL's loader, {no_loader[0].name}, cannot be loaded, so OpenVINO cannot reach the GPU."
-            remedy, page = _driver_advice(DeviceKind.GPU, survey), _driver_page(DeviceKind.GPU, survey)
-            yield error(Cause.DRIVER_MISSING, summary, *who_asks(no_loader), remedy=remedy, page=page)
+            yield _no_driver(DeviceKind.GPU, survey, summary, *who_asks(no_loader))
 
     def explain_absent(self, target: Target, loads: list[Load]) -> tuple[list[Finding], list[Load]]:
         own = [load for load in loads if self.is_own_library(load.name)]
@@ -251,24 +248,23 @@ def _may_compute_on(device_file: str) -> bool:
     return os.path.basename(device_file).startswith(("render", "accel")) and os.access(device_file, os.R_OK | os.W_OK)
 
 
-def _driver_page(kind: DeviceKind, survey: Survey | None) -> MakersPage | None:
-    """Even WSL needs Intel's packages for Linux."""
-    return driver_page(Vendor.INTEL, (survey.platform if survey else this_platform()).system, kind)
-
-
 def _opencl_drivers(survey: Survey) -> str | None:
     """The folder that lists them, on a system that has one."""
     return os.environ.get("OCL_ICD_VENDORS") or _OPENCL_DRIVERS.get(survey.platform.system)
 
 
-def _driver_advice(kind: DeviceKind, survey: Survey | None) -> str:
-    system = (survey.platform if survey else this_platform()).nearest_system
-    install = _GET_THE_DRIVER[system][kind]
-    if system not in _DEVICE_FILES:
-        return install
-    if survey and survey.container:
-        return f"{install} Start the container with `--device {_DEVICE_FILES[system][kind]}`."
-    return f"{install} To open {_DEVICE_FILES[system][kind]}, your user must be in the group `render`."
+def _no_driver(
+    kind: DeviceKind, survey: Survey | None, summary: str, *evidence: str, action: Action | None = None
+) -> Finding:
+    platform = survey.platform if survey else this_platform()
+    remedy = _GET_THE_DRIVER[platform.nearest_system][kind]
+    folder = _DEVICE_FILES.get(platform.nearest_system, {}).get(kind)
+    if folder and survey and survey.container:
+        remedy += f" Start the container with `--device {folder}`."
+    elif folder:
+        remedy += f" To open {folder}, your user must be in the group `render`."
+    page = driver_page(Vendor.INTEL, platform.system, kind)  # Even WSL needs Intel's packages for Linux.
+    return error(Cause.DRIVER_MISSING, summary, *evidence, remedy=remedy, action=action, page=page)
 
 
 def _options_for(kind: DeviceKind | None, ort_release: Version) -> dict[str, str]:

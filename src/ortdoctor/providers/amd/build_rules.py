@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ from ortdoctor.actions import Action, Command
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import OrtBuild, Target
 from ortdoctor.findings import Cause, Finding, warning
-from ortdoctor.platforms import platform_of_format
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load, LoadState, Process
 from ortdoctor.providers.amd import reading
@@ -36,13 +34,7 @@ class AmdBuildRules(BuildRules):
     system_libraries = ("amdhip64.dll", "amdhip64_6.dll", "amdhip64_7.dll")  # Windows' driver brings them.
     variables = reading.VARIABLES
     has_no_pack = True
-
-    def claim(self, disk: Disk, build: OrtBuild) -> OrtBuild:
-        build = super().claim(disk, build)
-        if not build.provider_library and (core := disk.sound_library(build.core)):
-            lost = platform_of_format(core.format).library_file(f"onnxruntime_providers_{self.part}")
-            return replace(build, provider_library=build.folder / lost)
-        return build
+    has_library = True
 
     def spare_folders(
         self, disk: Disk, target: Target, environment: Mapping[str, str], known: list[Path]

@@ -15,10 +15,7 @@ from ortdoctor.providers.fix_rules import FixCase, FixRules, LibrarySet, Runtime
 
 class AmdFixRules(FixRules):
     depends_on_gpu = True
-
-    @property
-    def maker(self) -> str:
-        return "ROCm"
+    maker = "ROCm"
 
     def supplier(self, case: FixCase) -> Supplier:
         return _AmdSupplier(self, case)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ortdoctor.facts.machine import Device, Survey, Vendor
@@ -53,8 +54,24 @@ class MiGraphX(_OnRocm):
     compiles_whole_graphs = True
     speed = SpeedTraits(compiles_for_shapes=True, cache={"migraphx_model_cache_dir": FOLDER})
 
+    def log_values(self, stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, str]:
+        values = {"gfx_override": _override(stated.get("gfx_target", ""))}
+        if library := parse_library_name(stated.get("library", "")):
+            values |= {"rocm_package": library.product.package, "rocm_major": str(library.rocm or "")}
+        return values
+
     @property
     def builds(self) -> BuildRules:
         from ortdoctor.providers.amd.build_rules import AmdBuildRules
 
         return AmdBuildRules(self.name, self.project)
+
+
+def _override(target: str) -> str:
+    """The value of HSA_OVERRIDE_GFX_VERSION that runs a supported relative's code on this GPU."""
+    if not target:
+        return ""
+    from ortdoctor.providers.amd.gpu_code import overrides_for, posing_as  # Few logs need its readers of binaries.
+
+    usual = overrides_for(f"gfx{target}")[-1:]  # A log does not tell which code is there.
+    return next((value for value in usual if posing_as(value) != f"gfx{target}"), "")

@@ -14,7 +14,6 @@ from ortdoctor.binaries.symbols import exports, search_constants
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import OrtBuild, Target, Wrapper
 from ortdoctor.findings import Finding
-from ortdoctor.platforms import platform_of_format
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Load, Process
 from ortdoctor.providers.build_rules import BuildRules, Explain, GroupVersion, SideProvider
@@ -42,6 +41,7 @@ class CudaBuildRules(BuildRules):
     import_titles: ClassVar = {TORCH_PART: "PyTorch"}
     driver_libraries = ("libcuda.so.1", "nvcuda.dll")
     system_libraries = ("nvml.dll",)
+    has_library = True
     nuget_advice = "With NuGet, reference only Microsoft.ML.OnnxRuntime.Gpu."
 
     def is_in(self, disk: Disk, build: OrtBuild) -> bool:
@@ -58,9 +58,6 @@ class CudaBuildRules(BuildRules):
 
     def claim(self, disk: Disk, build: OrtBuild) -> OrtBuild:
         build = super().claim(disk, build)
-        if not build.provider_library and (core := disk.sound_library(build.core)):
-            lost = platform_of_format(core.format).library_file("onnxruntime_providers_cuda")
-            return replace(build, provider_library=build.folder / lost)
         # A wheel that someone has built for CUDA may have the CPU package's name.
         return replace(build, core_lacks_provider=False) if reading.declared_cuda(disk, build) else build
 

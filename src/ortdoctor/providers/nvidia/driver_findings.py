@@ -174,7 +174,7 @@ def driver_too_old(survey: Survey, subject: str, cuda: tuple[int, int], *, for_p
         needed, release = drivers.driver_for_major(cuda[0], survey.platform.system), str(cuda[0])
     supported = f"CUDA {words.dotted(survey.driver.cuda)}" if survey.driver.cuda else "an older CUDA"
     if survey.jetson:
-        return jetson_findings.too_old(survey, survey.jetson, subject, release, supported)
+        return jetson_findings.too_old(survey, subject, release, supported)
     rival, own = survey.driver.rival, drivers.cuda_of_driver(survey.driver.version or "", survey.platform.system)
     if rival and own and own >= cuda:
         return container_findings.rival_finding(survey, rival).with_evidence(f"{subject} needs CUDA {release}")

@@ -63,6 +63,10 @@ class CudaFacts(NamedTuple):
     add_on_majors: Mapping[str, int] = {}  # The CUDA that each wrapper's add-on imports, by the wrapper's module.
 
     @property
+    def provider_code(self) -> GpuCode | None:
+        return next((code for path, code in self.gpu_code if path == self.library), None)
+
+    @property
     def depends_on_torch(self) -> bool:
         """With a PyTorch for another CUDA, that mismatch is the fault to name."""
         return bool(self.only_through_torch and self.torch and self.torch.cuda_major == self.cuda_major)

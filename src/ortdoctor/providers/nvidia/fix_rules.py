@@ -25,16 +25,14 @@ from ortdoctor.providers.nvidia.libraries import Need, in_load_order, is_used, n
 from ortdoctor.providers.nvidia.pack_fit import gpu_code
 from ortdoctor.providers.nvidia.resolving import Demand, Hardware, Resolver
 from ortdoctor.providers.pages import driver_page_here
+from ortdoctor.standalone.providers import TENSORRT_PROVIDER
 from ortdoctor.versions import version_numbers
 
 
 class CudaFixRules(FixRules):
     depends_on_gpu = True
     release_ranges = tuple(releases.ORT_FOR_CUDA.values())
-
-    @property
-    def maker(self) -> str:
-        return "NVIDIA"
+    maker = "NVIDIA"
 
     def supplier(self, case: FixCase) -> Supplier:
         return _CudaSupplier(self, case)
@@ -73,7 +71,7 @@ class CudaFixRules(FixRules):
 
     def unusable_providers(self, target: Target) -> list[str]:
         has_tensorrt = any("nvinfer" in path.name for path in cuda_facts(target).nearby)
-        return [] if has_tensorrt else ["TensorrtExecutionProvider"]
+        return [] if has_tensorrt else [TENSORRT_PROVIDER]
 
     def startup_settings(self, target: Target) -> dict[str, object]:
         facts = cuda_facts(target)
@@ -119,7 +117,7 @@ class _CudaSupplier(Supplier):
         theirs = [add_on for _, add_on in add_ons.in_use(self.case.target)]
         imported = (load.name for load in self.case.target.loads if load.asked_by in theirs)
         needs = tuple(dict.fromkeys((*_needs_of((*facts.needs, *facts.optional, *imported)), *at_import)))
-        return Demand(facts.cuda_major, needs, at_import, dict(facts.gpu_code).get(facts.library))
+        return Demand(facts.cuda_major, needs, at_import, facts.provider_code)
 
     def _demand_of_wheel(self, runtime: Runtime) -> Demand | None:
         sources = self.case.sources

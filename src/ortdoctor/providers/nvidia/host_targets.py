@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from ortdoctor import words
-from ortdoctor.facts.machine import Jetson, Survey
+from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import Target
 from ortdoctor.findings import Cause, Component, Finding, Severity, error
 from ortdoctor.platforms import X86_64
@@ -16,7 +16,7 @@ from ortdoctor.platforms.loader.process import LoadState
 from ortdoctor.providers.nvidia import jetson_findings
 from ortdoctor.providers.nvidia.facts import cuda_facts, cuda_release
 from ortdoctor.providers.nvidia.images import base_image
-from ortdoctor.providers.nvidia.jetpacks import JETPACKS, JetPack, lacks_own_code, own_jetpack
+from ortdoctor.providers.nvidia.jetpacks import JETPACKS, JetPack, lacks_own_code
 from ortdoctor.providers.nvidia.libraries import group_of, is_cuda_library
 from ortdoctor.providers.nvidia.releases import ORT_FOR_CUDA
 from ortdoctor.providers.wording import installer_command, sentence
@@ -74,22 +74,20 @@ def _with_other_image(target: Target, survey: Survey, finding: Finding, image: t
     return finding.with_evidence(seen).advising("\n".join(ways), *actions)
 
 
-def on_its_jetson(target: Target, survey: Survey, findings: Sequence[Finding]) -> Iterator[Finding]:
-    jetson, jetpack = survey.jetson, own_jetpack(survey)
-    assert jetson and jetpack
+def on_its_jetson(target: Target, survey: Survey, jetpack: JetPack, findings: Sequence[Finding]) -> Iterator[Finding]:
     faulty = any(finding.cause in _OF_THE_BUILD and finding.severity is Severity.ERROR for finding in findings)
-    wrong = _wrong_build(target, jetson, jetpack) if faulty else None
+    wrong = _wrong_build(target, survey, jetpack) if faulty else None
     if wrong:
-        yield with_own_build(wrong, target, survey)
+        yield with_own_build(wrong, target, jetpack)
     for finding in findings:
         if wrong and finding.cause in _OF_THE_BUILD and finding.severity is not Severity.INFO:
-            yield finding.with_page(None).advising(jetson_findings.use_own_build(jetson, jetpack))
+            yield finding.with_page(None).advising(jetson_findings.use_own_build(jetpack))
         elif _is_absent(target, finding):
             yield finding.advising(jetson_findings.get_libraries(survey))
         elif finding.cause is Cause.GPU_UNSUPPORTED:
             yield finding.advising(_without_wheels(target, survey))
         elif _needs_new_files(target, finding):
-            yield with_own_build(finding, target, survey)
+            yield with_own_build(finding, target, jetpack)
         else:
             yield finding
 
@@ -110,19 +108,17 @@ def _needs_new_files(target: Target, finding: Finding) -> bool:
     return is_about_files and finding.component == Component.RUNTIME and (wants_cuda(target) or build is None)
 
 
-def with_own_build(finding: Finding, target: Target, survey: Survey) -> Finding:
-    jetson, jetpack = survey.jetson, own_jetpack(survey)
-    assert jetson and jetpack
+def with_own_build(finding: Finding, target: Target, jetpack: JetPack) -> Finding:
     if target.python is None:
-        advice = f"The app needs an ONNX Runtime that was compiled for {jetson_findings.title(jetson)}."
+        advice = f"The app needs an ONNX Runtime that was compiled for JetPack {jetpack.name}."
         return finding.with_page(None).advising(f"{advice} Its author has to supply one.")
     pip = partial(installer_command, target)
-    return jetson_findings.install_own_build(finding, jetson, jetpack, pip, target.python.abi)
+    return jetson_findings.install_own_build(finding, jetpack, pip, target.python.abi)
 
 
-def _wrong_build(target: Target, jetson: Jetson, jetpack: JetPack) -> Finding | None:
-    facts, name = cuda_facts(target), jetson_findings.title(jetson)
-    code = dict(facts.gpu_code).get(facts.library) if facts.library else None
+def _wrong_build(target: Target, survey: Survey, jetpack: JetPack) -> Finding | None:
+    facts, name = cuda_facts(target), f"JetPack {jetpack.name}"
+    capability = survey.jetson and survey.jetson.capability
     needs = facts.cuda_major, facts.cudnn_major or jetpack.cudnn
     if facts.cuda_major and needs != (jetpack.cuda[0], jetpack.cudnn):
         evidence = [
@@ -131,8 +127,8 @@ def _wrong_build(target: Target, jetson: Jetson, jetpack: JetPack) -> Finding | 
         ]
         suited = [other.name for other in JETPACKS if (other.cuda[0], other.cudnn) == needs]
         evidence += [f"JetPack {other} has what it needs" for other in suited[:1]]
-    elif code and jetson.capability and lacks_own_code(code, jetson.capability):
-        evidence = [f"it has no code for compute capability {words.dotted(jetson.capability)}"]
+    elif facts.provider_code and capability and lacks_own_code(facts.provider_code, capability):
+        evidence = [f"it has no code for compute capability {words.dotted(capability)}"]
     else:
         return None
     return error(Cause.PACKAGE_CONFLICT, sentence(f"{cuda_release(target)} is not built for {name}."), *evidence)

@@ -32,6 +32,10 @@ class JetPack(NamedTuple):
         return int(self.name.partition(".")[0])
 
     @property
+    def builds_url(self) -> str:
+        return self.package_index or JETSON_ZOO.url
+
+    @property
     def has_own_builds(self) -> bool:
         """Whether only an ONNX Runtime that was built for it can use the GPU."""
         return self.major < FIRST_WITH_ORDINARY_CUDA
@@ -102,9 +106,10 @@ def jetpack_named(name: str | None) -> JetPack | None:
 
 
 def own_jetpack(survey: Survey) -> JetPack | None:
-    """This Jetson's, if only an ONNX Runtime that was built for it can use the GPU."""
-    jetpack = jetpack_named(survey.jetson.jetpack) if survey.jetson else None
-    return jetpack if jetpack and jetpack.has_own_builds else None
+    """This Jetson's, named for its very release, if only an ONNX Runtime that was built for it can use the GPU."""
+    release = survey.jetson.jetpack if survey.jetson else None
+    jetpack = jetpack_named(release)
+    return jetpack._replace(name=release) if release and jetpack and jetpack.has_own_builds else None
 
 
 def is_orin(survey: Survey) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ortdoctor import words
-from ortdoctor.facts.machine import DriverState, Jetson, Survey
+from ortdoctor.facts.machine import DriverState, Survey
 from ortdoctor.findings import Cause, Finding, Severity, error, warning
 from ortdoctor.providers.nvidia import jetpacks
 from ortdoctor.providers.nvidia.jetpacks import INSTALL_LIBRARIES, JETPACK_PAGE, JETSON_ZOO, JetPack
@@ -31,10 +31,6 @@ _DRIVER_FAULTS = {
 }
 
 
-def title(jetson: Jetson) -> str:
-    return f"JetPack {jetson.jetpack}" if jetson.jetpack else "this JetPack"
-
-
 def driver_fault(survey: Survey) -> Finding | None:
     if survey.driver.state not in _DRIVER_FAULTS:
         return None
@@ -49,24 +45,24 @@ def on_the_jetson(survey: Survey) -> str:
     return f"{where}{_RESTART}"
 
 
-def too_old(survey: Survey, jetson: Jetson, subject: str, release: str, supported: str) -> Finding:
+def too_old(survey: Survey, subject: str, release: str, supported: str) -> Finding:
     evidence = f"its driver supports up to {supported}", f"{subject} needs a driver for CUDA {release}"
     finding = error(Cause.DRIVER_TOO_OLD, f"This Jetson's JetPack is too old for {subject}.", *evidence)
     if jetpack := jetpacks.own_jetpack(survey):
-        return finding.advising(use_own_build(jetson, jetpack))
+        return finding.advising(use_own_build(jetpack))
     return finding.advising("Its driver comes with JetPack: move to a later release of that.").with_page(JETPACK_PAGE)
 
 
-def use_own_build(jetson: Jetson, jetpack: JetPack) -> str:
-    return f"Use the onnxruntime-gpu that is built for {title(jetson)}, from {jetpack.package_index or JETSON_ZOO.url}"
+def use_own_build(jetpack: JetPack) -> str:
+    return f"Use the onnxruntime-gpu that is built for JetPack {jetpack.name}, from {jetpack.builds_url}"
 
 
 def install_own_build(
-    finding: Finding, jetson: Jetson, jetpack: JetPack, pip: Callable[..., str] = _PIP, abi: str | None = None
+    finding: Finding, jetpack: JetPack, pip: Callable[..., str] = _PIP, abi: str | None = None
 ) -> Finding:
     """With the whole way to that build for its remedy. `pip` words a command for the Python that has this `abi`."""
     needs = f"CUDA {words.dotted(jetpack.cuda)}, cuDNN {jetpack.cudnn} and Python {jetpack.python}"
-    lead = f"{title(jetson)} needs the onnxruntime-gpu that is built for it, with {needs}."
+    lead = f"JetPack {jetpack.name} needs the onnxruntime-gpu that is built for it, with {needs}."
     if abi and abi != f"cp{jetpack.python.replace('.', '')}":
         lead, pip = f"{lead} Make this environment anew with that Python.", _PIP
     removal = pip("uninstall", "onnxruntime", "onnxruntime-gpu")
@@ -78,13 +74,12 @@ def install_own_build(
 
 
 def no_pack(survey: Survey) -> Finding | None:
-    jetson, jetpack = survey.jetson, jetpacks.own_jetpack(survey)
-    if not (jetson and jetpack):
+    if (jetpack := jetpacks.own_jetpack(survey)) is None:
         return None
-    summary = f"There is no CUDA pack for a Jetson with {title(jetson)}."
+    summary = f"There is no CUDA pack for a Jetson with JetPack {jetpack.name}."
     evidence = "the packs for Arm are built for the CUDA 13 of JetPack 7, and of Arm servers"
     finding = warning(Cause.PLATFORM_UNSUPPORTED, summary, evidence)
-    return install_own_build(finding, jetson, jetpack)
+    return install_own_build(finding, jetpack)
 
 
 def if_its_jetpack_is_older(survey: Survey) -> Finding | None:

@@ -53,9 +53,8 @@ def _jetson_build(versions: Mapping[str, str]) -> str:
     if jetpack and not jetpack.has_own_builds:
         return f"JetPack {jetpack.major} takes {ordinary}."
     if jetpack:
-        where = jetpack.package_index or jetpacks.JETSON_ZOO.url
         cuda = words.dotted(jetpack.cuda)
-        return f"{where} has the build for this JetPack, with its CUDA {cuda} and cuDNN {jetpack.cudnn}."
+        return f"{jetpack.builds_url} has the build for this JetPack, with its CUDA {cuda} and cuDNN {jetpack.cudnn}."
     indexed = next(each for each in reversed(jetpacks.JETPACKS) if each.package_index)
     return (
         f"{indexed.package_index} has the build for JetPack {indexed.major} with CUDA {words.dotted(indexed.cuda)}, "

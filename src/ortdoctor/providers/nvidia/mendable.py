@@ -30,8 +30,7 @@ def beyond_a_fix(target: Target, survey: Survey, finding: Finding) -> str | None
     driver = survey.driver.cuda
     if facts.torch and facts.torch.cuda_major and finding == pytorch_for_other_cuda(target):
         return _against_pytorch(target, survey, facts.torch.cuda_major)
-    code = dict(facts.gpu_code).get(facts.library) if facts.library else None
-    support = code and code.support(capability, driver)
+    support = facts.provider_code and facts.provider_code.support(capability, driver)
     too_new = bool(driver and facts.cuda_major and driver[0] < facts.cuda_major)
     stays = all(wrapper.bundled or wrapper.accepts(facts.release) for wrapper in target.wrappers)
     if stays and not too_new and support not in (Support.NONE, Support.NEEDS_NEWER_DRIVER):

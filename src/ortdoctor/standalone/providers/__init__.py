@@ -32,16 +32,12 @@ def calls_for(provider: str, pack: InstalledPack | None = None) -> ProviderCalls
         from .nvidia import NvidiaCalls
 
         return NvidiaCalls()
-    if provider == TENSORRT_PROVIDER:
-        from .nvidia import TensorRtCalls
-
-        return TensorRtCalls()
     if provider == DIRECTML_PROVIDER:
         from .directml import DirectMlCalls
 
         return DirectMlCalls()
     calls = ProviderCalls()
-    if provider in (ROCM_PROVIDER, MIGRAPHX_PROVIDER):
+    if provider in (TENSORRT_PROVIDER, ROCM_PROVIDER, MIGRAPHX_PROVIDER):
         calls.c_appender = "OrtSessionOptionsAppendExecutionProvider_" + provider.replace("ExecutionProvider", "")
     return calls
 

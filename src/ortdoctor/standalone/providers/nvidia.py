@@ -51,10 +51,6 @@ class NvidiaCalls(ProviderCalls):
         )
 
 
-class TensorRtCalls(ProviderCalls):
-    c_appender = "OrtSessionOptionsAppendExecutionProvider_Tensorrt"
-
-
 def load_driver() -> None:
     """Where it lies in a folder that the loader does not search."""
     for path in off_path_libraries():
