@@ -54,6 +54,18 @@ def test_from_a_rocm_off_the_path_to_a_watched_run(root, venv):
     assert finding["cause"] == "driver-missing" and "/dev/kfd" in finding["evidence"][0]
 
 
+def test_a_check_with_no_target_warns_of_the_device_file_only_where_rocm_is_installed(root):
+    def about_kfd():
+        checked = amd.ortdoctor_on(root, "check", "--static", "--json")
+        assert checked.status == 0, checked
+        return [found["severity"] for found in checked.json["findings"] if "/dev/kfd" in json.dumps(found)]
+
+    (root / "dev/kfd").unlink()
+    assert about_kfd() == []
+    amd.install_stand_in(root / "opt/rocm")
+    assert about_kfd() == ["warning"]
+
+
 def test_an_app_folder_is_proven_through_its_c_library(root, venv, tmp_path):
     amd.install_stand_in(root / "opt/rocm")
     (app := tmp_path / "app").mkdir()

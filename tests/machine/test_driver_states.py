@@ -6,12 +6,13 @@ from dataclasses import replace
 import pytest
 
 from ortdoctor.children import HelperRun
-from ortdoctor.facts.machine import Container, DriverState
+from ortdoctor.facts.machine import Container, Driver, DriverState
 from ortdoctor.machine.survey import survey
+from ortdoctor.providers import describe_driver
 from ortdoctor.providers.nvidia.driver_findings import driver_finding, has_nvidia
 from ortdoctor.providers.nvidia.surveying import read_driver
 from ortdoctor.standalone.adapters import identities
-from tests.support import mounts, real
+from tests.support import mounts, real, targets
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,14 @@ def test_only_a_death_inside_the_driver_is_blamed_on_it(no_driver, events, state
     driver = read_driver(HelperRun(tuple({"event": name} for name in events), "", 1), None)
     assert driver.state is state
     assert has_nvidia(replace(survey(), gpus=(), driver=driver)) is (state is DriverState.FAILED)
+
+
+@pytest.mark.parametrize(
+    ("state", "line"),
+    [(DriverState.HIDDEN, "580.1, GPUs hidden"), (DriverState.NO_MIG_INSTANCE, "580.1, no MIG instance")],
+)
+def test_a_state_in_the_middle_of_a_line_keeps_its_abbreviations(state, line):
+    assert describe_driver(replace(targets.NO_GPU, driver=Driver(state, "580.1"))).line == line
 
 
 def test_a_system_without_proc_is_surveyed(simulate):

@@ -217,6 +217,13 @@ class TestTheGpu:
         [finding] = errors(venv, replace(RADEON, container=Container(ContainerEngine.DOCKER)))
         assert "docker run --device /dev/kfd --device /dev/dri" in finding.advice
 
+    def test_a_check_with_no_target_warns_of_a_closed_device_file(self, root, closed):
+        amd.write_kernel(root, "gfx1100")
+        assert list(AmdReportRules().findings(RADEON)) == []
+        closed["/dev/kfd"] = (False, "render", 992, False)
+        [finding] = AmdReportRules().findings(RADEON)
+        assert finding.severity == "warning" and "may not open /dev/kfd" in finding.summary
+
     def test_a_container_that_has_one_of_two_gpus_is_sound(self, venv, root):
         amd.write_kernel(root, "gfx1036", "gfx1100")
         (root / "dev/dri/renderD128").unlink()

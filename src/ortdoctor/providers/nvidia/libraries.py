@@ -125,6 +125,12 @@ def major_under(product: str, cuda: int) -> int:
     return cuda - behind
 
 
+def cuda_of_library(family: str, major: int) -> int | None:
+    """The reverse. None for a product that is numbered in its own way."""
+    behind = PRODUCTS[_stem(family)].majors_behind_cuda if _stem(family) in PRODUCTS else 0
+    return None if behind is None else major + behind
+
+
 def file_name(family: str, major: int, system: System | None) -> str:
     """As a program asks for it, from CUDA 12 and cuDNN 8 on."""
     own_patterns: dict[System | None, str] = {System.WINDOWS: PRODUCTS[_stem(family)].on_windows}

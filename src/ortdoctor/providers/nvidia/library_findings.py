@@ -13,6 +13,7 @@ from ortdoctor.platforms.loader.process import Load
 from ortdoctor.providers.nvidia.cudnn import ZLIB, is_cudnn, is_front
 from ortdoctor.providers.nvidia.facts import CUDA_PART, cuda_facts, cuda_release
 from ortdoctor.providers.nvidia.libraries import (
+    cuda_of_library,
     family_of,
     is_cuda_library,
     major_of,
@@ -57,9 +58,9 @@ def _other_majors(target: Target, loads: list[Load]) -> dict[Path, tuple[str, in
 def _no_cuda(target: Target, loads: list[Load]) -> Finding:
     needed = f"CUDA {cuda_facts(target).cuda_major}" if cuda_facts(target).cuda_major else "CUDA"
     others = _other_majors(target, loads)
-    # cuFFT's own major runs one behind CUDA's. A stray runtime library alone is no installation of CUDA.
+    # A stray runtime library alone is no installation of CUDA.
     telling = [(family, major) for family, major in others.values() if family != "cudart" or len(loads) == 1]
-    majors = sorted({major + 1 if family == "cufft" else major for family, major in telling})
+    majors = sorted({cuda for family, major in telling if (cuda := cuda_of_library(family, major))})
     products = words.listing(dict.fromkeys(product_of(family_of(load.name)) for load in loads))
     if majors:
         installed = words.listing(map(str, majors))

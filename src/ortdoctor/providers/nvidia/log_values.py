@@ -9,7 +9,7 @@ from ortdoctor import words
 from ortdoctor.platforms import System
 from ortdoctor.providers.nvidia import jetpacks
 from ortdoctor.providers.nvidia.drivers import driver_for_major
-from ortdoctor.providers.nvidia.releases import ORT_FOR_CUDA, usual_cudnn
+from ortdoctor.providers.nvidia.releases import ORT_FOR_CUDA, cuda_of_release, usual_cudnn
 from ortdoctor.providers.nvidia.tensorrt.releases import tensorrt_of_release
 from ortdoctor.versions import version_numbers
 
@@ -17,7 +17,7 @@ _LIBRARY = re.compile(r"(?:lib)?([a-z]+?)(?:64)?(?:[_-][a-z_]+?(?:64)?)?(?:_|\.s
 _CUDA_PARTS = ("cudart", "cublas", "cublaslt", "nvrtc", "nvjitlink")
 _TENSORRT_PARTS = ("nvinfer", "nvonnxparser", "nvparsers")
 _CUFFT_TO_CUDA = {"10": "11", "11": "12", "12": "13"}  # cuFFT 10 also served CUDA 10, which no supported build uses.
-_FIRST_FOR_CUDA_11 = ">=1.7"
+_FIRST_FOR_CUDA_11 = (1, 7)
 _IN_NVIDIA_FOLDERS = ("cu", "nvrtc", "nvjitlink", "nccl")
 
 
@@ -93,12 +93,7 @@ def _needs(library: str, stated: Mapping[str, str], versions: Mapping[str, str])
 
 def _usual_build(version: str) -> dict[str, str]:
     """The majors that this release of onnxruntime-gpu is published for."""
-    if not version:
+    if version_numbers(version) < _FIRST_FOR_CUDA_11:
         return {}
-    from packaging.specifiers import SpecifierSet  # It is slow to import.
-
-    release = words.dotted(map(int, re.findall(r"\d+", version))) or "0"
-    for cuda, releases in ORT_FOR_CUDA.items():
-        if release in SpecifierSet(f"{releases},{_FIRST_FOR_CUDA_11}"):
-            return {"CUDA": str(cuda), "cuDNN": str(usual_cudnn(cuda))}
-    return {}
+    cuda = cuda_of_release(version)
+    return {"CUDA": str(cuda), "cuDNN": str(usual_cudnn(cuda))}

@@ -71,7 +71,8 @@ class DriverDescription(NamedTuple):
 
     @property
     def line(self) -> str:
-        state = None if self.working else self.state[0].lower() + self.state[1:]
+        first, space, rest = self.state.partition(" ")
+        state = None if self.working else (first.lower() if first.istitle() else first) + space + rest
         return ", ".join(filter(None, (self.version, self.supports and f"for {self.supports}", state)))
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from ortdoctor.platforms import System
 from ortdoctor.providers.nvidia.libraries import Need, major_under
+from ortdoctor.versions import version_numbers
 
 Release = tuple[int, ...]  # A major and a minor.
 
@@ -41,10 +42,9 @@ def refuses(provider: str, capability: tuple[int, int]) -> bool:
 
 
 def cuda_of_release(version: str) -> int:
-    """Of the published onnxruntime-gpu."""
-    from packaging.specifiers import SpecifierSet  # It is slow to import.
-
-    return next(major for major, span in ORT_FOR_CUDA.items() if SpecifierSet(span).contains(version, prereleases=True))
+    """Of the published onnxruntime-gpu. A nightly build counts as the release that it leads to."""
+    firsts = {cuda: version_numbers(span.removeprefix(">=")) for cuda, span in ORT_FOR_CUDA.items()}
+    return max(cuda for cuda, first in firsts.items() if first <= version_numbers(version))
 
 
 def usual_cudnn(cuda: int) -> int:

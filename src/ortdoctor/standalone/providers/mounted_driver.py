@@ -50,4 +50,5 @@ def cached_folders() -> list[str]:
             texts = cache.read().split(b"\0")
     except OSError:
         return []
-    return [os.path.dirname(os.fsdecode(text)) for text in texts if text.endswith(f"/{_DRIVER}".encode())]
+    ending = f"/{_DRIVER}".encode()
+    return [os.path.dirname(os.fsdecode(text)) for text in texts if text.endswith(ending)]
