@@ -17,6 +17,9 @@ from tests.diagnosis.logs.damage import wrapped
 from tests.diagnosis.logs.samples import NOT_THERE, node
 
 CPU_APPLIED = "Applied providers: ['CPUExecutionProvider'], with options: {'CPUExecutionProvider': {}}"
+DESKTOP_DRIVER = re.compile(
+    r"nvidia-smi|(?:[Ii]nstall|Update the) NVIDIA(?:'s)? driver|nvidia\.com/(?:en-us|datacenter/tesla)"
+)
 
 
 def commands(findings):
@@ -59,10 +62,22 @@ def test_no_rule_advises_a_command_that_refuses_the_system_or_is_left_without_a_
 
 def test_no_rule_sends_a_jetson_to_a_desktops_driver():
     said = every_finding({"jetson", "arm", "linux", "nvidia", "not_amd", "cuda"})
-    desktop = re.compile(
-        r"nvidia-smi|(?:[Ii]nstall|Update the) NVIDIA(?:'s)? driver|nvidia\.com/(?:en-us|datacenter/tesla)"
-    )
-    assert [name for name, finding in said if desktop.search(finding.remedy)] == []
+    assert [name for name, finding in said if DESKTOP_DRIVER.search(finding.remedy)] == []
+
+
+def test_a_log_from_arm_that_names_no_board_gets_the_jetsons_remedy_before_any_desktop_driver():
+    said = every_finding({"arm", "linux", "nvidia", "not_amd", "cuda"})
+    before_the_board = {name: finding.remedy.partition("Jetson")[0] for name, finding in said}
+    assert [name for name, remedy in before_the_board.items() if DESKTOP_DRIVER.search(remedy)] == []
+
+    remedy = explain("/usr/lib/aarch64-linux-gnu/libc.so.6\nCUDA failure 35: ?").findings[0].remedy
+    for_a_jetson, for_others = remedy.split("On any other computer: ")
+    assert "comes only with JetPack" in for_a_jetson and "nvidia-smi" in for_others
+
+
+@pytest.mark.parametrize("log", ["x86_64\nCUDA failure 2: out of memory", "aarch64\nHIP failure 2: out of memory"])
+def test_a_log_that_cannot_be_a_jetsons_hears_of_none(log):
+    assert "Jetson" not in explain(log).findings[0].remedy
 
 
 @pytest.mark.parametrize("language", ["rust", "go", "java", "node", "dotnet"])

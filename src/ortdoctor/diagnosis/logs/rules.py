@@ -87,6 +87,15 @@ class Rule:
         return self.readings[0].cause
 
 
+class UnnamedHost(NamedTuple):
+    """A kind of computer that a log can be from without naming it."""
+
+    name: str
+    sign: str  # The trait that makes it possible.
+    unless: str  # The trait that rules it out.
+    lead: str  # The words before its own remedy.
+
+
 @dataclass(frozen=True)
 class Rulebook:
     rules: tuple[Rule, ...]
@@ -95,6 +104,7 @@ class Rulebook:
     traits: Mapping[str, Mapping[str, tuple[LogPhrase, ...]]]  # By kind, the words of each maker, system and so on.
     without_packs: frozenset[str]  # The traits of computers on which nearly all our commands refuse.
     stand_ins: Mapping[Command, Remedies]  # What to do there in place of a command.
+    unnamed_hosts: tuple[UnnamedHost, ...]
     versions_only: Reading  # The answer to a text with versions and no failure.
     sieve: Sieve
 
@@ -115,7 +125,8 @@ def rulebook() -> Rulebook:
     stand_ins = {Command(name): _remedy(entry, remedies) for name, entry in remedies["stand_ins"].items()}
     without_packs = frozenset(common["without_packs"])
     details, versions_only = phrases(common["details"]), _reading(common["versions_only"], remedies)
-    return Rulebook(rules, details, versions, traits, without_packs, stand_ins, versions_only, sieve)
+    hosts = tuple(UnnamedHost(name, **table) for name, table in common["may_be"].items())
+    return Rulebook(rules, details, versions, traits, without_packs, stand_ins, hosts, versions_only, sieve)
 
 
 @cache

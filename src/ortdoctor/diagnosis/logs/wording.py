@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 
 from ortdoctor.actions import Command
 from ortdoctor.diagnosis.logs.pages import page_named
-from ortdoctor.diagnosis.logs.rules import Reading, Remedy, rulebook, variant_for
+from ortdoctor.diagnosis.logs.rules import Reading, Remedies, Remedy, rulebook, variant_for
 from ortdoctor.findings import Component, Finding, Severity
 from ortdoctor.providers import component_of
 from ortdoctor.providers.code_lines import CodeLines, OptionValue, provider_lines, session_lines
@@ -31,7 +31,22 @@ def worded(
     wanted = [action for action in remedy.actions if not action.purpose or _fill(action.purpose, known)]
     actions = (replace(action, purpose=_fill(action.purpose, known)) for action in wanted)
     advice = _fill(remedy.text, known).strip()
-    return finding.advising("\n".join(filter(None, [advice, _line_to_write(remedy.option, traits)])), *actions)
+    for_hosts = [_fill(text, known).strip() for text in _for_unnamed_hosts(reading.remedy, traits)]
+    if for_hosts and advice:
+        advice = f"On any other computer: {advice}"
+    paragraphs = [*for_hosts, advice, _line_to_write(remedy.option, traits)]
+    return finding.advising("\n".join(filter(None, paragraphs)), *actions)
+
+
+def _for_unnamed_hosts(remedies: Remedies, traits: Set[str]) -> Iterator[str]:
+    """A desktop's driver or wheel would break a board that has its own, so its remedy goes before the usual one."""
+    usual = variant_for(remedies, traits)
+    for host in rulebook().unnamed_hosts:
+        is_possible = host.sign in traits and host.unless not in traits and has_packs(traits)
+        allows_for_it = usual != variant_for(remedies, traits - {host.sign})
+        own = variant_for(remedies, traits | {host.name})
+        if is_possible and not allows_for_it and own != usual:
+            yield f"{host.lead} {own.text}"
 
 
 def _line_to_write(option: Mapping[str, OptionValue], traits: Set[str]) -> str:
