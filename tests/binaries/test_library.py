@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ortdoctor.binaries.library import BadBinary, Format, find_in_sections, read_library
-from ortdoctor.binaries.symbols import find_exports, search_constants
+from ortdoctor.binaries.symbols import exports, search_constants
 from ortdoctor.providers.nvidia.fatbin import read_gpu_code
 from ortdoctor.providers.nvidia.libraries import parse_library_name
 from tests.support import environments
@@ -37,7 +37,7 @@ def test_headers_of_both_formats_and_widths(tmp_path, machine, bits):
     assert (pe.format, pe.machine, pe.bits, pe.is_program) == (Format.PE, machine, bits, False)
     assert (pe.imports, pe.delay_imports) == (("y.dll", "KERNEL32.dll"), ("late.dll",))
     assert (pe.file_version, pe.linker_version) == ((14, 44, 35211, 2), (14, 40))
-    assert find_exports(pe, r"\w+_version|other") == {"a_version": b"1234"}
+    assert exports(pe, r"\w+_version|other") == {"a_version": b"1234"}
 
 
 def test_real_files_read_as_binutils_reads_them():
@@ -47,13 +47,13 @@ def test_real_files_read_as_binutils_reads_them():
         library = read_library(path)
         assert list(library.imports) == re.findall(r"NEEDED\s+(\S+)", printed)
         assert [version for _, version in library.needed_versions] == re.findall(r"0x00 \d\d (\S+)", printed)
-    assert "OrtGetApiBase" in find_exports(read_library(capi / "libonnxruntime.so.1.27.0"), r"Ort\w+")
+    assert "OrtGetApiBase" in exports(read_library(capi / "libonnxruntime.so.1.27.0"), r"Ort\w+")
 
     path = environments.unpacked("onnxruntime-gpu==1.16.0", "x86_64-pc-windows-msvc") / "onnxruntime/capi"
     path /= "onnxruntime_providers_cuda.dll"
     printed = subprocess.run(["objdump", "-p", path], capture_output=True, text=True).stdout
     assert list(read_library(path).imports) == re.findall(r"DLL Name: (\S+)", printed)
-    assert list(find_exports(read_library(path), r"\w+")) == ["GetProvider"]
+    assert list(exports(read_library(path), r"\w+")) == ["GetProvider"]
 
 
 def test_a_search_finds_text_that_spans_two_reads(tmp_path):
@@ -110,7 +110,7 @@ def test_damage_anywhere_is_read_or_refused(tmp_path, sample):
         path.write_bytes(data)
         with suppress(BadBinary):
             library = read_library(path)
-            assert all(isinstance(name, str) for name in (*library.imports, *find_exports(library, r"\w+")))
+            assert all(isinstance(name, str) for name in (*library.imports, *exports(library, r"\w+")))
             read_gpu_code(path).support((8, 9))
 
     attempt()

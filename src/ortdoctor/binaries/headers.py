@@ -60,7 +60,7 @@ class Library(NamedTuple):
     delay_imports: tuple[str, ...] = ()
     file_version: tuple[int, ...] | None = None
     linker_version: tuple[int, int] | None = None
-    export_table: int = 0  # Its address; `symbols.find_exports` reads it.
+    export_table: int = 0  # Its address; `symbols.exports` reads it.
     managed: bool = False  # A .NET assembly.
     any_cpu: bool = False  # A .NET assembly that runs as wide as Windows is, whatever `bits` says.
 

@@ -14,12 +14,15 @@ _MOST_NAMES = 1 << 16
 _LARGEST_TABLE = 32 << 20
 
 
-def find_exports(library: Library, pattern: str) -> dict[str, bytes]:
-    """The exports whose whole name matches, each with the first four bytes of its data or code."""
-    with reading(library.path) as reader:
+def exports(library: Library | None, pattern: str) -> dict[str, bytes]:
+    """Those whose whole name matches, each with the first four bytes of its data or code. A damaged file has none."""
+    if library is None:
+        return {}
+    with suppress(BadBinary, OSError), reading(library.path) as reader:
         find = _elf_exports if library.format is Format.ELF else _pe_exports
         found = find(reader, library, re.compile(f"(?:{pattern})\0".encode()))
         return {name[:-1].decode(): _at(reader, library, address, 4) for name, address in found.items()}
+    return {}
 
 
 def _at(reader: Reader, library: Library, address: int, count: int) -> bytes:
@@ -51,13 +54,6 @@ def _pe_exports(reader: Reader, library: Library, pattern: re.Pattern[bytes]) ->
             ordinal = int.from_bytes(_at(reader, library, ordinals + 2 * index, 2), "little")
             found[match[0]] = int.from_bytes(_at(reader, library, functions + 4 * ordinal, 4), "little")
     return found
-
-
-def exports(library: Library | None, pattern: str) -> dict[str, bytes]:
-    """A file that cannot be read has none."""
-    with suppress(BadBinary, OSError):
-        return find_exports(library, pattern) if library else {}
-    return {}
 
 
 def search_constants(library: Library | None, pattern: bytes) -> re.Match[bytes] | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn, TypeVar
 
@@ -76,6 +76,15 @@ def print_findings(findings: Sequence[Finding], *, err: bool = False) -> None:
 
 def print_report(report: Report, *, err: bool = False) -> None:
     print_findings(report.findings, err=err)
+
+
+def print_lines_and_report(lines: Iterable[tuple[str, str]], report: Report, *, width: int) -> None:
+    """Each line's label is padded to `width`."""
+    for label, text in lines:
+        say(f"{label:{width}}{text}")
+    if report.findings:
+        say()
+        print_report(report)
 
 
 def finish(report: Report, show: Callable[[], None] | None = None, *, status: int | None = None) -> NoReturn:

@@ -12,7 +12,7 @@ import click
 from ortdoctor import words
 from ortdoctor.cli import options
 from ortdoctor.cli.display import showing_progress
-from ortdoctor.cli.output import confirm, finish, json_option, print_report, say
+from ortdoctor.cli.output import confirm, finish, json_option, print_lines_and_report, say
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause, Finding, Report, info
 from ortdoctor.present.settings import settings_lines, settings_report
@@ -115,12 +115,4 @@ def _announce(plan: relocation.RelocationPlan) -> bool:
 
 def _finish(now: AllSettings) -> NoReturn:
     report = settings_report(now)
-
-    def show() -> None:
-        for label, text in settings_lines(now):
-            say(f"{label:14}{text}")
-        if report.findings:
-            say()
-            print_report(report)
-
-    finish(report, show)
+    finish(report, lambda: print_lines_and_report(settings_lines(now), report, width=14))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from ortdoctor.cli.apps import NONE_REMEMBERED, print_apps
-from ortdoctor.cli.output import finish, json_option, print_report, say
+from ortdoctor.cli.output import finish, json_option, print_lines_and_report, say
 from ortdoctor.present.status import status_lines, status_report
 from ortdoctor.workflows.overview import overview
 
@@ -21,11 +21,7 @@ def status() -> None:
     report = status_report(now)
 
     def show() -> None:
-        for label, text in status_lines(now):
-            say(f"{label:13}{text}")
-        if report.findings:
-            say()
-            print_report(report)
+        print_lines_and_report(status_lines(now), report, width=13)
         say()
         print_apps(now.apps, NONE_REMEMBERED)
 

@@ -19,7 +19,6 @@ UNRECOGNISED = (Cause.PROVIDER_LOAD_FAILED, Cause.SESSION_FAILED, Cause.RUN_FAIL
 AFTER_A_HANG = "Restart the computer and update the GPU's driver. A first run on a new GPU can be slow."
 MORE_TIME = "--timeout allows more time."
 _LONGEST_QUOTE = 600
-_COMPONENTS = {ProofStage.SESSION: Component.SESSION, ProofStage.RUN: Component.RUN, ProofStage.COMPARE: Component.RUN}
 _FAILED_AT = {
     ProofStage.SESSION: (Cause.SESSION_FAILED, "A session could not be created on {}."),
     ProofStage.RUN: (Cause.RUN_FAILED, "The session was created on {}, but the model failed to run."),
@@ -37,7 +36,7 @@ def judge(outcome: HelperOutcome, survey: Survey | None = None, device: Device |
     finding = _by_ending(outcome, survey, device) or _by_message(outcome, survey) or _unrecognised(outcome)
     if survey and _may_be_the_drivers(finding, outcome):
         finding = finding.with_page(page_of_device(survey, device))
-    return replace(finding, component=finding.component or _COMPONENTS.get(outcome.stage, Component.RUNTIME))
+    return replace(finding, component=finding.component or outcome.stage.component)
 
 
 def _may_be_the_drivers(finding: Finding, outcome: HelperOutcome) -> bool:

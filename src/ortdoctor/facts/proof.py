@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ortdoctor.findings import Component
 from ortdoctor.standalone.installed import CPU_PROVIDER
 
 # The driver may have to compile its code for a new GPU first, which takes minutes.
@@ -35,6 +36,13 @@ class ProofStage(StrEnum):
     @property
     def activity(self) -> str:
         return _ACTIVITIES[self]
+
+    @property
+    def component(self) -> Component:
+        """The link of the chain that is to blame for a failure here, if nothing else tells."""
+        if self in (ProofStage.RUN, ProofStage.COMPARE):
+            return Component.RUN
+        return Component.SESSION if self is ProofStage.SESSION else Component.RUNTIME
 
 
 class Ending(StrEnum):

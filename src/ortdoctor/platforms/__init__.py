@@ -58,11 +58,11 @@ def platform_of_name(file_name: str) -> Platform:
 
 def platform_of_wheel(file_name: str) -> Platform | None:
     """By the last tag in its name. None for a wheel that runs anywhere, and for any other file."""
+    if not file_name.endswith(".whl"):
+        return None
     tag = file_name.removesuffix(".whl").rpartition("-")[2].rpartition(".")[2]
     machine = next((name for name in (*ARCHITECTURES, ARM64) if tag.endswith(name)), tag.rpartition("_")[2])
     architecture = ARCHITECTURES.get(machine, machine)
-    if not file_name.endswith(".whl"):
-        return None
     if tag.startswith("musl"):
         return Linux(architecture, CLibrary("musl"))
     kinds = (kind for kind in (*_KINDS, MacOs) if tag.removeprefix("many").startswith(kind.label_prefix))

@@ -119,28 +119,29 @@ class Linux(Platform):
         self, release: str, natives: Sequence[Library], loads: Sequence[Load], bundled: Sequence[Library]
     ) -> Iterator[Finding]:
         for supplier in loads:
-            library = supplier.library
-            if not library or not library.defined_versions:
-                continue
-            lacking = {
-                version: load.name
-                for load in loads
-                for name, version in (load.library.needed_versions if load.library else ())
-                if name == supplier.name and version not in library.defined_versions
-            }
-            if not lacking:
-                continue
-            newest = max(lacking, key=lambda version: [int(number) for number in re.findall(r"\d+", version)])
-            evidence = (f"{lacking[newest]} needs {newest}", f"{library.path}, found through {supplier.via}, lacks it")
-            if newest.startswith("GLIBC_"):
-                remedy = "Use a newer Linux release or container, or an older ONNX Runtime."
-                yield error(
-                    Cause.SYSTEM_RUNTIME, "The system's C library (glibc) is too old.", *evidence, remedy=remedy
-                )
-            else:
-                cause = (
-                    Cause.SYSTEM_RUNTIME if newest.startswith(("GLIBCXX", "CXXABI", "GCC")) else Cause.LIBRARY_CONFLICT
-                )
-                what = f"the system's package for {supplier.name}" if is_the_systems(library.path) else library.path
-                remedy = f"Update {what}" + (f", or let {supplier.hidden[0]} win." if supplier.hidden else ".")
-                yield error(cause, f"The {supplier.name} that is loaded is too old.", *evidence, remedy=remedy)
+            if finding := _too_old(supplier, loads):
+                yield finding
+
+
+def _too_old(supplier: Load, loads: Sequence[Load]) -> Finding | None:
+    """For a library that lacks a version of its symbols which another of the `loads` needs."""
+    library = supplier.library
+    if not library or not library.defined_versions:
+        return None
+    lacking = {
+        version: load.name
+        for load in loads
+        for name, version in (load.library.needed_versions if load.library else ())
+        if name == supplier.name and version not in library.defined_versions
+    }
+    if not lacking:
+        return None
+    newest = max(lacking, key=lambda version: [int(number) for number in re.findall(r"\d+", version)])
+    evidence = (f"{lacking[newest]} needs {newest}", f"{library.path}, found through {supplier.via}, lacks it")
+    if newest.startswith("GLIBC_"):
+        remedy = "Use a newer Linux release or container, or an older ONNX Runtime."
+        return error(Cause.SYSTEM_RUNTIME, "The system's C library (glibc) is too old.", *evidence, remedy=remedy)
+    cause = Cause.SYSTEM_RUNTIME if newest.startswith(("GLIBCXX", "CXXABI", "GCC")) else Cause.LIBRARY_CONFLICT
+    what = f"the system's package for {supplier.name}" if is_the_systems(library.path) else library.path
+    remedy = f"Update {what}" + (f", or let {supplier.hidden[0]} win." if supplier.hidden else ".")
+    return error(cause, f"The {supplier.name} that is loaded is too old.", *evidence, remedy=remedy)

@@ -16,7 +16,7 @@ from ortdoctor.platforms.loader.windows import MSVC_RUNTIME, WindowsFolders, Win
 from ortdoctor.platforms.platform import Platform, System
 from ortdoctor.standalone.installed import ARM64, X86_64
 
-_MACHINES = {X86_64: "AMD64", "arm64": "ARM64"}
+_MACHINES = {X86_64: "AMD64", ARM64: "ARM64"}
 # Its std::mutex no longer initialises as older runtimes expect, which is what turns an old copy into a crash.
 BREAKING_MSVC = (14, 40)
 MSVC_ABSENT = "The Microsoft Visual C++ runtime is not installed."
@@ -121,10 +121,8 @@ class Windows(Platform):
             yield info(Cause.NOT_CHECKED, summary, needs)
         elif load.library and (version := _older(load.library, linker)):
             install = "Install" if load.via == SYSTEM_FOLDER else f"Replace or delete {load.library.path}, and install"
-            evidence, remedy = (
-                f"{load.library.path} is version {words.dotted(version)}",
-                f"{install} {_REDISTRIBUTABLE}.",
-            )
+            evidence = f"{load.library.path} is version {words.dotted(version)}"
+            remedy = f"{install} {_REDISTRIBUTABLE}."
             make = error if msvc_crashes(version, linker) else warning
             yield make(Cause.SYSTEM_RUNTIME, MSVC_TOO_OLD, evidence, needs, remedy=remedy, page=MSVC_PAGE)
         for copy in bundled:

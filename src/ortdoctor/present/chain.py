@@ -29,11 +29,6 @@ _MEANINGS: dict[str, str] = {
     Component.SESSION: "A test model, loaded with no way to slip back to the CPU unnoticed.",
     Component.RUN: "The test model is run, and its answers are compared with the right ones.",
 }
-_COMPONENT_OF_STAGE = {
-    ProofStage.SESSION: Component.SESSION,
-    ProofStage.RUN: Component.RUN,
-    ProofStage.COMPARE: Component.RUN,
-}
 _FAULT_WORDS = {
     Cause.DRIVER_TOO_OLD: "Too old",
     Cause.PACKAGE_CONFLICT: "Wrong build",
@@ -113,16 +108,12 @@ def chain_of_target(
 
 def blamed_component(finding: Finding, proof: AnyProof | None) -> str | None:
     """A crash or a hang names none, and belongs where the proof stopped."""
-    if (
-        finding.cause is Cause.PROVIDER_LOAD_FAILED
-        and proof
-        and proof.stage in (ProofStage.PROVIDER, ProofStage.SESSION)
-    ):
-        # ONNX Runtime itself has started, and nothing shows that it is at fault.
+    has_started = proof is not None and proof.stage in (ProofStage.PROVIDER, ProofStage.SESSION)
+    if finding.cause is Cause.PROVIDER_LOAD_FAILED and has_started:  # Nothing shows that ORT itself is at fault.
         return Component.SESSION if finding.component == Component.RUNTIME else finding.component
     if finding.component or proof is None or proof.passed or finding.severity is Severity.INFO:
         return finding.component
-    return _COMPONENT_OF_STAGE.get(proof.stage, Component.RUNTIME)
+    return proof.stage.component
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,14 @@ from typing import Final
 
 from ortdoctor import words
 from ortdoctor.diagnosis.fit import Fit, fit
-from ortdoctor.errors import FindingError, InputError
+from ortdoctor.errors import InputError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import Archive, PackSpec
 from ortdoctor.facts.proof import DEFAULT_TIMEOUT
 from ortdoctor.facts.python import Python
 from ortdoctor.facts.recipe import Fault, Install, Recipe
-from ortdoctor.findings import Cause, Finding
+from ortdoctor.files import DamagedFile
+from ortdoctor.findings import Finding
 from ortdoctor.machine.pythons import ask_python
 from ortdoctor.machine.survey import survey as survey_machine
 from ortdoctor.packs.bytecode import bytecode_faults, clear_bytecode
@@ -249,7 +250,5 @@ def _read_state(store: Store) -> tuple[StoreState, Finding | None]:
     root_of(store.home)  # Or packs whose drive is unplugged would count as lost.
     try:
         return store.read_state(), None
-    except FindingError as failure:
-        if failure.finding.cause is not Cause.STORE_DAMAGED:
-            raise
+    except DamagedFile as failure:
         return StoreState(), failure.finding
