@@ -32,7 +32,9 @@ FRONTS = {"library", "gui", "cli"}
 # What a front may import. All else of the engine is reached through a workflow.
 FOR_FRONTS = {"standalone", "base", "platforms", "facts", "providers", "workflows", "present", *FRONTS}
 PROVIDER_NAME = re.compile(
-    r"cuda|cudnn|cublas|nvidia|nvml|nvrtc|tensorrt|directml|dml|webgpu|openvino|onnxruntime.gpu", re.I
+    r"cuda|cudnn|cublas|nvidia|nvml|nvrtc|tensorrt|directml|dml|webgpu|openvino|onnxruntime.gpu"
+    r"|rocm|migraphx|miopen|coreml|qnn",
+    re.IGNORECASE,
 )
 # They define names that released files and programs use: the pack format's fields, a cause and the GPU makers.
 RELEASED_NAMES = {"facts/pack.py", "facts/machine.py", "findings.py"}

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cache
 
 from ortdoctor.facts.machine import Vendor
-from ortdoctor.providers import provider_named
 from ortdoctor.providers.amd.libraries import ROCM_PAGE
 from ortdoctor.providers.containers import Grant, start_lines
 from ortdoctor.providers.nvidia.jetpacks import JETPACK_PAGE
 from ortdoctor.providers.pages import CONTAINER_TOOLKIT
-from ortdoctor.standalone.providers import MIGRAPHX_PROVIDER
 
 PAGES = {"container": CONTAINER_TOOLKIT, "jetpack": JETPACK_PAGE, "rocm": ROCM_PAGE}
 # Where a maker's usual page for drivers is not for a computer with that trait.
@@ -29,7 +26,3 @@ def container_lines() -> dict[str, str]:
         "start_without_compat": Grant(Vendor.NVIDIA, emptied=("/usr/local/cuda/compat",)),
     }
     return {name: start_lines(grant) for name, grant in grants.items()}
-
-
-def rocm_values(stated: Mapping[str, str]) -> dict[str, str]:
-    return provider_named(MIGRAPHX_PROVIDER).log_values(stated, {})

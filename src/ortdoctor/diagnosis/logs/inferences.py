@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ortdoctor import words
 from ortdoctor.diagnosis.detection_head import heads_for_count
 from ortdoctor.providers import PROVIDERS
-from ortdoctor.providers.log_values import container_lines, rocm_values
+from ortdoctor.providers.log_values import container_lines
 
 _IMPOSSIBLE_SIZE = 1 << 40
 _MANY_COPIES = 50
@@ -16,7 +16,7 @@ _MANY_COPIES = 50
 
 def infer(stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, str]:
     """The values of a message, with those that follow from them. A value that is not known is empty or absent."""
-    known = {**stated, **container_lines(), **rocm_values(stated)}
+    known = {**stated, **container_lines()}
     for provider in PROVIDERS:
         known |= provider.log_values(stated, versions)
     name = known.get("node_name") or known.get("node_word")
