@@ -26,3 +26,12 @@ def note(kind: str, session: object = None, **facts: Any) -> None:
     listener = getattr(sys, LISTENER, None)
     if listener:
         listener(kind, session, facts)
+
+
+def say(text: str) -> None:
+    """To the program's user. A standard error that is closed, full or absent must not stop the program."""
+    try:
+        if sys.stderr:
+            print(f"ortdoctor: {text}", file=sys.stderr)
+    except (OSError, ValueError):
+        pass

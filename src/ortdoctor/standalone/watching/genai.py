@@ -8,11 +8,12 @@ import weakref
 from functools import wraps
 from time import perf_counter
 
+from ..import_hooks import leave_no_trace
 from ..packages import genai_configs
 from ..platforms import linker
 from ..providers.genai import provider_for
 from ..releases import stated_version
-from . import leave_no_trace, recorder
+from . import recorder
 from .recorder import Recorder, Watched, guarded
 from .sessions import watch_creation
 
@@ -63,7 +64,7 @@ def _watch_step(original: Any, begins: bool = False) -> Any:
             result = original(self, *arguments, **named)
         except Exception as failure:
             leave_no_trace(failure)
-            guarded(current.failed, watched, failure, sys._getframe(1), {}, place)
+            guarded(current.failed, watched, failure, sys._getframe(1), [], place)
             raise
         finally:
             counts[watched.seconds] += perf_counter() - started

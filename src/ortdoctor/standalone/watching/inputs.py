@@ -25,12 +25,9 @@ class AtAnAddress:
         raise LookupError("only its shape is known")
 
 
-def describe(feed: Any) -> list[Any]:
-    """Each input's name, its NumPy type as a character, and its shape. No value is touched."""
-    try:
-        return [(f"{name}", value.dtype.char, value.shape) for name, value in feed.items()]
-    except (AttributeError, TypeError):
-        return [(str(name), "", _shape(value)) for name, value in feed.items()] if hasattr(feed, "items") else []
+def describe_loosely(feed: Any) -> list[Any]:
+    """Inputs that are not all arrays: each one's name, nothing for its type, and its shape. No value is touched."""
+    return [(str(name), "", _shape(value)) for name, value in feed.items()] if hasattr(feed, "items") else []
 
 
 def _shape(value: Any) -> tuple[int, ...] | None:

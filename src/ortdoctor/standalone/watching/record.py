@@ -34,6 +34,7 @@ CREATING = -1  # In place of a row, for a call that makes a session.
 CALLS = NAMES + ROWS * NAME_SIZE
 # Then comes the last failure, as JSON.
 LAST_FAILURE, FAILURE_SIZE = CALLS + PLACES * PLACE_SIZE, 16384
+PLACES_OF_CALLS = range(CALLS, LAST_FAILURE, PLACE_SIZE)
 # Last come the readings of the process's memory, as pairs of doubles. Those not yet taken are zeros.
 MEMORY, MEMORY_SIZE = LAST_FAILURE + FAILURE_SIZE, MOST_READINGS * 16
 EVENTS = MEMORY + MEMORY_SIZE
@@ -55,9 +56,8 @@ class Record:
         with open(self.path + RECORD, "x+b") as file:
             file.write(bytes(EVENTS))  # With holes in the file, a full disk would end the program with SIGBUS.
             file.flush()
-            self.memory = mmap.mmap(file.fileno(), EVENTS)
-        self.counts = memoryview(self.memory)[:NAMES].cast("d")
-        self.free_places = list(range(CALLS, LAST_FAILURE, PLACE_SIZE))[::-1]
+            self.memory = memoryview(mmap.mmap(file.fileno(), EVENTS))
+        self.counts = self.memory[:NAMES].cast("d")
 
     def event(self, kind: str, **facts: Any) -> None:
         """The file is opened each time, because a program that closes every descriptor may reuse ours."""

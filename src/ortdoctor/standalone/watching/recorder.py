@@ -10,15 +10,15 @@ import re
 import sys
 from _thread import get_ident
 from itertools import count
-from time import perf_counter
 
 from .. import notes
 from ..installed import python_key
 from ..platforms import linker, this_process
 from ..providers import is_accelerator
 from ..sessions import error_text
-from . import CAPTURE_SETTING, RECORD_SETTING, inputs, leave_no_trace
+from . import CAPTURE_SETTING, RECORD_SETTING
 from . import record as layout
+from .inputs import Capture
 from .pace import MemoryLog, Pacer
 from .record import COLUMNS, CPU_RUNS, GPU_RUNS, PLACE_SIZE, SECONDS, Record
 
@@ -47,13 +47,14 @@ class Watched:
 class Recorder:
     def __init__(self) -> None:
         self.record = Record(_folder)
-        self.capture = inputs.Capture(self.record.path) if _capturing else None
+        self.capture = Capture(self.record.path) if _capturing else None
         self.memory_log = MemoryLog(self.record)
         self._rows = count()
         self._alike: dict[str, int] = {}
         self._events: dict[int, int] = {}  # How many each row has had.
         self._remarks: set[str] = set()
-        self._placed: dict[int, tuple[Any, ...]] = {}
+        self._memory, self._free_places = self.record.memory, list(reversed(layout.PLACES_OF_CALLS))
+        self._placed: dict[int, Any] = dict.fromkeys(self._free_places)  # What was last written in each.
         self._creating: dict[int, list[tuple[str, dict[str, Any]]]] = {}  # By thread, notes that await their session.
         search = {name: os.environ.get(name) for name in linker.SEARCH_VARIABLES}
         self.record.event("process", version=layout.VERSION, python=sys.executable, key=python_key(), search=search)
@@ -99,26 +100,25 @@ class Recorder:
 
     def begin_call(self, row: int, caller: Any, about: Any) -> int:
         """`about` is the inputs' description, or for CREATING the session's facts. Gives its place, or 0 for none."""
-        record = self.record
-        place = record.free_places.pop() if record.free_places else 0
-        if place:
-            call = row, caller.f_code, caller.f_lasti, about
-            if self._placed.get(place) != call:  # Most calls are like the last one, which is still written there.
-                self._placed[place] = call
-                content = _marshalled(row, caller, about)
-                record.memory[place + 1 : place + 1 + len(content)] = content
-            record.memory[place] = 1
+        if not self._free_places:
+            return 0
+        place, call = self._free_places.pop(), (row, caller.f_code, caller.f_lasti, about)
+        if self._placed[place] != call:  # Most calls are like the last one, which is still written there.
+            self._placed[place] = call
+            content = _marshalled(row, caller, about)
+            self._memory[place + 1 : place + 1 + len(content)] = content
+        self._memory[place] = 1
         return place
 
     def end_call(self, place: int) -> None:
         if place:
-            self.record.memory[place] = 0
-            self.record.free_places.append(place)
+            self._memory[place] = 0
+            self._free_places.append(place)
             if self.capture:
                 self.capture.forget(place)
 
-    def failed(self, watched: Watched, failure: BaseException, caller: Any, feed: Any, place: int) -> None:
-        call = {"file": caller.f_code.co_filename[-400:], "line": caller.f_lineno, "inputs": inputs.describe(feed)[:32]}
+    def failed(self, watched: Watched, failure: BaseException, caller: Any, inputs: list[Any], place: int) -> None:
+        call = {"file": caller.f_code.co_filename[-400:], "line": caller.f_lineno, "inputs": inputs[:32]}
         call["error"], call["stack"] = error_of(failure), _callers(caller)
         self.record.counts[watched.row * COLUMNS + layout.FAILURES] += 1
         self.record.set_last_failure({"row": watched.row, "runs": layout.runs_in(self.record.counts), **call})
@@ -158,79 +158,27 @@ class Recorder:
 def _marshalled(row: int, caller: Any, about: Any) -> bytes:
     """As much as fits a place. A language model has dozens of inputs, of which the first few tell most."""
     file, line = caller.f_code.co_filename, caller.f_lineno
-    for kept in about, about[:8]:
-        content = marshal.dumps((row, file, line, kept), 2)
-        if len(content) < PLACE_SIZE:
-            return content
-    return marshal.dumps((row, file[-200:], line, None), 2)
+    content = marshal.dumps((row, file, line, about), 2)
+    if len(content) >= PLACE_SIZE:
+        content = marshal.dumps((row, file, line, about[:8]), 2)
+    return content if len(content) < PLACE_SIZE else marshal.dumps((row, file[-200:], line, None), 2)
 
 
 _folder, _capturing = os.environ.get(RECORD_SETTING, ""), bool(os.environ.get(CAPTURE_SETTING))
-_recorder: Recorder | None = None
+active: Recorder | None = None  # What `current` has made.
 _broken = False
 
 
 def current() -> Recorder | None:
     """None where no record can be written, as when the watcher has ended."""
-    global _recorder, _broken
-    if _recorder is None and not _broken:
+    global active, _broken
+    if active is None and not _broken:
         try:
-            _recorder = Recorder()
-            _trace_crashes(_recorder.record)
+            active = Recorder()
+            _trace_crashes(active.record)
         except (OSError, ValueError):
-            _broken = _recorder is None
-    return _recorder
-
-
-def watch_calls(original: Any, feed_of: Any, adopt: Any) -> Any:
-    """A method that runs a model, recorded. `feed_of(arguments, named)` gives its inputs by name.
-
-    `adopt(recorder, session)` enters a session that was not seen being made. This is the hot path.
-    """
-
-    def call(self: Any, *arguments: Any, **named: Any) -> Any:
-        recorder = _recorder or current()
-        try:
-            assert recorder
-            watched = self.__dict__.get(ATTRIBUTE) or adopt(recorder, self)
-            if watched.record is not recorder.record:
-                recorder.enter(watched)
-            feed = feed_of(arguments, named)
-            pacer, described = watched.pacer, inputs.describe(feed)
-            if described == pacer.inputs:
-                described = pacer.inputs  # The very same object, which is then compared at no cost.
-            else:
-                pacer.due = 0
-            place = recorder.begin_call(watched.row, sys._getframe(1), described)
-            if recorder.capture:
-                recorder.capture.hold(place, feed, self)
-        except Exception:  # noqa: BLE001 - the program goes on unwatched
-            recorder = None
-        if recorder is None:
-            return original(self, *arguments, **named)
-        counts, started = recorder.record.counts, perf_counter()
-        try:
-            outputs = original(self, *arguments, **named)
-            counts[watched.runs] += 1
-            pacer.calls += 1
-            if pacer.calls >= pacer.due:
-                guarded(
-                    pacer.note, recorder.record, recorder.memory_log, watched.row, described, perf_counter() - started
-                )
-            if watched.fell:
-                watched.fell = False
-                guarded(recorder.capture and recorder.capture.keep, place)
-            return outputs
-        except BaseException as failure:
-            leave_no_trace(failure)
-            if isinstance(failure, Exception):
-                guarded(recorder.failed, watched, failure, sys._getframe(1), feed, place)
-            raise
-        finally:
-            counts[watched.seconds] += perf_counter() - started
-            recorder.end_call(place)
-
-    return call
+            _broken = active is None
+    return active
 
 
 def guarded(action: Any, *arguments: Any, **named: Any) -> Any:
@@ -270,13 +218,13 @@ def begin() -> None:
 
 
 def _end() -> None:
-    if _recorder:
-        _recorder.record.event("ended")
+    if active:
+        active.record.event("ended")
 
 
-def import_failed(name: str, failure: Exception) -> None:
-    if _recorder:
-        _recorder.remark("import-failed", package=name, error=error_of(failure))
+def import_failed(failure: Exception) -> None:
+    if active:
+        active.remark("import-failed", error=error_of(failure))
 
 
 def _listen(kind: str, session: Any, facts: dict[str, Any]) -> None:
@@ -297,5 +245,5 @@ def _trace_crashes(record: Record) -> None:
 
 def _forget() -> None:
     """A forked process begins a record of its own when it first has something to write."""
-    global _recorder
-    _recorder = None
+    global active
+    active = None

@@ -8,9 +8,9 @@ from functools import wraps
 from time import perf_counter
 
 from .. import notes
+from ..import_hooks import leave_no_trace
 from ..providers.speed_options import SPEED_OPTIONS
-from . import RUNTIME, leave_no_trace, recorder
-from .inputs import AtAnAddress
+from . import RUNTIME, calls, recorder
 from .record import ASKED_AGAIN, CREATING, RAISED
 from .recorder import ATTRIBUTE, Recorder, error_of, guarded
 
@@ -28,61 +28,21 @@ def watch(module: Any) -> None:
     if _MARK in vars(kind):
         return
     setattr(kind, _MARK, True)
-    _wrap(kind, "__init__", lambda original: watch_creation(original, _facts, _made))
+    _wrap(kind, "__init__", watch_creation, _facts, _made)
     _wrap(kind, "_create_inference_session", _watch_attempts)
     _wrap(kind, "set_providers", _watch_moves)
-    for name, feed_of in _FEEDS.items():
-        _wrap(kind, name, lambda original, feed_of=feed_of: recorder.watch_calls(original, feed_of, _adopt))
-    for name, keep in _BINDINGS.items() if hasattr(module, "IOBinding") else ():
-        _wrap(module.IOBinding, name, lambda original, keep=keep: _watch_binding(original, keep))
+    for name in calls.RUNS:
+        _wrap(kind, name, calls.watch_run, name == calls.BOUND_RUN, _adopt)
+    for name, keep in calls.BINDINGS.items():
+        _wrap(getattr(module, "IOBinding", None), name, calls.watch_binding, keep)
 
 
-def _wrap(kind: type, name: str, make: Any) -> None:
+def _wrap(kind: Any, name: str, make: Any, *settings: Any) -> None:
     original = getattr(kind, name, None)
     if original:
-        method = wraps(original)(make(original))
+        method = wraps(original)(make(original, *settings))
         method.__module__, method.__qualname__ = kind.__module__, f"{kind.__qualname__}.{name}"  # As pickle seeks it.
         setattr(kind, name, method)
-
-
-def _named_inputs(arguments: Any, named: Any) -> Any:
-    return arguments[1] if len(arguments) > 1 else named.get("input_feed") or named.get("input_dict_ort_values")
-
-
-def _bound_inputs(arguments: Any, named: Any) -> Any:
-    """The binding of a Session, or of `--fallback`, has a list of its own, until it hands over to one of ORT's."""
-    binding = arguments[0] if arguments else named.get("iobinding")
-    held = getattr(binding, "__dict__", {})
-    return getattr(held.get("own"), ATTRIBUTE, None) or held.get(ATTRIBUTE) or held.get("inputs")
-
-
-def _watch_binding(original: Any, keep: Any) -> Any:
-    """`keep(inputs, ...)` does to our list of a binding's inputs what the method has done to ORT's."""
-
-    def bind(self: Any, *arguments: Any, **named: Any) -> Any:
-        result = original(self, *arguments, **named)
-        guarded(keep, getattr(self, "__dict__", {}).setdefault(ATTRIBUTE, {}), *arguments, **named)
-        return result
-
-    return bind
-
-
-_BINDINGS = {
-    "bind_cpu_input": lambda bound, name, arr_on_cpu: bound.update({name: arr_on_cpu}),
-    "bind_ortvalue_input": lambda bound, name, ortvalue: bound.update({name: ortvalue}),
-    "bind_input": lambda bound, name, device_type, device_id, element_type, shape, buffer_ptr: bound.update(
-        {name: AtAnAddress(shape)}
-    ),
-    "clear_binding_inputs": dict.clear,
-}
-
-
-_FEEDS = {
-    "run": _named_inputs,
-    "run_with_ort_values": _named_inputs,
-    "run_async": _named_inputs,
-    "run_with_iobinding": _bound_inputs,
-}
 
 
 def watch_creation(original: Any, facts_of: Any, made: Any) -> Any:
@@ -172,7 +132,7 @@ def _made(current: Recorder, session: Any, facts: dict[str, Any]) -> Any:
 def _not_made(current: Recorder, facts: dict[str, Any], failure: Exception, caller: Any) -> None:
     watched = current.made(None, facts, "")
     current.tell(watched, RAISED, error=error_of(failure))
-    current.failed(watched, failure, caller, None, 0)
+    current.failed(watched, failure, caller, [], 0)
 
 
 def _adopt(current: Recorder, session: Any) -> Any:
