@@ -142,3 +142,18 @@ def test_inputs_that_are_bound_anew_are_described(app, bind, captures):
     """
     done = watched("watch", "--capture", "kept", *app(code))
     assert ("with x: [3]" in done.summary, len(done.report["captures"])) == (True, captures)
+
+
+def test_what_judges_a_program_is_imported_neither_before_its_start_nor_after_its_end(app):
+    code = """if True:
+        import sys, ortdoctor.cli.program_end, ortdoctor.cli.run
+        from ortdoctor.workflows import run, run_watched
+        print([name for name in sys.modules if name.startswith("ortdoctor.diagnosis")])
+        run_watched._prepare_to_account()
+        before = set(sys.modules)
+        account = run_watched.run_watched(run.unchanged(sys.argv[1:]))
+        print(account.uses[0].where.name, [name for name in sys.modules.keys() - before if "_rules" in name])
+    """
+    _, python, script = app("")
+    done = subprocess.run([sys.executable, "-c", code, python, "-I", script], capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["[]", "CPU_BUILD []"], done.stderr

@@ -7,28 +7,30 @@ import os
 import stat
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn, TextIO
+from typing import TYPE_CHECKING, NoReturn, TextIO
 
 from ortdoctor.cli.output import print_finding, say
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause, Severity
-from ortdoctor.present import watch as present
-from ortdoctor.workflows import watch as workflow
 from ortdoctor.workflows.run import Launch
+from ortdoctor.workflows.run_watched import end_as, run_watched
+
+if TYPE_CHECKING:  # It and `present` are imported only once the program has started.
+    from ortdoctor.workflows.watch import Account
 
 _FURTHER_FINDINGS, _EVIDENCE_SHOWN = 3, 6
 
 
 def run_to_the_end(launch: Launch, report: Path | None, *, quiet: bool = False) -> NoReturn:
     file = _opened(report) if report else None
-    account = workflow.watch(launch)
+    account = run_watched(launch)
     try:
         if file:
             _write_report(account, file)
         if not quiet:
             _summarise(account)
     finally:
-        workflow.end_as(account.observation.outside.status)
+        end_as(account.observation.outside.status)
 
 
 def _opened(report: Path) -> TextIO:
@@ -39,7 +41,9 @@ def _opened(report: Path) -> TextIO:
         raise InputError(f"The report cannot be written to {report}: {failure.strerror}.") from failure
 
 
-def _write_report(account: workflow.Account, file: TextIO) -> None:
+def _write_report(account: Account, file: TextIO) -> None:
+    from ortdoctor.present import watch as present
+
     text = json.dumps(present.report(account).to_json(), indent=2)
     try:
         with file:
@@ -58,7 +62,9 @@ def _is_our_output(file: TextIO) -> bool:
         return False
 
 
-def _summarise(account: workflow.Account) -> None:
+def _summarise(account: Account) -> None:
+    from ortdoctor.present import watch as present
+
     seen = account.observation
     if seen.outside.output and not seen.outside.output.endswith(b"\n"):
         say(err=True)

@@ -23,6 +23,7 @@ _RUNS_APPS = re.compile(r"(?:pythonw?[\d.]*t?|node|dotnet|javaw?)(?:\.exe)?", re
 _LEAST_CODE, _MOST_CONSTANTS = 4 << 20, 16 << 20
 
 
+@lru_cache(maxsize=4096)
 def matters(library: str) -> bool:
     """Whether its name or path is that of ORT, of a provider, or of a library or driver that a provider uses."""
     name = os.path.basename(library)
@@ -32,6 +33,10 @@ def matters(library: str) -> bool:
 def is_bystander(program: str) -> bool:
     """A browser that a web app has opened is the user's own, and the system starts some programs by itself."""
     return bool(_BYSTANDER.match(os.path.basename(program)))
+
+
+def is_python(program: str) -> bool:
+    return os.path.basename(program).lower().startswith("python")
 
 
 def runs_scripts(program: str) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterable
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -19,11 +19,12 @@ from ortdoctor.facts.starting import GpuLoad, Keys, Printed
 from ortdoctor.inspection.start_commands import Runnable
 from ortdoctor.observation.console import Console
 from ortdoctor.observation.listeners import listening_address
-from ortdoctor.observation.relevance import is_bystander, runs_scripts
+from ortdoctor.observation.relevance import is_bystander, is_python, runs_scripts
 from ortdoctor.progress import Progress
 from ortdoctor.workflows.run import Launch, prepare, tuned_settings, unchanged
 from ortdoctor.workflows.run_so_far import RunSoFar
-from ortdoctor.workflows.watch import Account, watch
+from ortdoctor.workflows.run_watched import run_watched
+from ortdoctor.workflows.watch import Account
 
 _LOGS_KEPT = 10
 _BETWEEN_SEARCHES = 2  # Seconds.
@@ -66,20 +67,16 @@ def run_logged(
     """
     variables = _FOR_LIVE_OUTPUT | start.variables | {"PWD": str(start.folder)} | tuned_settings(only_chosen=True)
     if wanted:
-        launch = prepare(
-            start.command, replace(wanted, native=wanted.native or _is_native(start.command[0])), variables
-        )
+        native = wanted.native or _is_native(start.command[0])
+        launch = prepare(start.command, replace(wanted, native=native), variables)
     else:
         launch = unchanged(start.command, variables=variables)
     log = _new_log()
-    with ExitStack() as held:
-        with files.naming_file_errors(log.parent):
-            console = Console(log)
-        held.callback(console.close)
-        so_far = RunSoFar()
-        held.callback(so_far.close)
+    with files.naming_file_errors(log.parent):
+        console = Console(log)
+    with closing(console), closing(RunSoFar()) as so_far:
         launch = replace(launch, environment={**launch.environment, **console.variables})
-        account = watch(launch, _Attendant(start.folder, console, so_far, log, progress, pressed, show))
+        account = run_watched(launch, _Attendant(start.folder, console, so_far, log, progress, pressed, show))
         return LoggedRun(launch, log, account, so_far.gpus_in(account))
 
 
@@ -123,20 +120,19 @@ class _Attendant:
     def tell(self, so_far: Observation, glance: Glance) -> None:
         account = self._so_far.update(replace(so_far, outside=replace(so_far.outside, output=self._console.output)))
         gpus = self._so_far.gpus_in(account)
-        waiting = self._is_waiting(glance, has_run=bool(so_far.pythons or glance.processes or glance.app_status))
-        addresses = self._console.addresses or self._unprinted_address(glance)
+        own = {pid: program for pid, program in glance.living.items() if not is_bystander(program)}
+        waiting = self._is_waiting(own.values(), has_run=bool(so_far.pythons or glance.processes or glance.app_status))
+        addresses = self._console.addresses or self._unprinted_address(own)
         self._show(Prospect(account, gpus, self._so_far.loads(gpus), addresses, waiting, self._so_far.noted, self._log))
 
-    def _unprinted_address(self, glance: Glance) -> tuple[str, ...]:
+    def _unprinted_address(self, pids: Iterable[int]) -> tuple[str, ...]:
         """A Python that reads none of our variables holds its lines back, where its output is no terminal."""
         if time.monotonic() > self._next_search:
-            own = (pid for pid, program in glance.living.items() if not is_bystander(program))
-            self._listening, self._next_search = listening_address(own), time.monotonic() + _BETWEEN_SEARCHES
+            self._listening, self._next_search = listening_address(pids), time.monotonic() + _BETWEEN_SEARCHES
         return (self._listening,) if self._listening else ()
 
-    def _is_waiting(self, glance: Glance, *, has_run: bool) -> bool:
+    def _is_waiting(self, programs: Collection[str], *, has_run: bool) -> bool:
         """A start script that is left alone and silent is reading. Its closing `pause` is answered for the user."""
-        programs = [program for program in glance.living.values() if not is_bystander(program)]
         is_alone = bool(programs) and all(map(runs_scripts, programs))
         self._alone_since = (self._alone_since or time.monotonic()) if is_alone else None
         if self._console.quiet_for < _QUIET:
@@ -159,7 +155,7 @@ class _Attendant:
 
 def _is_native(program: str) -> bool:
     """A compiled program needs the libraries on its path. A script may start a PyTorch, which they would upset."""
-    if not os.path.basename(program).lower().startswith("python") and not runs_scripts(program):
+    if not is_python(program) and not runs_scripts(program):
         with suppress(BadBinary, OSError):
             return bool(read_library(Path(program)))
     return False

@@ -62,24 +62,20 @@ class RunSoFar:
     def _judge(self, seen: Observation) -> None:
         try:
             self._survey = self._survey or survey()
-            account = Account(seen, (*sessions_in(self._inquiry(seen)), *self._of_outsiders(seen)))
+            inquiry = Inquiry(seen, self._survey)
+            account = Account(seen, (*sessions_in(inquiry), *self._of_outsiders(inquiry)))
             if self._is_steady(account):
                 self._account = account
                 self._note(account)
         except Exception:  # noqa: BLE001 - no fault of ours may cost the app its ending
             log.debug("a running app could not be judged", exc_info=True)
 
-    def _inquiry(self, seen: Observation) -> Inquiry:
-        inquiry = Inquiry(seen)
-        inquiry.survey = self._survey or inquiry.survey
-        return inquiry
-
-    def _of_outsiders(self, seen: Observation) -> tuple[RuntimeUse, ...]:
+    def _of_outsiders(self, inquiry: Inquiry) -> tuple[RuntimeUse, ...]:
         """Their files and the output are read when something has changed, and otherwise only now and then."""
-        processes = seen.outside.processes
-        key = processes, len(seen.pythons), time.monotonic() // _BETWEEN_READINGS
+        seen = inquiry.observation
+        key = seen.outside.processes, len(seen.pythons), time.monotonic() // _BETWEEN_READINGS
         if key != self._outsiders[0]:
-            self._outsiders = key, tuple(map(_as_yet, outsiders_in(self._inquiry(seen))))
+            self._outsiders = key, tuple(map(_as_yet, outsiders_in(inquiry)))
         return self._outsiders[1]
 
     def _is_steady(self, account: Account) -> bool:
@@ -98,9 +94,7 @@ class RunSoFar:
                 self.noted += 1
 
     def gpus_in(self, account: Account) -> tuple[str, ...]:
-        if not account.on_gpu:
-            return ()
-        return gpus_used(self._inquiry(account.observation), account.uses, self._busy)
+        return gpus_used(Inquiry(account.observation, self._survey), account.uses, self._busy)
 
     def loads(self, used: Sequence[str]) -> tuple[GpuLoad, ...]:
         """Those of the GPUs that are `used`, and until there is one, of the largest."""

@@ -1,126 +1,40 @@
-"""Runs a program to its end while watching it, for `watch` and `run`, and then accounts for what it did."""
+"""Accounts for what a watched program did, for `watch`, `run` and the window."""
 
 from __future__ import annotations
 
-import os
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Protocol
 
-from ortdoctor import files
 from ortdoctor.diagnosis.watched import Account, RuntimeUse, Whereabouts, account_for
 from ortdoctor.diagnosis.watched.deaths import deaths_in
-from ortdoctor.diagnosis.watched.inquiry import Inquiry
+from ortdoctor.diagnosis.watched.inquiry import Inquiry, load_rules
 from ortdoctor.diagnosis.watched.reasons import has_cpu_build
-from ortdoctor.errors import InputError
 from ortdoctor.facts.observation import Observation
-from ortdoctor.facts.processes import Glance, Outside, Program
 from ortdoctor.findings import Cause, info
-from ortdoctor.observation.captures import save_captures, trim_captures
-from ortdoctor.observation.memory import MemoryMeter
-from ortdoctor.observation.platforms import end_as, observe
+from ortdoctor.observation.captures import save_captures
 from ortdoctor.observation.records import Records
-from ortdoctor.standalone.watching import CAPTURE_SETTING, RECORD_SETTING
 from ortdoctor.workflows.app_runs import note_run
-from ortdoctor.workflows.run import Launch
 
-__all__ = ["Account", "RuntimeUse", "Whereabouts", "end_as", "has_cpu_build", "watch"]
-
-
-class Attendant(Protocol):
-    """Takes the terminal's place for a program that has none."""
-
-    folder: Path
-    streams: tuple[int, int]
-
-    def look(self) -> bool:
-        """Several times a second. True has the program stopped."""
-
-    def tell(self, so_far: Observation, glance: Glance) -> None: ...
-
-    def ended(self) -> bytes:
-        """The start and the end of what the program has printed."""
+__all__ = ["Account", "RuntimeUse", "Whereabouts", "has_cpu_build", "load_rules", "settle"]
 
 
-def watch(launch: Launch, attendant: Attendant | None = None) -> Account:
-    """Raises InputError if the program cannot start."""
-    capture = launch.arrangement.capture
-    if capture:
-        _require_folder(capture)
-    with _scratch() as scratch:
-        records, memory = Records(scratch / "records"), MemoryMeter()
-        settings = {RECORD_SETTING: str(records.folder), CAPTURE_SETTING: "1" if capture else ""}
-
-        def look() -> bool:
-            records.fold()
-            memory.look()
-            if capture:
-                trim_captures(records.folder)
-            return attendant is not None and attendant.look()
-
-        def tell(glance: Glance) -> None:
-            assert attendant
-            so_far = Outside(0, processes=glance.processes)
-            seen = Observation(launch.given, launch.environment, launch.arrangement, so_far, records.pythons())
-            attendant.tell(seen, glance)
-
-        with launch.starting() as keep_open:
-            folder, streams = (attendant.folder, attendant.streams) if attendant else (None, None)
-            program = Program(
-                launch.command, launch.environment | settings, keep_open, folder, streams, launch.given[0]
-            )
-            outside = observe(program, scratch / "outside", look, tell if attendant else None)
-        if attendant:
-            outside = replace(outside, output=b"\n".join(filter(None, [attendant.ended(), outside.output])))
-        if outer := os.environ.get(RECORD_SETTING):  # This very command is being watched.
-            records.copy_to(Path(outer))
-        seen = Observation(launch.given, launch.environment, launch.arrangement, outside, memory=memory.readings())
-        try:
-            account = account_for(_with_captures(replace(seen, pythons=records.pythons()), records.folder))
-            note_run(account)
-            return account
-        except (Exception, KeyboardInterrupt) as failure:  # noqa: BLE001 - the program's status must still pass
-            summary = "What the program did could not be worked out."
-            return Account(seen, findings=(info(Cause.NOT_CHECKED, summary, repr(failure)),), whole=False)
-
-
-def _require_folder(capture: Path) -> None:
+def settle(seen: Observation, records: Records) -> Account:
+    """Reads the records of a program that has ended, saves its captures, and notes its run in the list of apps."""
     try:
-        capture.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=capture).close()
-    except OSError as failure:
-        reason = "it is a file" if capture.is_file() else failure.strerror
-        raise InputError(f"{capture} cannot take the captured inputs: {reason}.") from failure
+        account = account_for(_with_captures(replace(seen, pythons=records.pythons()), records))
+        note_run(account)
+        return account
+    except (Exception, KeyboardInterrupt) as failure:  # noqa: BLE001 - the program's status must still pass
+        summary = "What the program did could not be worked out."
+        return Account(seen, findings=(info(Cause.NOT_CHECKED, summary, repr(failure)),), whole=False)
 
 
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    """Where no folder can be made, the program runs all the same, and less is seen of it."""
-    try:
-        folder = Path(tempfile.mkdtemp(prefix="ortdoctor-")).absolute()
-    except OSError:
-        yield Path(sys.executable, "nowhere")
-        return
-    try:
-        with suppress(OSError):
-            for name in ("records", "outside"):
-                os.mkdir(folder / name)
-        yield folder
-    finally:
-        files.remove_tree(folder, must=False)
-
-
-def _with_captures(seen: Observation, records: Path) -> Observation:
+def _with_captures(seen: Observation, records: Records) -> Observation:
     folder = seen.arrangement.capture
     if folder is None:
         return seen
     dead = {death.python.pid for death in deaths_in(Inquiry(seen)) if death.python and death.python.pid}
     try:
-        return replace(seen, captures=save_captures(records, folder, dead))
+        return replace(seen, captures=save_captures(records.folder, folder, dead))
     except OSError as failure:
         lost = f"The captured inputs could not be saved in {folder}: {failure.strerror}."
         return replace(seen, outside=replace(seen.outside, blind_spots=(*seen.outside.blind_spots, lost)))

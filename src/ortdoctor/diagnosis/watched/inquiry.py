@@ -10,19 +10,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ortdoctor import children, folders
 from ortdoctor.actions import Command
 from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.observation import Observation, SeenPython
 from ortdoctor.facts.processes import SeenProcess
 from ortdoctor.findings import Finding, Severity
 from ortdoctor.observation.relevance import is_extension
+from ortdoctor.providers import PROVIDERS
 from ortdoctor.standalone.installed import PACK_FILE, InstalledPack, UnreadableStore, find_active
-
-if TYPE_CHECKING:
-    from ortdoctor.facts.machine import Survey
 
 _MAY_BE_TROUBLE = re.compile(rb"(?i)rror|fail|not|unable|missing|exception|\[\0?[ew]\0?:|[^\0- ]\0")
 
@@ -34,16 +33,25 @@ class Checked(NamedTuple):
     moved: bool = False  # A fix has sent to the GPU the sessions that ask for one, and not yet the others.
 
 
+def load_rules() -> None:
+    """Imports ahead of time what even a sound run needs, if it was on the CPU or was seen only from outside."""
+    import ortdoctor.inspection.builds
+    import ortdoctor.machine.survey  # noqa: F401
+
+    for provider in PROVIDERS:
+        _ = provider.builds, provider.packs  # Each imports its rules when it is first asked for them.
+
+
 class Inquiry:
-    def __init__(self, observation: Observation) -> None:
-        self.observation = observation
+    def __init__(self, observation: Observation, survey: Survey | None = None) -> None:
+        self.observation, self._survey = observation, survey
         self._checked: dict[str, Checked] = {}
 
     @cached_property
     def survey(self) -> Survey:
         from ortdoctor.machine.survey import survey
 
-        return survey()
+        return self._survey or survey()
 
     @cached_property
     def printed(self) -> list[Finding]:
@@ -57,8 +65,8 @@ class Inquiry:
 
         return _errors(explain_text(text))
 
-    def process_of(self, python: SeenPython | None) -> SeenProcess | None:
-        return next((seen for seen in self.observation.outside.processes if python and seen.pid == python.pid), None)
+    def process_of(self, python: SeenPython) -> SeenProcess | None:
+        return next((seen for seen in self.observation.outside.processes if seen.pid == python.pid), None)
 
     def is_worker(self, process: SeenProcess) -> bool:
         """Whether a recorded Python has started it for a Session, which that Python's record speaks for."""
@@ -95,7 +103,6 @@ class Inquiry:
     def _check(self, path: str, python: SeenPython | None, process: SeenProcess | None) -> Checked:
         from ortdoctor.diagnosis.static import static_findings
         from ortdoctor.inspection.gathering import inspect_target
-        from ortdoctor.providers import PROVIDERS
 
         environment = {**self.observation.environment}
         environment |= {name: value or "" for name, value in (python.search if python else {}).items()}
