@@ -168,3 +168,11 @@ def test_the_drivers_folder_is_passed_on_only_where_it_is_needed(cpu, monkeypatc
     monkeypatch.setattr(launch, "child_environment", lambda: os.environ | {"LD_LIBRARY_PATH": "/mine:/driver"})
     for variables in (launch.settings(native=native), launch.prepare(["true"], Arrangement(native=native)).environment):
         assert variables["LD_LIBRARY_PATH"].endswith("/mine:/driver")
+
+
+@pytest.mark.usefixtures("linux")
+def test_a_scripts_python_is_sought_on_the_path_that_the_script_will_have(cpu, tmp_path):
+    (tmp_path / "python3.99").symlink_to(sys.executable)
+    (script := tmp_path / "app").write_text("#!/usr/bin/env python3.99\n")
+    script.chmod(0o755)
+    assert launch.prepare([str(script)], Arrangement(), {"PATH": str(tmp_path)}).arrangement.pack.id == "cpu"

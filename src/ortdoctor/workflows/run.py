@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import errno
+import importlib
 import json
 import os
 import re
 import shutil
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,7 +36,7 @@ from ortdoctor.standalone.takeover import (
 )
 from ortdoctor.standalone.watching import UNCHANGED_SETTING
 
-_PYTHON_NAME = re.compile(r"python(\d(\.\d+)?t?)?w?(\.exe)?", re.IGNORECASE)
+_PYTHON_NAME = re.compile(r"pythonw?(\d(\.\d+)?t?)?w?(\.exe)?", re.IGNORECASE)
 _DEAF_FLAGS = re.compile(r"-[bBdiOPqRsuvx]*[IES]")
 
 
@@ -114,7 +116,7 @@ def prepare(command: Sequence[str], wanted: Arrangement, variables: Mapping[str,
     environment, pack_id, native = dict(variables or child_environment()), wanted.pack_id, wanted.native
     program = _program(command, environment, Command.RUN)
     pack = _any_python(pack_id)
-    if not native and (python := _python_behind(program, command[1:])):
+    if not native and (python := _python_behind(program, command[1:], environment)):
         if (own := proven_pack(pack_id, python.key)) is None:
             raise NeedsSetup(python, pack_id)
         pack = own
@@ -161,32 +163,50 @@ def _any_python(pack_id: str | None) -> InstalledPack:
     return pack
 
 
-def _python_behind(program: str, arguments: Sequence[str]) -> Python | None:
+def _python_behind(program: str, arguments: Sequence[str], environment: Mapping[str, str]) -> Python | None:
     """The interpreter that the command starts, where its name or first line tells. Others are met at their import."""
     if not _PYTHON_NAME.fullmatch(os.path.basename(program)):
-        try:
-            with open(program, "rb") as file:
-                first = os.fsdecode(file.readline(512)) if file.read(2) == b"#!" else ""
-        except OSError:
+        name, *arguments = _interpreter_line(program) or [""]
+        if not _PYTHON_NAME.fullmatch(os.path.basename(name)):
             return None
-        line = [word for word in first.split() if os.path.basename(word) != "env"]
-        if not line or not _PYTHON_NAME.fullmatch(os.path.basename(line[0])):
-            return None
-        program, arguments = line[0], line[1:]
-    python = ask_python(Path(program))
-    flags: list[str] = []
-    for argument in arguments:
-        is_value = flags[-1:] in (["-X"], ["-W"])
-        if not is_value and (not argument.startswith("-") or argument in ("-c", "-m", "-")):
-            break
-        flags.append(argument)
-    if not python.reads_environment or any(map(_DEAF_FLAGS.match, flags)):
+        program = shutil.which(name, path=environment.get("PATH")) or name
+    python = _ask_and_get_ready(program)
+    if not python.reads_environment or any(map(_DEAF_FLAGS.match, _own_flags(arguments))):
         fix = Action(Command.FIX, str(python.executable))
         raise InputError(
             "This Python would ignore the pack: with -I, -E or -S, or with a ._pth file, it reads no PYTHONPATH. "
             f"Drop the flag, or mend its own environment with: {fix.command_line}"
         )
     return python
+
+
+def _interpreter_line(script: str) -> list[str]:
+    """The words after its #!, without `env`."""
+    with suppress(OSError), open(script, "rb") as file:
+        if file.read(2) == b"#!":
+            return [word for word in os.fsdecode(file.readline(512)).split() if os.path.basename(word) != "env"]
+    return []
+
+
+def _own_flags(arguments: Sequence[str]) -> list[str]:
+    """Those that are for Python itself, and not for the script."""
+    flags: list[str] = []
+    for argument in arguments:
+        is_value = flags[-1:] in (["-X"], ["-W"])
+        if not is_value and (not argument.startswith("-") or argument in ("-c", "-m", "-")):
+            break
+        flags.append(argument)
+    return flags
+
+
+def _ask_and_get_ready(python: str) -> Python:
+    """Its answer takes about as long as the import of what will watch it, so both are done at once."""
+    importing = threading.Thread(target=importlib.import_module, args=["ortdoctor.observation.platforms"])
+    importing.start()
+    try:
+        return ask_python(Path(python))
+    finally:
+        importing.join()
 
 
 def _settings(
