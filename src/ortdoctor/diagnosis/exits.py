@@ -104,7 +104,7 @@ WINDOWS_STATUSES = {
 }
 
 _LAST_SIGNAL = 64
-_SHELL_OFFSET = 128  # Shells and container runtimes report signal N as 128 + N.
+SHELL_OFFSET = 128  # Shells and container runtimes report signal N as 128 + N.
 
 
 def describe_exit(status: int) -> str:
@@ -129,8 +129,8 @@ def exit_finding(status: int) -> Finding:
 def _look_up(status: int) -> tuple[str, _Meaning | None]:
     if -_LAST_SIGNAL <= status < 0:
         return _SIGNALS.get(-status, (f"signal {-status}", None))
-    if status - _SHELL_OFFSET in _SIGNALS:
-        name, meaning = _SIGNALS[status - _SHELL_OFFSET]
+    if status - SHELL_OFFSET in _SIGNALS:
+        name, meaning = _SIGNALS[status - SHELL_OFFSET]
         return f"exit status {status}, which stands for {name}", meaning
     if 0 <= status <= 0xFFFF:
         return f"exit status {status}", None

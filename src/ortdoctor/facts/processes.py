@@ -69,3 +69,7 @@ class Outside:
     processes: tuple[SeenProcess, ...] = ()  # Those that loaded or sought ORT or a GPU's library, or crashed.
     blind_spots: tuple[str, ...] = ()  # A sentence for each way of looking that could not be used.
     stopped: bool = False  # The user, or another program, asked it to end.
+
+    @property
+    def failed(self) -> bool:
+        return self.status != 0 and not self.stopped

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ortdoctor.standalone.log_keeper import GAP
+
 KEPT_AT_EACH_END = 256 * 1024
-GAP = b"\n[...]\n"
 
 
 class KeptOutput:

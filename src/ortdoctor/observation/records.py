@@ -27,6 +27,7 @@ _FRAME = re.compile(r'^  File "(.*)", line (\d{1,9}) in ', re.MULTILINE)
 _FATAL = re.compile(r"^(?:Fatal Python error|Windows fatal exception)", re.MULTILINE)
 _ESCAPE = re.compile(r"\\(?:x([89a-f][0-9a-f])|u([0-9a-f]{4}))")
 _SESSION_FIELDS = {field.name for field in fields(SeenSession)}
+_COUNTS = ("made", "cpu_runs", "gpu_runs", "failures", "seconds")
 _DAMAGE = (ValueError, TypeError, LookupError, EOFError, AttributeError, OverflowError)
 
 
@@ -89,13 +90,9 @@ def _pid(path: Path) -> int:
 
 
 def sum_of_sessions(first: SeenSession, later: SeenSession) -> SeenSession:
-    counts = {
-        name: getattr(first, name) + getattr(later, name) for name in ("made", "cpu_runs", "gpu_runs", "failures")
-    }
     return replace(
         first,
-        **counts,
-        seconds=first.seconds + later.seconds,
+        **{name: getattr(first, name) + getattr(later, name) for name in _COUNTS},
         pace=Pace.sum_of([first.pace, later.pace]),
         provider=later.provider if later.runs else first.provider,
         gpu_provider=first.gpu_provider or later.gpu_provider,
@@ -191,10 +188,8 @@ def _python(path: Path, tables: bytes, events: list[dict[str, Any]]) -> SeenPyth
 def _counted(event: dict[str, Any], tables: bytes) -> SeenSession:
     row = event["row"]
     counts = memoryview(tables)[: layout.NAMES].cast("d")[row * layout.COLUMNS :]
-    facts: dict[str, Any] = {name: value for name, value in event.items() if name in _SESSION_FIELDS}
-    facts |= {name: tuple(facts[name]) for name in ("asked", "available") if name in facts}
     return SeenSession(
-        **facts,
+        **_session_facts(event),
         provider=_text(tables, layout.NAMES + row * layout.NAME_SIZE, layout.NAME_SIZE),
         made=int(counts[layout.MADE]),
         cpu_runs=int(counts[layout.CPU_RUNS]),
@@ -203,6 +198,11 @@ def _counted(event: dict[str, Any], tables: bytes) -> SeenSession:
         seconds=counts[layout.SECONDS],
         pace=Pace.of(_sound(counts[layout.MAKING : layout.COLUMNS])),
     )
+
+
+def _session_facts(event: dict[str, Any]) -> dict[str, Any]:
+    facts = {name: value for name, value in event.items() if name in _SESSION_FIELDS}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in facts.items()}
 
 
 def _sound(numbers: Iterable[float]) -> list[float]:
@@ -225,12 +225,7 @@ def _after(session: SeenSession, event: dict[str, Any]) -> SeenSession:
     if kind == layout.ON_GPU:
         return replace(session, gpu_provider=session.gpu_provider or event["provider"])
     if kind == layout.ASKED_AGAIN:
-        return replace(
-            session,
-            asked=tuple(event["asked"]),
-            devices=event["devices"],
-            options_by_provider=event["options_by_provider"],
-        )
+        return replace(session, **_session_facts(event))
     if kind == notes.FELL_BACK:
         return replace(session, fallback=session.fallback or Finding.from_json(event["finding"]))
     if kind == notes.CPU_WON:
@@ -241,7 +236,7 @@ def _after(session: SeenSession, event: dict[str, Any]) -> SeenSession:
 
 
 def _calls_under_way(tables: bytes, rows: dict[int, SeenSession]) -> Iterator[Call]:
-    for place in range(layout.CALLS, layout.LAST_FAILURE, layout.PLACE_SIZE):
+    for place in layout.PLACES_OF_CALLS:
         if not tables[place]:
             continue
         with suppress(*_DAMAGE):
@@ -257,9 +252,9 @@ def _last_failure(tables: bytes, rows: dict[int, SeenSession]) -> Call | None:
     with suppress(*_DAMAGE):
         call = json.loads(_text(tables, layout.LAST_FAILURE, layout.FAILURE_SIZE))
         failed = _call_of(rows[call["row"]], call["file"], call["line"], call["inputs"])
-        stack = tuple((file, line) for file, line in call.get("stack", ()))
+        stack = tuple((file, line) for file, line in call["stack"])
         runs = layout.runs_in(memoryview(tables)[: layout.NAMES].cast("d"))
-        return failed._replace(error=call["error"], stack=stack, outlived=runs > call.get("runs", runs))
+        return failed._replace(error=call["error"], stack=stack, outlived=runs > call["runs"])
     return None
 
 

@@ -36,22 +36,21 @@ _PLACES = {
 def headline(account: Account) -> str:
     if not account.whole:
         return "It is not known where the program ran."
-    places = {use.on_gpu for use in account.uses if use.where is not Whereabouts.NOT_MADE}
+    made = [use for use in account.uses if use.where is not Whereabouts.NOT_MADE]
     if account.on_gpu:
-        ran = (use for use in account.uses if use.where is not Whereabouts.NOT_MADE and not _is_idle(use))
-        partly = any(use.on_gpu is False or use.where is Whereabouts.FELL_BACK for use in ran)
+        partly = any(use.on_gpu is False or use.where is Whereabouts.FELL_BACK for use in made if not _is_idle(use))
         return "The program ran partly on the GPU, and partly on the CPU." if partly else "The program ran on the GPU."
     if account.on_gpu is False:
-        worked = any(
-            use.session.runs if use.session else not account.observation.outside.status for use in account.uses
-        )
+        ended_well = not account.observation.outside.status
+        worked = any(use.session.runs if use.session else ended_well for use in account.uses)
         return "The program ran on the CPU." if worked else "No GPU was seen at work."
-    if places:
-        return (
-            "No GPU was seen at work." if all(map(_never_ran, account.uses)) else "It is not known if a GPU was used."
-        )
+    if made:
+        may_have = any(use.session is None or (use.on_gpu is None and use.session.runs) for use in account.uses)
+        return "It is not known if a GPU was used." if may_have else "No GPU was seen at work."
+    if any(python.import_error for python in account.observation.pythons):
+        return "ONNX Runtime could not be imported."
     if account.uses or account.observation.pythons:
-        return "The program loaded no model." if not _import_failed(account) else "ONNX Runtime could not be imported."
+        return "The program loaded no model."
     return "The program was not seen to load ONNX Runtime."
 
 
@@ -65,14 +64,6 @@ def first_line(account: Account) -> str:
 
 def _is_idle(use: RuntimeUse) -> bool:
     return use.session is not None and not use.session.runs
-
-
-def _never_ran(use: RuntimeUse) -> bool:
-    return use.session is not None and (use.on_gpu is not None or not use.session.runs)
-
-
-def _import_failed(account: Account) -> bool:
-    return any(python.import_error for python in account.observation.pythons)
 
 
 def ending(account: Account) -> str | None:

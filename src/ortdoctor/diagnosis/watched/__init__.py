@@ -8,7 +8,7 @@ from ortdoctor.diagnosis.watched.deaths import Death, death_findings, deaths_in
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.reasons import use_findings
 from ortdoctor.diagnosis.watched.slowness import slowness_findings
-from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, uses_in
+from ortdoctor.diagnosis.watched.uses import RuntimeUse, Whereabouts, outsiders_in, sessions_in
 from ortdoctor.facts.observation import Observation
 from ortdoctor.findings import Finding, Severity, by_importance
 
@@ -32,7 +32,7 @@ class Account:
 
 def account_for(observation: Observation) -> Account:
     inquiry = Inquiry(observation)
-    uses, deaths = uses_in(inquiry), deaths_in(inquiry)
+    uses, deaths = (*sessions_in(inquiry), *outsiders_in(inquiry)), deaths_in(inquiry)
     findings = [*death_findings(inquiry, deaths, uses), *use_findings(inquiry, uses), *slowness_findings(inquiry, uses)]
     return Account(observation, uses, deaths, by_importance(_once_each(findings)))
 

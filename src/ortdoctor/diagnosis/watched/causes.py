@@ -82,6 +82,12 @@ def missing_library(inquiry: Inquiry, use: RuntimeUse | None, library: SoughtLib
     return finding.advising(f"Get {library.name} from the maker of what needs it, and put it {place}.")
 
 
+def quoted(message: str) -> str:
+    from ortdoctor.diagnosis.helpers import quote  # It brings the rules of `explain` with it.
+
+    return quote(message)
+
+
 def _in_vain(library: SoughtLibrary) -> str:
     asker = os.path.basename(library.wanted_by or "") or "the program"
     return f"{asker} sought {library.name} in vain"

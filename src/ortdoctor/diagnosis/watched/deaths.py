@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.children import STANDALONE
-from ortdoctor.diagnosis.exits import describe_exit, exit_finding, is_fatal
+from ortdoctor.diagnosis.exits import SHELL_OFFSET, describe_exit, exit_finding, is_fatal
 from ortdoctor.diagnosis.watched import causes
 from ortdoctor.diagnosis.watched.inquiry import Inquiry
 from ortdoctor.diagnosis.watched.next_steps import after_failed_call, again, has_gpu_pack, onto_the_gpu
@@ -19,10 +19,10 @@ from ortdoctor.facts.observation import Call, Input, SeenPython
 from ortdoctor.facts.processes import Outside, SeenProcess, SoughtLibrary
 from ortdoctor.findings import Cause, Component, Finding, Severity, error
 from ortdoctor.observation.relevance import is_runtime, runtimes_in
-from ortdoctor.providers import provider_named
+from ortdoctor.providers import CPU, provider_named
 
 _MOST_DEATHS = 4
-_KILLED, _SHELL_OFFSET = -9, 128
+_KILLED = -9
 _INSTALLED = re.compile(r"-packages|/lib(64)?/python3|\\Lib\\")  # In the path of a package's file, or of Python's own.
 # What `check` may find that kills a program which wants no GPU. Its other faults are then beside the point.
 _OF_ANY_PROGRAM = (Cause.SYSTEM_RUNTIME, Cause.PYTHON_ABI)
@@ -54,8 +54,7 @@ class Death:
 
 def deaths_in(inquiry: Inquiry) -> tuple[Death, ...]:
     seen, deaths = inquiry.observation, []
-    outside = seen.outside
-    failed = outside.status != 0 and not outside.stopped
+    outside, failed = seen.outside, seen.outside.failed
     processes = {process.pid: process for process in outside.processes}
     for python in seen.pythons:
         process = processes.pop(python.pid, None) if python.pid else None
@@ -79,7 +78,7 @@ def _cut_short(outside: Outside, process: SeenProcess, python: SeenPython | None
     status = process.status
     if not status or outside.stopped or not (python or process.libraries):
         return
-    ended_program = outside.status in (status, _SHELL_OFFSET - status)
+    ended_program = outside.status in (status, SHELL_OFFSET - status)
     in_a_call = status > 0 and python and python.under_way and not python.ended
     killed = status == _KILLED and (outside.status or process.from_script)
     if in_a_call or killed or (status < 0 and ended_program):
@@ -88,10 +87,9 @@ def _cut_short(outside: Outside, process: SeenProcess, python: SeenPython | None
 
 def death_findings(inquiry: Inquiry, deaths: Sequence[Death], uses: Sequence[RuntimeUse]) -> Iterator[Finding]:
     """And those of the calls that failed, and of a program that gave up in an orderly way."""
-    seen = inquiry.observation
-    failed = seen.outside.status != 0 and not seen.outside.stopped
+    failed = inquiry.observation.outside.failed
     found = [_of_death(inquiry, death, _use_of(uses, death.python, death.process, death.call)) for death in deaths]
-    for python in seen.pythons:
+    for python in inquiry.observation.pythons:
         if python.import_error:
             found.append(_of_import(inquiry, python))
         call = python.last_failure
@@ -113,14 +111,17 @@ def _use_of(
     wanted = call.provider if call and call.provider and not provider_named(call.provider).on_cpu else None
     unseen = RuntimeUse(Whereabouts.NOT_KNOWN, None, wanted, python=python, process=process)
     if call and call.creating and not call.error:
-        runtime = next(iter(runtimes_in(process)), None) if process else None
-        return replace(unseen, runtime=runtime)
+        return replace(unseen, runtime=_runtime_of(process))
     return next(exact, None) or next(reversed(own), unseen)
+
+
+def _runtime_of(process: SeenProcess | None) -> str | None:
+    return next(iter(runtimes_in(process)), None) if process else None
 
 
 def _of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding:
     circumstances = _circumstances(death.call, death.python)
-    killed = death.status in (_KILLED, _SHELL_OFFSET - _KILLED)
+    killed = death.status in (_KILLED, SHELL_OFFSET - _KILLED)
     if not killed and (cause := _cause_of_death(inquiry, death, use)):
         sentence = death.sentence
         return cause.with_evidence(sentence[0].lower() + sentence[1:-1], *circumstances)
@@ -132,11 +133,9 @@ def _of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding:
         return finding
     if death.call and death.python and (action := after_failed_call(inquiry, death.call, death.python)):
         return finding.advising("", action)
-    target = target_of(inquiry, use) if use.runtime or use.python else None
-    model = death.call and death.call.path
     if not use.runtime and not use.python:  # Nothing shows that ORT had a part in it, so no check would help.
         return finding.advising("" if plain.actions else plain.advice)
-    return causes.aimed(finding, target, model)
+    return causes.aimed(finding, target_of(inquiry, use), death.call and death.call.path)
 
 
 def _cause_of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding | None:
@@ -155,8 +154,6 @@ def _cause_of_death(inquiry: Inquiry, death: Death, use: RuntimeUse) -> Finding 
 
 
 def _of_import(inquiry: Inquiry, python: SeenPython) -> Finding:
-    from ortdoctor.diagnosis.helpers import quote
-
     process, pack = inquiry.process_of(python), inquiry.observation.arrangement.pack
     runtime = pack.site if pack and inquiry.pack_for(python, None) else None
     use = RuntimeUse(Whereabouts.NOT_MADE, None, python=python, process=process, runtime=runtime)
@@ -164,19 +161,17 @@ def _of_import(inquiry: Inquiry, python: SeenPython) -> Finding:
     unknown = error(Cause.PROVIDER_LOAD_FAILED, "ONNX Runtime could not be imported.", action=Action(Command.CHECK))
     cause = causes.root_cause(inquiry, use, sought, python.import_error)
     finding = cause or causes.aimed(unknown, target_of(inquiry, use), None)
-    return finding.with_evidence(f"`import onnxruntime` raised {quote(python.import_error)}")
+    return finding.with_evidence(f"`import onnxruntime` raised {causes.quoted(python.import_error)}")
 
 
 def _of_call(inquiry: Inquiry, call: Call, python: SeenPython, use: RuntimeUse) -> Finding:
-    from ortdoctor.diagnosis.helpers import quote
-
     circumstances = (f"this happened while {_doing(call)}", *_circumstances(call, None))
     finding = causes.from_messages(inquiry, use, call.error)
     action = after_failed_call(inquiry, call, python)
     if finding is None:
         cause = Cause.SESSION_FAILED if call.creating else Cause.RUN_FAILED
         summary = f"ONNX Runtime could not {'load' if call.creating else 'run'} {call.model}."
-        finding = error(cause, summary, quote(call.error), action=action)
+        finding = error(cause, summary, causes.quoted(call.error), action=action)
     elif action and (action.inputs or (action.fallback and finding.component != Component.MODEL)):
         finding = finding.advising(finding.advice, action)
     return finding.with_evidence(*circumstances)
@@ -198,7 +193,7 @@ def _of_giving_up(inquiry: Inquiry, uses: Sequence[RuntimeUse]) -> Iterator[Find
 def _without_provider(inquiry: Inquiry, python: SeenPython, told: Finding) -> Finding:
     """The program has looked for a provider, and given up. Its message cannot tell why that is not there."""
     process = inquiry.process_of(python)
-    runtime = next(iter(runtimes_in(process)), None) if process else None
+    runtime = _runtime_of(process)
     use = RuntimeUse(Whereabouts.NOT_MADE, None, python=python, process=process, runtime=runtime)
     if conflict := package_conflict(inquiry, use):
         return conflict
@@ -209,8 +204,11 @@ def _without_provider(inquiry: Inquiry, python: SeenPython, told: Finding) -> Fi
 
 
 def _doing(call: Call) -> str:
-    where = f" on {provider_named(call.provider).title}" if call.provider else ""
-    return f"{'loading' if call.creating else 'running'} {call.model}{where.replace('on CPU', 'on the CPU')}"
+    doing = f"{'loading' if call.creating else 'running'} {call.model}"
+    if not call.provider:
+        return doing
+    provider = provider_named(call.provider)
+    return f"{doing} on {'the CPU' if provider is CPU else provider.title}"
 
 
 def _circumstances(call: Call | None, python: SeenPython | None) -> list[str]:

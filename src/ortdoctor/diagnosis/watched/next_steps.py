@@ -78,9 +78,8 @@ def onto_the_gpu(inquiry: Inquiry, finding: Finding, use: RuntimeUse, run: Actio
 
 def after_failed_call(inquiry: Inquiry, call: Call, python: SeenPython) -> Action | None:
     seen = inquiry.observation
-    if any(
-        session.model == call.model and session.available is None and not session.pack for session in python.sessions
-    ):
+    sessions = (session for session in python.sessions if session.model == call.model)
+    if any(session.available is None and not session.pack for session in sessions):
         return None  # Its package runs the model by itself, out of the flags' reach.
     on_gpu = call.provider not in ("", CPU_PROVIDER) and not call.error.startswith(_WRONGLY_CALLED)
     if call.path and seen.captures and not call.creating:

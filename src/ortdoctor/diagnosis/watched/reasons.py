@@ -122,9 +122,8 @@ def _never_asked(inquiry: Inquiry, use: RuntimeUse) -> Finding:
         return _for_outsider(inquiry, finding.with_evidence(evidence).advising(_GPU_SETTING), use)
     finding = finding.with_evidence(_asked(use))
     if has_cpu_build(use):
-        finding = finding.with_evidence(
-            "its ONNX Runtime is a CPU build, so if it looked for a GPU first it found none"
-        )
+        evidence = "its ONNX Runtime is a CPU build, so if it looked for a GPU first it found none"
+        finding = finding.with_evidence(evidence)
     given = inquiry.observation.arrangement
     beyond_the_flag = given.prefer_gpu and has_gpu_pack(inquiry, use.python) and inquiry.is_from_a_pack(use.runtime)
     if use.session.pack and not given.fallback and not use.session.asked:  # A Session takes what its pack has.
@@ -205,9 +204,7 @@ def _second_choice(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
 
 
 def _quoted(use: RuntimeUse) -> list[str]:
-    from ortdoctor.diagnosis.helpers import quote
-
-    return [quote(text) for text in use.session.errors[:1]] if use.session else []
+    return [causes.quoted(text) for text in use.session.errors[:1]] if use.session else []
 
 
 def _own_runtime(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
@@ -215,9 +212,8 @@ def _own_runtime(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     given = inquiry.observation.arrangement
     if given.pack is None or (use.session and (use.session.pack or use.runtime is None)):
         return None
-    if any(
-        python.out_of_reach for python in inquiry.observation.pythons if use.process and python.pid == use.process.pid
-    ):
+    pythons = inquiry.observation.pythons
+    if use.process and any(python.out_of_reach for python in pythons if python.pid == use.process.pid):
         return None  # Our code in the program has said it better.
     flags = [flag for flag, on in (("--prefer-gpu", given.prefer_gpu), ("--fallback", given.fallback)) if on]
     unreached = f"{words.listing(flags)} can reach only a Python that reads PYTHONPATH"
@@ -238,8 +234,7 @@ def _own_runtime(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
     could_replace = not linker.LOOKS_BESIDE_PROGRAM and use.where is Whereabouts.DENIED and not given.native
     if could_replace and given.pack.provider != CPU_PROVIDER and given.pack.provider == use.provider:
         purpose = "To give the pack's libraries to a program that is not Python"
-        return replace(finding, severity=Severity.ERROR).advising(
-            "", replace(again(inquiry), native=True, purpose=purpose)
-        )
+        native = replace(again(inquiry), native=True, purpose=purpose)
+        return replace(finding, severity=Severity.ERROR).advising("", native)
     as_it_is = Action(Command.WATCH, program=inquiry.observation.command, purpose="To see what that one needs")
     return _for_outsider(inquiry, finding.advising("", as_it_is), use)

@@ -74,11 +74,8 @@ def _has_convolution(path: str) -> bool:
 def _printed(inquiry: Inquiry, sessions: Sequence[SeenSession]) -> list[Finding]:
     """ORT's own warnings are all that tells of a program that is not Python's, or of a model in memory."""
     output = inquiry.observation.outside.output.replace(b"\0", b"")
-    wanted = (
-        _MANY_COPIES
-        if any(_has_known_search(session) for session in sessions if session.options)
-        else _COPIES_OR_FALLBACK
-    )
+    is_recorded = any(_has_known_search(session) for session in sessions if session.options)
+    wanted = _MANY_COPIES if is_recorded else _COPIES_OR_FALLBACK
     if not wanted.search(output):
         return []
     from ortdoctor.diagnosis.logs import explain_text
@@ -103,11 +100,9 @@ def _memory(inquiry: Inquiry, use: RuntimeUse, models: Sequence[SeenSession]) ->
     busiest = max(models, key=lambda session: session.pace.changes, default=None)
     placement = _placement(busiest) if busiest else Placement(use.provider or "")
     shapes_change = busiest is None or busiest.pace.changes > 0
-    changes = (
-        [f"the input shapes of {model_name(busiest)} changed {busiest.pace.changes:,.0f} times"]
-        if busiest and shapes_change
-        else []
-    )
+    changes = []
+    if busiest and shapes_change:
+        changes.append(f"the input shapes of {model_name(busiest)} changed {busiest.pace.changes:,.0f} times")
     if use.python:
         growth = growth_in(use.python.memory)
     else:
@@ -117,9 +112,8 @@ def _memory(inquiry: Inquiry, use: RuntimeUse, models: Sequence[SeenSession]) ->
         remedy = _KEEPS_TOO_MUCH
         if shapes_change:
             advice = f"{remedy} ONNX Runtime also keeps the memory of every shape that it has had, unless you write:"
-            remedy = placement.written(
-                advice, session_lines({"enable_cpu_mem_arena": False, "enable_mem_pattern": False})
-            )
+            lines = session_lines({"enable_cpu_mem_arena": False, "enable_mem_pattern": False})
+            remedy = placement.written(advice, lines)
         yield warning(Cause.SLOW, _grew("The program's memory", growth, over), *changes, remedy=remedy)
     if use.process and (growth := growth_in(use.process.gpu_memory)):
         summary = _grew("The program's memory on the GPU", growth, words.duration(growth.over))

@@ -12,7 +12,9 @@ from ortdoctor.diagnosis.watched.inquiry import Checked, Inquiry
 from ortdoctor.facts.observation import SeenPython, SeenSession
 from ortdoctor.facts.processes import SeenProcess, SoughtLibrary
 from ortdoctor.findings import Cause, Component, Finding
-from ortdoctor.observation.relevance import is_extension, runtimes_in
+from ortdoctor.observation.relevance import is_extension, is_python, runtimes_in
+from ortdoctor.platforms import this_platform
+from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.providers import PROVIDERS, component_of, provider_named
 from ortdoctor.standalone.providers import is_accelerator
 
@@ -56,15 +58,11 @@ class RuntimeUse:
     @property
     def is_plain_python(self) -> bool:
         """Of one that was seen only from outside: it is neither frozen nor embedded in another program."""
-        return bool(self.runtime and is_extension(self.runtime)) and self.name.lower().startswith("python")
+        return is_extension(self.runtime) and is_python(self.name)
 
     @property
     def provider_title(self) -> str:
         return provider_named(self.provider).title if self.provider else "a GPU"
-
-
-def uses_in(inquiry: Inquiry) -> tuple[RuntimeUse, ...]:
-    return (*sessions_in(inquiry), *outsiders_in(inquiry))
 
 
 def sessions_in(inquiry: Inquiry) -> Iterator[RuntimeUse]:
@@ -111,15 +109,16 @@ def _of_session(inquiry: Inquiry, python: SeenPython, session: SeenSession) -> R
         if (tried := next(filter(wanted_by, tries), None)) and session.provider:
             use = _of_session(inquiry, python, replace(session, asked=tried.asked, errors=tried.errors))
             return replace(use, session=replace(session, errors=tried.errors))
-    provider = session.gpu_provider or session.refused or _steered_to(inquiry, session) or wanted_by(session)
     if is_accelerator(session.provider):
-        provider = session.provider
-    where = _device(inquiry, python, session, provider) if provider and session.gpu_provider else Whereabouts.ON_GPU
-    on_gpu = None if where is Whereabouts.NOT_KNOWN else where is Whereabouts.ON_GPU and session.gpu_runs > 0
-    if not is_accelerator(session.provider):
-        where = _off_the_gpu(session)
-    elif where is Whereabouts.ON_GPU and not session.runs:
+        provider: str | None = session.provider
+    else:
+        provider = session.gpu_provider or session.refused or _steered_to(inquiry, session) or wanted_by(session)
+    device = _device(inquiry, python, session, provider) if provider and session.gpu_provider else Whereabouts.ON_GPU
+    where = device if is_accelerator(session.provider) else _off_the_gpu(session)
+    if device is Whereabouts.NOT_KNOWN or (where is Whereabouts.ON_GPU and not session.runs):
         on_gpu = None
+    else:
+        on_gpu = device is Whereabouts.ON_GPU and session.gpu_runs > 0
     if session.pack and not session.ort_path and (pack := inquiry.pack_for(python, session.pack)):
         session = replace(session, ort_version=pack.ort_version, ort_path=os.path.join(pack.site, "onnxruntime"))
     runtime = session.ort_path, session.ort_version, _pack_of(inquiry, session)
@@ -186,8 +185,6 @@ def _unrecorded_runtimes(inquiry: Inquiry, process: SeenProcess) -> Iterator[str
 
 def _of_process(inquiry: Inquiry, process: SeenProcess, runtime: str) -> RuntimeUse:
     from ortdoctor.inspection.builds import read_build
-    from ortdoctor.platforms import this_platform
-    from ortdoctor.platforms.loader.disk import Disk
 
     path = Path(runtime)
     build = read_build(Disk(fold_case=this_platform().folds_case), path.parent, for_python=is_extension(runtime))

@@ -36,7 +36,7 @@ class Pacer:
 
     def __init__(self) -> None:
         self.inputs: Any = None  # The last call's description.
-        self.calls, self.due = 0, 1  # Since the last one that was noted, and how many may go by.
+        self.calls, self.due = 0, 1.0  # Since the last one that was noted, and how many may go by.
         self._changed: float | None = None  # The last call's time, if its shapes were not those of the one before.
         self._first_times: dict[int, float | None] = {}  # By shapes. None once it has been compared.
 

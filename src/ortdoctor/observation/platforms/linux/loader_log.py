@@ -128,7 +128,7 @@ class Loads:
     def _full(self, place: str, base: int = 0) -> str:
         """The file keeps the name by which it was found, which may be a link's."""
         folder, name = os.path.split(place if place.startswith("/") else self._locate(place, base))
-        return os.path.join(_real_folder(folder), name)
+        return os.path.join(real_path(folder), name)
 
     def sought(self) -> tuple[SoughtLibrary, ...]:
         if not self._sought:
@@ -154,7 +154,7 @@ class Loads:
         return None
 
 
-_real_folder = lru_cache(maxsize=1024)(os.path.realpath)
+real_path = lru_cache(maxsize=4096)(os.path.realpath)
 
 
 def _is_variant(folder: str, searched: Container[str]) -> bool:

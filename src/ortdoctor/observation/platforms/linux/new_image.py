@@ -28,6 +28,7 @@ from ortdoctor.children import HOOK_FOLDER
 from ortdoctor.observation.platforms.linux import procfs, ptrace
 from ortdoctor.observation.platforms.linux.ptrace import LAYOUT
 from ortdoctor.observation.platforms.linux.starting import SET_DUMPABLE
+from ortdoctor.observation.relevance import is_python
 from ortdoctor.standalone.watching import RECORD_SETTING
 
 # Work on a stopped thread. Each `yield` lets it run until it next enters or leaves a system call.
@@ -96,8 +97,7 @@ class NewImage:
         named = [setting.partition(b"=") for setting in self._settings]
         values = {name: value for name, _, value in named}
         hook, search = os.fsencode(HOOK_FOLDER), values.get(b"PYTHONPATH", b"")
-        is_ours = os.path.basename(self.program).startswith("python") and RECORD_SETTING.encode() in values
-        if not is_ours or hook in search.split(b":"):
+        if not is_python(self.program) or RECORD_SETTING.encode() not in values or hook in search.split(b":"):
             return
         setting = b"PYTHONPATH=%s\0" % b":".join(filter(None, [hook, search]))
         setting_at = self._sp - len(setting)

@@ -6,14 +6,13 @@ import os
 import signal
 from collections import Counter
 from dataclasses import replace
-from functools import lru_cache
 
 from ortdoctor.facts.processes import Crash, Glance, SeenProcess
 from ortdoctor.findings import Component
 from ortdoctor.observation import relevance
 from ortdoctor.observation.gpu_users import GpuUsers
 from ortdoctor.observation.platforms.linux import procfs
-from ortdoctor.observation.platforms.linux.loader_log import EVENT, Loads
+from ortdoctor.observation.platforms.linux.loader_log import EVENT, Loads, real_path
 from ortdoctor.providers import component_of
 from ortdoctor.standalone.platforms import launching
 
@@ -21,7 +20,6 @@ _MOST_KEPT = 100
 _ASKED_TO_END = (-signal.SIGTERM, -signal.SIGINT)  # As a script ends what it has started beside the app.
 _NO_LOG = "The loader's log of {} could not be read throughout, so what it sought in vain may be missing."
 _LEFT_BEHIND = "The command ended while {} went on in the background, where it is no longer watched."
-_matters = lru_cache(maxsize=4096)(relevance.matters)
 
 
 class Followed:
@@ -52,17 +50,18 @@ class Followed:
     def read_maps(self) -> None:
         paths = dict.fromkeys(file.path for file in reversed(procfs.mapped_files(self.pid)) if file.is_code)
         unseen = paths.keys() - self.loads.loaded.values() - {self.program}
-        unseen -= set(map(_real_path, self.loads.loaded.values())) if unseen else set()
+        unseen -= set(map(real_path, self.loads.loaded.values())) if unseen else set()
         for path in paths:
             if path in unseen and not path.startswith(("/memfd:", "/dev/")):
                 self.loads.note(path, path)
 
+    def seen(self, gpus: tuple[str, ...] | None, running: bool) -> SeenProcess:
+        libraries = tuple(dict.fromkeys(self.loads.loaded.values()))
+        return SeenProcess(self.pid, self.program, libraries, self.loads.sought(), gpus=gpus, running=running)
+
     def as_loaded(self, path: str | None) -> str | None:
         """The system names a mapped file without the links by which it was found."""
-        return next((own for own in self.loads.loaded.values() if _real_path(own) == path), path)
-
-
-_real_path = lru_cache(maxsize=4096)(os.path.realpath)
+        return next((own for own in self.loads.loaded.values() if real_path(own) == path), path)
 
 
 class Tree:
@@ -108,7 +107,7 @@ class Tree:
 
     def _take_fresh(self, process: Followed) -> None:
         fresh, process.loads.fresh = process.loads.fresh, []
-        for path in filter(_matters, fresh):
+        for path in filter(relevance.matters, fresh):
             process.matters = True
             process.has_driver |= component_of(os.path.basename(path)) == Component.DRIVER
             self._gpu_users.loaded(process.pid, path)
@@ -125,7 +124,7 @@ class Tree:
         if process.has_driver and not process.busy_gpus:
             process.busy_gpus = dict.fromkeys(procfs.busy_gpus(process.pid))
         while process.inherited:  # A server's workers take the GPU after they are forked.
-            if _matters(path := process.inherited.pop()):
+            if relevance.matters(path := process.inherited.pop()):
                 self._gpu_users.loaded(process.pid, path)
 
     def ending(self, pid: int) -> None:
@@ -143,7 +142,7 @@ class Tree:
         if not process.matters:
             wanted = [name for miss in process.loads.sought() for name in (miss.name, miss.for_library or "")]
             files = [] if process.is_copy else [process.program, *process.loads.loaded.values()]
-            process.matters = any(map(_matters, wanted)) or any(map(relevance.holds_runtime, files))
+            process.matters = any(map(relevance.matters, wanted)) or any(map(relevance.holds_runtime, files))
 
     def ended(self, pid: int, status: int | None = None) -> None:
         if process := self.living.pop(pid, None):
@@ -165,9 +164,8 @@ class Tree:
             return
         if process.may_load and not (process.log and process.heard) and len(self.blind_spots) < 5:
             self.blind_spots[_NO_LOG.format(os.path.basename(process.program) or "a process")] = None
-        libraries = tuple(dict.fromkeys(process.loads.loaded.values()))
-        seen = SeenProcess(process.pid, process.program, libraries, process.loads.sought(), crash, gpus, running)
-        self._add(replace(seen, status=status, from_script=process.from_script, gpu_memory=gpu_memory))
+        seen = process.seen(gpus, running)
+        self._add(replace(seen, crash=crash, status=status, from_script=process.from_script, gpu_memory=gpu_memory))
 
     def _gpus_of(self, process: Followed) -> tuple[str, ...] | None:
         listed = self._gpu_users.gpus_of(process.pid)
@@ -176,13 +174,8 @@ class Tree:
     def glance(self) -> Glance:
         """Nothing is settled by it: what a process has sought so far, it may yet find."""
         living = [process for process in self.living.values() if procfs.link(process.pid, "exe")]
-        seen = list(self._kept)
-        for process in living:
-            if process.matters or process.busy_gpus:
-                libraries = tuple(dict.fromkeys(process.loads.loaded.values()))
-                sought, gpus = process.loads.sought(), self._gpus_of(process)
-                seen.append(SeenProcess(process.pid, process.program, libraries, sought, None, gpus, running=True))
-        return Glance(tuple(seen), {process.pid: process.program for process in living}, self._app_status)
+        seen = [one.seen(self._gpus_of(one), running=True) for one in living if one.matters or one.busy_gpus]
+        return Glance((*self._kept, *seen), {process.pid: process.program for process in living}, self._app_status)
 
     def _add(self, seen: SeenProcess) -> None:
         self._kept.append(seen)
@@ -191,7 +184,9 @@ class Tree:
 
     def _drop_one(self) -> None:
         """One of the commonest kind, and neither the first nor the last of it."""
-        kinds = [replace(seen, pid=0, libraries=tuple(filter(_matters, seen.libraries))) for seen in self._kept]
+        kinds = [
+            replace(seen, pid=0, libraries=tuple(filter(relevance.matters, seen.libraries))) for seen in self._kept
+        ]
         commonest, count = Counter(kinds).most_common(1)[0]
         places = [place for place, kind in enumerate(kinds) if kind == commonest or count == 1]
         del self._kept[places[len(places) // 2]]
