@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 from ortdoctor.findings import Component
 from ortdoctor.providers.amd.providers import MiGraphX, RocmProvider
+from ortdoctor.providers.build_rules import BuildRules
 from ortdoctor.providers.cpu import Cpu
 from ortdoctor.providers.directml import DirectMl
 from ortdoctor.providers.nvidia.providers import Cuda, TensorRt, TensorRtForRtx, describe_driver
 from ortdoctor.providers.openvino import OpenVino
+from ortdoctor.providers.pack_rules import PackLibraries, PackRules
 from ortdoctor.providers.provider import Provider
 from ortdoctor.providers.webgpu import WebGpu
 
@@ -18,8 +20,6 @@ if TYPE_CHECKING:
     from ortdoctor.facts.machine import Survey
     from ortdoctor.facts.pack import PackSpec  # It takes pydantic, which `Session` does without.
     from ortdoctor.facts.target import Target
-    from ortdoctor.providers.build_rules import BuildRules
-    from ortdoctor.providers.pack_rules import PackLibraries, PackRules
 
 __all__ = [
     "CPU",
@@ -62,7 +62,9 @@ def provider_of(pack: PackSpec) -> Provider:
     if pack.gpu in named.packs.gpu_fields:
         return named
     kinds = (type(provider) for provider in PROVIDERS if provider.default_for == pack.gpu)
-    return _stand_in(next(kinds, Provider), pack.provider)
+    provider = _stand_in(next(kinds, Provider), pack.provider)
+    provider.knobs, provider.speed = named.knobs, named.speed  # Its options stay its own.
+    return provider
 
 
 def _stand_in(kind: type[Provider], name: str) -> Provider:
@@ -77,7 +79,9 @@ def rules_of(target: Target) -> BuildRules:
     """Those of the provider that the target's build is for."""
     provider = provider_named(target.build.provider) if target.build else CPU
     steering = target.python and target.python.steering
-    return provider.plugin_builds if steering and steering.plugin_device else provider.builds
+    if steering and steering.plugin_device:  # A fix has added it, from a wheel that is whole, so the plain rules do.
+        return BuildRules(provider.name, None, provider.through_graphics_api)
+    return provider.builds
 
 
 def all_pack_rules() -> list[PackRules]:

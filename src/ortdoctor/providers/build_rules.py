@@ -203,8 +203,9 @@ class BuildRules:
         return ()
 
     def forced_devices(self, target: Target, survey: Survey) -> list[ForcedDevice]:
-        """At least one. They are tried in turn, until one passes."""
-        return [ForcedDevice()]
+        """At least one. They are tried in turn, until one passes. A plugin's is the start-up file's choice."""
+        steering = target.python and target.python.steering
+        return [ForcedDevice(DeviceKind((steering and steering.plugin_device) or DeviceKind.GPU))]
 
     def side_providers(self, target: Target) -> list[SideProvider]:
         """They are proven once the build's own provider is."""
@@ -229,11 +230,3 @@ class BuildRules:
     def as_proven_alone(self, target: Target) -> Target:
         """The target, corrected by a proof that has passed without `imports_first`."""
         return target
-
-
-class PluginBuildRules(BuildRules):
-    """For a plugin that the start-up file registers. Its wheel is whole, and the start-up file picks its device."""
-
-    def forced_devices(self, target: Target, survey: Survey) -> list[ForcedDevice]:
-        steering = target.python and target.python.steering
-        return [ForcedDevice(DeviceKind((steering and steering.plugin_device) or DeviceKind.GPU))]

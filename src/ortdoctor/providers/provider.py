@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ortdoctor.providers.build_rules import BuildRules, PluginBuildRules
+from ortdoctor.providers.build_rules import BuildRules
 from ortdoctor.providers.knobs import Knob, SpeedTraits
 from ortdoctor.providers.pack_rules import PackRules
 
@@ -123,11 +123,6 @@ class Provider:
     def builds(self) -> BuildRules:
         """What `check` asks."""
         return BuildRules(self.name, self.project, self.through_graphics_api)
-
-    @property
-    def plugin_builds(self) -> BuildRules:
-        """What `check` asks where a fix has added the provider as a plugin."""
-        return PluginBuildRules(self.name, None, self.through_graphics_api)
 
     @property
     def fixes(self) -> FixRules:
