@@ -19,7 +19,7 @@ from ortdoctor.packs.catalogue import Catalogue
 from ortdoctor.platforms import CLibrary
 from ortdoctor.progress import Progress
 from ortdoctor.providers import provider_named
-from ortdoctor.providers.nvidia import jetson_survey, pack_libraries, report_rules
+from ortdoctor.providers.nvidia import jetson_survey, toolkits
 from ortdoctor.providers.nvidia.driver_findings import driver_finding
 from ortdoctor.providers.nvidia.toolkits import LibraryFolder
 from ortdoctor.workflows import context, fix
@@ -198,8 +198,7 @@ def test_a_fix_may_still_bring_jetpacks_libraries_within_reach(for_arm, tmp_path
 
 def test_orin_borrows_jetpacks_libraries_ahead_of_a_servers(for_arm, tmp_path, monkeypatch):
     folders = []
-    for module in (pack_libraries, report_rules):
-        monkeypatch.setattr(module, "find_library_folders", lambda *_: tuple(folders))
+    monkeypatch.setattr(toolkits, "find_library_folders", lambda *_: tuple(folders))
     orin = jetson("7.2", (13, 2))
     monkeypatch.setattr(context, "survey_machine", lambda progress: orin)
     plan = make_plan(Options())

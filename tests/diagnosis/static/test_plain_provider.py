@@ -8,6 +8,9 @@ from ortdoctor.diagnosis import static
 from ortdoctor.findings import Cause
 from ortdoctor.inspection import builds, gathering, startup
 from ortdoctor.platforms.loader.disk import Disk
+from ortdoctor.providers.code_lines import provider_lines
+from ortdoctor.providers.knobs import FOLDER, Knob
+from ortdoctor.providers.speed import cache_options
 from tests.support.targets import errors, findings, install_ort, venv, write
 
 NEEDED = "libacme.so.3"
@@ -15,6 +18,7 @@ NEEDED = "libacme.so.3"
 
 class Acme(providers.Provider):
     name, title = "AcmeExecutionProvider", "Acme"
+    knobs, short_name = (Knob("cache", {"acme_cache": FOLDER}),), "ACME"
 
     def component_of(self, library):
         return "acme" if library.startswith("libacme") else None
@@ -47,6 +51,12 @@ def test_a_known_provider_has_its_imports_followed(site, tmp_path, monkeypatch):
     (site / "onnxruntime/capi" / NEEDED).write_bytes(b"")
     [damaged] = errors(tmp_path)
     assert damaged.component == "acme" and "is empty" in damaged.summary
+
+
+def test_its_cure_for_slowness_and_its_line_of_code_need_no_entry_elsewhere(monkeypatch):
+    monkeypatch.setattr(providers, "PROVIDERS", (Acme(), *providers.PROVIDERS))
+    lines = provider_lines(Acme.name, cache_options(Acme.name, "kept"))
+    assert lines.cpp == 'options.AppendExecutionProvider("ACME", {{"acme_cache", "kept"}});'
 
 
 def test_missing_cuda_and_cudnn_name_their_component_and_offer_a_fix(tmp_path):

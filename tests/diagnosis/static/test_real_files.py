@@ -41,7 +41,7 @@ TRUE_CAUSES = {
 @pytest.fixture(autouse=True)
 def no_toolkit(monkeypatch):
     """What this computer has in its standard folders is no part of these cases."""
-    monkeypatch.setattr("ortdoctor.providers.nvidia.build_rules.find_library_folders", lambda *_: ())
+    monkeypatch.setattr("ortdoctor.providers.nvidia.build_rules.folders_here", lambda *_: ())
 
 
 @pytest.mark.parametrize("name", TRUE_CAUSES)

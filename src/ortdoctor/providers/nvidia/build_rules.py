@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ortdoctor import folders, words
+from ortdoctor import words
 from ortdoctor.binaries.symbols import exports, search_constants
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import OrtBuild, Target, Wrapper
@@ -27,7 +27,7 @@ from ortdoctor.providers.nvidia.pytorch import import_torch, read_torch
 from ortdoctor.providers.nvidia.tensorrt import reading as tensorrt
 from ortdoctor.providers.nvidia.tensorrt.findings import driver_findings, tensorrt_findings
 from ortdoctor.providers.nvidia.tensorrt.installed import unpacked_folders
-from ortdoctor.providers.nvidia.toolkits import find_library_folders
+from ortdoctor.providers.nvidia.toolkits import folders_here
 from ortdoctor.standalone.providers import TENSORRT_PROVIDER
 from ortdoctor.versions import Version
 
@@ -69,10 +69,10 @@ class CudaBuildRules(BuildRules):
     def spare_folders(
         self, disk: Disk, target: Target, environment: Mapping[str, str], known: list[Path]
     ) -> list[Path]:
-        facts, system = cuda_facts(target), target.platform.system
+        facts = cuda_facts(target)
         spare = [*reading.package_folders(disk, target.python.sites if target.python else ()), *known]
-        if facts.library and system and not target.foreign:
-            spare += [folder.path for folder in find_library_folders(system, environment, folders.home())]
+        if facts.library and not target.foreign:
+            spare += [folder.path for folder in folders_here(target.platform, environment)]
             spare += unpacked_folders(disk, environment)
         if (major := facts.cudnn_major) is None:
             return spare

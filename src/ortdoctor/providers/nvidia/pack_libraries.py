@@ -7,9 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from ortdoctor import folders, words
+from ortdoctor import words
 from ortdoctor.binaries.library import Library
-from ortdoctor.children import child_environment
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import ArchivePart
 from ortdoctor.facts.recipe import Install, Loan, Recipe
@@ -20,7 +19,7 @@ from ortdoctor.providers.nvidia.cudnn import is_cudnn
 from ortdoctor.providers.nvidia.inventory import Copy, can_run, copies_in, foreign_parts
 from ortdoctor.providers.nvidia.jetpacks import ORIN, is_orin, lacks_own_code
 from ortdoctor.providers.nvidia.libraries import group_of, need_of, parse_library_name, product_of
-from ortdoctor.providers.nvidia.toolkits import LibraryFolder, find_library_folders
+from ortdoctor.providers.nvidia.toolkits import LibraryFolder, folders_here
 from ortdoctor.providers.pack_rules import PackLibraries
 from ortdoctor.trace import log
 
@@ -38,8 +37,7 @@ _WAYS_IN = {System.WINDOWS: "PATH", System.LINUX: "LD_PRELOAD, LD_LIBRARY_PATH a
 class NvidiaPackLibraries(PackLibraries):
     @cached_property
     def _folders(self) -> tuple[LibraryFolder, ...]:
-        system = self.survey and self.survey.platform.system
-        found = find_library_folders(system, child_environment(), folders.home()) if system else ()
+        found = folders_here(self.survey.platform) if self.survey else ()
         for folder in found:
             log.debug("%s, found through %s, holds %s", folder.path, folder.found_via, " ".join(sorted(folder.names)))
         return found

@@ -18,8 +18,7 @@ from ortdoctor.providers.nvidia import driver_findings, jetson_findings, pack_fi
 from ortdoctor.providers.nvidia.fatbin import GpuCode
 from ortdoctor.providers.nvidia.jetpacks import is_orin
 from ortdoctor.providers.nvidia.libraries import family_of, in_load_order, parse_library_name
-from ortdoctor.providers.nvidia.report_rules import NvidiaReportRules
-from ortdoctor.providers.nvidia.toolkits import USER_FOLDER
+from ortdoctor.providers.nvidia.toolkits import USER_FOLDER, folders_here
 from ortdoctor.providers.pack_rules import DeviceChoice, Fit, PackLibraries, PackRules
 from ortdoctor.versions import version_numbers
 
@@ -88,7 +87,7 @@ class NvidiaPackRules(PackRules):
     def foreseen(self, survey: Survey, served: Sequence[Device]) -> Finding | None:
         if not (served and is_orin(survey)):
             return None
-        names = (name for folder in NvidiaReportRules().installations(survey).values() for name in folder)
+        names = (name for folder in folders_here(survey.platform) for name in folder.names)
         return None if {"cublas", "cudnn"} <= set(map(family_of, names)) else jetson_findings.wheels_lack_code(survey)
 
     def could_cure(self, pack: PackSpec, failures: Sequence[tuple[PackSpec, Cause]]) -> bool:

@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ortdoctor import folders
-from ortdoctor.children import child_environment
 from ortdoctor.facts.machine import Survey
 from ortdoctor.findings import Cause, Finding, Severity
 from ortdoctor.platforms import this_platform
@@ -16,7 +14,7 @@ from ortdoctor.providers.nvidia.gpu_findings import hidden_gpus
 from ortdoctor.providers.nvidia.inventory import unusable_in
 from ortdoctor.providers.nvidia.jetson_findings import no_pack
 from ortdoctor.providers.nvidia.libraries import parse_library_name, product_of
-from ortdoctor.providers.nvidia.toolkits import find_library_folders
+from ortdoctor.providers.nvidia.toolkits import folders_here
 
 
 class NvidiaReportRules:
@@ -44,8 +42,7 @@ class NvidiaReportRules:
         yield from hidden_gpus(survey)
 
     def installations(self, survey: Survey) -> dict[Path, list[str]]:
-        system = survey.platform.system if survey.platform.has_packs else None
-        found = find_library_folders(system, child_environment(), folders.home()) if system else ()
+        found = folders_here(survey.platform) if survey.platform.has_packs else ()
         return {folder.path: sorted(folder.names) for folder in found}
 
     def unusable(self, folder: Path, libraries: Iterable[str]) -> list[str]:

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ortdoctor.platforms import System, platform_of_system, this_platform
+from ortdoctor import folders
+from ortdoctor.children import child_environment
+from ortdoctor.platforms import Platform, System, platform_of_system, this_platform
 from ortdoctor.providers.nvidia.libraries import parse_library_name
 
 USER_FOLDER = "libraries"
@@ -58,6 +60,12 @@ class LibraryFolder:
     def majors(self, family: str) -> list[int]:
         parsed = (parse_library_name(name) for name in self.names)
         return sorted({found[1] for found in parsed if found and found[0] == family})
+
+
+def folders_here(platform: Platform, environment: Mapping[str, str] | None = None) -> tuple[LibraryFolder, ...]:
+    """On this computer, with the variables that a helper gets unless others are given."""
+    environment = child_environment() if environment is None else environment
+    return find_library_folders(platform.system, environment, folders.home()) if platform.system else ()
 
 
 def find_library_folders(

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ortdoctor import folders
 from ortdoctor.binaries.library import BadBinary, Library, find_in_sections
 from ortdoctor.binaries.symbols import exports, search_constants
 from ortdoctor.facts.engines import EngineRuntime
@@ -17,7 +16,7 @@ from ortdoctor.platforms import Platform
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.providers.nvidia.libraries import majors_of
 from ortdoctor.providers.nvidia.tensorrt.releases import CLASSIC, FOR_RTX
-from ortdoctor.providers.nvidia.toolkits import find_library_folders
+from ortdoctor.providers.nvidia.toolkits import folders_here
 from ortdoctor.versions import Version, version_numbers
 
 # TensorRT 8's DLLs have no version in their names.
@@ -105,6 +104,5 @@ def unpacked_folders(disk: Disk, environment: Mapping[str, str]) -> Iterator[Pat
 
 def system_folders(disk: Disk, platform: Platform, environment: Mapping[str, str]) -> Iterator[Path]:
     yield from map(Path, filter(None, environment.get(platform.search_variable, "").split(platform.path_separator)))
-    if platform.system:
-        yield from (folder.path for folder in find_library_folders(platform.system, environment, folders.home()))
+    yield from (folder.path for folder in folders_here(platform, environment))
     yield from unpacked_folders(disk, environment)
