@@ -1,6 +1,6 @@
 """A provider inside this process, for the search's logic: ONNX's reference evaluator, with planting.py's faults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -48,7 +48,7 @@ class MatMul(OpRun):
 @dataclass(frozen=True)
 class StandIn(ModelRunner):
     def call(self, helper, request, on_event=None):
-        faulty = [MatMul] if request["provider"] == PROVIDER else []
+        faulty = [MatMul] if self.provider == PROVIDER else []
         feed = {name: np.load(path) for name, path in request["inputs"].items()}
         try:
             results = ReferenceEvaluator(onnx.load(request["model"]), new_ops=faulty).run(None, feed, intermediate=True)
@@ -58,15 +58,19 @@ class StandIn(ModelRunner):
             np.save(path, results[name])
         return HelperRun((), "", 0)
 
-    def failure(self, run, provider):
+    def failure(self, run):
         return error(CAUSES[run.output], f"It would {run.output}.") if run.status else None
 
 
 def search(path, fault="wrong", finding=None, timeout=3600, progress=None):
     """The finding with its node, and what the search reports."""
     model, failure = read_model(path), CAUSES.get(fault)
-    runner = StandIn(SimpleNamespace(id="stand-in", plugin=None), timeout, **{"progress": progress} if progress else {})
+    runner = StandIn(
+        SimpleNamespace(id="stand-in", plugin=None, provider=PROVIDER),
+        timeout,
+        **{"progress": progress} if progress else {},
+    )
     finding = finding or error(failure or Cause.WRONG_RESULT, "Something is wrong.")
     with bench_for(model) as bench:
-        rig = Rig(bench, runner, PROVIDER, runner, failure, 0)
+        rig = Rig(bench, runner, replace(runner, cpu_only=True), failure, 0)
         return with_its_node(finding, rig, bench.store(next(made_up_feeds(model))), () if failure else ["y"])

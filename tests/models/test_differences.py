@@ -154,7 +154,7 @@ def test_only_a_decision_on_the_way_to_the_wrong_output_makes_it_a_warning(tmp_p
     g.output("best", g.op("ArgMax", "logits"), [1], TensorProto.INT64)
     model, right = read_model(g.save(tmp_path)), {"logits": np.float32([0.1, 2.5, 2.5]), "best": np.array([1])}
     for wrong, severity in [({"best": np.array([2])}, "warning"), ({"logits": np.float32([0.9, 2.5, 2.5])}, "error")]:
-        assert [finding.severity for finding in compare(model, right | wrong, right, "a pack")[1]] == [severity]
+        assert compare(model, right | wrong, right, "a pack").finding.severity == severity
 
 
 def test_a_published_encoder_passes_with_its_weights_rounded(cpu_home):

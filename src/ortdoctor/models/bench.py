@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,13 +14,12 @@ from typing import IO, Any
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, numpy_helper
 
-from ortdoctor import files
 from ortdoctor.findings import Finding
 from ortdoctor.models import external_data
 from ortdoctor.models.functions import NodeNames, inlined
 from ortdoctor.models.graphs import all_tensors
 from ortdoctor.models.reading import Array, Model
-from ortdoctor.models.runner import Feed, ModelRunner
+from ortdoctor.models.runner import Feed, ModelRunner, scratch_folder
 from ortdoctor.models.tensor_types import Types, tensor_types
 from ortdoctor.standalone.tunings import as_settings
 
@@ -100,7 +98,6 @@ class Bench:
         inputs: Values,
         outputs: Iterable[str],
         runner: ModelRunner,
-        provider: str,
         settings: RunSettings = DEFAULTS,
     ) -> Ran:
         """Run a variant, or a file that is a whole model, in a process of its own."""
@@ -109,17 +106,17 @@ class Bench:
             path, weights = self._folder / "variant.onnx", self._weights
             path.write_bytes(model.SerializeToString())
         values = self._new_files(outputs)
-        request: dict[str, Any] = {"model": str(path), "weights": weights, "provider": provider}
+        request: dict[str, Any] = {"model": str(path), "weights": weights}
         request |= {"settings": as_settings(dict(settings.session)), "provider_options": dict(settings.provider)}
         request |= {"inputs": _as_text(inputs), "outputs": _as_text(values)}
-        failure = runner.failure(runner.call("model_once", request), provider)
+        failure = runner.failure(runner.call("model_once", request))
         return Ran({}, failure) if failure else Ran(values)
 
 
 @contextmanager
 def bench_for(model: Model) -> Iterator[Bench]:
-    with tempfile.TemporaryDirectory(prefix="ortdoctor-") as folder, files.naming_file_errors(Path(folder)):
-        yield Bench(model, Path(folder))
+    with scratch_folder() as folder:
+        yield Bench(model, folder)
 
 
 def opened(path: Path) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from onnx import TensorProto
 
 from ortdoctor.actions import Action, Command
@@ -9,28 +11,40 @@ from ortdoctor.findings import Cause, Finding, Severity, warning
 from ortdoctor.models.differences import BRAIN_FLOAT, HALF, SINGLE, Difference, Rounding, difference
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.flow.selections import SELECTORS
-from ortdoctor.models.graphs import all_nodes, all_tensors, nodes_behind, random_nodes
+from ortdoctor.models.graphs import nodes_behind, random_nodes
 from ortdoctor.models.reading import Model
 from ortdoctor.models.runner import Feed
+from ortdoctor.models.tensor_types import element_types
 
 # After these, a difference in the last digit can pick another row or cross a step.
 DECISIONS = {*SELECTORS, "ArgMax", "ArgMin", "TopK", "Round", "QuantizeLinear", "DynamicQuantizeLinear"}
 _MOST_SHOWN = 8
 
 
-def compare(model: Model, results: Feed, references: Feed, pack: str) -> tuple[dict[str, Difference], list[Finding]]:
-    """The difference of each output, and a finding if rounding does not explain them all."""
+class Comparison(NamedTuple):
+    largest: dict[str, float | None]  # The difference of each output.
+    wrong: set[str]  # The graph's outputs for which rounding does not explain that.
+    finding: Finding | None
+
+
+def compare(model: Model, results: Feed, references: Feed, pack: str) -> Comparison:
     rounding = rounding_of(model)
     gaps = {name: difference(results.get(name), references.get(name), rounding) for name in results | references}
-    wrong = [name for name, gap in gaps.items() if not gap.within(rounding.tolerance)]
-    if not wrong:
-        return gaps, []
-    broken = any(gaps[name].not_finite for name in wrong)
+    wrong = {name: gap for name, gap in gaps.items() if not gap.within(rounding.tolerance)}
+    return Comparison(
+        {name: gap.largest for name, gap in gaps.items()},
+        {output for name in wrong for output in _declared_as(model, name)},
+        _finding(model, wrong, references, rounding, pack) if wrong else None,
+    )
+
+
+def _finding(model: Model, gaps: dict[str, Difference], references: Feed, rounding: Rounding, pack: str) -> Finding:
+    broken = any(gap.not_finite for gap in gaps.values())
     if not broken and (random := random_nodes(model.proto)):
         summary = "The model draws random numbers, so its results cannot be compared."
-        return gaps, [warning(Cause.NOT_CHECKED, summary, f"it uses {few(sorted({node.op_type for node in random}))}")]
+        return warning(Cause.NOT_CHECKED, summary, f"it uses {few(sorted({node.op_type for node in random}))}")
 
-    wrong.sort(key=lambda name: gaps[name].relative, reverse=True)
+    wrong = sorted(gaps, key=lambda name: gaps[name].relative, reverse=True)
     evidence = [f"'{name}' {gaps[name]}" for name in wrong[:_MOST_SHOWN]]
     evidence.append(
         f"up to {rounding.tolerance:.0%} of a value's scale counts as rounding; whole numbers must be equal"
@@ -43,15 +57,7 @@ def compare(model: Model, results: Feed, references: Feed, pack: str) -> tuple[d
     summary = f"The model gives other results on {pack} than on the CPU."
     finding = Finding(Cause.WRONG_RESULT, severity, summary, tuple(evidence), at_terminal="Try real --inputs too.")
     remedy = "If the pack passes its proof, this model is at issue."
-    return gaps, [finding.advising(remedy, Action(Command.VALIDATE, purpose="For that proof"))]
-
-
-def outputs_that_differ(model: Model, results: Feed, references: Feed) -> list[str]:
-    """By their names in the graph."""
-    rounding = rounding_of(model)
-    gaps = ((name, difference(results.get(name), references.get(name), rounding)) for name in results | references)
-    wrong = (name for name, gap in gaps if not gap.within(rounding.tolerance))
-    return list(dict.fromkeys(output for name in wrong for output in _declared_as(model, name)))
+    return finding.advising(remedy, Action(Command.VALIDATE, purpose="For that proof"))
 
 
 def _declared_as(model: Model, name: str) -> list[str]:
@@ -61,11 +67,7 @@ def _declared_as(model: Model, name: str) -> list[str]:
 
 
 def rounding_of(model: Model) -> Rounding:
-    graph = model.proto.graph
-    types = {tensor.data_type for tensor in all_tensors(model.proto)}
-    types |= {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
-    casts = (node for node in all_nodes(model.proto) if node.op_type == "Cast")
-    types |= {attribute.i for node in casts for attribute in node.attribute if attribute.name == "to"}
+    types = element_types(model.proto)
     if TensorProto.BFLOAT16 in types:
         return BRAIN_FLOAT
     return HALF if TensorProto.FLOAT16 in types else SINGLE

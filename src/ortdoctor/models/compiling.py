@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import pickle
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from onnx import NodeProto
 
-from ortdoctor import files
 from ortdoctor.actions import Action, Command
 from ortdoctor.children import HelperRun
 from ortdoctor.facts.models import Compilation, LeftOutNode, shape_text
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models.empty_tensors import Namer, few
 from ortdoctor.models.parts import Parts
-from ortdoctor.models.runner import ModelRunner
+from ortdoctor.models.runner import ModelRunner, scratch_folder
 from ortdoctor.providers.code_lines import provider_lines
 from ortdoctor.providers.provider import Compiler
 from ortdoctor.standalone.model_parts import BUILDER, NEEDS_GPU, PARSER, UNKNOWN_INPUT
@@ -35,13 +33,13 @@ class CompilerTrial:
         self, path: Path, runner: ModelRunner, sizes: Mapping[str, Sequence[int]], capability: str | None
     ) -> tuple[list[Finding], Compilation | None]:
         """`sizes` are for the inputs that have free axes, and `capability` is that of the GPU to build for."""
-        with tempfile.TemporaryDirectory(prefix="ortdoctor-", ignore_cleanup_errors=True) as scratch:
-            stored = Path(scratch, "parts")
-            with files.naming_file_errors(stored.parent), stored.open("wb") as file:
+        with scratch_folder() as folder:
+            stored = folder / "parts"
+            with stored.open("wb") as file:
                 pickle.dump((self._parts.header, self._parts.main), file)
             request = {"model": str(path), "parts": str(stored), "sizes": dict(sizes), "capability": capability}
             run = runner.call(self._compiler.helper, request)
-        said, fault = run.last("compiler"), runner.failure(run, runner.pack.provider)
+        said, fault = run.last("compiler"), runner.failure(run)
         if said is None:
             summary = f"{self._compiler.title} could not be started, so the model was not given to it."
             evidence = (fault.summary, *fault.evidence) if fault else ()
@@ -50,7 +48,7 @@ class CompilerTrial:
         left_out = sorted((event for event in run.events if event["event"] == "left_out"), key=lambda one: one["node"])
         nodes = [self._left_out(self._parts.nodes[one["node"]], one["stage"], one["reason"]) for one in left_out]
         result = Compilation(self._compiler.title, said["version"], said["capability"], _builds(run), tuple(nodes))
-        findings = [*self._refusals(result), *self._unjudged(result), *self._sizes(run, sizes, runner.pack.provider)]
+        findings = [*self._refusals(result), *self._unjudged(result), *self._sizes(run, sizes, runner.provider)]
         return [*findings, *self._ending(run, result, fault)], result
 
     def _left_out(self, node: NodeProto, stage: str, reason: str) -> LeftOutNode:

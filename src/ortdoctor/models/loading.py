@@ -26,7 +26,7 @@ def ended_while_loading(run: HelperRun) -> bool:
 def loading(run: HelperRun, runner: ModelRunner) -> tuple[bool | None, list[Finding]]:
     """Whether the pack loads the model, or None if that is not known; and the finding if it does not."""
     pack = runner.pack
-    if ended_while_loading(run) and (cause := runner.failure(run, pack.provider)):
+    if ended_while_loading(run) and (cause := runner.failure(run)):
         if run.status in (None, _KILLED) or cause.cause not in (Cause.PROCESS_CRASH, *OF_THE_MODEL):
             return None, [_unknown(pack.id, cause.summary, *cause.evidence)]
         summary = f"ONNX Runtime crashes while it loads the model, in the pack {pack.id}."

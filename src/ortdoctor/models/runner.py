@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ortdoctor import files
 from ortdoctor.actions import Action, Command
 from ortdoctor.children import HelperEvent, HelperRun, run_helper
 from ortdoctor.diagnosis.helpers import UNRECOGNISED, judge
@@ -18,7 +21,7 @@ from ortdoctor.findings import Cause, Finding
 from ortdoctor.models.reading import Array
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import outcome_of
-from ortdoctor.standalone.installed import InstalledPack
+from ortdoctor.standalone.installed import CPU_PROVIDER, InstalledPack
 
 Feed = dict[str, Array]
 
@@ -31,18 +34,23 @@ class ModelRunner:
     timeout: float
     python: Path | None = None
     progress: Progress = field(default_factory=Progress)
+    cpu_only: bool = False  # Every pack has the CPU's provider besides its own.
+
+    @property
+    def provider(self) -> str:
+        return CPU_PROVIDER if self.cpu_only else self.pack.provider
 
     def call(
         self, helper: str, request: Mapping[str, Any], on_event: Callable[[HelperEvent], None] | None = None
     ) -> HelperRun:
-        request = {"pack": self.pack.to_request(), **request}
+        request = {"pack": self.pack.to_request(), "provider": self.provider, **request}
         return run_helper(
             helper, request, timeout=self.timeout, python=self.python, progress=self.progress, on_event=on_event
         )
 
-    def failure(self, run: HelperRun, provider: str) -> Finding | None:
+    def failure(self, run: HelperRun) -> Finding | None:
         """Why the helper did not finish, if it did not."""
-        outcome = outcome_of(run, provider, self.timeout)
+        outcome = outcome_of(run, self.provider, self.timeout)
         if outcome.stage is ProofStage.PROVIDER:  # A proven pack has its provider, which is asked by making sessions.
             outcome = replace(outcome, stage=ProofStage.SESSION)
         return None if outcome.ending is Ending.ANSWERED else self.cause(outcome)
@@ -65,6 +73,21 @@ def ports_of(arrays: Feed) -> tuple[Port, ...]:
         Port(name, "string" if array.dtype.kind == "U" else array.dtype.name, array.shape)
         for name, array in arrays.items()
     )
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A helper that could not be ended may still hold a file in it, which must not cost the result."""
+    scratch = tempfile.TemporaryDirectory(prefix="ortdoctor-", ignore_cleanup_errors=True)
+    with scratch as folder, files.naming_file_errors(Path(folder)):
+        yield Path(folder)
+
+
+@contextmanager
+def saved_feed(feed: Feed) -> Iterator[Path]:
+    """In a scratch folder, which the helpers may write in too."""
+    with scratch_folder() as folder:
+        yield Path(save_arrays(folder / "in.npz", feed))
 
 
 def save_arrays(path: Path, arrays: Feed) -> str:

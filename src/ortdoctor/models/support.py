@@ -151,7 +151,7 @@ def with_pack(model: Model, used: list[Use], runner: ModelRunner, *, load: bool)
     loads, refusals = loading(run, runner)
     if not any(finding.severity is Severity.ERROR for finding in findings):  # Those tell more exactly why.
         findings += refusals
-    if not ended_while_loading(run) and (fault := runner.failure(run, pack.provider)):
+    if not ended_while_loading(run) and (fault := runner.failure(run)):
         summary = f"The pack {pack.id} could not be asked which {'operators' if said else 'models'} it runs."
         findings.append(warning(Cause.NOT_CHECKED, summary, fault.summary, action=Action(Command.VALIDATE)))
     elif not (ask_provider or provider_named(pack.provider).compiler):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from onnx import ModelProto, NodeProto, TensorProto, TypeProto, checker, helper, shape_inference
 
 from ortdoctor.models.flow.declared import schema
-from ortdoctor.models.graphs import all_graphs, all_nodes, domain_of, opsets
+from ortdoctor.models.flow.tensors import FLOATS
+from ortdoctor.models.graphs import all_graphs, all_nodes, all_tensors, domain_of, opsets
 
 Types = dict[str, TypeProto]
-FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE)
+TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
 
 
 def element(kind: TypeProto | None) -> int:
@@ -23,6 +24,17 @@ def element(kind: TypeProto | None) -> int:
 
 def is_tensor(kind: TypeProto | None) -> bool:
     return kind is None or kind.WhichOneof("value") in (None, "tensor_type")
+
+
+def element_types(model: ModelProto) -> set[int]:
+    """Every type comes from a stored tensor, an input or a node that names it. An output may declare one too."""
+    types = {tensor.data_type for tensor in all_tensors(model)}
+    types |= {element(value.type) for value in (*model.graph.input, *model.graph.output)}
+    return types | {each.i for node in all_nodes(model) for each in node.attribute if each.name in TYPE_ATTRIBUTES}
+
+
+def uses_float16(model: ModelProto) -> bool:
+    return TensorProto.FLOAT16 in element_types(model)
 
 
 def tensor_types(model: ModelProto) -> Types:

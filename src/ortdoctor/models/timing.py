@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ortdoctor.diagnosis.speed.cures import Placement
-from ortdoctor.diagnosis.speed.measured import Measured, Remeasure, measured_findings, worth_trying
+from ortdoctor.diagnosis.speed.measured import Measured, Remeasure, measured_findings, with_slowness, worth_trying
 from ortdoctor.facts.models import ModelRun, Port
 from ortdoctor.facts.speed import NewShape, OperatorTime, Shapes, Timing
-from ortdoctor.findings import Finding
 from ortdoctor.models import contract, external_data
 from ortdoctor.models.graphs import all_nodes
 from ortdoctor.models.reading import Model
-from ortdoctor.models.runner import Feed, ModelRunner, save_arrays
+from ortdoctor.models.runner import Feed, ModelRunner, saved_feed
 from ortdoctor.proof.prover import probe_files
 from ortdoctor.providers.knobs import CONVOLUTIONS
 from ortdoctor.providers.speed import cache_options
@@ -65,7 +62,7 @@ def _other_size(size: int, step: int) -> int:
 @dataclass(frozen=True)
 class _Stopwatch:
     model: Model
-    feed: str  # The saved inputs. Their folder takes the profile and any cache.
+    feed: Path  # The saved inputs. Their folder takes the profile and any cache.
     runner: ModelRunner
 
     def measure(
@@ -75,7 +72,7 @@ class _Stopwatch:
         session_options: Mapping[str, str] | None = None,
     ) -> Timing | None:
         """None if the model did not get as far as a run."""
-        request = {"model": str(self.model.path), "feed": self.feed, "folder": os.path.dirname(self.feed)}
+        request = {"model": str(self.model.path), "feed": str(self.feed), "folder": str(self.feed.parent)}
         options = {"provider_options": provider_options or {}, "session_options": session_options or {}}
         run = self.runner.call(
             "model_timing", {**request, **options, "probe": probe_files()["model"], "shape_plans": plans}
@@ -101,27 +98,27 @@ class _Stopwatch:
         if way is Remeasure.UNOPTIMISED:
             return self.measure(session_options={"graph_optimization_level": "ORT_DISABLE_ALL"})
         if way is Remeasure.CACHE:
-            os.mkdir(folder := os.path.join(os.path.dirname(self.feed), "cache"))
-            options = cache_options(placement.provider, folder)
+            (folder := self.feed.with_name("cache")).mkdir()
+            options = cache_options(placement.provider, str(folder))
             return self.measure((), options) and self.measure((), options)  # The first fills it.
         assert placement.search
         plan = [shape.shapes for shape in before.new_shapes]
         return self.measure([plan], {placement.search.option: placement.search.quick})
 
 
-def time_model(model: Model, feed: Feed, runner: ModelRunner, run: ModelRun) -> tuple[Timing | None, list[Finding]]:
-    """For a model whose `run` on the runner's pack has gone well with these inputs."""
+def time_model(model: Model, feed: Feed, runner: ModelRunner, run: ModelRun) -> ModelRun:
+    """The `run`, which has gone well on the runner's pack with these inputs, with its timing and what that shows."""
     assert run.seconds is not None
     runner.progress.step("run", "Finding where the time goes")
     pack, declared = runner.pack, contract.inputs(model)
     given = {name: array.shape for name, array in feed.items()}
     convolves = any(node.op_type in CONVOLUTIONS for node in all_nodes(model.proto))
     placement = Placement(pack.provider, convolves, bool(pack.plugin), pack.options)
-    with tempfile.TemporaryDirectory(prefix="ortdoctor-", ignore_cleanup_errors=True) as folder:
-        stopwatch = _Stopwatch(model, save_arrays(Path(folder, "in.npz"), feed), runner)
+    with saved_feed(feed) as saved:
+        stopwatch = _Stopwatch(model, saved, runner)
         timing = stopwatch.measure(shape_plans(declared, given))
         if timing is None:
-            return None, []
+            return run
         tried = {way: stopwatch.remeasure(way, placement, timing) for way in worth_trying(placement, timing)}
     measured = Measured(
         placement,
@@ -133,7 +130,8 @@ def time_model(model: Model, feed: Feed, runner: ModelRunner, run: ModelRun) -> 
         free_sizes=_free_sizes(declared, given),
         tried=tried,
     )
-    return timing, measured_findings(measured)
+    findings = with_slowness(list(run.findings), measured_findings(measured), timing)
+    return replace(run, findings=tuple(findings), timing=timing)
 
 
 def _free_sizes(declared: Sequence[Port], given: Shapes) -> dict[str, int]:

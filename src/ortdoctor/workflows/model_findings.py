@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ortdoctor.actions import ON_A_MODEL, Action
-from ortdoctor.findings import Cause, Finding, by_importance
+from ortdoctor.findings import Cause, Finding, by_importance, info
 from ortdoctor.platforms import unserved
 
 
@@ -29,6 +29,11 @@ def doubting_made_up_inputs(finding: Finding) -> Finding:
     finding = finding.with_evidence("the inputs were made up, and may not suit the model")
     finding = finding.advising(f"{finding.advice} It may work on real inputs.".strip(), *finding.actions)
     return finding.with_terminal_way("Give them with --inputs X.npz.")
+
+
+def in_software(pack: str) -> Finding:
+    summary = f"The pack {pack} runs on a software adapter, so its speed says nothing about a GPU."
+    return info(Cause.SOFTWARE_ADAPTER, summary)
 
 
 def _for_another_computer(finding: Finding) -> Finding:

@@ -15,7 +15,6 @@ from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models.empty_tensors import Namer, few, hazard_findings, hazards
 from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.feeds import Inputs, given_feed
-from ortdoctor.models.float16.widening import uses_float16
 from ortdoctor.models.flow.interpreter import Flow, follow
 from ortdoctor.models.functions import NodeNames, inlined
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
@@ -25,6 +24,7 @@ from ortdoctor.models.repair.rewrite import Rewrite, Trace, rewrite
 from ortdoctor.models.repair.staging import Staging
 from ortdoctor.models.repair.verification import Verification, verify
 from ortdoctor.models.runner import Feed, ModelRunner
+from ortdoctor.models.tensor_types import uses_float16
 from ortdoctor.progress import Progress
 from ortdoctor.runtime.lookup import proven_pack
 from ortdoctor.standalone.installed import CPU_PACK

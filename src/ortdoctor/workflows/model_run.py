@@ -7,46 +7,34 @@ from __future__ import annotations
 
 import os
 import statistics
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.actions import Action, Command
-from ortdoctor.diagnosis.speed.measured import with_slowness
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.models import MODEL_RUN_TIMEOUT, ModelRun, PlacedNode
 from ortdoctor.facts.proof import Ending, HelperOutcome, ProofStage
 from ortdoctor.facts.python import describe_abi
 from ortdoctor.findings import Cause, Finding, Report, info, warning
 from ortdoctor.machine.pythons import ask_python
-from ortdoctor.models.comparison import compare
+from ortdoctor.models.comparison import Comparison, compare
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.feeds import Inputs, given_feed, made_up_feeds
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
-from ortdoctor.models.runner import Feed, ModelRunner, ports_of, save_arrays, take_arrays
+from ortdoctor.models.runner import ModelRunner, ports_of, saved_feed, take_arrays
 from ortdoctor.models.timing import time_model
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import require_timeout
 from ortdoctor.runtime.lookup import not_set_up, proven_pack
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack, python_key
-from ortdoctor.workflows.model_faults import Side, with_places
-from ortdoctor.workflows.model_findings import about_model, doubting_made_up_inputs
+from ortdoctor.workflows.model_faults import Attempt, with_places
+from ortdoctor.workflows.model_findings import about_model, doubting_made_up_inputs, in_software
 
 _TIMING_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    """The model on one provider."""
-
-    failure: Finding | None = None
-    outputs: Feed = field(default_factory=dict)
-    seconds: float | None = None
-    nodes: tuple[PlacedNode, ...] = ()
 
 
 def run_model(
@@ -87,7 +75,7 @@ def run_on_pack(
     progress.step("read", "Reading the model")
     try:
         model = read_model(path)
-        # Every pack has a CPU provider too, which serves where the CPU pack is not proven yet.
+        # The pack's own CPU provider serves where the CPU pack is not proven yet.
         reference = pack if pack.provider == CPU_PROVIDER else proven_pack(CPU_PACK, python_key(pack.abi)) or pack
     except FindingError as failure:
         return ModelRun((failure.finding,), pack)
@@ -95,48 +83,44 @@ def run_on_pack(
         return ModelRun(tuple(faults), pack)
     feed = next(made_up_feeds(model)) if inputs is None else given_feed(model, inputs)
 
-    with tempfile.TemporaryDirectory(prefix="ortdoctor-") as folder:
-        saved = save_arrays(Path(folder, "in.npz"), feed)
+    with saved_feed(feed) as saved:
         progress.step("run", "Running the model on the CPU")
-        on_cpu, on_pack = (ModelRunner(each, timeout, python, progress) for each in (reference, pack))
-        started = time.monotonic()
-        gpu = cpu = _try(model, saved, on_cpu, CPU_PROVIDER)
-        cpu_side = Side(on_cpu, cpu.failure, cpu.outputs, time.monotonic() - started)
+        gpu = cpu = _try(model, saved, ModelRunner(reference, timeout, python, progress, cpu_only=True))
         if pack.provider != CPU_PROVIDER:
             progress.step("run", f"Running the model on {pack.id}")
-            gpu = _try(model, saved, on_pack, pack.provider)
+            gpu = _try(model, saved, ModelRunner(pack, timeout, python, progress))
 
     run = ModelRun((), pack, inputs is None, ports_of(feed), ports_of(gpu.outputs), {}, gpu.seconds, cpu.seconds)
+    wrong: set[str] = set()
     if gpu.failure:
         findings = _failures(gpu.failure, cpu.failure, made_up=inputs is None)
     elif gpu is cpu:
         summary = "The model runs on the CPU. The pack has no GPU, so there is nothing to compare it with."
         findings = [info(Cause.NOT_CHECKED, summary)]
     else:
-        differences, findings = _compared(model, gpu, cpu, pack)
+        differences, wrong, doubt = _compared(model, gpu, cpu, pack)
         run = replace(run, differences=differences, nodes=gpu.nodes)
-        findings += _placed(run, pack)
-    run, findings = with_places(run, findings, model, feed, inputs, cpu_side, Side(on_pack, gpu.failure, gpu.outputs))
-    if Report(tuple(findings)).ok and not gpu.failure:
-        timing, slowness = time_model(model, feed, ModelRunner(pack, timeout, python, progress), run)
-        run = replace(run, timing=timing)
-        findings = with_slowness(findings, slowness, timing)
-    return replace(run, findings=about_model(path, findings))
+        findings = [*filter(None, [doubt]), *_placed(run, pack)]
+    run = with_places(replace(run, findings=tuple(findings)), model, feed, inputs, cpu, gpu, wrong)
+    if Report(run.findings).ok and not gpu.failure:
+        run = time_model(model, feed, gpu.runner, run)
+    return replace(run, findings=about_model(path, run.findings))
 
 
-def _try(model: Model, feed: str, runner: ModelRunner, provider: str) -> _Attempt:
+def _try(model: Model, feed: Path, runner: ModelRunner) -> Attempt:
+    started, provider = time.monotonic(), runner.provider
     job = {"model": str(model.path), "provider": provider, "optimize": True}
     job |= {"placement": provider != CPU_PROVIDER, "seconds": min(_TIMING_SECONDS, runner.timeout / 10)}
-    run = runner.call("model_runs", {"folder": os.path.dirname(feed), "sessions": [job], "feeds": [feed]})
+    run = runner.call("model_runs", {"folder": str(feed.parent), "sessions": [job], "feeds": [str(feed)]})
     [result] = (run.last("ran") or {}).get("results", [{}])
     if "error" in result:
         outcome = HelperOutcome(provider, ProofStage.RUN, Ending.RAISED, error=result["error"], output=run.output)
-        return _Attempt(runner.cause(outcome))
-    if failure := runner.failure(run, provider):
-        return _Attempt(failure)
+        return Attempt(runner, runner.cause(outcome))
+    if failure := runner.failure(run):
+        return Attempt(runner, failure)
     seconds = statistics.median((run.last("timed") or {})["seconds"])
     nodes = tuple(PlacedNode(*node) for node in (run.last("placed") or {}).get("nodes", []))
-    return _Attempt(None, take_arrays(result["file"]), seconds, nodes)
+    return Attempt(runner, None, take_arrays(result["file"]), seconds, nodes, time.monotonic() - started)
 
 
 def _failures(on_pack: Finding, on_cpu: Finding | None, *, made_up: bool) -> list[Finding]:
@@ -147,14 +131,11 @@ def _failures(on_pack: Finding, on_cpu: Finding | None, *, made_up: bool) -> lis
     return [first] if on_pack.cause is on_cpu.cause else [first, on_pack]
 
 
-def _compared(
-    model: Model, gpu: _Attempt, cpu: _Attempt, pack: InstalledPack
-) -> tuple[dict[str, float | None], list[Finding]]:
+def _compared(model: Model, gpu: Attempt, cpu: Attempt, pack: InstalledPack) -> Comparison:
     if cpu.failure:
         summary = f"The model runs on {pack.id} and not on the CPU, so its numbers could not be compared."
-        return {}, [warning(Cause.NOT_CHECKED, summary, cpu.failure.summary)]
-    gaps, findings = compare(model, gpu.outputs, cpu.outputs, pack.id)
-    return {name: gap.largest for name, gap in gaps.items()}, findings
+        return Comparison({}, set(), warning(Cause.NOT_CHECKED, summary, cpu.failure.summary))
+    return compare(model, gpu.outputs, cpu.outputs, pack.id)
 
 
 def _placed(run: ModelRun, pack: InstalledPack) -> Iterator[Finding]:
@@ -171,5 +152,4 @@ def _placed(run: ModelRun, pack: InstalledPack) -> Iterator[Finding]:
             remedy = "That is normal for arithmetic on shapes."
             yield info(Cause.HARMLESS, summary, *evidence, remedy=remedy, action=action)
     if pack.software:
-        summary = f"The pack {pack.id} runs on a software adapter, so its speed says nothing about a GPU."
-        yield info(Cause.SOFTWARE_ADAPTER, summary)
+        yield in_software(pack.id)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -22,7 +21,7 @@ from ortdoctor.models import external_data
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.feeds import Inputs, given_feed, made_up_feeds
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
-from ortdoctor.models.runner import ports_of, save_arrays
+from ortdoctor.models.runner import ports_of, saved_feed
 from ortdoctor.models.tuning import placing
 from ortdoctor.models.tuning.entrants import entrant, workload_of
 from ortdoctor.models.tuning.race import Race
@@ -34,7 +33,7 @@ from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack
 from ortdoctor.standalone.protection.model_source import file_digest
 from ortdoctor.standalone.tunings import DataFile, StoredSetUp, StoredTuning, model_key
 from ortdoctor.workflows.context import Context, Options
-from ortdoctor.workflows.model_findings import about_model, doubting_made_up_inputs
+from ortdoctor.workflows.model_findings import about_model, doubting_made_up_inputs, in_software
 
 __all__ = ["choose_for_apps", "tune_model"]
 
@@ -76,9 +75,9 @@ def tune_model(
     load = psutil.cpu_percent(_GLANCE)
 
     try:
-        with tempfile.TemporaryDirectory(prefix="ortdoctor-") as folder:
-            saved, executable = Path(save_arrays(Path(folder, "in.npz"), feed)), context.python.executable
-            turns = Turns(model, saved, tunings.cache_of(name), budget, executable if python else None, progress)
+        with saved_feed(feed) as saved:
+            executable = context.python.executable if python else None
+            turns = Turns(model, saved, tunings.cache_of(name), budget, executable, progress)
             race, reference = _race(turns, racing, proven_pack(CPU_PACK, context.python.key) or racing[0], began)
         tuning = Tuning((), inputs=ports_of(feed), made_up_inputs=inputs is None)
         if reference.times:
@@ -190,9 +189,8 @@ def _of_race(race: Race, best: Trial | None, reference: Trial) -> Iterator[Findi
         summary = f"The time was up with {left}."
         remedy = "Another may be faster."
         yield warning(Cause.NOT_CHECKED, summary, remedy=remedy, at_terminal=_MORE_TIME)
-    for pack in dict.fromkeys(trial.set_up.pack.id for trial in race.trials if trial.set_up.pack.software):
-        summary = f"The pack {pack} runs on a software adapter, so its speed says nothing about a GPU."
-        yield info(Cause.SOFTWARE_ADAPTER, summary)
+    played = dict.fromkeys(trial.set_up.pack.id for trial in race.trials if trial.set_up.pack.software)
+    yield from map(in_software, played)
 
 
 def _of_numbers(turns: Turns) -> Iterator[Finding]:

@@ -64,13 +64,13 @@ def measured_findings(measured: Measured) -> list[Finding]:
     return list(filter(None, [each_run, _new_shapes(measured), each_start, _first_run(measured)]))
 
 
-def with_slowness(findings: list[Finding], slowness: list[Finding], timing: Timing | None) -> list[Finding]:
+def with_slowness(findings: list[Finding], slowness: list[Finding], timing: Timing) -> list[Finding]:
     """The note that calls the nodes on the CPU harmless says what they cost, or gives way to the alarm about them."""
     notes = [finding for finding in findings if finding.cause is Cause.HARMLESS and _is_of_cpu_nodes(finding)]
     others = [finding for finding in findings if finding not in notes]
     if any(map(_is_of_cpu_nodes, slowness)):
         notes = []
-    elif timing and (left := _left_on_cpu(timing)):
+    elif left := _left_on_cpu(timing):
         share = percent(sum(timing.shares_lost(left)))
         advice = f"With their copies they take {share} of a run, so a cure would gain little."
         notes = [note.advising(advice, *note.actions) for note in notes]

@@ -25,7 +25,6 @@ from ortdoctor.models.graphs import seed_random_nodes
 from ortdoctor.models.reading import Array
 from ortdoctor.models.runner import ModelRunner
 from ortdoctor.models.tensor_types import Types, is_tensor
-from ortdoctor.standalone.installed import CPU_PROVIDER
 
 # In the file's order, each gauge runs as soon as its tensor is there.
 _IN_ORDER = RunSettings({**UNOPTIMIZED.session, "execution_order": "PRIORITY_BASED"})
@@ -90,7 +89,7 @@ class Twin:
         self.overflowing = [name for name, extent in self.ranges.items() if extent.overflows]
 
     def _run(self, model: ModelProto, inputs: Values, outputs: list[str]) -> Ran:
-        return self._bench.run(model, inputs, outputs, self._cpu, CPU_PROVIDER, _IN_ORDER)
+        return self._bench.run(model, inputs, outputs, self._cpu, _IN_ORDER)
 
     def run_on(self, inputs: Values) -> Ran:
         return self._run(self._model, inputs, self._names)

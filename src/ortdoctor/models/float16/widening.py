@@ -6,20 +6,9 @@ from collections.abc import Collection, Iterable
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, numpy_helper
 
-from ortdoctor.models.graphs import all_graphs, all_nodes, replace_nodes, subgraphs
+from ortdoctor.models.graphs import all_nodes, replace_nodes, subgraphs
 from ortdoctor.models.repair.builder import Builder
-from ortdoctor.models.tensor_types import Types, element, is_tensor
-
-_TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
-
-
-def uses_float16(model: ModelProto) -> bool:
-    """Every float16 tensor comes from a weight, an input or a node that names the type."""
-    stored = (tensor.data_type for graph in all_graphs(model) for tensor in graph.initializer)
-    given = (element(value.type) for value in model.graph.input)
-    attributes = (attribute for node in all_nodes(model) for attribute in node.attribute)
-    stated = (each.i if each.name in _TYPE_ATTRIBUTES else each.t.data_type for each in attributes)
-    return any(TensorProto.FLOAT16 in kinds for kinds in (stored, given, stated))
+from ortdoctor.models.tensor_types import TYPE_ATTRIBUTES, Types, element, is_tensor
 
 
 def computed_halves(model: ModelProto, types: Types) -> dict[str, NodeProto]:
@@ -111,7 +100,7 @@ def _widen_graph(
 
 def _widen_attributes(node: NodeProto) -> None:
     for attribute in node.attribute:
-        if attribute.name in _TYPE_ATTRIBUTES and attribute.i == TensorProto.FLOAT16:
+        if attribute.name in TYPE_ATTRIBUTES and attribute.i == TensorProto.FLOAT16:
             attribute.i = TensorProto.FLOAT
         elif attribute.t.data_type == TensorProto.FLOAT16:
             attribute.t.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(attribute.t).astype("float32")))

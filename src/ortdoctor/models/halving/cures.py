@@ -44,7 +44,7 @@ def cure_for(found: Traced, trials: Trials) -> str | None:
                 lines = session_lines(cure.settings.session)
                 if cure.settings.provider:
                     plugin = bool(rig.subject.pack.plugin)
-                    lines = provider_lines(rig.provider, cure.settings.provider, plugin=plugin)
+                    lines = provider_lines(rig.subject.provider, cure.settings.provider, plugin=plugin)
                 return f"{cure.advice}\n{lines.text()}"
     except OutOfTime:
         return None
@@ -53,7 +53,7 @@ def cure_for(found: Traced, trials: Trials) -> str | None:
 
 def _candidates(found: Traced, trials: Trials) -> Iterator[_Cure]:
     """Those that are likeliest to work come first."""
-    provider = provider_named(trials.rig.provider)
+    provider = provider_named(trials.rig.subject.provider)
     if found.blame is Culprit.FUSION:
         for level in ("ORT_ENABLE_BASIC", "ORT_DISABLE_ALL"):
             advice = "Lower the optimisation level, so that they are not fused. The whole model then ran right."

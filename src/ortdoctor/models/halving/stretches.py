@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from ortdoctor.models.bench import Values, opened
+from ortdoctor.models.flow.tensors import FLOATS
 from ortdoctor.models.graphs import draws_random, reads, weight_names
-from ortdoctor.models.tensor_types import FLOATS, Types, element, is_tensor
+from ortdoctor.models.tensor_types import Types, element, is_tensor
 
 _NOTHING = "ortdoctor/nothing"
 _QUANTIZED = re.compile("QuantizeLinear|^QLinear")

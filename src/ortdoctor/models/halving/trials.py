@@ -16,7 +16,6 @@ from ortdoctor.models.differences import difference
 from ortdoctor.models.halving.gaps import gap
 from ortdoctor.models.halving.stretches import Piece, Stretches
 from ortdoctor.models.runner import ModelRunner
-from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _HANGS_IN_TIME = 16  # How many trials may hang before the time is up, on a computer that starts them quickly.
 
@@ -41,7 +40,6 @@ class Rig:
 
     bench: Bench
     subject: ModelRunner
-    provider: str
     cpu: ModelRunner
     failure: Cause | None
     usual_seconds: float  # How long a process took to load and run the whole model on the CPU.
@@ -56,15 +54,12 @@ class Rig:
         self, graph: GraphProto, inputs: Values, outputs: Iterable[str], settings: RunSettings | None = None
     ) -> Ran:
         """On the provider. With no `settings` it is the reference: the CPU, which then fuses nothing."""
-        runner, provider = (self.subject, self.provider) if settings else (self.cpu, CPU_PROVIDER)
         left = self._deadline - time.monotonic()
         allowed = self.patience if settings and self.failure is Cause.HANG else left
         if left <= 0 or allowed > left:
             raise OutOfTime
-        model = self.bench.variant(graph)
-        ran = self.bench.run(
-            model, inputs, outputs, replace(runner, timeout=allowed), provider, settings or UNOPTIMIZED
-        )
+        runner = replace(self.subject if settings else self.cpu, timeout=allowed)
+        ran = self.bench.run(self.bench.variant(graph), inputs, outputs, runner, settings or UNOPTIMIZED)
         if ran.failure and ran.failure.cause is Cause.HANG and allowed == left:
             raise OutOfTime
         return ran

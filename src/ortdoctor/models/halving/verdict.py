@@ -101,7 +101,7 @@ def _without_a_node(finding: Finding, found: Traced, rig: Rig) -> Finding:
 def _summary(found: Traced, rig: Rig) -> str:
     assert found.node
     name = rig.bench.name
-    where = "the CPU" if rig.provider == CPU_PROVIDER else rig.subject.pack.id
+    where = "the CPU" if rig.subject.provider == CPU_PROVIDER else rig.subject.pack.id
     node = name(found.node) + "".join(f" inside {name(outer)}" for outer in reversed(found.within))
     if found.blame is Culprit.ROUNDING:
         return f"Rounding on {where} adds up until the results part from the CPU's, at {node}."
@@ -148,7 +148,7 @@ def _advised(finding: Finding, found: Traced, trials: Trials) -> Finding:
         return finding.advising(f"{first}{finding.advice}", *finding.actions)
     if cure:
         return replace(finding, at_terminal="", page=None).advising(cure)
-    if rig.provider == CPU_PROVIDER:
+    if rig.subject.provider == CPU_PROVIDER:
         return finding  # The model or its inputs are at fault, and the finding says how.
     advice = "Run this model on the CPU, or export it again with that part written another way."
     if found.blame is Culprit.ROUNDING:

@@ -29,7 +29,6 @@ from ortdoctor.models.reading import Model
 from ortdoctor.models.repair.staging import Staging
 from ortdoctor.models.runner import Feed, ModelRunner
 from ortdoctor.models.tensor_types import tensor_types
-from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _NEARLY = LARGEST / 4  # A neighbour as large as this would overflow on slightly other inputs.
 _FURTHER_INPUTS = 2
@@ -107,7 +106,7 @@ class _Verification:
         self._tried = 1
 
     def _run(self, model: ModelProto | Path, inputs: Values, settings: RunSettings = DEFAULTS) -> Ran:
-        return self._bench.run(model, inputs, self._twin.outputs, self._cpu, CPU_PROVIDER, settings)
+        return self._bench.run(model, inputs, self._twin.outputs, self._cpu, settings)
 
     def ranges(self, copy: ModelProto, inputs: Values) -> None:
         """The copy has to pass the check that found the overflow, which knows nothing of how it was made."""

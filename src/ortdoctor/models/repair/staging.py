@@ -72,16 +72,18 @@ class Staging:
             self._staged[name] = Path(shutil.copyfile(str(self._data[name]), self._new_path())).name
 
     def write(self, model: ModelProto) -> Path:
-        self._copy_data()
-        path = self._new_path()
-        path.write_bytes(_relocated(model, self._staged))
+        with files.naming_file_errors(self.output.parent):
+            self._copy_data()
+            path = self._new_path()
+            path.write_bytes(_relocated(model, self._staged))
         return path
 
     def publish(self, model: ModelProto) -> None:
-        self._copy_data()
-        for name, final in self._final.items():
-            files.rename(self.output.with_name(self._staged[name]), self.output.with_name(final))
-        files.write_atomic(self.output, _relocated(model, self._final))
+        with files.naming_file_errors(self.output.parent):
+            self._copy_data()
+            for name, final in self._final.items():
+                files.rename(self.output.with_name(self._staged[name]), self.output.with_name(final))
+            files.write_atomic(self.output, _relocated(model, self._final))
 
 
 def _relocated(model: ModelProto, names: dict[str, str]) -> bytes:

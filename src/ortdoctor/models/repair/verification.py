@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import re
-import tempfile
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -27,9 +26,8 @@ from ortdoctor.models.graphs import all_graphs, all_nodes, random_nodes, replace
 from ortdoctor.models.reading import Model
 from ortdoctor.models.repair.builder import Builder
 from ortdoctor.models.repair.rewrite import Rewrite, Trace
-from ortdoctor.models.runner import Feed, ModelRunner, save_arrays, take_arrays
+from ortdoctor.models.runner import Feed, ModelRunner, save_arrays, scratch_folder, take_arrays
 from ortdoctor.proof.prover import outcome_of
-from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _MOST_TRIALS, _FEWEST_TRIALS, _TRIAL_BYTES = 32, 8, 64 << 20
 _EXHAUSTED = re.compile("terminate flag|Available memory of|Failed to allocate|bad.alloc")
@@ -108,7 +106,7 @@ def verify(
         (original.path, True),
         (repaired.path, True),
     ]
-    jobs = [{"model": str(path), "provider": CPU_PROVIDER, "optimize": on, "threads": 2} for path, on in pairs]
+    jobs = [{"model": str(path), "provider": runner.provider, "optimize": on, "threads": 2} for path, on in pairs]
     jobs[1]["watch"] = [*probes, *victims]
     # A 0 that copies the wrong axis gives the original an empty result of the wrong shape.
     lenient = any(hazard.step.op == "Reshape" for hazard in change.hazards)
@@ -118,8 +116,8 @@ def verify(
         if event["event"] == "ran":
             trials[event["feed"] :] = [_trial(repaired, event["results"], random, lenient)]
 
-    with tempfile.TemporaryDirectory(prefix="ortdoctor-") as folder:
-        request = {"folder": folder, "feeds": _saved_feeds(original, given, folder), "memory": _memory(original)}
+    with scratch_folder() as folder:
+        request = {"folder": str(folder), "feeds": _saved_feeds(original, given, folder), "memory": _memory(original)}
         run = runner.call("model_runs", request | {"sessions": jobs}, keep_trial)
         if not run.last("finished") and (run.last("stage") or {}).get("name") in ("session", "run"):
             alone = runner.call("model_runs", request | {"sessions": jobs[1::2]})
@@ -129,17 +127,17 @@ def verify(
                 jobs[0]["skip"] = jobs[2]["skip"] = skip
                 run = runner.call("model_runs", request | {"sessions": jobs}, keep_trial)
             elif runner.call("model_runs", request | {"sessions": jobs[::2], "feeds": []}).last("finished"):
-                cause = runner.cause(outcome_of(alone, CPU_PROVIDER, runner.timeout))
+                cause = runner.cause(outcome_of(alone, runner.provider, runner.timeout))
                 return Verification(faults=[f"ORT does not run the copy: {cause.summary}", *cause.evidence])
-    if failure := runner.failure(run, CPU_PROVIDER):
+    if failure := runner.failure(run):
         return Verification(not_run=failure)
     return _verdict(change, trials, (run.last("watched") or {})["runs"], probes, victims)
 
 
-def _saved_feeds(model: Model, given: Feed | None, folder: str) -> list[str]:
+def _saved_feeds(model: Model, given: Feed | None, folder: Path) -> list[str]:
     paths, size = list[str](), 0
     for feed in itertools.chain([given] if given else [], made_up_feeds(model, given)):
-        paths.append(save_arrays(Path(folder, f"in{len(paths)}.npz"), feed))
+        paths.append(save_arrays(folder / f"in{len(paths)}.npz", feed))
         size += sum(array.nbytes for array in feed.values())
         if len(paths) >= (_FEWEST_TRIALS if size > _TRIAL_BYTES else _MOST_TRIALS):
             break

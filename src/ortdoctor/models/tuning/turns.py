@@ -17,6 +17,7 @@ from ortdoctor.models.comparison import compare
 from ortdoctor.models.reading import Model
 from ortdoctor.models.runner import Feed, ModelRunner, take_arrays
 from ortdoctor.progress import Progress
+from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _LONGEST_TIMING, _TIMING_SHARE = 0.5, 0.01  # The timed runs of one turn: in seconds, and as a share of the budget.
 _LONG_RUN = 0.1  # Of the budget.
@@ -27,7 +28,7 @@ class Turns:
     """The first turn that gives results is the reference, so it must be the CPU's with its defaults."""
 
     model: Model
-    feed: Path  # From `save_arrays`, in a folder that the turns may write in.
+    feed: Path  # From `saved_feed`.
     cache: Path  # Holds a folder for each pack that keeps a cache.
     budget: float
     python: Path | None
@@ -44,12 +45,11 @@ class Turns:
         if str(own_cache := self.cache / set_up.pack.id) in set_up.provider_options.values():
             with files.naming_file_errors(self.cache):
                 files.make_private_folder(own_cache)
-        runner = ModelRunner(set_up.pack, limit, self.python, self.progress)
+        runner = ModelRunner(set_up.pack, limit, self.python, self.progress, cpu_only=set_up.provider == CPU_PROVIDER)
         request = {
             "model": str(self.model.path),
             "feed": str(self.feed),
             "folder": str(self.feed.parent),
-            "provider": set_up.provider,
             "provider_options": dict(set_up.provider_options),
             "session_options": dict(set_up.session_options),
             "seconds": min(_LONGEST_TIMING, self.budget * _TIMING_SHARE),
@@ -61,7 +61,7 @@ class Turns:
         if run.status is None:
             summary = f"It had not finished after {words.duration(limit)}: it hangs, or needs longer for this model."
             return TimedTurn(TrialState.UNFINISHED, finding=warning(Cause.HANG, summary))
-        return TimedTurn(TrialState.FAILED, finding=runner.failure(run, set_up.provider))
+        return TimedTurn(TrialState.FAILED, finding=runner.failure(run))
 
     def _judged(self, set_up: SetUp, file: str, took_part: bool, seconds: float, first: float) -> TimedTurn:
         outputs = take_arrays(file)
@@ -70,8 +70,7 @@ class Turns:
             return TimedTurn(TrialState.LEFT_TO_CPU, finding=warning(Cause.MODEL_UNSUPPORTED, summary))
         if self._reference is None:
             self._reference = outputs
-        _, findings = compare(self.model, outputs, self._reference, set_up.pack.id)
-        if not findings:
+        if not (finding := compare(self.model, outputs, self._reference, set_up.pack.id).finding):
             return TimedTurn(TrialState.RIGHT, seconds, first)
-        state = TrialState.UNCHECKED if findings[0].cause is Cause.NOT_CHECKED else TrialState.WRONG
-        return TimedTurn(state, seconds, first, findings[0])
+        state = TrialState.UNCHECKED if finding.cause is Cause.NOT_CHECKED else TrialState.WRONG
+        return TimedTurn(state, seconds, first, finding)
