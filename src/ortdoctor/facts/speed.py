@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -82,7 +81,8 @@ class Timing:
     @property
     def return_extra(self) -> float:
         """What it costs to come back to shapes that the session has had before."""
-        return statistics.median_low(shape.back for shape in self.new_shapes) - self.run if self.new_shapes else 0
+        times = sorted(shape.back for shape in self.new_shapes)
+        return times[(len(times) - 1) // 2] - self.run if times else 0
 
     def share_of_run(self, seconds: float) -> float:
         return min(seconds / self.run, 1) if self.run else 0

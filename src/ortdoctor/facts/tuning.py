@@ -116,4 +116,3 @@ class Tuning:
     made_up_inputs: bool | None = None
     stored: str | None = None  # The name of the result in the store.
     chosen: bool = False  # Whether the apps that the window starts use it.
-    seconds: float = 0.0

@@ -69,15 +69,11 @@ class Bench:
 
     def _with_data_in_place(self) -> ModelProto:
         """The files go by their real paths, since ORT refuses the links of a Hugging Face cache."""
-        light = ModelProto()
-        light.CopyFrom(self.original.proto)
-        stored = external_data.locations(light)
+        stored = external_data.locations(self.original.proto)
         paths = {name: str(external_data.resolve(self.original.path, name)) for name in stored}
         self._weights = os.path.commonpath([os.path.dirname(path) for path in paths.values()])
-        for name, tensors in stored.items():
-            for entry in (entry for tensor in tensors for entry in tensor.external_data if entry.key == "location"):
-                entry.value = Path(paths[name]).relative_to(self._weights).as_posix()
-        return light
+        within = {name: Path(path).relative_to(self._weights).as_posix() for name, path in paths.items()}
+        return external_data.relocated(self.original.proto, within)
 
     def variant(self, graph: GraphProto) -> ModelProto:
         """Another graph under the model's versions."""
@@ -132,11 +128,10 @@ def _as_text(values: Values) -> dict[str, str]:
 def _with_data_in(file: IO[bytes], model: ModelProto) -> ModelProto:
     """A copy whose large tensors are in the file. The graph's weights go there one at a time."""
     whole = model.graph
-    graph = GraphProto(name=whole.name, node=whole.node, input=whole.input, output=whole.output)
-    graph.value_info.extend(whole.value_info)
-    graph.sparse_initializer.extend(whole.sparse_initializer)
     light = ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
-    light.graph.CopyFrom(graph)
+    light.graph.name = whole.name
+    for part in ("node", "input", "output", "value_info", "sparse_initializer"):
+        getattr(light.graph, part).extend(getattr(whole, part))
     for tensor in all_tensors(light) if not whole.sparse_initializer else ():
         if moved := _moved(file, tensor):
             tensor.CopyFrom(moved)

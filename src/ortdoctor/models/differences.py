@@ -54,7 +54,7 @@ def difference(result: Array | None, reference: Array | None, rounding: Rounding
         return _between_floats(result, reference, rounding)
     unequal = np.asarray(result != reference)
     if reference.dtype.kind not in "biu":
-        return Difference(None, math.inf, f"holds other text{_place(unequal)}")
+        return Difference(None, math.inf, f"holds other text{_place(reference, unequal.argmax())}")
     errors = np.maximum(np.abs(result.astype(np.float64) - reference.astype(np.float64)), unequal)
     return _other_whole_numbers(result, reference, errors, unequal)
 
@@ -64,7 +64,7 @@ def _between_floats(result: Array, reference: Array, rounding: Rounding) -> Diff
     finite = np.isfinite(got) & np.isfinite(wanted)
     stray = ~finite & (got != wanted) & ~(np.isnan(got) & np.isnan(wanted))
     if stray.any():
-        return Difference(None, math.inf, _worst(result, reference, stray), not_finite=True)
+        return Difference(None, math.inf, values_at(result, reference, stray.argmax()), not_finite=True)
     got[~finite] = wanted[~finite] = 0
     errors = np.abs(got - wanted)
     measure = scales(got, wanted, rounding.precision)
@@ -72,22 +72,23 @@ def _between_floats(result: Array, reference: Array, rounding: Rounding) -> Diff
         return _other_whole_numbers(result, reference, errors, unequal)
     shares = np.where(measure.whole, errors / np.maximum(measure.size, np.abs(wanted)), errors / measure.size)
     scale = np.broadcast_to(measure.size, shares.shape).flat[shares.argmax()]
-    text = f"{_worst(result, reference, shares)}, among values of up to {scale:.3g}"
+    text = f"{values_at(result, reference, shares.argmax())}, among values of up to {scale:.3g}"
     return Difference(float(errors.max()), float(shares.max()), text)
 
 
 def _other_whole_numbers(result: Array, reference: Array, errors: Array, unequal: Array) -> Difference:
     count = f"{np.count_nonzero(unequal)} of its whole numbers"
-    text = f"differs in {count}: it {_worst(result, reference, errors * unequal)}"
+    text = f"differs in {count}: it {values_at(result, reference, (errors * unequal).argmax())}"
     return Difference(float(errors.max()), math.inf, text)
 
 
-def _worst(result: Array, reference: Array, badness: Array) -> str:
-    got, wanted = (array.flat[badness.argmax()].item() for array in (result, reference))
-    values = f"{got:.6g} in place of {wanted:.6g}" if isinstance(wanted, float) else f"{got} in place of {wanted}"
-    return f"has {values}{_place(badness.reshape(reference.shape))}"
+def values_at(result: Array, reference: Array, position: int | np.intp) -> str:
+    """`position` counts through all the values."""
+    got, wanted = (array.flat[position].item() for array in (result, reference))
+    values = f"{got:.6g} in place of {wanted:.6g}" if isinstance(wanted, float) else f"{got!r} in place of {wanted!r}"
+    return f"has {values}{_place(reference, position)}"
 
 
-def _place(badness: Array) -> str:
-    index = [int(position) for position in np.unravel_index(badness.argmax(), badness.shape)]
+def _place(array: Array, position: int | np.intp) -> str:
+    index = [int(along) for along in np.unravel_index(position, array.shape)]
     return f" at {index}" if index else ""

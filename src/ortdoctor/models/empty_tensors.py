@@ -13,6 +13,7 @@ from ortdoctor.actions import Action
 from ortdoctor.findings import Cause, Finding, Severity, info, warning
 from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.tensors import Danger, Harm, NodeStep, Tensor
+from ortdoctor.models.graphs import reachable
 
 Namer = Callable[[NodeProto], str]
 _MOST_FINDINGS, _MOST_SUSPICIONS, _MOST_SOURCES, _MOST_LISTED, _PATH_ENDS = 40, 4, 4, 12, 6
@@ -45,12 +46,7 @@ def hazards(flow: Flow) -> list[Hazard]:
 
 
 def _ancestry(flow: Flow, selections: Iterable[int]) -> set[int]:
-    seen, pending = set(), list(selections)
-    while pending:
-        if (number := pending.pop()) not in seen:
-            seen.add(number)
-            pending += flow.selections.inherited.get(number, ())
-    return seen
+    return reachable(selections, lambda number: flow.selections.inherited.get(number, ()))
 
 
 def sources(flow: Flow, selections: Iterable[int]) -> list[NodeStep]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import os
 from collections import defaultdict
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from onnx import ModelProto, TensorProto, helper
+from onnx.external_data_helper import uses_external_data
 
 from ortdoctor import words
 from ortdoctor.findings import Cause, Finding, error
@@ -20,10 +23,6 @@ class Extent:
     location: str
     offset: int
     length: int
-
-
-def is_external(tensor: TensorProto) -> bool:
-    return tensor.data_location == TensorProto.EXTERNAL
 
 
 def extent(tensor: TensorProto) -> Extent:
@@ -55,9 +54,18 @@ def resolve(model_path: Path, location: str) -> Path | None:
 
 def locations(model: ModelProto) -> dict[str, list[TensorProto]]:
     found = defaultdict(list)
-    for tensor in filter(is_external, all_tensors(model)):
+    for tensor in filter(uses_external_data, all_tensors(model)):
         found[next((entry.value for entry in tensor.external_data if entry.key == "location"), "")].append(tensor)
     return found
+
+
+def relocated(model: ModelProto, names: Mapping[str, str]) -> ModelProto:
+    """A copy in which each location has its new name."""
+    copy = deepcopy(model)
+    for old, tensors in locations(copy).items():
+        for entry in (entry for tensor in tensors for entry in tensor.external_data if entry.key == "location"):
+            entry.value = names[old]
+    return copy
 
 
 def data_findings(model: ModelProto, model_path: Path) -> list[Finding]:

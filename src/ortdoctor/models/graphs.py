@@ -4,17 +4,30 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
+from typing import TypeVar
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 from ortdoctor.facts.model_faults import NamedNode
 
+Item = TypeVar("Item")
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 
 class BrokenGraph(ValueError):
     """The nodes cannot be run in any order, and the message says why."""
+
+
+def reachable(starts: Iterable[Item], following: Callable[[Item], Iterable[Item]]) -> set[Item]:
+    """These, and all that follows from them."""
+    seen, pending = set(), list(starts)
+    while pending:
+        if (item := pending.pop()) not in seen:
+            seen.add(item)
+            pending += following(item)
+    return seen
 
 
 def domain_of(name: str) -> str:
@@ -76,18 +89,25 @@ def names_are_text(model: ModelProto) -> bool:
     return all(isinstance(name, str) for name in names)
 
 
+def _is_random(node: NodeProto) -> bool:
+    return node.op_type in _RANDOM and not domain_of(node.domain)
+
+
 def random_nodes(model: ModelProto) -> list[NodeProto]:
-    return [node for node in all_nodes(model) if node.op_type in _RANDOM and not domain_of(node.domain)]
+    return [node for node in all_nodes(model) if _is_random(node)]
 
 
-def seed_random_nodes(model: ModelProto) -> None:
-    for index, node in enumerate(random_nodes(model)):
+def seeded(model: ModelProto) -> ModelProto:
+    """A copy that draws the same numbers on every run."""
+    copy = deepcopy(model)
+    for index, node in enumerate(random_nodes(copy)):
         if not any(attribute.name == "seed" for attribute in node.attribute):
             node.attribute.append(helper.make_attribute("seed", float(index + 1)))
+    return copy
 
 
 def draws_random(node: NodeProto) -> bool:
-    return any(inner.op_type in _RANDOM and not domain_of(inner.domain) for inner in nodes_within([node]))
+    return any(map(_is_random, nodes_within([node])))
 
 
 def weight_names(graph: GraphProto) -> set[str]:
@@ -112,6 +132,10 @@ def nodes_behind(model: ModelProto, outputs: Iterable[str]) -> list[NodeProto]:
             needed.update(reads(node))
             nodes.append(node)
     return list(nodes_within(nodes))
+
+
+def operator_name(node: NodeProto) -> str:
+    return ".".join(filter(None, (domain_of(node.domain), node.op_type)))
 
 
 def describe(node: NodeProto) -> str:

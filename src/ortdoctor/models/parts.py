@@ -13,7 +13,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto,
 
 from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.tensors import Body, NodeStep, Tensor
-from ortdoctor.models.graphs import domain_of, nodes_within, reads
+from ortdoctor.models.graphs import nodes_within, operator_name, reads
 from ortdoctor.models.reading import Model
 
 
@@ -22,11 +22,7 @@ class Parts:
 
     def __init__(self, model: Model, flow: Flow) -> None:
         self.nodes: list[NodeProto] = []
-        proto = model.proto
-        # From IR version 4 on, a weight need not be listed as an input.
-        header = ModelProto(ir_version=max(proto.ir_version, 4), opset_import=proto.opset_import)
-        self.header: bytes = header.SerializeToString()
-        self.main = self._graph(flow.main, {})
+        self.header, self.main = header_of(model), self._graph(flow.main, {})
 
     def _graph(self, body: Body, outer: Mapping[str, bytes]) -> dict[str, Any]:
         made = [tensor for step in body.steps for tensor in step.outputs if tensor.name]
@@ -54,12 +50,23 @@ class Parts:
             node.name = f"ortdoctor#{number}#"
         return {
             "number": number,
-            "operator": ".".join(filter(None, (domain_of(step.node.domain), step.node.op_type))),
+            "operator": operator_name(step.node),
             "bytes": ModelProto(graph=holder).SerializeToString(),
             "reads": reads(step.node),
             "makes": list(filter(None, step.node.output)),
             "bodies": [self._graph(body, inputs) for body in step.bodies],
         }
+
+
+def header_of(model: Model) -> bytes:
+    """What goes before the parts. From IR version 4 on, a weight need not be listed as an input."""
+    header = ModelProto(ir_version=max(model.proto.ir_version, 4), opset_import=model.proto.opset_import)
+    return bytes(header.SerializeToString())
+
+
+def declared_input(tensor: Tensor, name: str) -> ValueInfoProto:
+    shape = [dim.value if 0 <= dim.low < 2**62 else None for dim in tensor.dims]
+    return helper.make_tensor_value_info(name, tensor.dtype, shape if tensor.ranked else None)
 
 
 def _part(**fields: Any) -> bytes:
@@ -72,11 +79,8 @@ def _as_input(tensor: Tensor) -> bytes | None:
         return _part(initializer=[numpy_helper.from_array(tensor.array, tensor.name)])
     if not tensor.ranked or not tensor.dtype or tensor.dtype not in TensorProto.DataType.values():
         return None
-    shape = [dim.value if 0 <= dim.low < 2**62 else None for dim in tensor.dims]
-    return _part(input=[helper.make_tensor_value_info(tensor.name, tensor.dtype, shape)])
+    return _part(input=[declared_input(tensor, tensor.name)])
 
 
 def _as_output(tensor: Tensor) -> bytes:
-    value = ValueInfoProto(name=tensor.name)
-    value.type.tensor_type.elem_type = tensor.dtype
-    return _part(output=[value])
+    return _part(output=[helper.make_tensor_value_info(tensor.name, tensor.dtype, None)])

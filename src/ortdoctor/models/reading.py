@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 from onnx import ModelProto, TensorProto, numpy_helper
+from onnx.external_data_helper import uses_external_data
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
@@ -38,7 +39,7 @@ class Model:
     def constant(self, tensor: TensorProto) -> Array | None:
         """The numbers in a stored tensor, unless it is large, unreadable or of an unusual type."""
         usual = TensorProto.FLOAT <= tensor.data_type <= TensorProto.UINT64 and tensor.data_type != TensorProto.STRING
-        external = external_data.is_external(tensor)
+        external = uses_external_data(tensor)
         if not usual or math.prod(tensor.dims) > (_LARGEST_EXTERNAL if external else _LARGEST_CONSTANT):
             return None
         if external:

@@ -7,7 +7,6 @@ kind instead, with no weights.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +19,11 @@ from ortdoctor.children import HelperEvent
 from ortdoctor.facts.models import PackAnswer
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models.empty_tensors import few
+from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.tensors import NodeStep
-from ortdoctor.models.graphs import domain_of, opsets
+from ortdoctor.models.graphs import domain_of, operator_name, opsets
 from ortdoctor.models.loading import ended_while_loading, loading
+from ortdoctor.models.parts import declared_input, header_of
 from ortdoctor.models.reading import Model
 from ortdoctor.models.runner import ModelRunner
 from ortdoctor.providers import provider_named
@@ -45,19 +46,15 @@ class Use:
     def key(self) -> tuple[str, str]:
         return domain_of(self.step.node.domain), self.step.node.op_type
 
-    @property
-    def name(self) -> str:
-        return ".".join(filter(None, self.key))
-
     def __str__(self) -> str:
         types = (TensorProto.DataType.Name(tensor.dtype).lower() for tensor in self.step.given()[:3])
-        return f"{self.name} on {words.listing(dict.fromkeys(types))}".removesuffix(" on ")
+        return f"{operator_name(self.step.node)} on {words.listing(dict.fromkeys(types))}".removesuffix(" on ")
 
 
-def uses(model: Model, steps: Iterable[NodeStep]) -> list[Use]:
+def _uses(model: Model, flow: Flow) -> list[Use]:
     own = {(function.domain, function.name) for function in model.proto.functions}
     found: dict[object, Use] = {}
-    for step in steps:
+    for step in flow.steps():
         kind = step.node.domain, step.node.op_type
         if kind not in own and step.op not in _NEED_NO_KERNEL:
             key = kind, *(tensor.dtype for tensor in step.given()[:3])
@@ -79,8 +76,7 @@ def _sample(step: NodeStep, prefix: str) -> str | None:
             if index and tensor.array is not None and tensor.values is not None:  # Some providers need these fixed.
                 graph.initializer.append(numpy_helper.from_array(tensor.array, name))
             else:
-                shape = [dim.value if 0 <= dim.low < 2**62 else None for dim in tensor.dims] if tensor.ranked else None
-                graph.input.append(helper.make_tensor_value_info(name, tensor.dtype, shape))
+                graph.input.append(declared_input(tensor, name))
     for index, name in enumerate(step.node.output):
         if name:
             node.output[index] = graph.output.add(name=f"{prefix}out{index}").name
@@ -124,20 +120,18 @@ def _questions(model: Model, used: list[Use]) -> dict[str, Any]:
     for name, version in _versions(model).items():
         tried = sorted({max(version, 1), *range(1, newest[name] + 3)}, reverse=True)
         offers[name] = [(number, _offer(name, number)) for number in tried]
-    # From IR version 4 on, a weight need not be listed as an input.
-    header = ModelProto(ir_version=max(model.proto.ir_version, 4), opset_import=model.proto.opset_import)
     return {
         "offers": offers,
         "simplest": _offer(_OPSET, 11),
         "operators": sorted({use.key for use in used}),
-        "header": header.SerializeToString().hex(),
+        "header": header_of(model).hex(),
         "samples": [_sample(use.step, f"n{index}") for index, use in enumerate(used)],
     }
 
 
-def with_pack(model: Model, used: list[Use], runner: ModelRunner, *, load: bool) -> tuple[list[Finding], PackAnswer]:
+def with_pack(model: Model, flow: Flow, runner: ModelRunner, *, load: bool) -> tuple[list[Finding], PackAnswer]:
     """`load` has the pack load the whole file too, which must be safe to give it."""
-    pack = runner.pack
+    pack, used = runner.pack, _uses(model, flow)
     # What a compiler of whole graphs says of one node alone does not carry over.
     ask_provider = not provider_named(pack.provider).compiles_whole_graphs
     request = {"model": str(model.path) if load else None, "ask_provider": ask_provider}
@@ -177,10 +171,10 @@ def _unknown_operators(used: list[Use], said: HelperEvent, pack: InstalledPack) 
     revisions = defaultdict(list)
     for domain, op, since in said["schemas"]:
         revisions[domain, op].append(since)
-    unknown = [use.name for use in used if not any(since <= use.step.opset for since in revisions[use.key])]
+    unknown = [use.step.node for use in used if not any(since <= use.step.opset for since in revisions[use.key])]
     if not unknown:
         return []
-    summary = f"The pack {pack.id} does not know the operator {few(list(dict.fromkeys(unknown)))}."
+    summary = f"The pack {pack.id} does not know the operator {few(list(dict.fromkeys(map(operator_name, unknown))))}."
     remedy = "Export it without custom operators or TensorRT plugins, or have the app register their library."
     return [error(Cause.MODEL_UNSUPPORTED, summary, f"ORT {said['version']} was asked", remedy=remedy)]
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from onnx import TensorProto
+from onnx.external_data_helper import uses_external_data
 
 from ortdoctor.findings import Cause, Finding, error, warning
 from ortdoctor.models.empty_tensors import few
-from ortdoctor.models.external_data import is_external
 from ortdoctor.models.flow.declared import schema
 from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.tensors import Body, NodeStep
@@ -69,7 +69,7 @@ def _wrongly_declared(body: Body) -> Iterator[str]:
 
 
 def _external_sizes(body: Body, name: NodeNames) -> Iterator[str]:
-    external = {tensor.name for tensor in body.graph.initializer if is_external(tensor)}
+    external = {tensor.name for tensor in body.graph.initializer if uses_external_data(tensor)}
     external -= {value.name for value in body.graph.input}  # One that a caller may replace is not read.
     for step in body.steps if external else ():
         read = step.node.input[1:] if step.op in _READ_AT_LOAD or step.op.startswith("Reduce") else ()

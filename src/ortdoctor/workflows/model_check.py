@@ -85,7 +85,11 @@ def check_model(
     hazards = hazard_findings(flow, names, "", Action(Command.MODEL_REPAIR))
 
     progress.step("ask", f"Asking the {pack or 'active'} pack what it can run")
-    asked, answer = _against_pack(expanded, flow, installed, progress, load=sound)
+    if installed:
+        runner = ModelRunner(installed, _ASKING_SECONDS, progress=progress)
+        asked, answer = support.with_pack(expanded, flow, runner, load=sound)
+    else:
+        asked, answer = support.without_pack(expanded), PackAnswer()
     refusals, compilation = (
         _compiled(expanded, flow, names, installed, expected, progress) if installed and sound else ([], None)
     )
@@ -100,15 +104,6 @@ def check_model(
         answer,
         compilation,
     )
-
-
-def _against_pack(
-    model: Model, flow: Flow, pack: InstalledPack | None, progress: Progress, *, load: bool
-) -> tuple[list[Finding], PackAnswer]:
-    if pack is None:
-        return support.without_pack(model), PackAnswer()
-    runner = ModelRunner(pack, _ASKING_SECONDS, progress=progress)
-    return support.with_pack(model, support.uses(model, flow.steps()), runner, load=load)
 
 
 def _chosen_pack(pack_id: str | None, progress: Progress) -> tuple[InstalledPack | None, list[Finding]]:

@@ -35,6 +35,7 @@ _BY_HAND = (
     "Change the code that exports it: select a fixed number of candidates with TopK and return their scores, "
     "or end the model before the selection and do the rest in the program."
 )
+_SET_UP = Action(Command.SETUP, purpose="Before you repair the model again")
 _CASES = {"some": "with detections", "none": "with no detections"}
 
 
@@ -61,7 +62,8 @@ def _repair(path: str | os.PathLike[str], output: Path, inputs: Inputs | None, p
         return ModelRepair(tuple(faults))
     with files.naming_file_errors(output.parent), Staging(original, output) as staging:
         given = None if inputs is None else given_feed(original, inputs)
-        in_range = _range_repair(original, given, staging, progress)
+        cpu, store_faults = _cpu_runner(progress)
+        in_range = _range_repair(original, given, staging, cpu, store_faults)
         if in_range.float16:
             return in_range
         progress.step("repair", "Rewriting the graph")
@@ -81,15 +83,10 @@ def _repair(path: str | os.PathLike[str], output: Path, inputs: Inputs | None, p
             return ModelRepair((error(Cause.EMPTY_TENSOR, summary, "nothing was written", remedy=_BY_HAND), *seen))
 
         progress.step("verify", "Running the original and the copy on the CPU")
-        verdict, notes = None, []
-        try:
-            pack = proven_pack(CPU_PACK)
-        except FindingError as failure:
-            pack, notes = None, [failure.finding.at_most(Severity.WARNING)]
-        if pack:
-            runner = ModelRunner(pack, _VERIFYING_SECONDS, progress=progress)
+        verdict = None
+        if cpu:
             staged = Model(staging.write(copy.proto), copy.proto)
-            verdict = verify(original, staged, change, given, runner, staging.write)
+            verdict = verify(original, staged, change, given, cpu, staging.write)
             if verdict.faults:
                 summary = "The model cannot be repaired: the copy failed its verification, and was not written."
                 return ModelRepair((error(Cause.EMPTY_TENSOR, summary, *verdict.faults[:4], remedy=_BY_HAND), *seen))
@@ -97,24 +94,30 @@ def _repair(path: str | os.PathLike[str], output: Path, inputs: Inputs | None, p
         staging.publish(copy.proto)
     reached = _CASES.keys() - verdict.unreached.keys() if verdict and not verdict.not_run else set()
     changes = _changes(change, victims, name, staging)
-    findings = (changes, *notes, *in_range.findings, *_proof(verdict, name), _only_a_gpu_can_tell(output))
+    findings = (changes, *store_faults, *in_range.findings, *_proof(verdict, name), _only_a_gpu_can_tell(output))
     return ModelRepair(findings, output, tuple(victims), VerifiedCases("some" in reached, "none" in reached))
 
 
-def _range_repair(original: Model, given: Feed | None, staging: Staging, progress: Progress) -> ModelRepair:
-    """If it has written a copy, any empty tensors are left for a repair of that."""
-    if not uses_float16(original.proto):
-        return ModelRepair(())
+def _cpu_runner(progress: Progress) -> tuple[ModelRunner | None, tuple[Finding, ...]]:
+    """None if the CPU pack is not set up, or if the store has the fault that comes with it."""
     try:
         pack = proven_pack(CPU_PACK)
     except FindingError as failure:
-        return ModelRepair((failure.finding.at_most(Severity.WARNING),))
-    if pack is None:
+        return None, (failure.finding.at_most(Severity.WARNING),)
+    return pack and ModelRunner(pack, _VERIFYING_SECONDS, progress=progress), ()
+
+
+def _range_repair(
+    original: Model, given: Feed | None, staging: Staging, cpu: ModelRunner | None, store_faults: tuple[Finding, ...]
+) -> ModelRepair:
+    """If it has written a copy, any empty tensors are left for a repair of that."""
+    if not uses_float16(original.proto):
+        return ModelRepair(())
+    if cpu is None:
         summary = "The range of the model's float16 tensors was not checked: no CPU pack is set up."
-        action = Action(Command.SETUP, purpose="Before you repair the model again")
-        return ModelRepair((warning(Cause.NOT_CHECKED, summary, action=action),))
-    repair = repair_range(original, given, ModelRunner(pack, _VERIFYING_SECONDS, progress=progress), staging)
-    if repair.output and hazards(follow(inlined(original), progress=progress)):
+        return ModelRepair(store_faults or (warning(Cause.NOT_CHECKED, summary, action=_SET_UP),))
+    repair = repair_range(original, given, cpu, staging)
+    if repair.output and hazards(follow(inlined(original), progress=cpu.progress)):
         summary = "In the copy, an empty tensor can still reach an operator that fails on one."
         action = Action(Command.MODEL_REPAIR, str(repair.output), purpose="To repair that too")
         return replace(repair, findings=(*repair.findings, warning(Cause.EMPTY_TENSOR, summary, action=action)))
@@ -150,8 +153,7 @@ def _changes(change: Rewrite, victims: list[str], name: Namer, staging: Staging)
 def _proof(verdict: Verification | None, name: Namer) -> list[Finding]:
     if verdict is None:
         summary = "The copy is unverified: no CPU pack is set up, so running it was skipped."
-        action = Action(Command.SETUP, purpose="Before you repair the model again")
-        return [warning(Cause.NOT_CHECKED, summary, action=action)]
+        return [warning(Cause.NOT_CHECKED, summary, action=_SET_UP)]
     if cause := verdict.not_run:
         summary = "The copy is unverified: the CPU pack could not run the original."
         unverified = warning(Cause.NOT_CHECKED, summary, cause.summary, *cause.evidence)

@@ -88,7 +88,7 @@ def tune_model(
             tuning = replace(tuning, findings=(_no_reference(reference, budget, made_up=inputs is None),))
     finally:
         tunings.drop_unused_caches(name)
-    return replace(tuning, findings=about_model(path, tuning.findings), seconds=time.monotonic() - began)
+    return replace(tuning, findings=about_model(path, tuning.findings))
 
 
 def _packs(context: Context, named: Sequence[str]) -> list[InstalledPack]:

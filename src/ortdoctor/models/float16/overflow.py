@@ -14,7 +14,7 @@ from ortdoctor.models.bench import Bench, Values
 from ortdoctor.models.differences import HALF
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.float16.probes import LARGEST
-from ortdoctor.models.float16.twin import Spoiler, Twin, departure, has_nan
+from ortdoctor.models.float16.twin import Twin, departure, has_nan
 from ortdoctor.models.float16.weights import infinite_weight
 from ortdoctor.models.graphs import named, opsets
 from ortdoctor.models.runner import Feed, ModelRunner
@@ -24,27 +24,27 @@ _FIRST_OPSET = 9  # The gauges need its Where.
 MADE_UP = "the inputs were made up, and real ones may give other sizes"
 
 
-def measured(bench: Bench, inputs: Values, cpu: ModelRunner) -> tuple[Twin, Spoiler | None]:
+def measured(bench: Bench, inputs: Values, cpu: ModelRunner) -> Twin:
     """Raises FindingError, with a note that the range was not checked."""
     if (opset := opsets(bench.original.proto).get("", _FIRST_OPSET)) < _FIRST_OPSET:
         summary = f"The range of the model's float16 tensors was not checked, since its opset is {opset}."
         raise FindingError(info(Cause.NOT_CHECKED, summary, remedy=f"Export it with opset {_FIRST_OPSET} or later."))
     cpu.progress.step("float16", "Measuring the float16 tensors")
     try:
-        twin = Twin(bench, bench.model, bench.types, inputs, cpu)
-        return twin, twin.first_harm()
+        return Twin(bench, bench.model, bench.types, inputs, cpu)
     except FindingError as failure:
         summary = "The range of the model's float16 tensors was not checked, since it did not run in float32."
         cause = failure.finding
         raise FindingError(info(Cause.NOT_CHECKED, summary, cause.summary, *cause.evidence[:1])) from failure
 
 
-def overflow_of(twin: Twin, harm: Spoiler) -> Float16Overflow:
-    return Float16Overflow(harm.tensor, named(twin.makers[harm.tensor]), twin.ranges[harm.tensor].size)
+def overflow_of(twin: Twin, harm: str) -> Float16Overflow:
+    return Float16Overflow(harm, named(twin.makers[harm]), twin.ranges[harm].size)
 
 
-def size_text(size: float) -> str:
-    return f"{size:.0f}" if abs(size) < 1e9 else f"{size:.3g}"
+def reaches(twin: Twin, tensor: str) -> str:
+    size = twin.ranges[tensor].size
+    return f"'{tensor}' reaches {size:{'.0f' if abs(size) < 1e9 else '.3g'}}"
 
 
 def range_findings(
@@ -52,34 +52,31 @@ def range_findings(
 ) -> tuple[Float16Overflow | None, list[Finding]]:
     """`on_device` has the results of a provider other than the CPU, if one gave any."""
     try:
-        twin, harm = measured(bench, inputs, cpu)
-        if lost := infinite_weight(bench, twin):
+        twin = measured(bench, inputs, cpu)
+        if lost := infinite_weight(twin):
             return lost[0], [lost[1]]
-        spared = _spared(bench, twin, on_device) if harm else ""
+        spared = _spared(twin, on_device) if twin.spoiler else ""
     except FindingError as failure:
         return None, [failure.finding]
-    if harm is None:
+    if (harm := twin.spoiler) is None:
         return None, [in_range(twin).with_evidence(*[MADE_UP] * made_up)] if twin.ranges else []
-    overflow, maker = overflow_of(twin, harm), bench.name(twin.makers[harm.tensor])
-    summary = (
-        f"'{harm.tensor}' reaches {size_text(twin.ranges[harm.tensor].size)}, and float16 holds no more than {LARGEST}."
-    )
+    summary, maker = f"{reaches(twin, harm)}, and float16 holds no more than {LARGEST}.", bench.name(twin.makers[harm])
     evidence = [f"it is made by {maker}, and is the first tensor whose overflow changes the results"]
-    evidence.append(f"with float16's range, {harm.effect}")
-    if later := twin.overflowing[twin.overflowing.index(harm.tensor) + 1 :]:
+    evidence.append(f"with float16's range, {twin.effect_of(twin.overflowing)}")
+    if later := twin.overflowing[twin.overflowing.index(harm) + 1 :]:
         evidence.append(f"after it, {few([repr(name) for name in later], 2)} leave{'s' * (len(later) == 1)} the range")
     evidence.append("this was measured in float32; the CPU computes most float16 nodes that way, and can hide it")
     action = Action(Command.MODEL_REPAIR, inputs=inputs_file, purpose="To write a copy that keeps that part in float32")
     finding = error(Cause.FLOAT16_OVERFLOW, summary, *evidence, *[MADE_UP] * made_up, action=action)
     if spared:
         finding = finding.at_most(Severity.WARNING).with_evidence(spared)
-    return overflow, [finding]
+    return overflow_of(twin, harm), [finding]
 
 
-def _spared(bench: Bench, twin: Twin, on_device: Feed | None) -> str:
+def _spared(twin: Twin, on_device: Feed | None) -> str:
     """Why the overflow need not happen, if there is a reason: a fused kernel may keep its inner values in float32."""
     if on_device is not None and on_device.keys() >= twin.outputs.keys():
-        if departure(bench.store(on_device), twin.outputs, HALF):
+        if departure(twin.bench.store(on_device), twin.outputs, HALF):
             return ""
         return "this pack gets the right results all the same, as it may where it fuses those nodes; another may not"
     outside = [name for name in twin.overflowing if not _in_a_layer_norm(name, twin.makers)]
@@ -112,6 +109,5 @@ def in_range(twin: Twin) -> Finding:
             f"the largest value that fits is {fitting[largest]:.5g}, in '{largest}'; the limit is {LARGEST}"
         )
     if idle := [name for name in twin.overflowing if not twin.ranges[name].is_mask]:
-        first = f"'{idle[0]}' reaches {size_text(twin.ranges[idle[0]].size)}"
-        evidence.append(f"{first} and becomes infinite, but the results are the same for that")
+        evidence.append(f"{reaches(twin, idle[0])} and becomes infinite, but the results are the same for that")
     return info(Cause.HARMLESS, "On these inputs, no float16 tensor overflows so as to change the results.", *evidence)

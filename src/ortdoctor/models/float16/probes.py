@@ -8,7 +8,7 @@ from collections.abc import Collection
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
-from ortdoctor.models.graphs import all_graphs, replace_nodes, subgraphs
+from ortdoctor.models.graphs import replace_nodes, subgraphs
 from ortdoctor.models.repair.builder import Builder
 
 LARGEST = 65504
@@ -43,10 +43,8 @@ class _Gauges:
             build.nodes.append(node)
             if inner:  # A loop gives a row for each turn, and may make none.
                 rows = build.op("Reshape", inner, build.constant([-1, 2 * len(of_inner)]))
-                some = build.op(
-                    "Concat", rows, build.constant(np.zeros((1, 2 * len(of_inner))), TensorProto.FLOAT), axis=0
-                )
-                readings.append(self._highest_of_rows(some))
+                zeros = build.constant(np.zeros((1, 2 * len(of_inner))), TensorProto.FLOAT)
+                readings.append(self._highest_of_rows(build.op("Concat", rows, zeros, axis=0)))
                 names += of_inner
             for name in (name for name in node.output if name in self.tensors):
                 values = build.op("Reshape", build.op("Cast", name, to=TensorProto.FLOAT), flat)
@@ -96,28 +94,20 @@ class _Gauges:
 def add_limits(model: ModelProto, tensors: Collection[str]) -> None:
     """Make these tensors infinite wherever float16 would. A Cast there and back would do, but ORT may drop the pair."""
     build = Builder(model)
-    for graph in reversed(list(all_graphs(model))):  # Inner graphs first, since replacing nodes copies them.
-        build.nodes = []
-        for node in graph.node:
-            build.nodes.append(node)
-            for index, name in enumerate(node.output):
-                if name in tensors:
-                    true = node.output[index] = build.fresh("true")
-                    fits = build.op("Less", build.op("Abs", true), build.constant(OVERFLOWS_FROM, TensorProto.FLOAT))
-                    infinite = build.op("Mul", true, build.constant(math.inf, TensorProto.FLOAT))
-                    build.op("Where", fits, true, infinite, output=name)
-        replace_nodes(graph, build.nodes)
+    for node in build.after_each_node():
+        for index, name in enumerate(node.output):
+            if name in tensors:
+                true = node.output[index] = build.fresh("true")
+                fits = build.op("Less", build.op("Abs", true), build.constant(OVERFLOWS_FROM, TensorProto.FLOAT))
+                infinite = build.op("Mul", true, build.constant(math.inf, TensorProto.FLOAT))
+                build.op("Where", fits, true, infinite, output=name)
 
 
 def add_bounds(model: ModelProto, weights: Collection[str]) -> None:
     """Make these weights finite where they are cast to float32, which in a twin is before every use."""
     build = Builder(model)
-    for graph in reversed(list(all_graphs(model))):
-        build.nodes = []
-        for node in graph.node:
-            build.nodes.append(node)
-            if node.op_type == "Cast" and node.input[0] in weights:
-                name, node.output[0] = node.output[0], build.fresh("stored")
-                raised = build.op("Max", node.output[0], build.constant(-LARGEST, TensorProto.FLOAT))
-                build.op("Min", raised, build.constant(LARGEST, TensorProto.FLOAT), output=name)
-        replace_nodes(graph, build.nodes)
+    for node in build.after_each_node():
+        if node.op_type == "Cast" and node.input[0] in weights:
+            name, node.output[0] = node.output[0], build.fresh("stored")
+            raised = build.op("Max", node.output[0], build.constant(-LARGEST, TensorProto.FLOAT))
+            build.op("Min", raised, build.constant(LARGEST, TensorProto.FLOAT), output=name)

@@ -8,7 +8,6 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Collection
 from copy import deepcopy
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from ortdoctor.models.bench import UNOPTIMIZED, Bench, Ran, RunSettings, Values,
 from ortdoctor.models.differences import SINGLE, Rounding, difference
 from ortdoctor.models.float16.probes import LARGEST, OVERFLOWS_FROM, add_bounds, add_gauges, add_limits
 from ortdoctor.models.float16.widening import computed_halves, widen
-from ortdoctor.models.graphs import seed_random_nodes
+from ortdoctor.models.graphs import seeded
 from ortdoctor.models.reading import Array
 from ortdoctor.models.runner import ModelRunner
 from ortdoctor.models.tensor_types import Types, is_tensor
@@ -55,23 +54,14 @@ def _like_a_mask(values: Array) -> Array:
     return np.asarray(near | (values <= _FLOAT32_MASK))
 
 
-@dataclass(frozen=True)
-class Spoiler:
-    """The first tensor whose overflow changes the results, and how it changes one."""
-
-    tensor: str
-    effect: str
-
-
 class Twin:
-    """Raises FindingError if it cannot be run."""
+    """`spoiler` is the first tensor whose overflow changes the results. Raises FindingError if it cannot be run."""
 
     def __init__(self, bench: Bench, model: ModelProto, types: Types, inputs: Values, cpu: ModelRunner) -> None:
-        self._bench, self._inputs, self._cpu = bench, inputs, cpu
+        self.bench, self._inputs, self.cpu = bench, inputs, cpu
         self.makers = computed_halves(model, types)
         self._names = [value.name for value in model.graph.output]
-        self._model = deepcopy(model)
-        seed_random_nodes(self._model)
+        self._model = seeded(model)
         widen(self._model, types, self.makers)
         self._effects: dict[frozenset[str], str] = {}
 
@@ -87,9 +77,10 @@ class Twin:
             other = self.ranges.get(name, Range(0, 0))
             self.ranges[name] = Range(max(high, other.high), min(-depth, other.low))
         self.overflowing = [name for name, extent in self.ranges.items() if extent.overflows]
+        self.spoiler = self._first_harm()
 
     def _run(self, model: ModelProto, inputs: Values, outputs: list[str]) -> Ran:
-        return self._bench.run(model, inputs, outputs, self._cpu, _IN_ORDER)
+        return self.bench.run(model, inputs, outputs, self.cpu, _IN_ORDER)
 
     def run_on(self, inputs: Values) -> Ran:
         return self._run(self._model, inputs, self._names)
@@ -111,7 +102,7 @@ class Twin:
             self._effects[key] = "the run fails" if ran.failure else departure(ran.values, self.outputs, SINGLE)
         return self._effects.get(key, "")
 
-    def first_harm(self) -> Spoiler | None:
+    def _first_harm(self) -> str | None:
         """An overflow may be meant, as in an attention mask, or be clipped at once. Those are passed over."""
         tensors = self.overflowing
         if not self.effect_of(tensors):
@@ -122,7 +113,7 @@ class Twin:
             return bool(self.effect_of(tensors[: last + 1]))
 
         first = likely if harms(likely) and not harms(likely - 1) else bisect_left(range(len(tensors)), True, key=harms)
-        return Spoiler(tensors[first], self.effect_of(tensors))
+        return tensors[first]
 
 
 def has_nan(path: Path) -> bool:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
+from onnx.external_data_helper import uses_external_data
 
 from ortdoctor.facts.model_faults import Float16Overflow
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.models import external_data
-from ortdoctor.models.bench import Bench, Values, opened
+from ortdoctor.models.bench import Values, opened
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.float16.probes import LARGEST
 from ortdoctor.models.float16.twin import Twin
@@ -24,12 +25,13 @@ _CONVERT_AGAIN = (
 )
 
 
-def infinite_weight(bench: Bench, twin: Twin) -> tuple[Float16Overflow, Finding] | None:
+def infinite_weight(twin: Twin) -> tuple[Float16Overflow, Finding] | None:
     """Only if the results have fewer NaN and infinite values once such weights are finite."""
     if not (spoilt := _count_spoilt(twin.outputs, with_masks=True)):
         return None
-    readers = {name: node for node in reversed(list(all_nodes(bench.model))) for name in node.input}
-    infinite = [name for name, values in _stored_halves(bench.original) if name in readers and np.isinf(values).any()]
+    readers = {name: node for node in reversed(list(all_nodes(twin.bench.model))) for name in node.input}
+    stored = _stored_halves(twin.bench.original)
+    infinite = [name for name, values in stored if name in readers and np.isinf(values).any()]
     factors = [name for name in infinite if readers[name].op_type in _PRODUCTS]
     suspects = factors or infinite
     if not factors:
@@ -41,7 +43,7 @@ def infinite_weight(bench: Bench, twin: Twin) -> tuple[Float16Overflow, Finding]
         return None
     first, reader = suspects[0], readers[suspects[0]]
     summary = f"The weight '{first}' holds infinite values, as any beyond {LARGEST} become in float16."
-    evidence = [f"it is read by {bench.name(reader)}", "that makes results NaN or infinite, on every provider"]
+    evidence = [f"it is read by {twin.bench.name(reader)}", "that makes results NaN or infinite, on every provider"]
     if suspects[1:]:
         evidence.append(f"such values are also in {few([repr(name) for name in suspects[1:]])}")
     finding = error(Cause.FLOAT16_OVERFLOW, summary, *evidence, remedy=_CONVERT_AGAIN)
@@ -62,7 +64,7 @@ def _stored_halves(model: Model) -> Iterator[tuple[str, Array]]:
     for name, tensor in stored:
         if tensor.data_type != TensorProto.FLOAT16:
             continue
-        if external_data.is_external(tensor):
+        if uses_external_data(tensor):
             yield name, np.frombuffer(external_data.read_stored(model.path, tensor) or b"", "<f2")
         else:
             yield name, numpy_helper.to_array(tensor)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ortdoctor.facts.models import shape_text
 from ortdoctor.models.bench import opened
-from ortdoctor.models.differences import Difference
+from ortdoctor.models.differences import Difference, values_at
 from ortdoctor.models.reading import Array
 
 _PART = 1 << 18
@@ -35,11 +35,8 @@ def gap(result: Path, reference: Path, *, may_tip: bool) -> Difference:
             worst, where = float(errors.max()), index * _PART + int(errors.argmax())
     if not worst:
         return Difference(0.0, 0.0, "is the same")
-    place = [int(position) for position in np.unravel_index(where, wanted.shape)]
-    values = [array[tuple(place)].item() for array in (got, wanted)]
-    text = "has {} in place of {}".format(*(f"{value:.6g}" if floats else repr(value) for value in values))
     relative = worst if floats else unequal / wanted.size if may_tip else math.inf
-    return Difference(None, relative, text + (f" at {place}" if place else ""), floats and math.isinf(worst))
+    return Difference(None, relative, values_at(got, wanted, where), floats and math.isinf(worst))
 
 
 def _parts(path: Path) -> Iterator[Array]:

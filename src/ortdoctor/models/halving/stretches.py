@@ -10,7 +10,7 @@ from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from ortdoctor.models.bench import Values, opened
 from ortdoctor.models.flow.tensors import FLOATS
-from ortdoctor.models.graphs import draws_random, reads, weight_names
+from ortdoctor.models.graphs import draws_random, reachable, reads, weight_names
 from ortdoctor.models.tensor_types import Types, element, is_tensor
 
 _NOTHING = "ortdoctor/nothing"
@@ -61,13 +61,11 @@ class Stretches:
 
     def behind(self, names: Iterable[str], known: Callable[[str], bool] = lambda name: False) -> list[int]:
         """The places of the nodes that make these tensors from those that are `known`."""
-        places, pending = set(), list(names)
-        while pending:
-            name = pending.pop()
-            if (place := self._maker.get(name)) is not None and place not in places and not known(name):
-                places.add(place)
-                pending += self._reads[place]
-        return sorted(places)
+
+        def makers(tensors: Iterable[str]) -> list[int]:
+            return [self._maker[name] for name in tensors if name in self._maker and not known(name)]
+
+        return sorted(reachable(makers(names), lambda place: makers(self._reads[place])))
 
     def can_be_given(self, name: str) -> bool:
         """A constant has to stay one, and NumPy has no form for a sequence or for the newer types."""

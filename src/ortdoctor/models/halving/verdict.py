@@ -39,7 +39,8 @@ def with_its_node(
     try:
         graph = rig.bench.model.graph
     except FindingError as failure:
-        return finding.with_evidence(f"no node was looked for: {few(list(failure.finding.evidence))}"), None
+        reason = few(list(failure.finding.evidence)) or failure.finding.summary
+        return finding.with_evidence(f"no node was looked for: {reason}"), None
     wanted = wrong or [value.name for value in graph.output]
     trials = Trials(rig, Stretches(graph, rig.bench.types, wanted, same_draws=not rig.failure), inputs)
     found = locate(trials)

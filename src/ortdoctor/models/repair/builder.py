@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from ortdoctor.models.graphs import all_graphs, all_nodes, weight_names
+from ortdoctor.models.graphs import all_graphs, all_nodes, replace_nodes, weight_names
 
 FIRST_OPSET = 11
 _WHERE_TYPES = {TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.INT32, TensorProto.INT64}
@@ -32,7 +32,16 @@ class Builder:
         prefixes = itertools.chain(["ortdoctor"], (f"ortdoctor{number}" for number in itertools.count(2)))
         self.prefix = next(prefix for prefix in prefixes if prefix not in taken) + "/"
         self.nodes: list[NodeProto] = []
-        self._numbers = itertools.count()
+        self._model, self._numbers = model, itertools.count()
+
+    def after_each_node(self) -> Iterator[NodeProto]:
+        """Go through the model. What is built while a node has its turn is put into its graph, right after it."""
+        for graph in reversed(list(all_graphs(self._model))):  # Inner graphs first, since replacing nodes copies them.
+            self.nodes = []
+            for node in graph.node:
+                self.nodes.append(node)
+                yield node
+            replace_nodes(graph, self.nodes)
 
     def fresh(self, word: str) -> str:
         return f"{self.prefix}{word}_{next(self._numbers)}"

@@ -14,17 +14,17 @@ from ortdoctor.errors import FindingError
 from ortdoctor.facts.model_faults import Float16Repair
 from ortdoctor.facts.models import ModelRepair
 from ortdoctor.findings import Cause, Finding, error, info, warning
-from ortdoctor.models.bench import DEFAULTS, UNOPTIMIZED, Bench, Ran, RunSettings, Values, bench_for
+from ortdoctor.models.bench import DEFAULTS, UNOPTIMIZED, Ran, RunSettings, Values, bench_for
 from ortdoctor.models.differences import HALF
 from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.feeds import made_up_feeds
-from ortdoctor.models.float16.overflow import MADE_UP, in_range, measured, overflow_of, size_text
+from ortdoctor.models.float16.overflow import MADE_UP, in_range, measured, overflow_of, reaches
 from ortdoctor.models.float16.probes import LARGEST
-from ortdoctor.models.float16.twin import Spoiler, Twin, departure, has_nan
+from ortdoctor.models.float16.twin import Twin, departure, has_nan
 from ortdoctor.models.float16.weights import infinite_weight
 from ortdoctor.models.float16.widening import widen
 from ortdoctor.models.functions import inlined
-from ortdoctor.models.graphs import all_nodes, random_nodes
+from ortdoctor.models.graphs import all_nodes, random_nodes, reachable
 from ortdoctor.models.reading import Model
 from ortdoctor.models.repair.staging import Staging
 from ortdoctor.models.runner import Feed, ModelRunner
@@ -42,27 +42,27 @@ def repair_range(original: Model, given: Feed | None, cpu: ModelRunner, staging:
         inputs = bench.store(given if given is not None else next(feeds))
         made_up = [MADE_UP] * (given is None)
         try:
-            twin, harm = measured(bench, inputs, cpu)
+            twin = measured(bench, inputs, cpu)
         except FindingError as failure:
             return ModelRepair((failure.finding,))
-        if lost := infinite_weight(bench, twin):
+        if lost := infinite_weight(twin):
             refused = lost[1].with_evidence("nothing was written")
             return ModelRepair((refused,), float16=Float16Repair(lost[0], verified=False))
-        if harm is None:
+        if (harm := twin.spoiler) is None:
             return ModelRepair((in_range(twin).with_evidence(*made_up),) if twin.ranges else ())
         overflow = overflow_of(twin, harm)
 
         cpu.progress.step("repair", "Rewriting the graph")
-        wide = _stretches(bench.model, twin)
+        wide = _stretches(twin)
         light = deepcopy(bench.model)
         nodes = widen(light, bench.types, wide)
         copy = inlined(original).proto  # Most often the original's own, which spares a second set of weights.
         widen(copy, bench.types, wide)
 
         cpu.progress.step("verify", "Running the original and the copy on the CPU")
-        check = _Verification(bench, twin, cpu, staging.write(copy))
+        check = _CopyCheck(twin, staging.write(copy))
         check.ranges(light, inputs)
-        check.results(inputs, twin.outputs)
+        check.results(inputs)
         for feed in itertools.islice(feeds, _FURTHER_INPUTS):
             check.no_worse(bench.store(feed))
         if check.faults:
@@ -71,57 +71,52 @@ def repair_range(original: Model, given: Feed | None, cpu: ModelRunner, staging:
             return ModelRepair((refused,), float16=Float16Repair(overflow, verified=False))
         cpu.progress.check()
         staging.publish(copy)
-        changes = _changes(bench, twin, harm, nodes, staging).with_evidence(*made_up)
-        findings = (changes, *_new_types(copy, wide), *check.findings(), _only_a_gpu_can_tell(staging.output))
+        changes = _changes(twin, harm, nodes, staging).with_evidence(*made_up)
+        findings = (changes, *_new_types(copy, wide), check.finding(), _only_a_gpu_can_tell(staging.output))
         repaired = tuple(map(bench.name, nodes))
         return ModelRepair(findings, staging.output, repaired, float16=Float16Repair(overflow, not check.doubts))
 
 
-def _stretches(model: ModelProto, twin: Twin) -> set[str]:
+def _stretches(twin: Twin) -> set[str]:
     """What overflows, but for masks that do no harm, and what adjoins that and nearly does."""
     masks = [name for name in twin.overflowing if twin.ranges[name].is_mask]
     spared = set() if twin.effect_of(masks) else {name for name, each in twin.ranges.items() if each.is_mask}
     large = {name for name, each in twin.ranges.items() if abs(each.size) >= _NEARLY} - spared
     neighbours = defaultdict[str, set[str]](set)
-    for node in all_nodes(model):
+    for node in all_nodes(twin.bench.model):
         ends = large.intersection([*node.input, *node.output])
         for name in ends:
             neighbours[name] |= ends
-    wide, pending = set(), [name for name in twin.overflowing if name not in spared]
-    while pending:
-        if (name := pending.pop()) not in wide:
-            wide.add(name)
-            pending += neighbours[name]
-    return wide
+    return reachable(set(twin.overflowing) - spared, neighbours.__getitem__)
 
 
-class _Verification:
+class _CopyCheck:
     """A `fault` keeps the copy from being written. A `doubt` is something that could not be shown."""
 
-    def __init__(self, bench: Bench, twin: Twin, cpu: ModelRunner, staged: Path) -> None:
-        self._bench, self._twin, self._cpu, self._staged = bench, twin, cpu, staged
-        self._comparable = not random_nodes(bench.model)  # Only the twins are seeded.
+    def __init__(self, twin: Twin, staged: Path) -> None:
+        self._bench, self._twin, self._staged = twin.bench, twin, staged
+        self._comparable = not random_nodes(twin.bench.model)  # Only the twins are seeded.
         self.faults: list[str] = []
         self.doubts: list[str] = []
         self._tried = 1
 
     def _run(self, model: ModelProto | Path, inputs: Values, settings: RunSettings = DEFAULTS) -> Ran:
-        return self._bench.run(model, inputs, self._twin.outputs, self._cpu, settings)
+        return self._bench.run(model, inputs, self._twin.outputs, self._twin.cpu, settings)
 
     def ranges(self, copy: ModelProto, inputs: Values) -> None:
         """The copy has to pass the check that found the overflow, which knows nothing of how it was made."""
         try:
-            again = Twin(self._bench, copy, tensor_types(copy), inputs, self._cpu)
-            harm = again.first_harm()
+            again = Twin(self._bench, copy, tensor_types(copy), inputs, self._twin.cpu)
         except FindingError as failure:
             self.faults.append(f"the copy does not run in float32: {failure.finding.summary}")
             return
-        if harm:
-            self.faults.append(f"in the copy, {_what(again, harm)}")
+        if again.spoiler:
+            self.faults.append(f"in the copy, {_what(again, again.spoiler)}")
         if changed := departure(again.outputs, self._twin.outputs, HALF):
             self.faults.append(f"the copy computes something else: {changed}")
 
-    def results(self, inputs: Values, true: Values) -> None:
+    def results(self, inputs: Values) -> None:
+        true = self._twin.outputs
         for settings in (DEFAULTS, UNOPTIMIZED):
             ran = self._run(self._staged, inputs, settings)
             if ran.failure and self._run(self._bench.model, inputs, settings).failure:
@@ -147,26 +142,24 @@ class _Verification:
         elif changed := departure(after.values, true.values, HALF):
             self.doubts.append(f"on other inputs, {changed}")
 
-    def findings(self) -> list[Finding]:
+    def finding(self) -> Finding:
         proven = ["no tensor of the copy overflows so as to change the results"]
-        if self.doubts:
+        if doubts := dict.fromkeys(self.doubts):
             summary = "The copy was partly verified on the CPU pack."
-            return [
-                warning(Cause.NOT_CHECKED, summary, *proven, *dict.fromkeys(self.doubts), remedy="Try it in your app.")
-            ]
+            return warning(Cause.NOT_CHECKED, summary, *proven, *doubts, remedy="Try it in your app.")
         if self._comparable:
             within = f"within {HALF.tolerance:.0%} of those of the original in float32"
             proven.append(f"its results are {within} (inputs tried: {self._tried})")
-        return [info(Cause.HARMLESS, "The copy was verified on the CPU pack.", *proven)]
+        return info(Cause.HARMLESS, "The copy was verified on the CPU pack.", *proven)
 
 
-def _what(twin: Twin, harm: Spoiler) -> str:
-    return f"'{harm.tensor}' reaches {size_text(twin.ranges[harm.tensor].size)}, past float16's {LARGEST}"
+def _what(twin: Twin, harm: str) -> str:
+    return f"{reaches(twin, harm)}, past float16's {LARGEST}"
 
 
-def _changes(bench: Bench, twin: Twin, harm: Spoiler, nodes: list[NodeProto], staging: Staging) -> Finding:
-    total = sum(node.op_type != "Constant" for node in all_nodes(bench.model))
-    evidence = [_what(twin, harm), f"now in float32: {few([bench.name(node) for node in nodes], 4)}"]
+def _changes(twin: Twin, harm: str, nodes: list[NodeProto], staging: Staging) -> Finding:
+    total = sum(node.op_type != "Constant" for node in all_nodes(twin.bench.model))
+    evidence = [_what(twin, harm), f"now in float32: {few([twin.bench.name(node) for node in nodes], 4)}"]
     evidence.append("casts were added around them; the weights, inputs, names and metadata are unchanged")
     summary = f"Wrote {staging.output.name}, in which {len(nodes)} of {total} nodes compute in float32."
     return info(Cause.FLOAT16_OVERFLOW, summary, *evidence, *staging.notes)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-from copy import deepcopy
 from pathlib import Path
 
 from onnx import ModelProto
@@ -87,9 +86,4 @@ class Staging:
 
 
 def _relocated(model: ModelProto, names: dict[str, str]) -> bytes:
-    if names:
-        model = deepcopy(model)
-        for old, tensors in external_data.locations(model).items():
-            for entry in (entry for tensor in tensors for entry in tensor.external_data if entry.key == "location"):
-                entry.value = names[old]
-    return bytes(model.SerializeToString())
+    return bytes((external_data.relocated(model, names) if names else model).SerializeToString())

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -22,12 +22,13 @@ from ortdoctor.models.empty_tensors import Hazard
 from ortdoctor.models.external_data import extent, locations
 from ortdoctor.models.feeds import made_up_feeds
 from ortdoctor.models.flow.amounts import Scenario
-from ortdoctor.models.graphs import all_graphs, all_nodes, random_nodes, replace_nodes, seed_random_nodes
+from ortdoctor.models.graphs import all_nodes, random_nodes, seeded
 from ortdoctor.models.reading import Model
 from ortdoctor.models.repair.builder import Builder
 from ortdoctor.models.repair.rewrite import Rewrite, Trace
 from ortdoctor.models.runner import Feed, ModelRunner, save_arrays, scratch_folder, take_arrays
 from ortdoctor.proof.prover import outcome_of
+from ortdoctor.standalone.installed import CPU_PROVIDER
 
 _MOST_TRIALS, _FEWEST_TRIALS, _TRIAL_BYTES = 32, 8, 64 << 20
 _EXHAUSTED = re.compile("terminate flag|Available memory of|Failed to allocate|bad.alloc")
@@ -61,26 +62,17 @@ def _label(node: NodeProto) -> str:
     return node.name or f"{node.op_type}:{node.output[0]}"
 
 
-def _seeded(model: ModelProto) -> ModelProto:
-    copy = deepcopy(model)
-    seed_random_nodes(copy)
-    return copy
-
-
 def _instrumented(model: ModelProto, change: Rewrite) -> tuple[ModelProto, dict[str, Scenario]]:
     """A copy in which each `found` flag passes through a tensor that is empty when it is false."""
-    copy, build, probes = _seeded(model), Builder(model), {}
+    copy, probes = seeded(model), {}
+    build = Builder(copy)
     flags = {name: scenario for scenario, names in change.flags.items() for name in names}
-    for graph in reversed(list(all_graphs(copy))):  # Inner graphs first, since replacing nodes copies them.
-        build.nodes = []
-        for node in graph.node:
-            build.nodes.append(node)
-            if node.output and (flag := node.output[0]) in flags:
-                node.output[0] = build.fresh("flag")
-                count = build.op("Size", build.op("NonZero", build.op("Reshape", node.output[0], build.constant([1]))))
-                probes[build.nodes[-1].name] = flags[flag]
-                build.op("Greater", count, build.constant(0), output=flag)
-        replace_nodes(graph, build.nodes)
+    for node in build.after_each_node():
+        if node.output and (flag := node.output[0]) in flags:
+            node.output[0] = build.fresh("flag")
+            count = build.op("Size", build.op("NonZero", build.op("Reshape", node.output[0], build.constant([1]))))
+            probes[build.nodes[-1].name] = flags[flag]
+            build.op("Greater", count, build.constant(0), output=flag)
     watched = {_label(hazard.step.node) for hazard in change.hazards}
     for node in all_nodes(copy):
         if not node.name and node.output and _label(node) in watched:
@@ -100,14 +92,10 @@ def verify(
     probe, probes = _instrumented(repaired.proto, change)
     victims = {_label(hazard.step.node): hazard for hazard in change.hazards}
     random = bool(random_nodes(original.proto))
-    pairs = [
-        (stage(_seeded(original.proto)) if random else original.path, False),
-        (stage(probe), False),
-        (original.path, True),
-        (repaired.path, True),
-    ]
-    jobs = [{"model": str(path), "provider": runner.provider, "optimize": on, "threads": 2} for path, on in pairs]
-    jobs[1]["watch"] = [*probes, *victims]
+    plain = stage(seeded(original.proto)) if random else original.path
+    before, after = _job(plain, optimize=False), _job(stage(probe), optimize=False) | {"watch": [*probes, *victims]}
+    before_on, after_on = _job(original.path, optimize=True), _job(repaired.path, optimize=True)
+    jobs = [before, after, before_on, after_on]
     # A 0 that copies the wrong axis gives the original an empty result of the wrong shape.
     lenient = any(hazard.step.op == "Reshape" for hazard in change.hazards)
     trials: list[_Trial | None] = []
@@ -120,18 +108,22 @@ def verify(
         request = {"folder": str(folder), "feeds": _saved_feeds(original, given, folder), "memory": _memory(original)}
         run = runner.call("model_runs", request | {"sessions": jobs}, keep_trial)
         if not run.last("finished") and (run.last("stage") or {}).get("name") in ("session", "run"):
-            alone = runner.call("model_runs", request | {"sessions": jobs[1::2]})
+            alone = runner.call("model_runs", request | {"sessions": [after, after_on]})
             if watched := alone.last("watched"):
                 # It is the original that dies, as it may on an empty tensor. Spare it those inputs.
                 skip = [number for number, seen in enumerate(watched["runs"]) if _empty(seen, probes)]
-                jobs[0]["skip"] = jobs[2]["skip"] = skip
+                before["skip"] = before_on["skip"] = skip
                 run = runner.call("model_runs", request | {"sessions": jobs}, keep_trial)
-            elif runner.call("model_runs", request | {"sessions": jobs[::2], "feeds": []}).last("finished"):
-                cause = runner.cause(outcome_of(alone, runner.provider, runner.timeout))
+            elif runner.call("model_runs", request | {"sessions": [before, before_on], "feeds": []}).last("finished"):
+                cause = runner.cause(outcome_of(alone, CPU_PROVIDER, runner.timeout))
                 return Verification(faults=[f"ORT does not run the copy: {cause.summary}", *cause.evidence])
     if failure := runner.failure(run):
         return Verification(not_run=failure)
     return _verdict(change, trials, (run.last("watched") or {})["runs"], probes, victims)
+
+
+def _job(model: Path, *, optimize: bool) -> dict[str, Any]:
+    return {"model": str(model), "provider": CPU_PROVIDER, "optimize": optimize, "threads": 2}
 
 
 def _saved_feeds(model: Model, given: Feed | None, folder: Path) -> list[str]:
