@@ -18,6 +18,8 @@ from ortdoctor.models.flow.interpreter import Flow, follow
 from ortdoctor.models.graphs import weight_names
 from ortdoctor.models.reading import Model
 
+Dims = tuple[Dim, ...]
+
 
 def accepts(port: Port, shape: Sequence[Dim]) -> bool:
     return port.shape is None or _fits(port.shape, shape)
@@ -62,7 +64,7 @@ def outputs(model: Model) -> list[Port]:
     return [_port(value) for value in model.proto.graph.output]
 
 
-def _true_shapes(model: Model, flow: Flow) -> dict[str, tuple[Dim, ...] | None]:
+def _true_shapes(model: Model, flow: Flow) -> dict[str, Dims | None]:
     """What the graph computes. ORT does not hold an output to its declared shape, so that only fills the gaps."""
     shapes = {}
     for port, tensor in zip(outputs(model), flow.main.outputs, strict=True):
@@ -92,9 +94,13 @@ def contract_findings(model: Model, flow: Flow, expected: Mapping[str, Assumed])
     pictures = [bound.get(port.name, port.shape or ()) for port in given]
     sides = {size for shape in pictures if len(shape) == 4 for size in shape[1:] if isinstance(size, int)}
     for name, assumed in expected.items():
-        findings += _compare(ports[name], shapes.get(name, ports[name].shape), assumed.shape, sides, name in shapes)
-        if assumed.dtype and ports[name].element and assumed.dtype != ports[name].dtype:
-            summary = f"'{name}' is {ports[name].dtype}, not {assumed.dtype}."
+        port = ports[name]
+        if name in shapes:
+            findings += _of_output(port, shapes[name], assumed.shape, sides)
+        elif port.shape is not None and not _fits(port.shape, assumed.shape):
+            findings.append(_mismatch(port, *_filled_in(port.shape, assumed.shape)))
+        if assumed.dtype and port.element and assumed.dtype != port.dtype:
+            summary = f"'{name}' is {port.dtype}, not {assumed.dtype}."
             remedy = "Have the program use the model's type, or export the model with the type that it assumes."
             findings.append(error(Cause.SHAPE_MISMATCH, summary, remedy=remedy))
     return findings
@@ -126,28 +132,41 @@ def _need(port: Port, shape: Sequence[Dim]) -> str:
     return f"{text}, {count * helper.tensor_dtype_to_np_dtype(port.element).itemsize} bytes as {port.dtype}"
 
 
-def _compare(
-    port: Port, true: tuple[Dim, ...] | None, assumed: tuple[Dim, ...], sides: set[int], is_output: bool
-) -> list[Finding]:
-    if true is not None and len(true) != len(assumed):  # A program may leave out a batch of one, or add it.
-        lead = len(true) - len(assumed)
-        if is_output and lead > 0 and all(size == 1 or not isinstance(size, int) for size in true[:lead]):
-            assumed = (1,) * lead + assumed
-        elif is_output and lead < 0 and set(assumed[:-lead]) <= {1, None}:
-            assumed = assumed[-lead:]
-    if true is None or _fits(true, assumed):
-        if not is_output or (true is not None and _certain(true, assumed)):
-            return []
-        summary = f"'{port.name}' is {shape_text(true)}, so it is {shape_text(assumed)} only for some inputs."
-        head = _head(assumed, sides)
-        evidence = [f"as a detection head, {shape_text(assumed)} means {head.describe()}"] if head else []
-        remedy, flag = "Read the shape from each result in the program.", "--expect for the inputs has it worked out."
-        return [info(Cause.NOT_CHECKED, summary, *evidence, remedy=remedy, at_terminal=flag)]
-    if len(true) == len(assumed):  # Free axes are whatever the program makes them.
-        true = tuple(
-            a if isinstance(a, int) or index else b for index, (a, b) in enumerate(zip(true, assumed, strict=True))
-        )
-        assumed = tuple(a if b is None else b for a, b in zip(true, assumed, strict=True))
+def _of_output(port: Port, true: Dims | None, assumed: Dims, sides: set[int]) -> list[Finding]:
+    if true is not None:
+        assumed = _with_batch_of(true, assumed)
+    if true is not None and not _fits(true, assumed):
+        true, assumed = _filled_in(true, assumed)
+        heads = {"true": _head(true, sides), "assumed": _head(assumed, set())}
+        meanings = (f"the {which} shape means {head.describe()}" for which, head in heads.items() if head)
+        return [_mismatch(port, true, assumed).with_evidence(*(f"as a detection head, {each}" for each in meanings))]
+    if true is not None and _certain(true, assumed):
+        return []
+    summary = f"'{port.name}' is {shape_text(true)}, so it is {shape_text(assumed)} only for some inputs."
+    head = _head(assumed, sides)
+    evidence = [f"as a detection head, {shape_text(assumed)} means {head.describe()}"] if head else []
+    remedy, flag = "Read the shape from each result in the program.", "--expect for the inputs has it worked out."
+    return [info(Cause.NOT_CHECKED, summary, *evidence, remedy=remedy, at_terminal=flag)]
+
+
+def _with_batch_of(true: Dims, assumed: Dims) -> Dims:
+    """A program may leave out a batch of one, or add it."""
+    lead = len(true) - len(assumed)
+    if lead > 0 and all(size == 1 or not isinstance(size, int) for size in true[:lead]):
+        return (1,) * lead + assumed
+    return assumed[-lead:] if lead < 0 and set(assumed[:-lead]) <= {1, None} else assumed
+
+
+def _filled_in(true: Dims, assumed: Dims) -> tuple[Dims, Dims]:
+    """A free batch is whatever the program makes it, and a size that the program leaves open is the model's."""
+    if len(true) != len(assumed):
+        return true, assumed
+    if not isinstance(true[0], int):
+        true = (assumed[0], *true[1:])
+    return true, tuple(size if wanted is None else wanted for size, wanted in zip(true, assumed, strict=True))
+
+
+def _mismatch(port: Port, true: Dims, assumed: Dims) -> Finding:
     evidence = [f"true: {_need(port, true)}", f"assumed: {_need(port, assumed)}"]
     has, wants = _count(true), _count(assumed)
     if has is not None and wants is not None:
@@ -156,10 +175,6 @@ def _compare(
         else:
             victim = "the model's tensor" if wants > has else "the program's buffer"
             evidence.append(f"a copy between them runs past the end of {victim}: on a GPU, CUDA error 700")
-    if is_output:
-        for label, shape in (("true", true), ("assumed", assumed)):
-            if head := _head(shape, sides if label == "true" else set()):
-                evidence.append(f"as a detection head, the {label} shape means {head.describe()}")
     summary = f"'{port.name}' is {shape_text(true)}, not {shape_text(assumed)}."
     remedy = "Have the program read the shape from the model, or export the model with the shape that it assumes."
-    return [error(Cause.SHAPE_MISMATCH, summary, *evidence, remedy=remedy)]
+    return error(Cause.SHAPE_MISMATCH, summary, *evidence, remedy=remedy)
