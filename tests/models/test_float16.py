@@ -1,5 +1,6 @@
 """Float16's range: found by `model run` on the CPU pack, and kept by `model repair`."""
 
+import errno
 import os
 
 import numpy as np
@@ -94,6 +95,18 @@ def test_an_overflow_is_named_with_its_size_and_the_repair_that_is_advised_cures
     assert cured.dtype == np.float16 and np.isfinite(cured).all()
     assert [each.read_bytes() for each in (path, tmp_path / "m.data")] == before
     assert sorted(os.listdir(tmp_path)) == ["m-repaired.onnx", "m.data", "m.onnx", "x.npz"]
+
+
+@slow
+def test_a_copy_that_cannot_be_written_is_blamed_on_its_own_folder(cpu_home, tmp_path, monkeypatch):
+    def read_only(_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr("ortdoctor.models.repair.staging.Staging._new_path", read_only)
+    g, rows = start("unwritten")
+    path = finish(g, there_and_back(g, rows), tmp_path)
+    [finding] = repair_model(path, tmp_path / "out.onnx", inputs={"x": X}).findings
+    assert finding.summary == f"{tmp_path} is read-only or not yours to change."
 
 
 def masked(g, rows):

@@ -163,3 +163,13 @@ def test_the_search_shows_its_progress_and_can_be_cancelled(tmp_path):
     with pytest.raises(Cancelled):
         search(generated(tmp_path, 16, "wrong", 0), progress=progress)
     assert said == ["Trial 1: 16 of 16 nodes", "Trial 2: 8 of 16 nodes"]
+
+
+def test_it_says_why_a_model_whose_function_calls_itself_is_not_searched(tmp_path):
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy")
+    call, versions = helper.make_node("Again", ["x"], ["y"], domain="own"), [helper.make_opsetid("own", 1)]
+    again = helper.make_function("own", "Again", ["x"], ["y"], [call], versions)
+    model = helper.make_model(helper.make_graph([call], "endless", [x], [y]), functions=[again], opset_imports=versions)
+    onnx.save(model, tmp_path / "m.onnx")
+    finding, found = search(tmp_path / "m.onnx", "refuse")
+    assert found is None and "Again calls itself" in finding.evidence[-1]

@@ -1,13 +1,16 @@
 """`model run`, over the simulated NVIDIA stack."""
 
+import errno
 import re
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from ortdoctor.errors import InputError
+from ortdoctor.errors import FindingError, InputError
+from ortdoctor.facts.models import Port
 from ortdoctor.findings import Cause
+from ortdoctor.models.feeds import made_up_shapes
 from ortdoctor.runtime.lookup import proven_pack
 from tests.models.builder import Graph
 from tests.models.reports import run_model, run_on_pack
@@ -56,6 +59,21 @@ def test_a_fault_is_named_and_demotes_no_pack(fault, cause, cuda_home, simulate,
     assert not report.ok and report.findings[0].cause is cause
     assert (cuda_home / "state.json").read_bytes() == state
     assert "belongs to no" in " ".join(report.findings[0].evidence)  # These strike every model.
+
+
+def test_axes_that_are_all_named_by_a_question_mark_are_not_made_equally_long():
+    ports = [Port("image", "float32", ("?", 3, "?", "?")), Port("scale", "float32", ("?", 2))]
+    assert made_up_shapes(ports) == {"image": (1, 3, 256, 256), "scale": (1, 2)}
+
+
+def test_a_full_temporary_folder_is_named(cpu_home, tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", full)
+    with pytest.raises(FindingError) as raised:
+        run_model(network(tmp_path))
+    assert raised.value.finding.cause is Cause.DISK_FULL
 
 
 def detector(folder, rows, scores):

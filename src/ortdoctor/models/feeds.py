@@ -26,6 +26,7 @@ Inputs = str | os.PathLike[str] | Mapping[str, Any]
 Shape = tuple[int, ...]
 _MOST_MADE_UP_BYTES = 2 << 30
 _FREE_SIZE, _PICTURE_SIDE, _MOST_SETTINGS = 16, 256, 3
+_MARKS_OF_FREE = ("?", "-1", "None")  # Some exporters give every free axis the same one as its name.
 _SAVE_THEM = "Save them with numpy.savez(FILE, NAME=array, ...)."
 
 # From ordinary to extreme: between them they should give both some detections and none.
@@ -115,13 +116,16 @@ def _free_size(declared: tuple[Dim, ...], axis: int) -> int:
 
 
 def made_up_shapes(ports: list[Port]) -> dict[str, Shape]:
-    named: dict[str, int] = {}
+    """Axes of one name get one size. A mere mark for a free axis joins only those of the same number."""
+    named: dict[tuple[str, int | None], int] = {}
     shapes = {}
     for port in ports:
         declared, sizes = port.shape if port.shape is not None else (None,), []
         for axis, dim in enumerate(declared):
             size = dim if isinstance(dim, int) else _free_size(declared, axis)
-            sizes.append(named.setdefault(dim, size) if isinstance(dim, str) else size)
+            if isinstance(dim, str):
+                size = named.setdefault((dim, axis if dim in _MARKS_OF_FREE else None), size)
+            sizes.append(size)
         shapes[port.name] = tuple(sizes)
     return shapes
 

@@ -64,7 +64,8 @@ def lines_to_write(set_up: SetUp) -> CodeLines:
 def label(set_up: SetUp) -> str:
     """Whatever does not compute on a GPU or an NPU says so."""
     where = {ComputesOn.CPU: " on the CPU", ComputesOn.SOFTWARE: " in software"}.get(set_up.hardware, "")
-    return f"{set_up.pack.id}{'' if set_up.provider == CPU_PROVIDER else where} ({', '.join(set_up.changes) or 'defaults'})"
+    changes = ", ".join(set_up.changes) or "defaults"
+    return f"{set_up.pack.id}{'' if set_up.provider == CPU_PROVIDER else where} ({changes})"
 
 
 def remark(trial: Trial, tuning: Tuning) -> str:

@@ -19,7 +19,7 @@ from ortdoctor.models.tensor_types import uses_float16
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Side:
     """The whole model on the CPU or on the pack."""
 
     runner: ModelRunner
@@ -31,7 +31,7 @@ class Attempt:
 
 
 def with_places(
-    run: ModelRun, model: Model, feed: Feed, inputs: Inputs | None, cpu: Attempt, pack: Attempt, wrong: Collection[str]
+    run: ModelRun, model: Model, feed: Feed, inputs: Inputs | None, cpu: Side, pack: Side, wrong: Collection[str]
 ) -> ModelRun:
     """The run's first finding is the failure, or the comparison of the outputs that are `wrong`, if there is either."""
     # A model may lack a float16 kernel on the CPU, and still run in float32.

@@ -104,7 +104,7 @@ def _cpu_runner(progress: Progress) -> tuple[ModelRunner | None, tuple[Finding, 
         pack = proven_pack(CPU_PACK)
     except FindingError as failure:
         return None, (failure.finding.at_most(Severity.WARNING),)
-    return pack and ModelRunner(pack, _VERIFYING_SECONDS, progress=progress), ()
+    return ModelRunner(pack, _VERIFYING_SECONDS, progress=progress) if pack else None, ()
 
 
 def _range_repair(

@@ -31,7 +31,7 @@ from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import require_timeout
 from ortdoctor.runtime.lookup import not_set_up, proven_pack
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack, python_key
-from ortdoctor.workflows.model_faults import Attempt, with_places
+from ortdoctor.workflows.model_faults import Side, with_places
 from ortdoctor.workflows.model_findings import about_model, doubting_made_up_inputs, in_software
 
 _TIMING_SECONDS = 0.5
@@ -107,7 +107,7 @@ def run_on_pack(
     return replace(run, findings=about_model(path, run.findings))
 
 
-def _try(model: Model, feed: Path, runner: ModelRunner) -> Attempt:
+def _try(model: Model, feed: Path, runner: ModelRunner) -> Side:
     started, provider = time.monotonic(), runner.provider
     job = {"model": str(model.path), "provider": provider, "optimize": True}
     job |= {"placement": provider != CPU_PROVIDER, "seconds": min(_TIMING_SECONDS, runner.timeout / 10)}
@@ -115,12 +115,12 @@ def _try(model: Model, feed: Path, runner: ModelRunner) -> Attempt:
     [result] = (run.last("ran") or {}).get("results", [{}])
     if "error" in result:
         outcome = HelperOutcome(provider, ProofStage.RUN, Ending.RAISED, error=result["error"], output=run.output)
-        return Attempt(runner, runner.cause(outcome))
+        return Side(runner, runner.cause(outcome))
     if failure := runner.failure(run):
-        return Attempt(runner, failure)
+        return Side(runner, failure)
     seconds = statistics.median((run.last("timed") or {})["seconds"])
     nodes = tuple(PlacedNode(*node) for node in (run.last("placed") or {}).get("nodes", []))
-    return Attempt(runner, None, take_arrays(result["file"]), seconds, nodes, time.monotonic() - started)
+    return Side(runner, None, take_arrays(result["file"]), seconds, nodes, time.monotonic() - started)
 
 
 def _failures(on_pack: Finding, on_cpu: Finding | None, *, made_up: bool) -> list[Finding]:
@@ -131,7 +131,7 @@ def _failures(on_pack: Finding, on_cpu: Finding | None, *, made_up: bool) -> lis
     return [first] if on_pack.cause is on_cpu.cause else [first, on_pack]
 
 
-def _compared(model: Model, gpu: Attempt, cpu: Attempt, pack: InstalledPack) -> Comparison:
+def _compared(model: Model, gpu: Side, cpu: Side, pack: InstalledPack) -> Comparison:
     if cpu.failure:
         summary = f"The model runs on {pack.id} and not on the CPU, so its numbers could not be compared."
         return Comparison({}, set(), warning(Cause.NOT_CHECKED, summary, cpu.failure.summary))
