@@ -9,12 +9,12 @@ from onnx import TensorProto
 from ortdoctor.actions import Action, Command
 from ortdoctor.findings import Cause, Finding, Severity, warning
 from ortdoctor.models.differences import BRAIN_FLOAT, HALF, SINGLE, Difference, Rounding, difference
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.flow.selections import SELECTORS
 from ortdoctor.models.graphs import nodes_behind, random_nodes
 from ortdoctor.models.reading import Model
 from ortdoctor.models.runner import Feed
 from ortdoctor.models.tensor_types import element_types
+from ortdoctor.words import few
 
 # After these, a difference in the last digit can pick another row or cross a step.
 DECISIONS = {*SELECTORS, "ArgMax", "ArgMin", "TopK", "Round", "QuantizeLinear", "DynamicQuantizeLinear"}

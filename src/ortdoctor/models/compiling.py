@@ -13,12 +13,13 @@ from ortdoctor.actions import Action, Command
 from ortdoctor.children import HelperRun
 from ortdoctor.facts.models import Compilation, LeftOutNode, shape_text
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
-from ortdoctor.models.empty_tensors import Namer, few
+from ortdoctor.models.empty_tensors import Namer
 from ortdoctor.models.parts import Parts
 from ortdoctor.models.runner import ModelRunner, scratch_folder
 from ortdoctor.providers.code_lines import provider_lines
 from ortdoctor.providers.provider import Compiler
 from ortdoctor.standalone.model_parts import BUILDER, NEEDS_GPU, PARSER, UNKNOWN_INPUT
+from ortdoctor.words import few
 
 _LONGEST_REASON = 400
 _MARK = re.compile(r"ortdoctor#(\d+)#(?:_\d+)?")  # As `Parts` names a node, and a compiler its layer.

@@ -12,7 +12,6 @@ from ortdoctor.diagnosis.detection_head import Head, heads_for_shape
 from ortdoctor.errors import InputError
 from ortdoctor.facts.models import Dim, Port, shape_text
 from ortdoctor.findings import Cause, Finding, error, info, warning
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.expectations import Assumed
 from ortdoctor.models.flow.interpreter import Flow, follow
 from ortdoctor.models.graphs import weight_names
@@ -79,7 +78,7 @@ def _true_shapes(model: Model, flow: Flow) -> dict[str, Dims | None]:
 def contract_findings(model: Model, flow: Flow, expected: Mapping[str, Assumed]) -> list[Finding]:
     given, ports = inputs(model), {port.name: port for port in (*inputs(model), *outputs(model))}
     if strangers := [f"'{name}'" for name in expected if name not in ports]:
-        known = few([f"'{name}'" for name in ports])
+        known = words.few(f"'{name}'" for name in ports)
         raise InputError(f"The model has no input or output named {words.listing(strangers, 'or')}. It has {known}.")
     findings, shapes = [], _true_shapes(model, flow)
     for port in outputs(model):

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from onnx import NodeProto
 
-from ortdoctor import words
 from ortdoctor.actions import Action
 from ortdoctor.findings import Cause, Finding, Severity, info, warning
 from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.tensors import Danger, Harm, NodeStep, Tensor
 from ortdoctor.models.graphs import reachable
+from ortdoctor.words import few
 
 Namer = Callable[[NodeProto], str]
 _MOST_FINDINGS, _MOST_SUSPICIONS, _MOST_SOURCES, _MOST_LISTED, _PATH_ENDS = 40, 4, 4, 12, 6
@@ -74,10 +74,6 @@ def _path(flow: Flow, hazard: Hazard) -> list[NodeStep]:
         before = [each for each in (*(x for body in step.bodies for x in body.outputs), *step.given()) if follows(each)]
         tensor = next((each for each in before if each.gaps), before[0] if before else None)
     return path[::-1]
-
-
-def few(names: list[str], most: int = _MOST_LISTED) -> str:
-    return words.listing([*names[:most], f"{len(names) - most} more"] if len(names) > most else names)
 
 
 def _path_text(flow: Flow, hazard: Hazard, name: Namer) -> str:

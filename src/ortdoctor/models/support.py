@@ -18,7 +18,6 @@ from ortdoctor.actions import Action, Command
 from ortdoctor.children import HelperEvent
 from ortdoctor.facts.models import PackAnswer
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.tensors import NodeStep
 from ortdoctor.models.graphs import domain_of, operator_name, opsets
@@ -174,7 +173,7 @@ def _unknown_operators(used: list[Use], said: HelperEvent, pack: InstalledPack) 
     unknown = [use.step.node for use in used if not any(since <= use.step.opset for since in revisions[use.key])]
     if not unknown:
         return []
-    summary = f"The pack {pack.id} does not know the operator {few(list(dict.fromkeys(map(operator_name, unknown))))}."
+    summary = f"The pack {pack.id} does not know the operator {words.few(dict.fromkeys(map(operator_name, unknown)))}."
     remedy = "Export it without custom operators or TensorRT plugins, or have the app register their library."
     return [error(Cause.MODEL_UNSUPPORTED, summary, f"ORT {said['version']} was asked", remedy=remedy)]
 
@@ -184,7 +183,7 @@ def _missing_kernels(used: list[Use], kernels: HelperEvent, pack: InstalledPack)
         counts = Counter[str]()
         for index in indices:
             counts[str(used[index])] += used[index].count
-        return few([name if count == 1 else f"{name} (×{count})" for name, count in counts.most_common()])
+        return words.few([name if count == 1 else f"{name} (×{count})" for name, count in counts.most_common()])
 
     findings = []
     if nowhere := kernels["nowhere"]:

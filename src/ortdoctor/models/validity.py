@@ -9,11 +9,11 @@ from onnx import TensorProto
 from onnx.external_data_helper import uses_external_data
 
 from ortdoctor.findings import Cause, Finding, error, warning
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.flow.declared import schema
 from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.tensors import Body, NodeStep
 from ortdoctor.models.functions import NodeNames
+from ortdoctor.words import few
 
 # Shape inference reads the values of every input of these but the first, and cannot read external data.
 _READ_AT_LOAD = {"Expand", "Pad", "Reshape", "Resize", "Slice", "Split", "Squeeze", "Tile", "TopK", "Unsqueeze"}

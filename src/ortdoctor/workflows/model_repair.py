@@ -12,7 +12,7 @@ from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.models import ModelRepair, VerifiedCases
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
-from ortdoctor.models.empty_tensors import Namer, few, hazard_findings, hazards
+from ortdoctor.models.empty_tensors import Namer, hazard_findings, hazards
 from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.feeds import Inputs, given_feed
 from ortdoctor.models.flow.interpreter import Flow, follow
@@ -28,6 +28,7 @@ from ortdoctor.models.tensor_types import uses_float16
 from ortdoctor.progress import Progress
 from ortdoctor.runtime.lookup import proven_pack
 from ortdoctor.standalone.installed import CPU_PACK
+from ortdoctor.words import few
 from ortdoctor.workflows.model_findings import about_model
 
 _VERIFYING_SECONDS = 1800

@@ -21,7 +21,6 @@ from ortdoctor.facts.python import describe_abi
 from ortdoctor.findings import Cause, Finding, Report, info, warning
 from ortdoctor.machine.pythons import ask_python
 from ortdoctor.models.comparison import Comparison, compare
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.feeds import Inputs, given_feed, made_up_feeds
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
@@ -31,6 +30,7 @@ from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import require_timeout
 from ortdoctor.runtime.lookup import not_set_up, proven_pack
 from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack, python_key
+from ortdoctor.words import few
 from ortdoctor.workflows.model_faults import Side, with_places
 from ortdoctor.workflows.model_findings import about_model, doubting_made_up_inputs, in_software
 

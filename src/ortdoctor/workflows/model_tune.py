@@ -18,7 +18,6 @@ from ortdoctor.facts.python import describe_abi
 from ortdoctor.facts.tuning import TUNING_BUDGET, ComputesOn, SetUp, TimedTurn, Trial, TrialState, Tuning
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models import external_data
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.feeds import Inputs, given_feed, made_up_feeds
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
 from ortdoctor.models.runner import ports_of, saved_feed
@@ -195,7 +194,7 @@ def _of_race(race: Race, best: Trial | None, reference: Trial) -> Iterator[Findi
 
 def _of_numbers(turns: Turns) -> Iterator[Finding]:
     if spoilt := [repr(name) for name in turns.without_numbers]:
-        summary = f"The CPU gives NaN or infinity in {few(spoilt)}, so matching it says little about a set-up."
+        summary = f"The CPU gives NaN or infinity in {words.few(spoilt)}, so matching it says little about a set-up."
         action = Action(Command.MODEL_RUN, purpose="To look for an overflow")
         yield warning(Cause.NOT_CHECKED, summary, remedy="Check that the inputs suit the model.", action=action)
 

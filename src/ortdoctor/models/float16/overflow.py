@@ -12,12 +12,12 @@ from ortdoctor.facts.model_faults import Float16Overflow
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models.bench import Bench, Values
 from ortdoctor.models.differences import HALF
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.float16.probes import LARGEST
 from ortdoctor.models.float16.twin import Twin, departure, has_nan
 from ortdoctor.models.float16.weights import infinite_weight
 from ortdoctor.models.graphs import named, opsets
 from ortdoctor.models.runner import Feed, ModelRunner
+from ortdoctor.words import few
 
 _VARIANCE = ["Add", "ReduceMean", "Pow", "Sub"]  # From its end.
 _FIRST_OPSET = 9  # The gauges need its Where.

@@ -12,11 +12,11 @@ from ortdoctor.facts.model_faults import Float16Overflow
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.models import external_data
 from ortdoctor.models.bench import Values, opened
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.float16.probes import LARGEST
 from ortdoctor.models.float16.twin import Twin
 from ortdoctor.models.graphs import all_graphs, all_nodes, named
 from ortdoctor.models.reading import Array, Model
+from ortdoctor.words import few
 
 _PRODUCTS = ("MatMul", "Gemm", "Conv", "ConvTranspose", "Einsum", "Mul")  # What these read is no mask and no bound.
 _CONVERT_AGAIN = (

@@ -13,13 +13,13 @@ from ortdoctor.facts.models import shape_text
 from ortdoctor.findings import Cause, Component, Finding, Severity, info
 from ortdoctor.models.bench import Values, opened
 from ortdoctor.models.comparison import DECISIONS
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.graphs import draws_random, named, subgraphs
 from ortdoctor.models.halving.cures import cure_for
 from ortdoctor.models.halving.search import Traced, locate
 from ortdoctor.models.halving.stretches import Stretches
 from ortdoctor.models.halving.trials import Rig, Trials
 from ortdoctor.standalone.installed import CPU_PROVIDER
+from ortdoctor.words import few
 
 _OF_NO_NODE = (Component.DRIVER, Component.RUNTIME, Component.STORE)
 _NO_NODE_CAUSES = (Cause.LIBRARY_MISSING, Cause.LIBRARY_CONFLICT, Cause.DISK_FULL, Cause.FILE_ACCESS)
@@ -39,7 +39,7 @@ def with_its_node(
     try:
         graph = rig.bench.model.graph
     except FindingError as failure:
-        reason = few(list(failure.finding.evidence)) or failure.finding.summary
+        reason = few(failure.finding.evidence) or failure.finding.summary
         return finding.with_evidence(f"no node was looked for: {reason}"), None
     wanted = wrong or [value.name for value in graph.output]
     trials = Trials(rig, Stretches(graph, rig.bench.types, wanted, same_draws=not rig.failure), inputs)

@@ -16,7 +16,6 @@ from ortdoctor.facts.models import ModelRepair
 from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.models.bench import DEFAULTS, UNOPTIMIZED, Ran, RunSettings, Values, bench_for
 from ortdoctor.models.differences import HALF
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.feeds import made_up_feeds
 from ortdoctor.models.float16.overflow import MADE_UP, in_range, measured, overflow_of, reaches
 from ortdoctor.models.float16.probes import LARGEST
@@ -29,6 +28,7 @@ from ortdoctor.models.reading import Model
 from ortdoctor.models.repair.staging import Staging
 from ortdoctor.models.runner import Feed, ModelRunner
 from ortdoctor.models.tensor_types import tensor_types
+from ortdoctor.words import few
 
 _NEARLY = LARGEST / 4  # A neighbour as large as this would overflow on slightly other inputs.
 _FURTHER_INPUTS = 2

@@ -11,8 +11,8 @@ from onnx import ModelProto
 from ortdoctor import files
 from ortdoctor.errors import InputError
 from ortdoctor.models import external_data
-from ortdoctor.models.empty_tensors import few
 from ortdoctor.models.reading import Model
+from ortdoctor.words import few
 
 
 class Staging:
