@@ -16,8 +16,8 @@ from ortdoctor.progress import Progress
 from ortdoctor.providers import rules_of
 from ortdoctor.providers.nvidia.tensorrt import installed
 from ortdoctor.providers.nvidia.tensorrt.releases import tensorrt_of_release
+from ortdoctor.workflows.check_outcomes import with_side_proofs
 from ortdoctor.workflows.check_result import CheckResult
-from ortdoctor.workflows.check_side_proofs import with_side_proofs
 from tests.support import environments, real, targets, tensorrt, toys
 from tests.support.targets import findings, machine, warnings, whole_text, write
 

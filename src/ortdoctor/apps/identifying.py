@@ -7,25 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ortdoctor.apps import homes
+from ortdoctor.apps.register import runtime_of
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.target import Target
 from ortdoctor.inspection.gathering import inspect_target
 from ortdoctor.inspection.managers import managed_pythons
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.python_layouts import executable_in
-
-
-def runtime_of(target: Target) -> Path | None:
-    """The folder by which an app is known, however it was named. A fix does not change it. None if it has no ORT."""
-    build, python = target.build, target.python
-    if python:
-        held = [*([build.folder] if build else []), *(found.distribution.folder for found in target.ort_packages)]
-        folder = next((above for place in held for above in place.parents if above in python.sites), None)
-    elif target.app and build and build.folder.is_relative_to(target.app.root):
-        folder = build.folder.parent if build.folder.name == "capi" else build.folder
-    else:  # It has none in its own folders, or none that is a file of its own.
-        folder = target.app.home if target.app else None
-    return folder and _real(folder)
 
 
 def runtime_at(path: str | Path) -> Path | None:

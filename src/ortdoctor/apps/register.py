@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ortdoctor import files, folders
 from ortdoctor.actions import Action, Command
@@ -17,9 +17,25 @@ from ortdoctor.facts.apps import AppCondition, AppState, Basis, KnownApp, Prospe
 from ortdoctor.findings import Cause, Finding, error, warning
 from ortdoctor.trace import log
 
+if TYPE_CHECKING:  # `apps list` has no time for it.
+    from ortdoctor.facts.target import Target
+
 _VERSION = 1
 _PATIENCE = 10.0
 _Value = TypeVar("_Value")
+
+
+def runtime_of(target: Target) -> Path | None:
+    """The folder by which an app is known, however it was named. A fix does not change it. None if it has no ORT."""
+    build, python = target.build, target.python
+    if python:
+        held = [*([build.folder] if build else []), *(found.distribution.folder for found in target.ort_packages)]
+        folder = next((above for place in held for above in place.parents if above in python.sites), None)
+    elif target.app and build and build.folder.is_relative_to(target.app.root):
+        folder = build.folder.parent if build.folder.name == "capi" else build.folder
+    else:  # It has none in its own folders, or none that is a file of its own.
+        folder = target.app.home if target.app else None
+    return folder and Path(os.path.realpath(folder))
 
 
 class Register:
@@ -86,20 +102,18 @@ def changing_register() -> Iterator[Register]:
         files.make_private_folder(folder)
         lock = filelock.FileLock(folder / "lock", timeout=_PATIENCE, mode=0o600)
         try:
-            lock.acquire()
+            held = lock.acquire()
         except (filelock.Timeout, NotImplementedError) as failure:
             remedy = "Let any other window or command finish, and try again."
             finding = error(Cause.IN_USE, "The list of apps cannot be locked.", str(failure), remedy=remedy)
             raise FindingError(finding) from failure
-        try:
+        with held:
             register = Register()
             yield register
             register._save()
             for leftover in folder.glob(".*.tmp"):  # Of a writer that was killed.
                 with suppress(OSError):
                     leftover.unlink()
-        finally:
-            lock.release()
 
 
 @contextmanager

@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.apps.identifying import at_home, runtime_of
-from ortdoctor.apps.register import Register, changing_register, if_possible
+from ortdoctor.apps.register import Register, changing_register, if_possible, runtime_of
 from ortdoctor.diagnosis.static import static_findings
 from ortdoctor.diagnosis.static.offers import offers_a_fix
 from ortdoctor.facts.apps import AppCondition, AppState, Basis, KnownApp, Prospects
@@ -30,6 +29,8 @@ def note_check(result: CheckResult) -> None:
 @if_possible()
 def note_fix(result: CheckResult, *, changed: bool) -> None:
     """`result` is the check that ends a fix. The app is remembered from now on."""
+    from ortdoctor.apps.identifying import at_home  # A check has no time for it.
+
     if result.target is None:
         return
     target, refusal, withdrawn = result.target, None if changed else _lasting_fault(result), False

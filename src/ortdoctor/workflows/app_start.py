@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import os
 import stat
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from ortdoctor import words
-from ortdoctor.apps.identifying import runtime_at, runtime_of
-from ortdoctor.apps.register import if_possible
+from ortdoctor.apps.identifying import readable_target, runtime_at
+from ortdoctor.apps.register import if_possible, runtime_of
 from ortdoctor.apps.shortcuts import save_shortcut
 from ortdoctor.apps.starts import choose_start, chosen_start
 from ortdoctor.children import child_environment
-from ortdoctor.errors import FindingError, InputError
+from ortdoctor.errors import InputError
 from ortdoctor.facts.machine import Vendor
 from ortdoctor.facts.starting import StartCommand
 from ortdoctor.facts.target import Target
-from ortdoctor.inspection.gathering import inspect_target
 from ortdoctor.inspection.resolving import is_environment
 from ortdoctor.inspection.start_commands import Runnable, runnable
 from ortdoctor.inspection.ways_to_start import Ways, ways_to_start
@@ -39,9 +37,7 @@ class AppToStart:
     @cached_property
     def _target(self) -> Target | None:
         """An app whose ONNX Runtime cannot be found may still start."""
-        with suppress(InputError, FindingError, OSError):
-            return inspect_target(self.path, gpu_code=False)
-        return None
+        return readable_target(self.path)
 
     @cached_property
     def ways(self) -> Ways:

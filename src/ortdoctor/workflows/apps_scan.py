@@ -12,8 +12,8 @@ from ortdoctor import folders
 from ortdoctor.actions import Action, Command
 from ortdoctor.apps.describing import condition_by_files, entry_for, merged
 from ortdoctor.apps.freshness import is_fresh, stamped
-from ortdoctor.apps.identifying import Identifier, at_home, readable_target, runtime_at, runtime_of
-from ortdoctor.apps.register import Register, changing_register
+from ortdoctor.apps.identifying import Identifier, at_home, readable_target, runtime_at
+from ortdoctor.apps.register import Register, changing_register, runtime_of
 from ortdoctor.apps.roots import loaded_runtimes, usual_places
 from ortdoctor.apps.sweep import DEPTH, Swept, sweep
 from ortdoctor.diagnosis.static import static_findings

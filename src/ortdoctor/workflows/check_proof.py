@@ -11,7 +11,7 @@ from ortdoctor.children import child_environment
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.proof import Proof
 from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target, TargetKind
-from ortdoctor.findings import Cause, Severity, error, info, warning
+from ortdoctor.findings import Cause, error
 from ortdoctor.inspection.builds import C_LIBRARY
 from ortdoctor.platforms import this_platform
 from ortdoctor.platforms.loader.process import LoadState
@@ -20,11 +20,6 @@ from ortdoctor.proof.prover import Subject, prove, supervise
 from ortdoctor.proof.wrappers import prove_environment
 from ortdoctor.providers import rules_of
 from ortdoctor.providers.build_rules import SideProvider
-from ortdoctor.providers.hosts import graphics_advice
-from ortdoctor.workflows.check_remedies import judge_for_check
-from ortdoctor.workflows.check_result import CheckResult
-
-_UNRECOGNISED = (Cause.PROVIDER_LOAD_FAILED, Cause.SESSION_FAILED, Cause.RUN_FAILED)
 
 
 def why_not_provable(target: Target) -> str | None:
@@ -119,30 +114,3 @@ def _needs_preloading(target: Target, library: str) -> bool:
     if target.platform.is_c_runtime(library):
         return not target.platform.embeds_search_paths
     return rules_of(target).is_own_library(library)
-
-
-def with_passed_proof(read: CheckResult, target: Target, proof: Proof) -> CheckResult:
-    result = replace(read, proof=proof, on_software=rules_of(target).ran_on_software(read.survey))
-    if result.on_software:
-        summary = "The probe ran, but on a software adapter. That is the CPU, not a GPU."
-        names, remedy = (gpu.name for gpu in read.survey.gpus), graphics_advice(read.survey) or ""
-        result = result.adding(warning(Cause.SOFTWARE_ADAPTER, summary, *names, remedy=remedy))
-    if target.kind is TargetKind.FROZEN:
-        summary = "The proof used the C library beside the Python extension, which holds a copy of its own."
-        result = result.adding(info(Cause.NOT_CHECKED, summary))
-    return result
-
-
-def with_failed_proof(read: CheckResult, target: Target, proof: Proof) -> CheckResult:
-    """A proof stops at the first fault, which the files have mostly shown."""
-    known = {fault.cause for fault in read.faults}
-    explained = {*known, *_UNRECOGNISED} if known else set()
-    if target.is_gutted:  # ORT reports one of its own deleted files as it would any other library.
-        explained.add(Cause.LIBRARY_MISSING)
-    result, finding = replace(read, proof=proof), judge_for_check(proof, read.survey)
-    if finding.cause in explained:
-        return result
-    if known and finding.cause is Cause.PROCESS_CRASH:
-        # Its usual remedies would be guesses beside a known fault, on which a library often ends the process.
-        finding = finding.at_most(Severity.WARNING).advising("Mend the faults above first: they can cause this.")
-    return result.adding(finding)

@@ -12,10 +12,10 @@ from ortdoctor.facts.proof import Proof
 from ortdoctor.facts.target import Target
 from ortdoctor.findings import Finding, Severity, by_importance
 from ortdoctor.providers import CPU, provider_named
-from ortdoctor.providers.report_rules import Installations, ReportRules
 
-if TYPE_CHECKING:  # It takes pydantic, which a static check has no time for.
+if TYPE_CHECKING:  # A static check has no time for these.
     from ortdoctor.facts.recipe import Install
+    from ortdoctor.providers.report_rules import Installations, ReportRules
 
 
 @dataclass(frozen=True)
