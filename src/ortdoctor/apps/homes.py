@@ -13,9 +13,8 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from ortdoctor.apps.places import shared_folders
-from ortdoctor.apps.sweep import SITE_NAMES
 from ortdoctor.inspection.apps import holds_a_program
-from ortdoctor.inspection.resolving import is_environment
+from ortdoctor.inspection.environments import SITE_NAMES, is_environment
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.platform import is_the_systems
 from ortdoctor.platforms.python_layouts import executable_in

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from ortdoctor.apps.caches import is_left_out
 from ortdoctor.inspection.builds import C_LIBRARY, EXTENSION
+from ortdoctor.inspection.environments import SITE_NAMES
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.platforms import filesystem
 
 DEPTH = 32
-SITE_NAMES = ("site-packages", "dist-packages")
 _DEPTH_IN_SITE = 3  # No package keeps an ORT further down, and most of an environment's folders are.
 _SIGNS = (
     C_LIBRARY.pattern,

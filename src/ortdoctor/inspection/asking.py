@@ -10,12 +10,11 @@ from itertools import islice
 from pathlib import Path
 
 from ortdoctor.facts.target import Target
+from ortdoctor.inspection.environments import MARKS, SITE_NAMES, USUAL_NAMES
 
 _MOST_FILES, _MOST_FOLDERS, _LONGEST_FILE = 500, 500, 1 << 20
 _MAY_ASK = re.compile(rb"(?<!CPU)ExecutionProvider|get_(available|all)_providers|get_ep_devices|set_provider_selection")
-_NOT_ITS_OWN = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
-_SIGNS_OF_A_PYTHON = {"pyvenv.cfg", "conda-meta", "python.exe"}
-_ENVIRONMENTS_OF_PROJECTS = (".venv", "venv", "env", ".conda")
+_NOT_ITS_OWN = {*SITE_NAMES, "node_modules", "__pycache__"}
 _SOURCES = (".py", ".pyw", ".cs", ".cpp", ".cc")
 _DOES_NOT_ASK = re.compile(rb"""#|//|(?:remove\(|[!=]=|\bif)\s*["']$""")  # A comment, a test or a removal.
 
@@ -53,7 +52,7 @@ def _own_code(target: Target) -> Iterator[Path]:
     if target.program and not target.python:  # A .NET program's code is in the library of its name.
         yield from (target.program.path, target.program.path.with_suffix(".dll"))
     top = target.folder
-    if target.python and top == target.python.prefix and top.name in _ENVIRONMENTS_OF_PROJECTS:
+    if target.python and top == target.python.prefix and top.name in USUAL_NAMES:
         top = top.parent if top.parent != Path.home() else top
     for place, names in islice(_own_folders(top), _MOST_FOLDERS):
         yield from (Path(place, name) for name in sorted(names) if name.endswith(_SOURCES))
@@ -66,7 +65,7 @@ def _is_meant(code: bytes, match: re.Match[bytes]) -> bool:
 
 def _own_folders(top: Path) -> Iterator[tuple[str, list[str]]]:
     for place, below, names in os.walk(top):
-        if _SIGNS_OF_A_PYTHON.isdisjoint((*below, *names)):
+        if set(MARKS).isdisjoint((*below, *names)):
             below[:] = [name for name in below if not name.startswith(".") and name not in _NOT_ITS_OWN]
             yield place, names
         else:

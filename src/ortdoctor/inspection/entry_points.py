@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ortdoctor.facts.starting import StartCommand
 from ortdoctor.facts.target import Distribution, Target, required_name
-from ortdoctor.inspection.resolving import is_environment
+from ortdoctor.inspection.environments import is_environment
 from ortdoctor.platforms import this_platform
 from ortdoctor.platforms.loader.disk import Disk
 

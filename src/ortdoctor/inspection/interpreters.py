@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortdoctor.facts.target import Interpreter, TargetKind
+from ortdoctor.inspection.environments import is_conda, is_venv
 from ortdoctor.platforms import Platform, platform_of_name, this_platform
 from ortdoctor.platforms.loader.disk import Disk
 
@@ -31,7 +32,7 @@ class Installation(NamedTuple):
 def read_installation(disk: Disk, executable: Path, environment: Mapping[str, str]) -> Installation:
     platform = platform_of_name(executable.name)
     at_top, foreign = platform.python_at_top, platform.system is not this_platform().system
-    venv = next((folder for folder in executable.parents[:2] if os.path.isfile(folder / "pyvenv.cfg")), None)
+    venv = next(filter(is_venv, executable.parents[:2]), None)
     settings = _settings(disk.text(venv and venv / "pyvenv.cfg"))
     program = Path(os.path.realpath(executable))
     home = Path(settings["home"]) if settings.get("home") and "\0" not in settings["home"] else None
@@ -66,7 +67,7 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
         extra = [Path(os.path.abspath(entry)) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
         sites = [*extra, *_with_pth_folders(disk, standard)]
 
-    conda = os.path.isdir(prefix / "conda-meta")
+    conda = is_conda(prefix)
     interpreter = Interpreter(
         executable,
         prefix,

@@ -17,9 +17,10 @@ from ortdoctor.facts.target import StartScript
 from ortdoctor.findings import Cause, error
 from ortdoctor.inspection.apps import App, packed_app, project_of_file, where_search_stopped
 from ortdoctor.inspection.builds import C_LIBRARY, EXTENSION, PROVIDER
+from ortdoctor.inspection.environments import is_environment
 from ortdoctor.inspection.interpreters import PYTHON_NAME, Installation, read_installation
 from ortdoctor.inspection.pyenv import behind_shim
-from ortdoctor.inspection.resolving import Resolved, TargetFinder, is_environment
+from ortdoctor.inspection.resolving import Resolved, TargetFinder
 from ortdoctor.inspection.start_scripts import follow
 from ortdoctor.platforms import platform_of_format, platform_of_name, platform_of_wheel, this_platform
 from ortdoctor.platforms.loader.disk import Disk

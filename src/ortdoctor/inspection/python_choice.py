@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ortdoctor.errors import InputError
 from ortdoctor.facts.target import Interpreter
+from ortdoctor.inspection.environments import is_venv
 from ortdoctor.inspection.interpreters import read_installation
 from ortdoctor.inspection.managers.conda import is_base
 from ortdoctor.platforms import platform_of_name
@@ -48,7 +49,7 @@ def likeliest(pythons: Sequence[Path]) -> list[Path]:
     pythons = distinct_pythons(pythons)
     if len(pythons) < 2:
         return pythons
-    made = [python for python in pythons if os.path.isfile(python.parent.parent / "pyvenv.cfg")]
+    made = [python for python in pythons if is_venv(python.parent.parent)]
     bases = {read_installation(Disk(fold_case=False), python, {}).program.parent for python in made}
     apps = [one for one in pythons if one in made or not (is_conda_itself(one) or one.parent.resolve() in bases)]
     return list(filter(has_ort, pythons)) or apps or pythons

@@ -14,6 +14,7 @@ from ortdoctor.facts.target import StartScript
 from ortdoctor.inspection import start_scripts as scripts
 from ortdoctor.inspection.apps import App, find_app
 from ortdoctor.inspection.builds import C_LIBRARY
+from ortdoctor.inspection.environments import SITE_NAMES, USUAL_NAMES, is_conda, is_environment
 from ortdoctor.inspection.managers import MANAGERS, managed_pythons
 from ortdoctor.inspection.managers.settings import home_folder
 from ortdoctor.inspection.projects import DEPTH, MOST_FOLDERS, PROJECT_FILES, pythons_below
@@ -25,7 +26,7 @@ from ortdoctor.platforms.python_layouts import executable_in, prefix_of
 if TYPE_CHECKING:
     from ortdoctor.inspection.launchers.trail import Invocation, Trail
 
-_USUAL_NAME = re.compile(r"\.?v?env|\.conda|python.*|runtime", re.IGNORECASE)
+_USUAL_NAME = re.compile("|".join([*map(re.escape, USUAL_NAMES), r"\.env|python.*|runtime"]), re.IGNORECASE)
 _LEVELS_UP = 3
 _GIVE_ITS_PYTHON = "If the app is set up, give the Python or the program that it really runs."
 
@@ -232,13 +233,9 @@ def _folder_of(launch: Invocation) -> Path:
 
 def _python_for(folder: Path) -> Path | None:
     """An app may have a Python beside it that has nothing to do with its ORT."""
-    if any(C_LIBRARY.fullmatch(name) for name in os.listdir(folder)) and not os.path.isdir(folder / "conda-meta"):
+    if any(C_LIBRARY.fullmatch(name) for name in os.listdir(folder)) and not is_conda(folder):
         return None
     return executable_in(folder) or (executable_in(folder.parent) if folder.name in ("bin", "Scripts") else None)
-
-
-def is_environment(folder: Path) -> bool:
-    return any(os.path.exists(folder / name) for name in ("pyvenv.cfg", "conda-meta", "python.exe"))
 
 
 def _lies_in_a_python(app: App, pythons: Sequence[Path]) -> bool:
@@ -251,7 +248,7 @@ def _lies_in_a_python(app: App, pythons: Sequence[Path]) -> bool:
 def _owner_of(app: App) -> Path | None:
     """The Python in whose site-packages the app's ORT lies."""
     site = app.ort_folder.parent.parent if app.frozen and app.ort_folder else None
-    if site is None or site.name.lower() not in ("site-packages", "dist-packages"):
+    if site is None or site.name.lower() not in SITE_NAMES:
         return None
     return next(filter(None, map(executable_in, site.parents[1:3])), None)
 

@@ -14,6 +14,7 @@ from ortdoctor.errors import InputError
 from ortdoctor.facts.starting import StartCommand
 from ortdoctor.facts.target import Interpreter
 from ortdoctor.inspection.entry_points import RUN_BY
+from ortdoctor.inspection.environments import USUAL_NAMES, is_conda, is_venv
 from ortdoctor.inspection.interpreters import PYTHON_NAME
 from ortdoctor.inspection.launchers.commands import name_of
 from ortdoctor.inspection.launchers.trail import DEEPEST_CALL
@@ -116,7 +117,7 @@ def _for_file(file: Path, python: Path | None, variables: Mapping[str, str]) -> 
 
 
 def _python_near(folder: Path) -> Path | None:
-    return next(filter(None, (executable_in(folder / name) for name in (".venv", "venv", "env"))), None)
+    return next(filter(None, (executable_in(folder / name) for name in USUAL_NAMES)), None)
 
 
 def _without_ours(environment: Mapping[str, str]) -> dict[str, str]:
@@ -133,10 +134,10 @@ def _activated(python: Path, environment: Mapping[str, str]) -> dict[str, str]:
     """As its `activate` would leave them, so that `python` and the tools that the app calls are its own."""
     prefix, variables = prefix_of(python), dict(environment)
     folders = [python.parent, prefix / this_platform().venv_scripts]
-    if os.path.exists(prefix / "pyvenv.cfg"):
+    if is_venv(prefix):
         variables["VIRTUAL_ENV"] = str(prefix)
         variables.pop("PYTHONHOME", None)
-    elif os.path.isdir(prefix / "conda-meta"):
+    elif is_conda(prefix):
         variables["CONDA_PREFIX"] = str(prefix)
         folders += (prefix / name for name in _CONDA_FOLDERS)
     own = (str(folder) for folder in dict.fromkeys(folders) if os.path.isdir(folder))

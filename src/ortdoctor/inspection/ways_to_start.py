@@ -13,8 +13,8 @@ from ortdoctor.facts.starting import StartCommand
 from ortdoctor.facts.target import Target
 from ortdoctor.inspection import entry_points
 from ortdoctor.inspection import start_scripts as scripts
+from ortdoctor.inspection.environments import is_environment
 from ortdoctor.inspection.interpreters import PYTHON_NAME
-from ortdoctor.inspection.resolving import is_environment
 from ortdoctor.platforms import this_platform
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.standalone.providers.particulars import GPU_WORDS

@@ -17,7 +17,7 @@ from ortdoctor.errors import InputError
 from ortdoctor.facts.machine import Vendor
 from ortdoctor.facts.starting import StartCommand
 from ortdoctor.facts.target import Target
-from ortdoctor.inspection.resolving import is_environment
+from ortdoctor.inspection.environments import is_environment
 from ortdoctor.inspection.start_commands import Runnable, runnable
 from ortdoctor.inspection.ways_to_start import Ways, ways_to_start
 from ortdoctor.machine.survey import survey

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,6 +15,7 @@ from ortdoctor.diagnosis.static.moves import idle_gpu, with_obstacle
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import OrtBuild, Target, TargetKind
 from ortdoctor.findings import Cause, Component, Finding, warning
+from ortdoctor.inspection.environments import is_conda
 from ortdoctor.platforms import ARM64
 from ortdoctor.platforms.platform import is_the_systems
 from ortdoctor.providers import CPU, PROVIDERS, Provider, provider_named, provider_of
@@ -111,7 +111,7 @@ def as_its_lender(target: Target) -> Target | None:
     build = target.build
     if not (target.app and build and build.core) or is_its_own(target, build):
         return None
-    is_packaged = build.folder.name == "capi" or os.path.isdir(build.folder.parent / "conda-meta")
+    is_packaged = build.folder.name == "capi" or is_conda(build.folder.parent)
     if is_packaged or is_the_systems(build.core):
         return None
     return replace(target, path=build.core, app=target.app._replace(root=build.folder))

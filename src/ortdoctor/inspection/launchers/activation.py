@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ortdoctor.inspection.environments import is_conda, is_venv
 from ortdoctor.inspection.launchers.trail import Trail
 from ortdoctor.inspection.launchers.values import DOUBT, UNKNOWN, is_sure, plain
 from ortdoctor.inspection.managers import MANAGERS, conda, managed_pythons, pipenv
@@ -40,7 +41,7 @@ def activate(trail: Trail, script: str, arguments: Sequence[str]) -> bool | None
     """An `activate` script is not read: where it lies tells all. Conda's takes the environment as an argument."""
     place = trail.path(script.replace("\\", "/").rpartition("/")[0])
     prefix = place.parent if place else None
-    if prefix and not conda.is_conda(prefix):
+    if prefix and not is_conda(prefix):
         return _use(trail, "VIRTUAL_ENV", prefix, script) or None
     if prefix is None and re.search(r"[\\/]", script) and not arguments:
         return _use(trail, "VIRTUAL_ENV", None, script) or None
@@ -52,7 +53,7 @@ def activates(trail: Trail, name: str, command: str, arguments: Sequence[str]) -
     """Whether the activation would succeed. None for a command that is none."""
     options, operands = _split(arguments[1:])
     if name in _CONDAS and (program := trail.path(command)) and re.search(r"[\\/]", command):
-        trail.conda_base = next(filter(conda.is_conda, program.parents[:3]), trail.conda_base)
+        trail.conda_base = next(filter(is_conda, program.parents[:3]), trail.conda_base)
     if name in _CONDAS and "activate" in arguments[:1]:
         return _use_conda(trail, _conda_name(trail, options) or (operands[0] if operands else "base"))
     if name == "deactivate" or (name in _CONDAS and "deactivate" in arguments[:1]):
@@ -149,7 +150,7 @@ def _environment_of(trail: Trail, tool: str, folder: str) -> Path | None:
         pythons = managed_pythons(trail.disk, project, trail.environment(), tool)
         if pythons:
             return prefix_of(pythons[0]) if len(pythons) == 1 else None
-        if os.path.isfile(project / ".venv" / "pyvenv.cfg"):
+        if is_venv(project / ".venv"):
             return project / ".venv"
         if os.path.isfile(project / "pyproject.toml"):
             break

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ortdoctor.inspection.environments import is_conda
 from ortdoctor.inspection.managers.settings import folder_named, home_folder, read_yaml, setting, text_setting
 from ortdoctor.platforms.loader.disk import Disk
 
@@ -36,10 +37,6 @@ def listed_environments(disk: Disk, variables: Mapping[str, str]) -> list[Path]:
     """Those that conda has noted for this user. Some may be gone."""
     lines = disk.text(home_folder(variables) / ".conda" / "environments.txt").splitlines()
     return [Path(line.strip()) for line in lines if line.strip()]
-
-
-def is_conda(folder: Path) -> bool:
-    return os.path.isdir(folder / "conda-meta")
 
 
 def is_base(folder: Path) -> bool:
