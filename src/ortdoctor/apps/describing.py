@@ -10,6 +10,7 @@ from time import time
 from ortdoctor.actions import Action, Command
 from ortdoctor.apps.freshness import is_fresh, machine_digest, stamped
 from ortdoctor.apps.homes import name_of
+from ortdoctor.diagnosis.static.moves import shipped_fits
 from ortdoctor.facts.apps import AppCondition, AppState, Basis, KnownApp, Prospects
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import Target
@@ -17,8 +18,6 @@ from ortdoctor.findings import Cause, Component, Finding, Severity
 from ortdoctor.inspection.preloads import LIST
 from ortdoctor.platforms.python_layouts import executable_in
 from ortdoctor.providers import is_notable, provider_named
-
-_PLUGINS = "onnxruntime-ep-"
 
 
 def entry_for(target: Target, runtime: Path, condition: AppCondition, survey: Survey) -> KnownApp:
@@ -49,10 +48,7 @@ def _prospects(target: Target, condition: AppCondition, survey: Survey) -> Prosp
 
 
 def _obstacle(target: Target, survey: Survey) -> Cause | None:
-    from ortdoctor.diagnosis.destinations import fits_for_moving  # Packs take pydantic, which is slow to import.
-    from ortdoctor.packs.catalogue import Catalogue
-
-    obstacles = [fit.obstacle for fit in fits_for_moving(list(Catalogue()), target, survey)]
+    obstacles = [fit.obstacle for fit in shipped_fits(target, survey)]
     of_the_machine = (one.cause for one in obstacles if one and one.component in (Component.GPU, Component.DRIVER))
     return next(of_the_machine, None) if all(obstacles) else None
 
@@ -116,6 +112,6 @@ def _says_more(old: AppCondition, new: AppCondition) -> bool:
 def _has_cpu_build(target: Target) -> bool:
     """With no provider beside it that ortdoctor does not examine."""
     build = target.build
-    if build is None or any(package.name.startswith(_PLUGINS) for package in target.distributions):
+    if build is None or target.plugins:
         return False
     return provider_named(build.provider).on_cpu and set(build.libraries) <= {"shared"}

@@ -281,6 +281,11 @@ class Target:
         overlay = self.python and self.python.overlay
         return [found.distribution for found in self.ort_packages if found.distribution.folder.parent != overlay]
 
+    @property
+    def plugins(self) -> list[str]:
+        """The names of the distributions that hold a provider apart from ONNX Runtime."""
+        return [found.name for found in self.distributions if found.name.startswith("onnxruntime-ep-")]
+
     def distribution(self, name: str) -> Distribution | None:
         return next((found for found in self.distributions if found.name == name), None)
 

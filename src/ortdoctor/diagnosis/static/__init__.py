@@ -8,8 +8,7 @@ from itertools import chain
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.static.apps import as_mendable, cpu_only_app, search_findings
-from ortdoctor.diagnosis.static.conflicts import another_runtime
-from ortdoctor.diagnosis.static.libraries import explain_loads, library_findings
+from ortdoctor.diagnosis.static.libraries import another_runtime, explain_loads, library_findings
 from ortdoctor.diagnosis.static.moves import cpu_only, earlier_fix
 from ortdoctor.diagnosis.static.offers import as_offered
 from ortdoctor.diagnosis.static.packages import package_findings
@@ -25,8 +24,6 @@ from ortdoctor.providers import CPU, PROVIDERS, provider_named, rules_of
 from ortdoctor.providers.hosts import as_on_this_host
 
 __all__ = ["static_findings"]
-
-_PLUGINS = "onnxruntime-ep-"  # How the names of their distributions begin.
 
 
 def static_findings(target: Target, survey: Survey) -> tuple[Finding, ...]:
@@ -69,9 +66,9 @@ def _hardware(target: Target, survey: Survey) -> Iterator[Finding]:
         yield info(Cause.NOT_CHECKED, summary, f"{build.folder} has {words.listing(others)}")
     elif target.python and target.python.steering and target.python.steering.plugin_device:
         return
-    elif build and (plugins := [found.name for found in target.distributions if found.name.startswith(_PLUGINS)]):
+    elif build and target.plugins:
         summary = (
-            f"Plugins are not examined, so {words.listing(plugins)} may or may not work here. "
+            f"Plugins are not examined, so {words.listing(target.plugins)} may or may not work here. "
             f"Only the {provider_named(build.provider).title} provider is checked."
         )
         evidence = "a plugin is used only by a program that registers it"

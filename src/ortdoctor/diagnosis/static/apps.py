@@ -11,7 +11,7 @@ from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.app_kinds import kind_of
 from ortdoctor.binaries.symbols import exports
-from ortdoctor.diagnosis.static.moves import idle_gpu, with_obstacle
+from ortdoctor.diagnosis.static.moves import idle_gpu, shipped_fits, shipped_packs, with_obstacle
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import OrtBuild, Target, TargetKind
 from ortdoctor.findings import Cause, Component, Finding, warning
@@ -119,11 +119,9 @@ def as_its_lender(target: Target) -> Target | None:
 
 def _offered(target: Target, build: OrtBuild, survey: Survey) -> list[Provider]:
     """As far as can be told without asking the index."""
-    from ortdoctor.packs.catalogue import Catalogue
-
     if why_it_keeps_its_build(target, build):
         return []
-    return [provider for provider in providers_for(target, survey, Catalogue()) if _has_wheel(target, provider)]
+    return [provider for provider in providers_for(target, survey, shipped_packs()) if _has_wheel(target, provider)]
 
 
 def _has_wheel(target: Target, provider: Provider) -> bool:
@@ -146,15 +144,11 @@ def cpu_only_app(target: Target, build: OrtBuild, survey: Survey) -> Finding:
 
 def with_authors_way(finding: Finding, target: Target, survey: Survey, reason: str | None) -> Finding:
     """With why no fix can give it the GPU, and what would."""
-    from ortdoctor.diagnosis.destinations import fits_for_moving
-    from ortdoctor.packs.catalogue import Catalogue
-
-    packs = list(Catalogue())
-    fits = fits_for_moving(packs, target, survey)
+    fits = shipped_fits(target, survey)
     relevant = [fit for fit in fits if not fit.obstacle or provider_of(fit.pack).packs.has_hardware(fit.pack, survey)]
     best = min(relevant, key=lambda fit: (bool(fit.pack.plugin), bool(fit.obstacle)), default=None)
     if best is None or (best.obstacle and not best.pack.plugin):  # The computer has to change first.
-        return with_obstacle(finding, packs, target, survey)
+        return with_obstacle(finding, shipped_packs(), target, survey)
     kind, pack, provider = kind_of(target), best.pack, provider_of(best.pack)
     reason = reason or f"no GPU build of {release(target)} is published that suits this computer"
     way = f"{kind.how_to_ship(provider)}, in a release such as {pack.ort_version}, and {kind.how_to_ask(provider)}"

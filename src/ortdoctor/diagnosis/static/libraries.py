@@ -1,15 +1,16 @@
-"""Rules about libraries that will not load: absent, of the wrong major, out of the loader's sight, or damaged."""
+"""Rules about libraries that will not load: absent, of the wrong major, out of sight, damaged or displaced."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ortdoctor import words
-from ortdoctor.facts.target import LoadPurpose, Target
+from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target
 from ortdoctor.findings import Cause, Finding, Severity, error, warning
 from ortdoctor.inspection.builds import C_LIBRARY
-from ortdoctor.platforms.loader.process import CURRENT_FOLDER, Load, LoadState
+from ortdoctor.platforms.loader.process import CURRENT_FOLDER, SYSTEM_FOLDER, Load, LoadState
 from ortdoctor.platforms.platform import is_the_systems
 from ortdoctor.providers import component_of, rules_of
 from ortdoctor.providers.wording import (
@@ -92,13 +93,12 @@ def _absent(target: Target, load: Load) -> Finding:
         shown = evidence if platform.has_own_onnxruntime else asks
         return error(Cause.LIBRARY_MISSING, f"The app has no {load.name}.", *shown, remedy=remedy)
     if "onnxruntime" in name:
-        remedy = "Copy it from the same release of ONNX Runtime."
         if target.build and f"providers_{target.build.part}" in name:
             asks = [f"{target.build.core} is a GPU build, and without it runs only on the CPU"]
         summary = f"{load.name} is missing from ONNX Runtime's folder."
         if target.app:
             return error(Cause.LIBRARY_MISSING, summary, *asks, action=fix(target, "copy it from the same release."))
-        return error(Cause.LIBRARY_MISSING, summary, *asks, remedy=remedy)
+        return error(Cause.LIBRARY_MISSING, summary, *asks, remedy="Copy it from the same release of ONNX Runtime.")
     asks += [searched(target)] if platform.searches_beside_program else []
     return error(
         Cause.LIBRARY_MISSING,
@@ -148,3 +148,22 @@ def _fragile(target: Target) -> Iterator[Finding]:
     if gone := [load.name for load in target.loads_of(LoadPurpose.PRELOAD) if load.failed and not load.asked_by]:
         summary = "Libraries that an earlier fix arranged to load are gone."
         yield warning(Cause.LIBRARY_MISSING, summary, f"cannot load {words.listing(gone)}", action=fix(target))
+
+
+def another_runtime(target: Target, build: OrtBuild) -> Iterator[Finding]:
+    """One that is loaded in place of the app's."""
+    for load in target.loads_of(LoadPurpose.RUNTIME):
+        winner = load.library if load.state is LoadState.FOUND else None
+        if winner and C_LIBRARY.fullmatch(load.name):
+            version = f", version {words.dotted(winner.file_version[:2])}" if winner.file_version else ""
+            same = os.path.realpath(winner.path.parent) == os.path.realpath(build.folder)
+            own = [] if same or not build.core else [f"the app's own is {build.core}"]
+            evidence = (f"{winner.path}{version}, is found through {load.via}", *own, *where([*load.hidden], "hides"))
+            remedy = f"Put the app's own {load.name} and its providers beside the program."
+            if load.via == SYSTEM_FOLDER:
+                summary = "Windows' own onnxruntime.dll is loaded in place of the app's."
+                yield error(Cause.LIBRARY_CONFLICT, summary, *evidence, remedy=f"{remedy} Leave System32 as it is.")
+            elif own:
+                summary = f"Another {load.name} is loaded in place of the app's."
+                remedy = remedy if load.via != "LD_LIBRARY_PATH" else f"Take {winner.path.parent} off LD_LIBRARY_PATH."
+                yield error(Cause.LIBRARY_CONFLICT, summary, *evidence, remedy=remedy)

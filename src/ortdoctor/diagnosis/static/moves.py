@@ -17,6 +17,7 @@ from ortdoctor.providers.wording import fix, installer_command
 from ortdoctor.versions import version_numbers
 
 if TYPE_CHECKING:
+    from ortdoctor.diagnosis.fit import Fit
     from ortdoctor.facts.pack import PackSpec
 
 
@@ -27,6 +28,18 @@ def own_release(target: Target) -> str:
     return max(versions, key=version_numbers, default=(own_build and own_build.version) or "")
 
 
+def shipped_packs() -> list[PackSpec]:
+    from ortdoctor.packs.catalogue import Catalogue  # Packs take pydantic, which is slow to import.
+
+    return list(Catalogue())
+
+
+def shipped_fits(target: Target, survey: Survey) -> list[Fit]:
+    from ortdoctor.diagnosis.destinations import fits_for_moving
+
+    return fits_for_moving(shipped_packs(), target, survey)
+
+
 def idle_gpu(survey: Survey) -> Finding:
     """For any target with the CPU build, before its remedy is known."""
     summary = f"This is a CPU build of ONNX Runtime, so {survey.real_gpus[0].name} is not used."
@@ -35,14 +48,10 @@ def idle_gpu(survey: Survey) -> Finding:
 
 def cpu_only(target: Target, survey: Survey) -> Finding:
     """For an environment with the CPU build, on a computer that has a GPU."""
-    from ortdoctor.diagnosis.destinations import fits_for_moving  # Packs take pydantic, which is slow to import.
-    from ortdoctor.packs.catalogue import Catalogue
-
-    finding = idle_gpu(survey)
-    packs, release = list(Catalogue()), own_release(target)
-    usable = [fit.pack for fit in fits_for_moving(packs, target, survey) if not fit.obstacle]
+    finding, release = idle_gpu(survey), own_release(target)
+    usable = [fit.pack for fit in shipped_fits(target, survey) if not fit.obstacle]
     if not usable:
-        return with_obstacle(finding, packs, target, survey)
+        return with_obstacle(finding, shipped_packs(), target, survey)
     if target.python and (is_switched_off(target.python) or _has_damaged_move(target.python)):
         return finding  # That finding has the cure.
     if any(provider_of(pack).fixes.may_offer(pack, release) for pack in usable):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
@@ -107,13 +107,17 @@ def unless_managed(target: Target, finding: Finding) -> Finding:
 def _reinstall(target: Target, packages: list[OrtPackage]) -> Action:
     keep = max(packages, key=lambda package: (package.distribution.name == _USUAL, package.accelerated))
     names = dict.fromkeys(package.distribution.name for package in packages)
-    remove = installer_command(target, "uninstall", *names)
     if target.python and keep.accelerated and is_condas(keep.distribution):
         others = [name for name in names if name != keep.distribution.name]
         again = words.command("conda", "install", "--prefix", target.python.prefix, "--force-reinstall", "onnxruntime")
         commands = [installer_command(target, "uninstall", *others)] if others else []
         return fix(target, "have conda put its own build back.\n  " + "\n  ".join([*commands, again]))
-    install = installer_command(target, "install", f"{keep.distribution.name}=={keep.distribution.version}")
+    return keep_one(target, names, f"{keep.distribution.name}=={keep.distribution.version}")
+
+
+def keep_one(target: Target, names: Collection[str], *to_install: str) -> Action:
+    """For distributions that share a folder, or one that has lost its files."""
+    remove, install = installer_command(target, "uninstall", *names), installer_command(target, "install", *to_install)
     return fix(target, f"remove {'them all' if len(names) > 1 else 'it'}, then install one.\n  {remove}\n  {install}")
 
 

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
-from ortdoctor.diagnosis.static.packages import damage
+from ortdoctor.diagnosis.static.moves import shipped_packs
+from ortdoctor.diagnosis.static.packages import damage, keep_one
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import OrtBuild, Target, Wrapper, WrapperState, required_name
 from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.providers import CPU, provider_named, provider_of, rules_of
-from ortdoctor.providers.wording import fix, installer_command, release_named
+from ortdoctor.providers.wording import fix, release_named
 
 if TYPE_CHECKING:
     from ortdoctor.facts.pack import PackSpec
@@ -63,9 +64,7 @@ def _state(target: Target, wrapper: Wrapper) -> Iterator[Finding]:
 def _reinstall(target: Target, wrapper: Wrapper, names: list[str]) -> Action:
     if wrapper.is_served:
         return fix(target)
-    remove = installer_command(target, "uninstall", *dict.fromkeys(names))
-    install = installer_command(target, "install", "--no-deps", f"{wrapper.name}=={wrapper.version}")
-    return fix(target, f"remove {'them all' if len(names) > 1 else 'it'}, then install one.\n  {remove}\n  {install}")
+    return keep_one(target, dict.fromkeys(names), "--no-deps", f"{wrapper.name}=={wrapper.version}")
 
 
 def _own_runtime(target: Target, wrapper: Wrapper, own: OrtBuild) -> Finding:
@@ -110,9 +109,8 @@ def _left_on_the_cpu(target: Target, survey: Survey, wrapper: Wrapper, build: Or
 def newer_suits(target: Target, survey: Survey, wrapper: Wrapper) -> bool:
     """Whether the catalogue has a runtime for the target's provider that suits this computer and the wrapper."""
     from ortdoctor.diagnosis.fit import fit  # Packs take pydantic, which is slow to import.
-    from ortdoctor.packs.catalogue import Catalogue
 
-    packs = (pack for pack in Catalogue() if target.build and pack.provider == target.build.provider)
+    packs = (pack for pack in shipped_packs() if target.build and pack.provider == target.build.provider)
     usable = (
         pack for pack in packs if any(not fit(pack, survey, abi).obstacle for abi in pack.pythons(survey.platform))
     )
