@@ -14,7 +14,7 @@ from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.providers import Provider
 
 PACKAGE = "Microsoft.ML.OnnxRuntime"
-_PROJECTS, _SETTINGS = (".csproj", ".fsproj", ".vbproj"), (".runtimeconfig.json", ".deps.json")
+PROJECTS, _SETTINGS = (".csproj", ".fsproj", ".vbproj"), (".runtimeconfig.json", ".deps.json")
 _DEEPEST_OUTPUT = 8  # As in bin/x64/Release/net10.0/linux-x64/publish.
 _SCRIPT = "restore.targets"
 _IMPORT = f"""<Import Project="$(MSBuildProjectDirectory)/{SHELF}/{_SCRIPT}" \
@@ -52,12 +52,12 @@ def is_output(disk: Disk, folder: Path) -> bool:
 
 
 def _project_files(disk: Disk, folder: Path) -> list[Path]:
-    return [folder / name for name in disk.names(folder) if name.endswith(_PROJECTS)]
+    return [folder / name for name in disk.names(folder) if name.endswith(PROJECTS)]
 
 
 class DotNet(AppKind):
     name, title = "dotnet", ".NET app"
-    containers, project_files = _PROJECTS, (*_PROJECTS, ".sln", ".slnx")
+    containers, project_files = PROJECTS, (*PROJECTS, ".sln", ".slnx")
 
     def recognises(self, disk: Disk, seen: Sighting) -> bool:
         if (seen.program and seen.program.managed) or disk.find(seen.home, f"{PACKAGE}.dll"):
@@ -68,7 +68,7 @@ class DotNet(AppKind):
         return (folder for folder in searched if is_output(disk, folder))
 
     def unreachable(self, disk: Disk, file: Path) -> Unreachable | None:
-        if file.suffix in _PROJECTS and (PACKAGE in disk.text(file) or disk.find(file.parent, SHELF)):
+        if file.suffix in PROJECTS and (PACKAGE in disk.text(file) or disk.find(file.parent, SHELF)):
             advice = "Run `dotnet build`. If its output goes outside the project's folder, give that output's folder."
             return Unreachable(file, f"{file.name} has not been built here", advice)
         return None

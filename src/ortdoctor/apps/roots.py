@@ -52,16 +52,10 @@ def _is_a_folder(place: str) -> bool:
     return Path(place).is_absolute() and os.path.isdir(place)
 
 
-def _text(place: str) -> str:
-    with suppress(OSError, ValueError):
-        return read_text(Path(expanded(place)), _LONGEST_FILE)
-    return ""
-
-
 def _settings() -> Iterator[str]:
     for place, key in _SETTINGS:
-        with suppress(ValueError, KeyError, TypeError, RecursionError):
-            yield str(json.loads(_text(place))[key])
+        with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+            yield str(json.loads(read_text(Path(expanded(place)), _LONGEST_FILE))[key])
 
 
 def _on_drives() -> Iterator[str]:

@@ -12,6 +12,10 @@ class StartCommand(NamedTuple):
     words: tuple[str, ...]
     folder: Path | None = None  # To start in. With none, that of the file.
 
+    @classmethod
+    def of_file(cls, file: Path, folder: Path | None = None) -> StartCommand:
+        return cls((str(file),), folder)
+
 
 class GpuLoad(NamedTuple):
     """Of all programs together. None is what the system does not tell."""

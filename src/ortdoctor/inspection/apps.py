@@ -13,7 +13,7 @@ from ortdoctor.app_kinds.dotnet import PACKAGE, is_output
 from ortdoctor.binaries.frozen import is_one_file_build
 from ortdoctor.binaries.library import Library
 from ortdoctor.facts.target import AppFacts, Target, Unreachable
-from ortdoctor.inspection.builds import C_LIBRARY, EXTENSION, PROVIDER
+from ortdoctor.inspection.builds import C_LIBRARY, EXTENSION, PROVIDER, is_native_file
 from ortdoctor.platforms import ARM64, Platform, platform_of_format, platform_of_name, this_platform
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.python_layouts import executable_in
@@ -46,12 +46,7 @@ def find_app(disk: Disk, top: Path, chosen: Path | None = None) -> App | None:
     if chosen and (packed := packed_app(chosen)):
         return packed
     folders = _folders(disk, top, chosen)
-    files = [
-        folder / name
-        for folder in folders
-        for name in disk.names(folder)
-        if "onnxruntime" in name.lower() and any(kind.fullmatch(name) for kind in (C_LIBRARY, EXTENSION, PROVIDER))
-    ]
+    files = [folder / name for folder in folders for name in disk.names(folder) if is_native_file(name)]
     named = disk.sound_library(chosen)
     program = named if named and named.is_program else _main_program(disk, [top]) or _main_program(disk, [top / "bin"])
     best = chosen if chosen in files else max(files, key=lambda path: _fit(disk, path, program), default=None)

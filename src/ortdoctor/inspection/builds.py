@@ -17,6 +17,10 @@ EXTENSION = re.compile(r"onnxruntime_pybind11_state(?:\.[\w-]+)?\.(?:so|pyd)", r
 PROVIDER = re.compile(r"(?:lib)?onnxruntime_providers_(\w+)\.(?:so|dll)", re.IGNORECASE)
 
 
+def is_native_file(name: str) -> bool:
+    return "onnxruntime" in name.lower() and any(kind.fullmatch(name) for kind in (C_LIBRARY, EXTENSION, PROVIDER))
+
+
 def read_build(
     disk: Disk, folder: Path, *, for_python: bool, python: Interpreter | None = None, named: Path | None = None
 ) -> OrtBuild:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ortdoctor.app_kinds import dotnet
 from ortdoctor.facts.starting import StartCommand
 from ortdoctor.facts.target import Distribution, Target, required_name
 from ortdoctor.inspection.environments import is_environment
+from ortdoctor.inspection.managers.settings import read_toml, setting
 from ortdoctor.platforms import this_platform
 from ortdoctor.platforms.loader.disk import Disk
 
@@ -21,11 +22,12 @@ RUN_BY = {
     **dict.fromkeys((".js", ".mjs", ".cjs"), ("node",)),
     ".jar": ("java", "-jar"),
     ".dll": ("dotnet",),
-    **dict.fromkeys((".csproj", ".fsproj"), ("dotnet", "run", "--project")),
+    **dict.fromkeys(dotnet.PROJECTS, ("dotnet", "run", "--project")),
 }
 _MAIN_FILES = ("launch|run|start", "app|main|webui|gui|__main__", "server|demo|cli")  # Each is a better sign.
 _NEVER_MAIN = re.compile(r"setup|install|conftest|test|__init__|_", re.IGNORECASE)
 _SCRIPTS_SECTION = re.compile(r"^\[(?:console|gui)_scripts\]([^\[]*(?:(?<!\n)\[[^\[]*)*)", re.MULTILINE)
+_SCRIPT_TABLES = (("project", "gui-scripts"), ("project", "scripts"), ("tool", "poetry", "scripts"))
 _TOOLS = re.compile(r"onnx.*|optimum.*|ortdoctor")
 
 Kind = tuple[list[StartCommand], bool]  # And whether one that is alone can be taken without asking.
@@ -34,7 +36,7 @@ Kind = tuple[list[StartCommand], bool]  # And whether one that is alone can be t
 def of_app(disk: Disk, folder: Path, target: Target | None) -> Iterator[Kind]:
     """The better signs come first."""
     if target and target.app and target.program:
-        yield [StartCommand((str(target.program.path),))], True
+        yield [StartCommand.of_file(target.program.path)], True
     if target and target.python:
         yield from _of_python(disk, folder, target)
         return
@@ -43,7 +45,7 @@ def of_app(disk: Disk, folder: Path, target: Target | None) -> Iterator[Kind]:
     names = [home / name for home in homes for name in disk.names(home)]
     built = (str(file).removesuffix("runtimeconfig.json") for file in names if file.name.endswith("runtimeconfig.json"))
     yield [StartCommand((f"{stem}dll",)) for stem in built if os.path.isfile(f"{stem}dll")], True
-    yield [StartCommand((str(file),)) for file in names if file.suffix in (".csproj", ".fsproj", ".jar")], True
+    yield [StartCommand.of_file(file) for file in names if file.suffix in (*dotnet.PROJECTS, ".jar")], True
     yield from _python_files(disk, folder)
 
 
@@ -57,7 +59,7 @@ def _of_node(disk: Disk, folder: Path) -> list[StartCommand]:
             return [StartCommand(("npm", "start"), folder)]
         main = str(package.get("main", ""))
     files = (folder / name for name in (main, "index.js", "server.js", "app.js", "main.js"))
-    return [StartCommand((str(file),), folder) for file in files if os.path.isfile(file)][:1]
+    return [StartCommand.of_file(file, folder) for file in files if os.path.isfile(file)][:1]
 
 
 def _of_python(disk: Disk, folder: Path, target: Target) -> Iterator[Kind]:
@@ -75,17 +77,15 @@ def _of_python(disk: Disk, folder: Path, target: Target) -> Iterator[Kind]:
 def _python_files(disk: Disk, folder: Path) -> Iterator[Kind]:
     files = [folder / name for name in disk.names(folder) if name.lower().endswith((".py", ".pyw"))]
     for pattern in (*_MAIN_FILES[:2], re.escape(folder.name).replace(r"\-", "[-_]"), *_MAIN_FILES[2:]):
-        yield [StartCommand((str(file),)) for file in files if re.fullmatch(pattern, file.stem, re.IGNORECASE)], True
-    others = [StartCommand((str(file),)) for file in files if not _NEVER_MAIN.match(file.name)]
+        yield [StartCommand.of_file(file) for file in files if re.fullmatch(pattern, file.stem, re.IGNORECASE)], True
+    others = [StartCommand.of_file(file) for file in files if not _NEVER_MAIN.match(file.name)]
     yield others, False
 
 
 def _project_scripts(disk: Disk, folder: Path) -> list[str]:
-    with suppress(ValueError, AttributeError, TypeError):
-        settings = tomllib.loads(disk.text(folder / "pyproject.toml"))
-        project, poetry = settings.get("project", {}), settings.get("tool", {}).get("poetry", {})
-        return [*project.get("gui-scripts", ()), *project.get("scripts", ()), *poetry.get("scripts", ())]
-    return []
+    document = read_toml(disk, folder / "pyproject.toml")
+    tables = (setting(document, *keys) for keys in _SCRIPT_TABLES)
+    return [name for table in tables if isinstance(table, dict) for name in table]
 
 
 def _uses_onnxruntime(package: Distribution) -> bool:
@@ -103,4 +103,4 @@ def _installed(disk: Disk, target: Target, names: list[str], folder: Path) -> li
     platform = this_platform()
     place, ending = target.python.prefix / platform.venv_scripts, platform.file_endings[0]
     files = (disk.find(place, f"{name}{ending}") for name in names)
-    return [StartCommand((str(file),), folder) for file in files if file]
+    return [StartCommand.of_file(file, folder) for file in files if file]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ortdoctor.binaries.library import FOR_MACOS, BadBinary, Library
 from ortdoctor.children import child_environment
 from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target, TargetKind
 from ortdoctor.inspection.apps import App, describe_app
@@ -15,10 +16,10 @@ from ortdoctor.inspection.builds import read_build
 from ortdoctor.inspection.distributions import read_distributions, read_ort_packages
 from ortdoctor.inspection.interpreters import Installation
 from ortdoctor.inspection.locate import absolute_target, locate
-from ortdoctor.inspection.platforms import with_platform
 from ortdoctor.inspection.preloads import hooked_libraries, read_steering
 from ortdoctor.inspection.startup import Startup
 from ortdoctor.inspection.wrappers import with_wrappers
+from ortdoctor.platforms import MacOs
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.providers import PROVIDERS, rules_of
 
@@ -53,7 +54,7 @@ def inspect_target(
         program = found.program.path if found.program else None
         home, ort_name, spare = found.home, found.loads_by_name, list(found.folders)
     natives = (target.build.core, target.build.provider_library) if target.build else ()
-    target = with_platform(disk, target, program, *natives)
+    target = _with_platform(disk, target, program, *natives)
     if not target.platform.can_be_checked:
         return target  # No loader here is the one that it would meet.
     target = replace(target, signs=find_signs(target, rules_of(target).signs))
@@ -66,6 +67,17 @@ def inspect_target(
     return replace(played, unreadable=tuple(disk.unreadable.items()))
 
 
+def _with_platform(disk: Disk, target: Target, *paths: Path | None) -> Target:
+    """The first of these files that tells decides. A .NET program for any processor does not tell."""
+    for path in filter(None, paths):
+        file = disk.library(path)
+        if isinstance(file, BadBinary) and file.reason == FOR_MACOS:
+            return replace(target, platform=MacOs("unknown"), platform_file=path)
+        if isinstance(file, Library) and not file.any_cpu:
+            return replace(target, platform=target.platform.of_file(file), platform_file=path)
+    return target
+
+
 def _with_build(disk: Disk, target: Target, build: OrtBuild | None, sites: Sequence[Path] = ()) -> Target:
     target = replace(target, build=build)
     for provider in PROVIDERS:
@@ -76,11 +88,10 @@ def _with_build(disk: Disk, target: Target, build: OrtBuild | None, sites: Seque
 def _read_app(disk: Disk, target: Target, app: App) -> Target:
     if app.ort_folder is None:
         return target
-    target = replace(target, other_builds=app.other_builds)
+    target = replace(target, kind=TargetKind.FROZEN if app.frozen else TargetKind.APP, other_builds=app.other_builds)
     if app.frozen and app.ort_folder.name == "capi":
-        return _with_packages(disk, replace(target, kind=TargetKind.FROZEN), [app.ort_folder.parent.parent])
-    build = read_build(disk, app.ort_folder, for_python=app.frozen)
-    return _with_build(disk, replace(target, kind=TargetKind.FROZEN if app.frozen else TargetKind.APP), build)
+        return _with_packages(disk, target, [app.ort_folder.parent.parent])
+    return _with_build(disk, target, read_build(disk, app.ort_folder, for_python=app.frozen))
 
 
 def _with_packages(disk: Disk, target: Target, sites: Sequence[Path]) -> Target:

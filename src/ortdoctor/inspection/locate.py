@@ -16,7 +16,7 @@ from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.target import StartScript
 from ortdoctor.findings import Cause, error
 from ortdoctor.inspection.apps import App, packed_app, project_of_file, where_search_stopped
-from ortdoctor.inspection.builds import C_LIBRARY, EXTENSION, PROVIDER
+from ortdoctor.inspection.builds import is_native_file
 from ortdoctor.inspection.environments import is_environment
 from ortdoctor.inspection.interpreters import PYTHON_NAME, Installation, read_installation
 from ortdoctor.inspection.pyenv import behind_shim
@@ -135,7 +135,7 @@ def _refuse_one_file_build(path: Path) -> None:
 
 
 def _require_binary(path: Path) -> None:
-    if any(kind.fullmatch(path.name) for kind in (C_LIBRARY, EXTENSION, PROVIDER)):
+    if is_native_file(path.name):
         return  # Damage to ORT's own files is a finding.
     if made_for := platform_of_wheel(path.name):
         raise InputError(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,7 @@ from ortdoctor.facts.target import Interpreter
 from ortdoctor.inspection.entry_points import RUN_BY
 from ortdoctor.inspection.environments import USUAL_NAMES, is_conda, is_venv
 from ortdoctor.inspection.interpreters import PYTHON_NAME
-from ortdoctor.inspection.launchers.commands import name_of
+from ortdoctor.inspection.launchers.commands import TERMINAL, name_of
 from ortdoctor.inspection.launchers.trail import DEEPEST_CALL
 from ortdoctor.inspection.start_scripts import follow, trail_of
 from ortdoctor.platforms import this_platform
@@ -24,7 +23,6 @@ from ortdoctor.platforms.python_layouts import executable_in, prefix_of
 
 _SHORTCUTS = (".desktop", ".lnk")
 _FOR_A_SYSTEM = {".sh", ".desktop", ".bat", ".cmd", ".ps1", ".lnk", ".exe"}
-_TERMINAL = re.compile(r"(?:gnome|xfce4|mate)-terminal|konsole|xterm|x-terminal-emulator|kitty|alacritty")
 _CONDA_FOLDERS = ("Library/mingw-w64/bin", "Library/usr/bin", "Library/bin")
 # The desktop gave them to our own window, for its first appearance.
 _OF_THIS_WINDOW = ("DESKTOP_STARTUP_ID", "XDG_ACTIVATION_TOKEN", "GIO_LAUNCHED_DESKTOP_FILE")
@@ -76,7 +74,7 @@ def _behind_shortcuts(start: StartCommand, variables: Mapping[str, str]) -> Star
 
 def _out_of_terminal(words: Sequence[str]) -> Sequence[str]:
     marks = [place for place, word in enumerate(words[:-1]) if word in ("-e", "-x", "--", "--command")]
-    if not (marks and _TERMINAL.fullmatch(name_of(words[0]))):
+    if not (marks and TERMINAL.fullmatch(name_of(words[0]))):
         return words
     inner = words[marks[0] + 1 :]
     return ["sh", "-c", *inner] if len(inner) == 1 and not os.path.isfile(inner[0]) else inner

@@ -37,7 +37,7 @@ def follow(file: Path, environment: Mapping[str, str]) -> Trail | None:
 
 
 def trail_of(file: Path, environment: Mapping[str, str]) -> Trail | None:
-    """As `follow`, but None for a launcher that is refused."""
+    """As `follow`, but None for a launcher that is refused, where something else may still tell."""
     with suppress(InputError):
         return follow(file, environment)
     return None
@@ -56,11 +56,8 @@ def likely_starts(disk: Disk, folder: Path, endings: tuple[str, ...] = _ENDINGS)
 
 def start_scripts(disk: Disk, folder: Path, environment: Mapping[str, str]) -> list[Trail]:
     """Those that a person would take for one, without any that another only calls."""
-    trails = []
-    for name in likely_starts(disk, folder):
-        with suppress(InputError):  # The folder itself may still tell.
-            if (trail := follow(folder / name, environment)) and trail.final_launches():
-                trails.append(trail)
+    read = (trail_of(folder / name, environment) for name in likely_starts(disk, folder))
+    trails = [trail for trail in read if trail and trail.final_launches()]
     # What run_cpu.bat calls is the other way to start the app, and no mere part of it.
     parts = {file for trail in trails if not _is_named(trail, "cpu") for file in trail.files if file != trail.file}
     return [trail for trail in trails if trail.file not in parts] or trails

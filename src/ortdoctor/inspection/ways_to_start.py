@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,17 +37,13 @@ def ways_to_start(
     if PYTHON_NAME.fullmatch(path.name) and not is_folder:
         folder = target.python.prefix if target and target.python else folder
     elif not is_folder and _starts_something(disk, path, environment):
-        return Ways(_of_file(path), (_of_file(path),))
+        return Ways(StartCommand.of_file(path), (StartCommand.of_file(path),))
     best, others = ([], []) if is_environment(folder) else _scripts(disk, folder, target, environment, makers)
-    kinds = [(list(map(_of_file, best)), True), *entry_points.of_app(disk, folder, target)]
+    kinds = [(list(map(StartCommand.of_file, best)), True), *entry_points.of_app(disk, folder, target)]
     likeliest, is_telling = next((kind for kind in kinds if kind[0]), ([], False))
-    offered = [*(way for ways, _ in kinds for way in ways), *map(_of_file, others)]
+    offered = [*(way for ways, _ in kinds for way in ways), *map(StartCommand.of_file, others)]
     sure = likeliest[0] if is_telling and len(likeliest) == 1 else None
     return Ways(sure, tuple(dict.fromkeys(offered))[:_MOST_OFFERED])
-
-
-def _of_file(file: Path) -> StartCommand:
-    return StartCommand((str(file),))
 
 
 def _starts_something(disk: Disk, file: Path, environment: Mapping[str, str]) -> bool:
@@ -85,29 +81,22 @@ def _scripts(
     def is_for_our_gpu(file: Path) -> bool:
         return any(_says(file, maker) for maker in makers())
 
+    merits: tuple[Callable[[Path], bool], ...] = (  # The weightiest first.
+        starts_the_app,
+        lambda file: not is_for_the_cpu(file),
+        lambda file: not is_called_by_another(file),
+        lambda file: _names_a_maker(file) and is_for_our_gpu(file),
+        lambda file: not _names_a_maker(file) or is_for_our_gpu(file),
+        lambda file: _says(file, GPU_WORDS),
+    )
     best = [file for file in files if starts_the_app(file) or scripts.is_named_as_start(file)]
-    for preferred in _in_turn(starts_the_app, is_for_the_cpu, is_called_by_another, is_for_our_gpu):
+    for preferred in merits:
         if len(best) > 1:
             best = list(filter(preferred, best)) or best
     plainest = min(best, key=lambda file: (len(file.stem), endings.index(file.suffix.lower())), default=None)
     if plainest and all(file.stem.lower().startswith(plainest.stem.lower()) for file in best):
         best = [plainest]  # The others are its variants, as run_gpu_lowvram.bat is of run_gpu.bat.
     return best, files
-
-
-def _in_turn(
-    starts: Callable[[Path], bool],
-    for_cpu: Callable[[Path], bool],
-    called: Callable[[Path], bool],
-    for_ours: Callable[[Path], bool],
-) -> Iterator[Callable[[Path], bool]]:
-    """What speaks for a script, the weightiest first."""
-    yield starts
-    yield lambda file: not for_cpu(file)
-    yield lambda file: not called(file)
-    yield lambda file: _names_a_maker(file) and for_ours(file)
-    yield lambda file: not _names_a_maker(file) or for_ours(file)
-    yield lambda file: _says(file, GPU_WORDS)
 
 
 def _names_a_maker(file: Path) -> bool:

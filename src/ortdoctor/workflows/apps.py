@@ -34,7 +34,12 @@ def list_apps() -> AppsResult:
 
 def remove_app(given: str) -> AppsResult:
     """Forgets the app, and touches none of its files. Raises InputError if it is not remembered."""
-    path = _entry_path(given, Register().apps)
+    known = Register()
+    if (named := app_named(given, known)) is None:
+        namesakes = (f"The one of that name is at {app.path}." for app in known.apps if app.name == given)
+        hint = next(namesakes, "`ortdoctor apps list` shows those that are.")
+        raise InputError(f"No app at {given} is remembered. {hint}")
+    path = named.path
     with changing_register() as register:
         removed = [app for app in register.apps if app.path == path]
         register.apps = [app for app in register.apps if app.path != path]
@@ -43,16 +48,12 @@ def remove_app(given: str) -> AppsResult:
     return AppsResult.of(map(as_it_stands, removed), register.damage)
 
 
-def _entry_path(given: str, apps: list[KnownApp]) -> Path:
+def app_named(given: str, register: Register) -> KnownApp | None:
     """An app may be named by its path, by a link to that, or by anything else that `check` takes for it."""
     if given and "\0" not in given:
-        place = os.path.realpath(given if os.path.lexists(given) else os.path.expanduser(given))
-        if named := next((app for app in apps if Path(os.path.realpath(app.path)) == Path(place)), None):
-            return named.path
+        place = Path(os.path.realpath(given if os.path.lexists(given) else os.path.expanduser(given)))
+        if named := next((app for app in register.apps if Path(os.path.realpath(app.path)) == place), None):
+            return named
     from ortdoctor.apps.identifying import runtime_at  # It takes longer to import than all the rest.
 
-    runtime = runtime_at(given)
-    if reached := next((app for app in apps if app.runtime == runtime), None):
-        return reached.path
-    namesake = next((f" The one of that name is at {app.path}." for app in apps if app.name == given), "")
-    raise InputError(f"No app at {given} is remembered.{namesake or ' `ortdoctor apps list` shows those that are.'}")
+    return register.with_runtime(runtime_at(given))

@@ -15,7 +15,7 @@ from ortdoctor.errors import FindingError
 from ortdoctor.facts.apps import KnownApp
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.progress import Progress
-from ortdoctor.workflows.apps import list_apps
+from ortdoctor.workflows.apps import app_named, list_apps
 
 if TYPE_CHECKING:
     from ortdoctor.facts.pack import Archive
@@ -71,11 +71,7 @@ def _has_a_fix(app: KnownApp) -> bool:
 
 def known_as(given: str) -> KnownApp | None:
     """The entry for anything that `check` takes for that app. Raises FindingError as `list_apps` does."""
-    from ortdoctor.apps.identifying import runtime_at
-
-    register = Register()
-    app = next((app for app in register.apps if str(app.path) == given), None)
-    app = app or register.with_runtime(runtime_at(given))
+    app = app_named(given, Register())
     return as_it_stands(app) if app else None
 
 

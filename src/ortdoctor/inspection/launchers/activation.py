@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ortdoctor.inspection.environments import is_conda, is_venv
 from ortdoctor.inspection.launchers.trail import Trail
-from ortdoctor.inspection.launchers.values import DOUBT, UNKNOWN, is_sure, plain
+from ortdoctor.inspection.launchers.values import DOUBT, UNKNOWN, has_folder, is_sure, plain
 from ortdoctor.inspection.managers import MANAGERS, conda, managed_pythons, pipenv
 from ortdoctor.platforms.python_layouts import executable_in, prefix_of
 
@@ -43,7 +43,7 @@ def activate(trail: Trail, script: str, arguments: Sequence[str]) -> bool | None
     prefix = place.parent if place else None
     if prefix and not is_conda(prefix):
         return _use(trail, "VIRTUAL_ENV", prefix, script) or None
-    if prefix is None and re.search(r"[\\/]", script) and not arguments:
+    if prefix is None and has_folder(script) and not arguments:
         return _use(trail, "VIRTUAL_ENV", None, script) or None
     trail.conda_base = prefix or trail.conda_base
     return _use_conda(trail, arguments[0] if arguments else "base") or None
@@ -52,7 +52,7 @@ def activate(trail: Trail, script: str, arguments: Sequence[str]) -> bool | None
 def activates(trail: Trail, name: str, command: str, arguments: Sequence[str]) -> bool | None:
     """Whether the activation would succeed. None for a command that is none."""
     options, operands = _split(arguments[1:])
-    if name in _CONDAS and (program := trail.path(command)) and re.search(r"[\\/]", command):
+    if name in _CONDAS and (program := trail.path(command)) and has_folder(command):
         trail.conda_base = next(filter(is_conda, program.parents[:3]), trail.conda_base)
     if name in _CONDAS and "activate" in arguments[:1]:
         return _use_conda(trail, _conda_name(trail, options) or (operands[0] if operands else "base"))
@@ -128,7 +128,7 @@ def _active_conda(trail: Trail) -> str:
 
 
 def _use_conda(trail: Trail, name: str) -> bool:
-    if re.search(r"[\\/]", name):
+    if has_folder(name):
         return _use(trail, "CONDA_PREFIX", trail.path(name), name)
     prefix = conda.environment_named(trail.disk, plain(name), trail.environment(), trail.conda_base)
     return _use(trail, "CONDA_PREFIX", prefix, f"the conda environment {name}")

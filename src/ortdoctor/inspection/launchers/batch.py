@@ -15,6 +15,7 @@ from ortdoctor.inspection.launchers.trail import Launcher, Trail
 from ortdoctor.inspection.launchers.values import UNKNOWN, bounded, is_sure, negated, plain
 
 _REFERENCE = re.compile(r"%%(?:~([dpnxf]*))?([a-zA-Z])|%%|%(?:~([dpnxf]*))?([0-9*])|%([^%\s][^%]*)%|!(\w+)!|%")
+_OPTIONS_OF_START = re.compile(r'^(?:/d\s*(?:"[^"]*"|\S+)\s*|/\w+\s+)*', re.IGNORECASE)
 _GIVEN_BY_CMD = ("ERRORLEVEL", "RANDOM", "DATE", "TIME", "OS", "PROCESSOR_ARCHITECTURE")
 _TOOLS = ("conda", "mamba", "micromamba", "deactivate", "npm", "npx", "yarn", "mvnw", "gradlew")  # Known by name.
 _STARTS_NOTHING = re.compile(
@@ -40,13 +41,14 @@ def _follow(trail: Trail, file: Path, arguments: Sequence[str]) -> None:
 
 def _invoke(trail: Trail, arguments: Sequence[str]) -> None:
     place = next((place for place, word in enumerate(arguments) if word.lower() in ("/c", "/k")), len(arguments))
-    words, line = arguments[place + 1 :], trail.lines[-1]
+    words = arguments[place + 1 :]
     is_one_text = len(words) == 1 and not trail.path(words[0])
-    run_command_line(trail, words[0] if is_one_text else " ".join(map(_quoted, words)), line.number)
+    run_command_line(trail, words[0] if is_one_text else " ".join(map(_quoted, words)))
 
 
-def run_command_line(trail: Trail, text: str, line: int | None) -> None:
-    _Batch(trail, trail.lines[-1].file, ()).read_text(text, line or 0)
+def run_command_line(trail: Trail, text: str) -> None:
+    line = trail.lines[-1]
+    _Batch(trail, line.file, ()).read_text(text, line.number or 0)
 
 
 LAUNCHER = Launcher(lambda file, head: file.suffix.lower() in (".bat", ".cmd"), _follow, ("cmd",), _invoke)
@@ -188,8 +190,7 @@ class _Batch(ScriptReader):
 
     def _start(self, text: str) -> None:
         """The first text in quotes is the title of its window."""
-        options = re.match(r'(?:/d\s*(?:"[^"]*"|\S+)\s*|/\w+\s+)*', text, re.IGNORECASE)
-        words, has_title = windows_words(text), bool(options) and text[options.end() if options else 0 :][:1] == '"'
+        words, has_title = windows_words(text), _OPTIONS_OF_START.sub("", text).startswith('"')
         with self.trail.child():
             while words and (has_title or re.fullmatch(r"/\w+", words[0])):
                 word = words.pop(0)

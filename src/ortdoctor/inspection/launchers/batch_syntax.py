@@ -17,7 +17,7 @@ _COMMAND = r'(?:\^[\s\S]?|"[^"\n]*"?|[<>]&\d|[^&|\n"^{}])*'
 REDIRECTION = re.compile(r'("[^"]*"?|\^.)|(?:(?<!\S)\d)?[<>]+(?:&\d|\s*(?:"[^"]*"?|[^\s&|<>"])+)')
 
 
-def parse_batch(text: str, line: int = 1) -> Block:
+def parse_batch(text: str, line: int) -> Block:
     return _Parser(text, line).block(nested=False)
 
 

@@ -18,13 +18,14 @@ from ortdoctor.inspection.launchers.activation import (
 )
 from ortdoctor.inspection.launchers.runtimes import project_run_by
 from ortdoctor.inspection.launchers.trail import Trail
-from ortdoctor.inspection.launchers.values import DOUBT, UNKNOWN, is_sure, plain
+from ortdoctor.inspection.launchers.values import DOUBT, UNKNOWN, has_folder, is_sure, plain
 from ortdoctor.platforms import this_platform
 
+TERMINAL = re.compile(r"(?:gnome|xfce4|mate)-terminal|konsole|xterm|x-terminal-emulator|kitty|alacritty")
 # Each runs the command that follows its own options.
 _WRAPPERS = re.compile(
     r"exec|command|env|nohup|setsid|sudo|time|timeout|nice|ionice|stdbuf|taskset|numactl|xvfb-run|prime-run|optirun"
-    r"|gamemoderun|wine(?:64)?|(?:gnome|xfce4|mate)-terminal|konsole|xterm|x-terminal-emulator|kitty|alacritty"
+    rf"|gamemoderun|wine(?:64)?|{TERMINAL.pattern}"
 )
 _CONTAINERS = ("docker", "docker-compose", "podman", "flatpak", "snap", "wsl")
 _CHORES = re.compile(r"pip[\d.]*|venv|virtualenv|ensurepip|compileall")
@@ -73,7 +74,7 @@ def _start_wrapped(trail: Trail, wrapper: str, arguments: list[str]) -> None:
             trail.assign(name, value, export=True)
         elif option in ("-u", "--title") and arguments:
             trail.variables.pop(arguments.pop(0), None)
-    is_one_text = "term" in wrapper and len(arguments) == 1 and not trail.path(arguments[0])
+    is_one_text = TERMINAL.fullmatch(wrapper) and len(arguments) == 1 and not trail.path(arguments[0])
     start(trail, ["sh", "-c", *arguments] if is_one_text else arguments)
 
 
@@ -89,12 +90,12 @@ def start_python(trail: Trail, command: str, arguments: Sequence[str]) -> None:
         start(trail, inner)
         return
     python, ambient = find_program(trail, "python" if name_of(command) == "py" else command)
-    if python is None and re.search(r"[\\/]", command):
+    if python is None and has_folder(command):
         trail.lacks(f"starts {command}, which is not there")
     chore = not rest or rest[0] == "-c" or bool(_CHORES.fullmatch(module))
     entry = trail.path(rest[0]) if rest else None
     activated = next(filter(None, map(trail.variables.get, ("VIRTUAL_ENV", "CONDA_PREFIX", "PATH"))), "")
-    sure = is_sure(command) and (bool(re.search(r"[\\/]", command)) or is_sure(activated))
+    sure = is_sure(command) and (has_folder(command) or is_sure(activated))
     trail.record(rest, python=python, entry=entry, sure=sure, ambient=ambient, chore=chore)
 
 
@@ -119,13 +120,13 @@ def _start_file(trail: Trail, command: str, arguments: Sequence[str]) -> None:
 
 def find_program(trail: Trail, command: str) -> tuple[Path | None, bool]:
     """The file, and whether it was left to this computer's own PATH."""
-    has_folder = bool(re.search(r"[\\/]", command))
-    for folder, ambient in [(trail.folder, False)] if has_folder else _search_path(trail):
+    is_path = has_folder(command)
+    for folder, ambient in [(trail.folder, False)] if is_path else _search_path(trail):
         names = (command + ending for ending in _ENDINGS)
-        files = (trail.path(name) if has_folder else trail.disk.find(folder, plain(name)) for name in names)
+        files = (trail.path(name) if is_path else trail.disk.find(folder, plain(name)) for name in names)
         if file := next((file for file in files if file and not os.path.isdir(file)), None):
             return file, ambient
-    return None, not has_folder
+    return None, not is_path
 
 
 def _search_path(trail: Trail) -> Iterator[tuple[Path, bool]]:

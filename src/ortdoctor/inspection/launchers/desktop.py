@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
-from ortdoctor.facts.starting import StartCommand
 from ortdoctor.inspection.launchers.commands import start
 from ortdoctor.inspection.launchers.trail import Launcher, Trail
 
@@ -36,8 +35,7 @@ def _follow(trail: Trail, file: Path, arguments: Sequence[str]) -> None:
         codes = {"%": "%", "k": str(file)}
         words = [re.sub("%([%kfFuUic])", lambda code: codes.get(code[1], ""), word) for word in words]
     words = [word for word in words if word]
-    if file == trail.file and words:
-        trail.stands_for = StartCommand(tuple(words), trail.folder if entry.get("Path") else None)
+    trail.note_start(file, words, trail.folder if entry.get("Path") else None)
     start(trail, words)
 
 

@@ -44,7 +44,7 @@ def _end_of_word(text: str, start: int) -> int:
     return max(place, start + 1)
 
 
-def parse_powershell(text: str, line: int = 1) -> Block:
+def parse_powershell(text: str, line: int) -> Block:
     tokens, steps = list(_tokens(text, line))[::-1], list[ScriptStep]()  # The next one is the last.
     while tokens:
         steps += _statement(tokens)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ortdoctor.facts.starting import StartCommand
 from ortdoctor.inspection.launchers.batch import expand_variables, run_command_line, windows_words
 from ortdoctor.inspection.launchers.commands import name_of, start
 from ortdoctor.inspection.launchers.trail import LARGEST_SCRIPT, Launcher, Trail
@@ -38,11 +37,11 @@ def _follow(trail: Trail, file: Path, arguments: Sequence[str]) -> None:
         trail.enter(str(target.parent))
     if name_of(command) == "cmd" and (line := re.search(r"/[ck]\"?\s+(.*)", shortcut.arguments, re.IGNORECASE)):
         inner = _unwrapped(trail, line[1].strip())
-        _note_start(trail, file, ["cmd", "/s", "/c", inner])
-        run_command_line(trail, inner, None)
+        trail.note_start(file, ["cmd", "/s", "/c", inner], trail.folder)
+        run_command_line(trail, inner)
     elif command:
         words = [command, *windows_words(expand_variables(trail, shortcut.arguments))]
-        _note_start(trail, file, words)
+        trail.note_start(file, words, trail.folder)
         start(trail, words)
 
 
@@ -53,11 +52,6 @@ def _unwrapped(trail: Trail, line: str) -> str:
         return line
     is_a_command = '"' not in inner and not re.search(r"^\S*[\\/%].*\.(bat|cmd|exe)$", inner) and not trail.path(inner)
     return inner if inner.startswith('"') or "&" in inner or is_a_command else line
-
-
-def _note_start(trail: Trail, file: Path, words: Sequence[str]) -> None:
-    if file == trail.file:
-        trail.stands_for = StartCommand(tuple(words), trail.folder)
 
 
 def _read(file: Path) -> _Shortcut:

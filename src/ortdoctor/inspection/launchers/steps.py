@@ -51,9 +51,8 @@ Block = Sequence[ScriptStep]
 
 
 def chained(first: Block, operator: str, second: Block) -> Block:
-    if operator == "&&":
-        return [Fork(first, second, [False])]
-    return [Fork(first, [True], second)] if operator == "||" else [*first, *second]
+    """By `&&` or `||`."""
+    return [Fork(first, second, [False]) if operator == "&&" else Fork(first, [True], second)]
 
 
 def end_of_group(text: str, start: int, escape: str) -> int:

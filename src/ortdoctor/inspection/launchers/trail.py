@@ -150,6 +150,10 @@ class Trail:
     def note(self, file: Path, number: int | None, text: str) -> None:
         self.lines.append(ScriptLine(file, number, text))
 
+    def note_start(self, shortcut: Path, command: Sequence[str], folder: Path | None) -> None:
+        if shortcut == self.file and command:
+            self.stands_for = StartCommand(tuple(command), folder)
+
     def lacks(self, what: str, *, decisive: bool = True) -> None:
         self.gaps.append(f"{self.lines[-1].place} {plain(what).replace(UNKNOWN, '…')}.")
         if decisive and is_sure(what):

@@ -19,6 +19,11 @@ def is_sure(value: str) -> bool:
     return UNKNOWN not in value and DOUBT not in value
 
 
+def has_folder(command: str) -> bool:
+    """Whether it is a path, for either system, rather than a name to be looked up."""
+    return "/" in command or "\\" in command
+
+
 def doubted(value: str) -> str:
     return re.sub(rf"[^\s{GAP}]+", rf"\g<0>{DOUBT}", plain(value)) if value.strip() else DOUBT
 
