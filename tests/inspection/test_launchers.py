@@ -252,6 +252,9 @@ def test_the_search_paths_that_a_script_sets_count(app, linux):
     script = put(app / "start.sh", f"PYTHONPATH={site.relative_to(app)} env/bin/python app.py")
     target = inspect_target(script, {})
     assert (target.build.site, root_of(target)) == (site, app / "env")
+    for flag in ("-E", "-uI"):
+        put(script, f"PYTHONPATH={site.relative_to(app)} env/bin/python {flag} app.py")
+        assert site not in inspect_target(script, {"PYTHONPATH": str(site)}).python.sites
 
 
 def test_a_launcher_that_leads_nowhere_says_why(linux_app):

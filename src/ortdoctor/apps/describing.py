@@ -26,7 +26,8 @@ def entry_for(target: Target, runtime: Path, condition: AppCondition, survey: Su
     depends_on = [str(runtime), *([str(build.folder)] if build else []), *filter(is_notable, libraries)]
     if target.python:
         depends_on.append(str(runtime / LIST))
-    depends_on += (str(setting.file) for setting in (target.start.cpu_settings if target.start else ()))
+    if target.start:
+        depends_on += (str(setting.file) for setting in (*target.start.cpu_settings, target.start.hook_flag) if setting)
     entry = KnownApp(
         name_of(target.path),
         target.path,

@@ -65,6 +65,7 @@ class Interpreter(NamedTuple):
     lost_base: str | None = None  # The Python that a virtual environment was made from, if that is gone.
     packaged: bool = False  # From the Microsoft Store, so that Windows searches fewer folders for it.
     managed_by: Path | None = None  # The marker that leaves its packages to the system's package manager (PEP 668).
+    user_site: Path | None = None  # Where `pip install --user` would write to.
     steering: Steering | None = None
 
     @property
@@ -102,7 +103,8 @@ class CpuSetting(NamedTuple):
     file: Path
     line: int | None  # None in a file that has no lines.
     text: str  # Such as `--device cpu`.
-    device: str | None  # The value in it that names the CPU. None if the whole has to go.
+    device: str | None = None  # The value in it that names the CPU. None if the whole has to go.
+    hides_gpu: bool = False  # It acts on the driver, so that nothing can overrule it.
 
 
 class StartScript(NamedTuple):
@@ -112,6 +114,9 @@ class StartScript(NamedTuple):
     cpu_settings: tuple[CpuSetting, ...] = ()
     gpu_twin: Path | None = None  # A script beside it that starts the app without them.
     variables: Mapping[str, str] = {}  # Those that it sets, of the ones by which packages and libraries are found.
+    hook_flag: CpuSetting | None = (
+        None  # Python's `-S`, `-I` or `-s`, if that keeps a fix's start-up file from running.
+    )
 
 
 class Distribution(NamedTuple):

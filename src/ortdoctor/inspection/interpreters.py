@@ -50,13 +50,14 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
     if named and release:
         own = [prefix / f"lib/python{version}/site-packages"]
     path_file = _path_file(disk, program) if at_top and not venv else named
+    variables = {} if foreign else environment
+    user_site = platform.user_site(variables, version)
     if path_file:
         lines = [line.strip() for line in disk.text(path_file).splitlines()]
         reads_pth_files = "import site" in lines
         sites = [*_listed_folders(disk, path_file), *(_with_pth_folders(disk, own) if reads_pth_files else ())]
     else:
-        reads_pth_files, variables = True, {} if foreign else environment
-        user_site = platform.user_site(variables, version)
+        reads_pth_files = True
         user = [user_site] if user_site and version and not variables.get("PYTHONNOUSERSITE") else []
         if not venv:
             standard = user + own
@@ -81,6 +82,7 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
         str(home or program) if gone and not foreign else None,
         packaged=at_top and bool(_FROM_THE_STORE.search(f"{settings.get('home') or program.parent}/")),
         managed_by=None if venv or conda else _management_marker(prefix, version),
+        user_site=user_site,
     )
     kind = TargetKind.VENV if venv else TargetKind.CONDA if conda else TargetKind.INTERPRETER
     return Installation(kind, platform, interpreter, program)

@@ -106,6 +106,14 @@ def hook_site(disk: Disk, python: Interpreter) -> Path | None:
     return next((site for site in python.sites if python.reads_pth_files and disk.find(site, HOOK)), None)
 
 
+def skips_hook(disk: Disk, python: Interpreter, flag: str) -> bool:
+    """Whether `-S`, `-I` or `-s` keeps a start-up file from running. The last two leave out only the user's folder."""
+    site = hook_site(disk, python)
+    if site is None or python.path_file or _has_a_nearer_ort(python, site):  # A `._pth` file overrules the flags.
+        return False
+    return flag == "-S" or site == python.user_site
+
+
 def _read_list(disk: Disk, python: Interpreter) -> tuple[Path, dict[str, Any]]:
     site = hook_site(disk, python)
     if site is None or _has_a_nearer_ort(python, site):

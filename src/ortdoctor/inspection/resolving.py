@@ -119,7 +119,8 @@ class TargetFinder:
         settings = scripts.cpu_settings_of(trail, python)
         twin = scripts.gpu_twin(trail, self._scripts_in(settings[0].file.parent)) if settings else None
         variables = scripts.search_variables(own[0], self._environment) if own else {}
-        return found._replace(start=found.start or StartScript(trail.file, settings, twin, variables))
+        start = StartScript(trail.file, settings, twin, variables, scripts.site_flag_of(trail, python))
+        return found._replace(start=found.start or start)
 
     def _with_ort(self, launches: Sequence[Invocation]) -> Resolved | None:
         if python := self._started_python(launches, only_with_ort=True):
@@ -210,9 +211,12 @@ class TargetFinder:
         own = [trail for trail in own if not trail.obstacle]
         for trail in own:
             if (settings := scripts.cpu_settings_of(trail, python)) and not scripts.gpu_twin(trail, trails):
-                return StartScript(trail.file, settings)
+                return StartScript(trail.file, settings, hook_flag=scripts.site_flag_of(trail, python))
         usual = next((trail for trail in own if not scripts.cpu_settings_of(trail, python)), None)
-        return StartScript(usual.file, variables=scripts.provider_variables(usual.final_launches())) if usual else None
+        if usual is None:
+            return None
+        variables = scripts.provider_variables(usual.final_launches())
+        return StartScript(usual.file, variables=variables, hook_flag=scripts.site_flag_of(usual, python))
 
 
 def _why_nothing(trail: Trail, launches: Sequence[Invocation]) -> str:

@@ -84,6 +84,12 @@ def cpu_settings_of(trail: Trail, python: Path | None) -> tuple[CpuSetting, ...]
     return tuple(dict.fromkeys(setting for some in settings for setting in some)) if all(settings) else ()
 
 
+def site_flag_of(trail: Trail, python: Path | None) -> CpuSetting | None:
+    """Nothing, unless every way through the launcher gives its Python such a flag."""
+    flags = [launch.site_flag for launch in trail.final_launches() if starts(launch, python)]
+    return flags[0] if flags and all(flags) else None
+
+
 def gpu_twin(trail: Trail, others: Sequence[Trail]) -> Path | None:
     """Another script that starts the same app, and does not keep it on the CPU."""
     entries = {(launch.entry, launch.app) for launch in trail.final_launches()}

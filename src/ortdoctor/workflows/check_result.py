@@ -67,8 +67,8 @@ class CheckResult:
         if start is None:
             return None
         # What the app asks for is overruled by a fix that prefers the GPU, but a hidden GPU stays hidden.
-        binding = [one for one in start.cpu_settings if not self.prefers_gpu or "VISIBLE_DEVICES" in one.text.upper()]
-        return start.file.name if binding else None
+        binding = [one for one in start.cpu_settings if not self.prefers_gpu or one.hides_gpu]
+        return start.file.name if binding or start.hook_flag else None
 
     @property
     def ready(self) -> bool:

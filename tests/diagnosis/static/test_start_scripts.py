@@ -4,9 +4,13 @@ import json
 
 import pytest
 
+from ortdoctor.facts.proof import Ending, Proof, ProofStage
 from ortdoctor.findings import Cause, Severity
+from ortdoctor.inspection.gathering import inspect_target
+from ortdoctor.inspection.preloads import HOOK
+from ortdoctor.workflows.check_result import CheckResult
 from tests.support.launchers import linux_python, put, windows_python
-from tests.support.targets import NO_GPU, findings, install_ort, venv
+from tests.support.targets import NO_GPU, findings, install_ort, machine, venv
 
 RUN = "env/bin/python app.py"
 
@@ -86,6 +90,39 @@ def test_powershell_and_kernelspecs(app):
         (f"{script}, line 2: --cpu",),
         (f"{kernel}, line 8: CUDA_VISIBLE_DEVICES=",),
     ]
+
+
+def test_a_flag_that_keeps_the_start_up_file_of_a_fix_from_running(app):
+    script = put(app / "start.sh", "env/bin/python -S app.py")
+    assert forced(script) == []  # There is no fix yet.
+    put(app / "env/lib/python3.11/site-packages" / HOOK)
+    for text, line in (
+        ("env/bin/python -S app.py", 1),
+        ("\nenv/bin/python -X utf8 \\\n  -uSm app -s", 3),
+        ('FLAGS="-I -S"\nenv/bin/python $FLAGS app.py', 1),
+    ):
+        (finding,) = forced(put(script, text))
+        assert forced(app) == [finding] and finding.remedy == f"In line {line} of {script}, remove `-S`."
+    target = inspect_target(script, {})
+    passed = Proof(target.build.provider, ProofStage.COMPARE, Ending.ANSWERED, deviation=0)
+    assert CheckResult(machine(), (), target, passed).held_back_by == "start.sh"
+    for text in (
+        f"{RUN} -S",
+        "env/bin/python -I -Wignore::SyntaxWarning -mSite",
+        f"env/bin/python -S prepare.py\n{RUN}",
+        f"if ping host; then env/bin/python -S app.py; else {RUN}; fi",
+    ):
+        assert forced(put(script, text)) == [], text
+
+
+def test_isolation_skips_only_a_fix_among_the_users_packages(app, tmp_path, linux):
+    put(app / "env/lib/python3.11/site-packages" / HOOK)
+    linux_python(app / "plain", conda=True)
+    put(tmp_path / ".user/lib/python3.11/site-packages" / HOOK)
+    for python, flag, expected in (("plain", "-I", 1), ("plain", "-s", 1), ("plain", "-Walways", 0), ("env", "-I", 0)):
+        put(app / "start.sh", f"{python}/bin/python {flag} app.py")
+        found = findings(app, PYTHONUSERBASE=str(tmp_path / ".user"))
+        assert sum("start-up file" in finding.summary for finding in found) == expected, (python, flag)
 
 
 def test_it_is_no_fault_where_there_is_no_gpu_to_use(tmp_path):

@@ -29,6 +29,7 @@ _WRAPPERS = re.compile(
 )
 _CONTAINERS = ("docker", "docker-compose", "podman", "flatpak", "snap", "wsl")
 _CHORES = re.compile(r"pip[\d.]*|venv|virtualenv|ensurepip|compileall")
+_PYTHON_OPTION = re.compile(r"-([A-Za-z]*?)(?:([mcXW])(.*))?", re.DOTALL)  # Those four take a value, and come last.
 _SYSTEM_FOLDER = re.compile(r"^(?:/usr)?/s?bin$|/windows(?:/|$)", re.IGNORECASE)
 _ENDINGS = ("", ".exe", ".bat", ".cmd", ".ps1")
 
@@ -58,7 +59,7 @@ def start(trail: Trail, words: Sequence[str]) -> bool | None:
         elif invoke := next((kind.invoke for kind in trail.kinds if name in kind.programs), None):
             invoke(trail, arguments)
         elif name == "py" or PYTHON_NAME.fullmatch(name):
-            start_python(trail, command, arguments)
+            _start_python(trail, command, arguments)
         elif project := project_run_by(trail, name, arguments):
             trail.record(arguments, app=project)
         elif not _CHORES.fullmatch(name):
@@ -78,17 +79,30 @@ def _start_wrapped(trail: Trail, wrapper: str, arguments: list[str]) -> None:
     start(trail, ["sh", "-c", *arguments] if is_one_text else arguments)
 
 
-def start_python(trail: Trail, command: str, arguments: Sequence[str]) -> None:
-    rest = list(arguments)
-    while rest and rest[0].startswith("-") and rest[0] not in ("-m", "-c"):
-        option = rest.pop(0)
-        del rest[: option in ("-X", "-W")]
-        if re.fullmatch("-[a-zA-Z]*[sI][a-zA-Z]*", option):
-            trail.assign("PYTHONNOUSERSITE", "1", export=True)
+def _python_flags(arguments: Sequence[str]) -> tuple[str, list[str]]:
+    """The letters of Python's own flags, and what it is to run: a file, `-m` or `-c`, with all that follows."""
+    flags, rest = "", list(arguments)
+    while rest and rest[0].startswith("-"):
+        option = _PYTHON_OPTION.fullmatch(rest.pop(0))
+        letters, key, value = option.groups("") if option else ("", "", "")
+        flags += letters
+        if key in ("m", "c"):
+            return flags, [f"-{key}", *filter(None, [value]), *rest]
+        if key and not value:
+            del rest[:1]
+    return flags, rest
+
+
+def _start_python(trail: Trail, command: str, arguments: Sequence[str]) -> None:
+    flags, rest = _python_flags(arguments)
     module = "".join(rest[1:2]) if rest[:1] == ["-m"] else ""
     if (inner := runs_in(trail, module, module, rest[2:])) is not None:
         start(trail, inner)
         return
+    if "E" in flags or "I" in flags:
+        trail.variables = {name: value for name, value in trail.variables.items() if not name.startswith("PYTHON")}
+    if "s" in flags or "I" in flags:
+        trail.assign("PYTHONNOUSERSITE", "1", export=True)
     python, ambient = find_program(trail, "python" if name_of(command) == "py" else command)
     if python is None and has_folder(command):
         trail.lacks(f"starts {command}, which is not there")
@@ -96,7 +110,7 @@ def start_python(trail: Trail, command: str, arguments: Sequence[str]) -> None:
     entry = trail.path(rest[0]) if rest else None
     activated = next(filter(None, map(trail.variables.get, ("VIRTUAL_ENV", "CONDA_PREFIX", "PATH"))), "")
     sure = is_sure(command) and (has_folder(command) or is_sure(activated))
-    trail.record(rest, python=python, entry=entry, sure=sure, ambient=ambient, chore=chore)
+    trail.record(rest, python=python, entry=entry, sure=sure, ambient=ambient, chore=chore, flags=flags)
 
 
 def _start_file(trail: Trail, command: str, arguments: Sequence[str]) -> None:

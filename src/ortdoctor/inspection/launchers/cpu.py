@@ -43,9 +43,16 @@ def cpu_settings(
     for name, joint, value in (*_in_arguments(arguments, is_python), *_in_variables(variables)):
         file, number = _origin(name, value, lines)
         names_device = bool(re.fullmatch(_CPU, value, re.IGNORECASE))
-        setting = CpuSetting(file, number, f"{name}{joint}{value}", value if names_device else None)
+        text, device = f"{name}{joint}{value}", value if names_device else None
+        setting = CpuSetting(file, number, text, device, hides_gpu=name in DEVICE_VARIABLES)
         found.setdefault((file, number, value or name), setting)
     return tuple(found.values())
+
+
+def site_flag(flags: str, lines: Sequence[ScriptLine]) -> CpuSetting | None:
+    """Of the letters of Python's flags, the one that leaves out the most folders of packages."""
+    letter = next((letter for letter in "SIs" if letter in flags), None)
+    return CpuSetting(*_latest([rf"(?<![\w-])-[A-Za-z]*?{letter}"], lines), f"-{letter}") if letter else None
 
 
 def _in_arguments(arguments: Sequence[str], is_python: bool) -> Iterator[tuple[str, str, str]]:
@@ -83,8 +90,13 @@ def _means_cpu(name: str, value: str) -> bool:
 def _origin(name: str, value: str, lines: Sequence[ScriptLine]) -> tuple[Path, int | None]:
     """The latest line that spells it out, or else its value, which may come by way of a variable."""
     name, value = rf"(?<![\w$%-]){re.escape(name)}(?![\w-])", re.escape(value)
-    for pattern in (rf"{name}\W*{value}", rf"(?<![\w./\\$%]){value}(?![\w./\\])" if value else name, name):
+    patterns = rf"{name}\W*{value}", rf"(?<![\w./\\$%]){value}(?![\w./\\])" if value else name, name
+    return _latest([f"(?i){pattern}" for pattern in patterns], lines)
+
+
+def _latest(patterns: Sequence[str], lines: Sequence[ScriptLine]) -> tuple[Path, int | None]:
+    for pattern in patterns:
         for line in reversed(lines):
-            if match := re.search(pattern, line.text, re.IGNORECASE):
+            if match := re.search(pattern, line.text):
                 return line.file, line.number and line.number + line.text.count("\n", 0, match.start())
     return lines[-1].file, lines[-1].number

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ortdoctor import words
 from ortdoctor.facts.starting import StartCommand
 from ortdoctor.facts.target import CpuSetting
-from ortdoctor.inspection.launchers.cpu import ScriptLine, cpu_settings
+from ortdoctor.inspection.launchers.cpu import ScriptLine, cpu_settings, site_flag
 from ortdoctor.inspection.launchers.values import UNKNOWN, bounded, is_sure, plain
 from ortdoctor.platforms.loader.disk import Disk
 
@@ -41,6 +41,7 @@ class Invocation(NamedTuple):
     ambient: bool  # Found on this computer's PATH, rather than named by the launcher.
     chore: bool  # As installing packages is.
     cpu_settings: tuple[CpuSetting, ...]
+    site_flag: CpuSetting | None
     variables: Mapping[str, str]  # Those that the launcher has exported. PATH holds only what it has added.
 
 
@@ -173,6 +174,7 @@ class Trail:
         sure: bool = True,
         ambient: bool = False,
         chore: bool = False,
+        flags: str = "",
     ) -> None:
         if len(self.launches) == MOST_LAUNCHES:
             raise LimitReached(f"it starts more than {MOST_LAUNCHES} programs")
@@ -186,4 +188,6 @@ class Trail:
             self.latest = frozenset([len(self.launches)])
         own["PWD"] = str(self.folder)
         rivals = frozenset(() if sure else (name for line in self.lines for name in re.findall(r"[\w.-]+", line.text)))
-        self.launches.append(Invocation(python, app, entry, rivals, ambient, chore, forced, own))
+        self.launches.append(
+            Invocation(python, app, entry, rivals, ambient, chore, forced, site_flag(flags, self.lines), own)
+        )
