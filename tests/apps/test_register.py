@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ortdoctor.apps.register import Register
+from ortdoctor.apps.register import Register, changing_register
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Report, Severity
 from ortdoctor.present.apps import apps_report, state_line, step_line
@@ -63,6 +63,16 @@ def test_removing_only_forgets(app):
             remove_app(other)
     assert [entry.path for entry in remove_app(str(app / ".venv")).apps] == [app]
     assert (list_apps().apps, sorted(app.rglob("*"))) == ((), before)
+
+
+def test_the_python_of_an_environment_does_not_name_the_one_that_it_links_to(app):
+    python = app / ".venv/bin/python"
+    base = shutil.copy(python, app.parent / "python3.11")
+    python.unlink()
+    python.symlink_to(base)
+    with changing_register() as register:
+        register.apps.insert(0, register.apps[0]._replace(name="A", path=base, runtime=app.parent / "packages"))
+    assert [entry.path for entry in remove_app(str(python)).apps] == [app]
 
 
 @pytest.mark.parametrize("kept", [0, 1])

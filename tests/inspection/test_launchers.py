@@ -29,6 +29,8 @@ SHELL_SCRIPTS = [
     'old/bin/python -c "print()"\n(cd old; pwd)\nRUN=(env/bin/python app.py)\n"${RUN[@]}"',
     "source ./activate\npython app.py",
     'source ./settings.sh\nbash "tools/inner.sh" "$CHOSEN"',
+    "bash -euo pipefail -c 'env/bin/python app.py'",
+    'HOME="$PWD/env"\ncd old\ncd\nbin/python ../app.py',
 ]
 BATCH_FILES = [
     ".\\env\\Scripts\\python.exe -s App\\main.py\npause",
@@ -150,6 +152,12 @@ def test_conda_on_windows(app):
         assert prefix_for(put(app / "run.bat", f"{line}\ncall python app.py\n:end")) == named
 
 
+def test_pip_is_never_the_app(linux_app):
+    for pip in ("-m pip", "-mpip", "-sm pip"):
+        script = put(linux_app / "start.sh", f"env/bin/python app.py\nold/bin/python {pip} list")
+        assert prefix_for(script) == linux_app / "env", pip
+
+
 def test_uv_run(linux_app):
     put(linux_app / "server/pyproject.toml")
     put(linux_app / "server/uv.lock")
@@ -205,6 +213,7 @@ def test_a_desktop_file(linux_app, tmp_path):
         f'Exec="{linux_app}/start.sh" %U',
         f"Exec=env A=1 env/bin/python app.py\nPath={linux_app}",
         f"Exec=gnome-terminal -- bash -c \"cd '{linux_app}' && source env/bin/activate && python app.py\"",
+        f'Exec=konsole -e "env/bin/python app.py"\nPath={linux_app}',
         f"Type=Link\nURL={linux_app.as_uri()}",
     ):
         text = f"[Desktop Entry]\nName=App\n{lines}\n[Desktop Action other]\nExec=other"

@@ -1,12 +1,14 @@
 """`check` and its proof as a user runs them: real ONNX Runtime, over the simulated NVIDIA stack."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
 from ortdoctor import check
 from ortdoctor.errors import InputError
-from tests.support import environments
+from tests.support import environments, targets
 from tests.support.command import ortdoctor
 from tests.support.targets import install, windows_app, write_cudnn
 
@@ -94,6 +96,18 @@ def test_a_crash_beside_a_known_fault_is_put_down_to_it(working, tmp_path):
     report = check(tmp_path / "env")
     (crash,) = (finding for finding in report.findings if finding.cause == "process-crash")
     assert error_causes(report) == ["package-conflict"] and "faults above" in crash.remedy
+
+
+def test_a_static_check_imports_nothing_that_only_a_proof_or_a_scan_needs(tmp_path):
+    targets.venv(tmp_path)
+    program = "import sys, ortdoctor; ortdoctor.check(sys.argv[1], static=True); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True).split())
+    assert not loaded & {
+        "pydantic",
+        "ortdoctor.diagnosis.logs",
+        "ortdoctor.apps.homes",
+        "ortdoctor.inspection.launchers",
+    }
 
 
 def test_hidden_gpus_are_named(working, monkeypatch):

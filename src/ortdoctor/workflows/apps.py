@@ -13,6 +13,7 @@ from ortdoctor.apps.starts import choose_start
 from ortdoctor.errors import InputError
 from ortdoctor.facts.apps import KnownApp
 from ortdoctor.findings import Finding
+from ortdoctor.inspection.environments import is_venv
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,15 @@ def remove_app(given: str) -> AppsResult:
 def app_named(given: str, register: Register) -> KnownApp | None:
     """An app may be named by its path, by a link to that, or by anything else that `check` takes for it."""
     if given and "\0" not in given:
-        place = Path(os.path.realpath(given if os.path.lexists(given) else os.path.expanduser(given)))
-        if named := next((app for app in register.apps if Path(os.path.realpath(app.path)) == place), None):
+        place = _place(Path(given if os.path.lexists(given) else os.path.expanduser(given)))
+        if named := next((app for app in register.apps if _place(app.path) == place), None):
             return named
     from ortdoctor.apps.identifying import runtime_at  # It takes longer to import than all the rest.
 
     return register.with_runtime(runtime_at(given))
+
+
+def _place(path: Path) -> Path:
+    """With links followed, except a virtual environment's Python, which leads to another app's."""
+    is_venvs = is_venv(path.parent.parent) and not os.path.isdir(path)
+    return Path(os.path.realpath(path.parent), path.name) if is_venvs else Path(os.path.realpath(path))

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from ortdoctor import words
 from ortdoctor.actions import Action, Command
-from ortdoctor.diagnosis.static.moves import shipped_packs
 from ortdoctor.diagnosis.static.packages import damage, keep_one
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import OrtBuild, Target, Wrapper, WrapperState, required_name
@@ -109,8 +108,9 @@ def _left_on_the_cpu(target: Target, survey: Survey, wrapper: Wrapper, build: Or
 def newer_suits(target: Target, survey: Survey, wrapper: Wrapper) -> bool:
     """Whether the catalogue has a runtime for the target's provider that suits this computer and the wrapper."""
     from ortdoctor.diagnosis.fit import fit  # Packs take pydantic, which is slow to import.
+    from ortdoctor.packs.catalogue import Catalogue
 
-    packs = (pack for pack in shipped_packs() if target.build and pack.provider == target.build.provider)
+    packs = (pack for pack in Catalogue() if target.build and pack.provider == target.build.provider)
     usable = (
         pack for pack in packs if any(not fit(pack, survey, abi).obstacle for abi in pack.pythons(survey.platform))
     )

@@ -34,8 +34,8 @@ def _follow(trail: Trail, file: Path, arguments: Sequence[str]) -> None:
 def _invoke(trail: Trail, arguments: Sequence[str]) -> None:
     options = 0
     while options < len(arguments) and arguments[options].startswith("-"):
-        options += 1
-    if options == len(arguments):
+        options += 2 if re.fullmatch("-[a-z]*[oO]", arguments[options]) else 1  # As in `-euo pipefail`.
+    if options >= len(arguments):
         return
     first, *rest = arguments[options:]
     if any(re.fullmatch("-[a-z]*c[a-z]*", option) for option in arguments[:options]):
@@ -124,7 +124,8 @@ class _Shell(ScriptReader):
             case "[" | "test":
                 return shell_test(trail, arguments[:-1] if name == "[" else arguments)
             case "cd" | "pushd" | "popd":
-                return trail.enter(operands[0] if operands else trail.variables.get("OLDPWD", UNKNOWN))
+                default = "HOME" if name == "cd" and "-" not in arguments else "OLDPWD"
+                return trail.enter(operands[0] if operands else trail.variables.get(default, UNKNOWN))
             case "exit" | "return" | "break" | "continue":
                 self.leave(name)
             case "unset":
