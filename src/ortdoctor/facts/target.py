@@ -66,6 +66,9 @@ class Interpreter(NamedTuple):
     packaged: bool = False  # From the Microsoft Store, so that Windows searches fewer folders for it.
     managed_by: Path | None = None  # The marker that leaves its packages to the system's package manager (PEP 668).
     user_site: Path | None = None  # Where `pip install --user` would write to.
+    hook_site: Path | None = None  # The folder of the start-up file that a fix has written, if Python runs that.
+    preloads: tuple[Path, ...] = ()  # The libraries that the file opens ahead of ONNX Runtime.
+    preloads_come_first: bool = False  # Also ahead of a package such as PyTorch, if that is imported earlier.
     steering: Steering | None = None
 
     @property

@@ -16,7 +16,7 @@ from ortdoctor.inspection.builds import read_build
 from ortdoctor.inspection.distributions import read_distributions, read_ort_packages
 from ortdoctor.inspection.interpreters import Installation
 from ortdoctor.inspection.locate import absolute_target, locate
-from ortdoctor.inspection.preloads import hooked_libraries, read_steering, skips_hook
+from ortdoctor.inspection.preloads import skips_hook, with_hook
 from ortdoctor.inspection.startup import Startup
 from ortdoctor.inspection.wrappers import with_wrappers
 from ortdoctor.platforms import MacOs
@@ -42,13 +42,13 @@ def inspect_target(
     target = Target(path, TargetKind.APP, found.platform, start=start, leads_to=None if subject == path else subject)
     environment = {**environment, **target.start_variables}
     if isinstance(found, Installation):
-        python = found.interpreter._replace(steering=read_steering(disk, found.interpreter))
+        python = with_hook(disk, found.interpreter)
         target = replace(target, kind=found.kind, program=disk.sound_library(found.program), python=python)
-        if start and start.hook_flag and not skips_hook(disk, python, start.hook_flag.text):
+        if start and start.hook_flag and not skips_hook(python, start.hook_flag.text):
             target = replace(target, start=start._replace(hook_flag=None))
         target = _with_packages(disk, target, [*filter(None, [python.overlay]), *python.sites])
         program: Path | None = found.program
-        home, ort_name, preloads = found.program.parent, None, [*hooked_libraries(disk, python), *preloads]
+        home, ort_name, preloads = found.program.parent, None, [*python.preloads, *preloads]
         spare = [python.prefix / "lib", python.prefix / "Library/bin"]
     else:
         target = _read_app(disk, replace(target, program=found.program), found)

@@ -27,15 +27,20 @@ RUNTIME = f"{PACKAGE}/runtime"
 WRAPPERS = f"{PACKAGE}/wrappers"  # See `standalone/packages/start_up.py`.
 
 
-def hooked_libraries(disk: Disk, python: Interpreter) -> list[Path]:
-    site, stored = _read_list(disk, python)
+def with_hook(disk: Disk, python: Interpreter) -> Interpreter:
+    """With what the start-up file of a fix does there, if it has one."""
+    site = next((site for site in python.sites if python.reads_pth_files and disk.find(site, HOOK)), None)
+    if site is None or _has_a_nearer_ort(python, site):
+        return python._replace(hook_site=site)
+    stored = _read_list(disk, site)
     names = stored.get("libraries")
-    listed = names if isinstance(names, list) else []
-    return [Path(os.path.normpath(site / name)) for name in listed if isinstance(name, str) and "\0" not in name]
-
-
-def precedes_first_imports(disk: Disk, python: Interpreter) -> bool:
-    return _read_list(disk, python)[1].get("before_torch") is True
+    listed = [name for name in names if isinstance(name, str) and "\0" not in name] if isinstance(names, list) else []
+    return python._replace(
+        hook_site=site,
+        preloads=tuple(Path(os.path.normpath(site / name)) for name in listed),
+        preloads_come_first=stored.get("before_torch") is True,
+        steering=_steering(site, stored.get("route")),
+    )
 
 
 def is_damaged(site: Path) -> bool:
@@ -80,9 +85,7 @@ def last_route(site: Path) -> dict[str, Any] | None:
     return {} if os.path.isdir(site / RUNTIME) else None
 
 
-def read_steering(disk: Disk, python: Interpreter) -> Steering | None:
-    site, stored = _read_list(disk, python)
-    route = stored.get("route")
+def _steering(site: Path, route: object) -> Steering | None:
     if not isinstance(route, dict):
         return None
     try:
@@ -101,31 +104,23 @@ def read_steering(disk: Disk, python: Interpreter) -> Steering | None:
     )
 
 
-def hook_site(disk: Disk, python: Interpreter) -> Path | None:
-    """The folder whose start-up file Python runs."""
-    return next((site for site in python.sites if python.reads_pth_files and disk.find(site, HOOK)), None)
-
-
-def skips_hook(disk: Disk, python: Interpreter, flag: str) -> bool:
+def skips_hook(python: Interpreter, flag: str) -> bool:
     """Whether `-S`, `-I` or `-s` keeps a start-up file from running. The last two leave out only the user's folder."""
-    site = hook_site(disk, python)
+    site = python.hook_site
     if site is None or python.path_file or _has_a_nearer_ort(python, site):  # A `._pth` file overrules the flags.
         return False
     return flag == "-S" or site == python.user_site
 
 
-def _read_list(disk: Disk, python: Interpreter) -> tuple[Path, dict[str, Any]]:
-    site = hook_site(disk, python)
-    if site is None or _has_a_nearer_ort(python, site):
-        return python.prefix, {}
+def _read_list(disk: Disk, site: Path) -> dict[str, Any]:
     try:
-        return site, files.read_json(site / LIST, LIST_VERSION) or {}
+        return files.read_json(site / LIST, LIST_VERSION) or {}
     except OSError as failure:
         disk.note(site / LIST, failure)
     except FindingError as failure:
         if failure.finding.cause is not Cause.STORE_DAMAGED:  # `is_damaged` tells of that.
             disk.unreadable[site / LIST] = failure.finding.summary
-    return site, {}
+    return {}
 
 
 def _has_a_nearer_ort(python: Interpreter, site: Path) -> bool:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ortdoctor.errors import InputError
-from ortdoctor.facts.target import Interpreter
 from ortdoctor.inspection.environments import is_venv
 from ortdoctor.inspection.interpreters import read_installation
 from ortdoctor.inspection.managers.conda import is_base
@@ -20,14 +19,11 @@ _HOLDS_ORT = re.compile("onnxruntime|sherpa_onnx", re.IGNORECASE)
 _MOST_LISTED = 10
 
 
-def _interpreter(python: Path, environment: Mapping[str, str]) -> tuple[Disk, Interpreter]:
-    disk = Disk(fold_case=platform_of_name(python.name).folds_case)
-    return disk, read_installation(disk, python, environment).interpreter
-
-
 def has_ort(python: Path, environment: Mapping[str, str] | None = None) -> bool:
     """Without an `environment`, only its own packages count. A fix that was interrupted may have moved ORT away."""
-    disk, interpreter = _interpreter(python, {"PYTHONNOUSERSITE": "1"} if environment is None else environment)
+    disk = Disk(fold_case=platform_of_name(python.name).folds_case)
+    variables = {"PYTHONNOUSERSITE": "1"} if environment is None else environment
+    interpreter = read_installation(disk, python, variables).interpreter
     installed = any(_HOLDS_ORT.match(name) for site in interpreter.sites for name in disk.names(site))
     return installed or any(name.startswith(".ortdoctor") for name in disk.names(interpreter.prefix))
 

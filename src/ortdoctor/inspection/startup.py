@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortdoctor.facts.target import LoadPurpose, Target, TargetKind
-from ortdoctor.inspection.preloads import precedes_first_imports
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.loader.process import Process, ProcessStart
 from ortdoctor.providers import PROVIDERS, rules_of
@@ -60,7 +59,7 @@ class Startup(NamedTuple):
         if target.program and target.program.machine == process.machine:
             process.start(target.program, LoadPurpose.PROGRAM)
         if first_imports:
-            for path in self.preloads if target.python and precedes_first_imports(self.disk, target.python) else ():
+            for path in self.preloads if target.python and target.python.preloads_come_first else ():
                 process.open(path, LoadPurpose.PRELOAD)
             rules.play_imports_first(process, target)
         for path in self.preloads:

@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor.facts.target import OrtBuild, Target, Wrapper, WrapperState
-from ortdoctor.inspection.preloads import hooked_libraries
 from ortdoctor.inspection.wrappers import bundlers, genai, sherpa
 from ortdoctor.inspection.wrappers.packages import Packages
 from ortdoctor.platforms.loader.disk import Disk
@@ -51,7 +50,7 @@ def _as_started(packages: Packages, wrapper: Wrapper) -> Wrapper:
 def _is_overlooked(packages: Packages, wrapper: Wrapper) -> bool:
     """Whether a start-up file has libraries that it needs, and was written before it came, or by release 0.1.0."""
     python, served = packages.target.python, packages.served
-    if not (python and served and wrapper.state is WrapperState.SOUND and hooked_libraries(packages.disk, python)):
+    if not (python and served and wrapper.state is WrapperState.SOUND and python.preloads):
         return False
     is_awaited = wrapper.module in preload.USUAL_WRAPPERS or start_up.read_entry(str(served), wrapper.module)
     return not (is_awaited and all(os.path.isfile(served.parent / name) for name in preload.FILES))

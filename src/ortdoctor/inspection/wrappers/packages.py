@@ -11,7 +11,7 @@ from pathlib import Path
 from ortdoctor import words
 from ortdoctor.facts.target import Distribution, Target, Wrapper
 from ortdoctor.inspection.builds import read_build
-from ortdoctor.inspection.preloads import WRAPPERS, hook_site
+from ortdoctor.inspection.preloads import WRAPPERS
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.versions import version_numbers
 
@@ -25,7 +25,7 @@ _BUNDLED = re.compile(
 class Packages:
     def __init__(self, disk: Disk, target: Target, sites: Sequence[Path]) -> None:
         self.disk, self.target, self.sites = disk, target, sites
-        site = hook_site(disk, target.python) if target.python else None
+        site = target.python.hook_site if target.python else None
         self.served = site and site / WRAPPERS  # What the start-up file has for wrappers, if there is such a file.
 
     @cached_property
