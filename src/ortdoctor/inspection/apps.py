@@ -49,10 +49,10 @@ def find_app(disk: Disk, top: Path, chosen: Path | None = None) -> App | None:
     files = [folder / name for folder in folders for name in disk.names(folder) if is_native_file(name)]
     named = disk.sound_library(chosen)
     program = named if named and named.is_program else _main_program(disk, [top]) or _main_program(disk, [top / "bin"])
-    best = chosen if chosen in files else max(files, key=lambda path: _fit(disk, path, program), default=None)
+    best = _best_fit(disk, files, chosen, program)
     if not program and not (best and best.parent == top):  # A project's folder, with the app built somewhere below it.
         program = _built_program(disk, top, folders, best)
-        best = chosen if chosen in files else max(files, key=lambda path: _fit(disk, path, program), default=None)
+        best = _best_fit(disk, files, chosen, program)
 
     linked = _linked_name(program)
     if best is None and not linked and not disk.find(program.path.parent if program else top, _MANAGED_ORT):
@@ -65,9 +65,8 @@ def find_app(disk: Disk, top: Path, chosen: Path | None = None) -> App | None:
     if program and program.format is not platform.binary_format:
         program, linked = None, None
     frozen = best is not None and any(EXTENSION.fullmatch(name) for name in disk.names(best.parent))
-    seen = Sighting(
-        program.path.parent if program else _home_of(disk, top, best), program, best and best.parent, frozen
-    )
+    home = program.path.parent if program else _home_of(disk, top, best)
+    seen = Sighting(home, program, best and best.parent, frozen)
     kind = next(kind for kind in KINDS if kind.recognises(disk, seen))
     if not kind.starts_it(seen):
         seen = seen._replace(home=kind.project(disk, seen) or top, program=None)
@@ -227,6 +226,10 @@ def _is_modern_dotnet(disk: Disk, program: Library) -> bool:
 
 def _likelihood(disk: Disk, program: Library) -> tuple[bool, ...]:
     return bool(_linked_name(program)), _is_modern_dotnet(disk, program), program.managed, program.bits == 64
+
+
+def _best_fit(disk: Disk, files: list[Path], chosen: Path | None, program: Library | None) -> Path | None:
+    return chosen if chosen in files else max(files, key=lambda path: _fit(disk, path, program), default=None)
 
 
 def _fit(disk: Disk, path: Path, program: Library | None) -> tuple[bool, ...]:

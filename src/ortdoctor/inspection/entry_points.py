@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ortdoctor.app_kinds import dotnet
 from ortdoctor.facts.starting import StartCommand
@@ -30,22 +31,27 @@ _SCRIPTS_SECTION = re.compile(r"^\[(?:console|gui)_scripts\]([^\[]*(?:(?<!\n)\[[
 _SCRIPT_TABLES = (("project", "gui-scripts"), ("project", "scripts"), ("tool", "poetry", "scripts"))
 _TOOLS = re.compile(r"onnx.*|optimum.*|ortdoctor")
 
-Kind = tuple[list[StartCommand], bool]  # And whether one that is alone can be taken without asking.
+
+class Candidates(NamedTuple):
+    """Ways to start that are equally likely."""
+
+    ways: list[StartCommand]
+    is_telling: bool = True  # One that is alone can be taken without asking.
 
 
-def of_app(disk: Disk, folder: Path, target: Target | None) -> Iterator[Kind]:
+def of_app(disk: Disk, folder: Path, target: Target | None) -> Iterator[Candidates]:
     """The better signs come first."""
     if target and target.app and target.program:
-        yield [StartCommand.of_file(target.program.path)], True
+        yield Candidates([StartCommand.of_file(target.program.path)])
     if target and target.python:
         yield from _of_python(disk, folder, target)
         return
-    yield _of_node(disk, folder), True
+    yield Candidates(_of_node(disk, folder))
     homes = dict.fromkeys([folder, *([target.app.home] if target and target.app else [])])
     names = [home / name for home in homes for name in disk.names(home)]
     built = (str(file).removesuffix("runtimeconfig.json") for file in names if file.name.endswith("runtimeconfig.json"))
-    yield [StartCommand((f"{stem}dll",)) for stem in built if os.path.isfile(f"{stem}dll")], True
-    yield [StartCommand.of_file(file) for file in names if file.suffix in (*dotnet.PROJECTS, ".jar")], True
+    yield Candidates([StartCommand((f"{stem}dll",)) for stem in built if os.path.isfile(f"{stem}dll")])
+    yield Candidates([StartCommand.of_file(file) for file in names if file.suffix in (*dotnet.PROJECTS, ".jar")])
     yield from _python_files(disk, folder)
 
 
@@ -62,24 +68,28 @@ def _of_node(disk: Disk, folder: Path) -> list[StartCommand]:
     return [StartCommand.of_file(file, folder) for file in files if os.path.isfile(file)][:1]
 
 
-def _of_python(disk: Disk, folder: Path, target: Target) -> Iterator[Kind]:
+def _of_python(disk: Disk, folder: Path, target: Target) -> Iterator[Candidates]:
     files = [] if is_environment(folder) else list(_python_files(disk, folder))
-    yield from (kind for kind in files if kind[1])
-    yield _installed(disk, target, _project_scripts(disk, folder), folder), True
+    yield from (group for group in files if group.is_telling)
+    yield Candidates(_installed(disk, target, _project_scripts(disk, folder), folder))
     users = [package for package in target.distributions if _uses_onnxruntime(package)]
     commands = [name for package in users for name in _scripts_of(disk, package)]
     # pipx and uv call a tool's environment by the tool's name.
-    yield _installed(disk, target, [name for name in commands if name == folder.name], Path.home()), True
-    yield from (kind for kind in files if not kind[1])
-    yield _installed(disk, target, commands, Path.home() if is_environment(folder) else folder), False
+    yield Candidates(_installed(disk, target, [name for name in commands if name == folder.name], Path.home()))
+    yield from (group for group in files if not group.is_telling)
+    yield Candidates(
+        _installed(disk, target, commands, Path.home() if is_environment(folder) else folder), is_telling=False
+    )
 
 
-def _python_files(disk: Disk, folder: Path) -> Iterator[Kind]:
+def _python_files(disk: Disk, folder: Path) -> Iterator[Candidates]:
     files = [folder / name for name in disk.names(folder) if name.lower().endswith((".py", ".pyw"))]
     for pattern in (*_MAIN_FILES[:2], re.escape(folder.name).replace(r"\-", "[-_]"), *_MAIN_FILES[2:]):
-        yield [StartCommand.of_file(file) for file in files if re.fullmatch(pattern, file.stem, re.IGNORECASE)], True
+        yield Candidates(
+            [StartCommand.of_file(file) for file in files if re.fullmatch(pattern, file.stem, re.IGNORECASE)]
+        )
     others = [StartCommand.of_file(file) for file in files if not _NEVER_MAIN.match(file.name)]
-    yield others, False
+    yield Candidates(others, is_telling=False)
 
 
 def _project_scripts(disk: Disk, folder: Path) -> list[str]:

@@ -39,9 +39,12 @@ def ways_to_start(
     elif not is_folder and _starts_something(disk, path, environment):
         return Ways(StartCommand.of_file(path), (StartCommand.of_file(path),))
     best, others = ([], []) if is_environment(folder) else _scripts(disk, folder, target, environment, makers)
-    kinds = [(list(map(StartCommand.of_file, best)), True), *entry_points.of_app(disk, folder, target)]
-    likeliest, is_telling = next((kind for kind in kinds if kind[0]), ([], False))
-    offered = [*(way for ways, _ in kinds for way in ways), *map(StartCommand.of_file, others)]
+    groups = [
+        entry_points.Candidates(list(map(StartCommand.of_file, best))),
+        *entry_points.of_app(disk, folder, target),
+    ]
+    likeliest, is_telling = next((group for group in groups if group.ways), groups[0])
+    offered = [*(way for group in groups for way in group.ways), *map(StartCommand.of_file, others)]
     sure = likeliest[0] if is_telling and len(likeliest) == 1 else None
     return Ways(sure, tuple(dict.fromkeys(offered))[:_MOST_OFFERED])
 
