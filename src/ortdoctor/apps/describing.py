@@ -14,7 +14,7 @@ from ortdoctor.diagnosis.static.moves import shipped_fits
 from ortdoctor.facts.apps import AppCondition, AppState, Basis, KnownApp, Prospects
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.target import Target
-from ortdoctor.findings import Cause, Component, Finding, Severity
+from ortdoctor.findings import Cause, Component, Finding, Severity, errors_among
 from ortdoctor.inspection.preloads import LIST
 from ortdoctor.platforms.python_layouts import executable_in
 from ortdoctor.providers import is_notable, provider_named
@@ -60,8 +60,7 @@ def condition_by_files(target: Target, findings: Sequence[Finding], survey: Surv
     first = next(iter(findings), None)
     if first and (first.cause is Cause.PLATFORM_UNSUPPORTED or (target.app and target.app.unreachable)):
         return AppCondition.of(first, AppState.UNKNOWN)
-    faults = (finding for finding in findings if finding.severity is Severity.ERROR)
-    if fault := next((fault for fault in faults if fault.cause is not Cause.GPU_NOT_USED), None):
+    if fault := next((fault for fault in errors_among(findings) if fault.cause is not Cause.GPU_NOT_USED), None):
         broken = AppCondition.of(fault, AppState.BROKEN)
         return broken._replace(step=broken.step or check)
     if not _has_cpu_build(target):
@@ -82,7 +81,7 @@ def why_unused(findings: Sequence[Finding]) -> Finding | None:
     """What keeps a sound app off the GPU: the gravest, and of equals one that a command cures."""
     causes = (Cause.GPU_NOT_USED, Cause.SOFTWARE_ADAPTER)
     reasons = [finding for finding in findings if finding.cause in causes and finding.severity is not Severity.INFO]
-    return min(reasons, key=lambda reason: (reason.severity is not Severity.ERROR, not reason.actions), default=None)
+    return min(reasons, key=lambda reason: (not reason.is_error, not reason.actions), default=None)
 
 
 def to_watch(target: Target) -> Action:

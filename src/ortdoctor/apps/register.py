@@ -55,9 +55,7 @@ class Register:
         try:
             with files.naming_file_errors(folders.home()):
                 stored = files.read_json(self.file, _VERSION)
-        except FindingError as failure:
-            if failure.finding.cause is not Cause.STORE_DAMAGED:
-                raise
+        except files.DamagedFile:
             stored = {}
         entries = [] if stored is None else stored.get("apps")
         if isinstance(entries, list):

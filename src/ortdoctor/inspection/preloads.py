@@ -16,7 +16,6 @@ from typing import Any
 from ortdoctor import files
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.target import Interpreter, Steering
-from ortdoctor.findings import Cause
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.standalone import preload
 from ortdoctor.standalone.installed import InstalledPack, UnreadableStore
@@ -51,10 +50,10 @@ def is_damaged(site: Path) -> bool:
     is_whole = any(all(_has_content(site / PACKAGE / name) for name in names) for names in forms)
     try:
         stored = files.read_json(site / LIST, LIST_VERSION)
-    except OSError:
+    except files.DamagedFile:
+        return True
+    except (OSError, FindingError):
         return not is_whole
-    except FindingError as failure:
-        return not is_whole or failure.finding.cause is Cause.STORE_DAMAGED
     return not is_whole or stored is None or _has_lost_its_runtime(site, stored)
 
 
@@ -117,9 +116,10 @@ def _read_list(disk: Disk, site: Path) -> dict[str, Any]:
         return files.read_json(site / LIST, LIST_VERSION) or {}
     except OSError as failure:
         disk.note(site / LIST, failure)
+    except files.DamagedFile:
+        pass  # `is_damaged` tells of that.
     except FindingError as failure:
-        if failure.finding.cause is not Cause.STORE_DAMAGED:  # `is_damaged` tells of that.
-            disk.unreadable[site / LIST] = failure.finding.summary
+        disk.unreadable[site / LIST] = failure.finding.summary
     return {}
 
 

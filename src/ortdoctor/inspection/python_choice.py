@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from ortdoctor import words
 from ortdoctor.errors import InputError
 from ortdoctor.inspection.environments import is_venv
 from ortdoctor.inspection.interpreters import read_installation
@@ -61,5 +62,4 @@ def the_one(pythons: Sequence[Path], given: Path) -> Path | None:
 
 
 def listed(pythons: Sequence[Path]) -> str:
-    more = [f"and {len(pythons) - _MOST_LISTED} more"] if len(pythons) > _MOST_LISTED else []
-    return "".join(f"\n  {line}" for line in (*pythons[:_MOST_LISTED], *more))
+    return words.lines_to_copy(*words.first_few(map(str, pythons), _MOST_LISTED))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from ortdoctor import folders
+from ortdoctor import folders, words
 from ortdoctor.actions import Action, Command
 from ortdoctor.apps.describing import condition_by_files, entry_for, merged
 from ortdoctor.apps.freshness import is_fresh, stamped
@@ -144,5 +144,4 @@ def _shortfalls(swept: Swept, timeout: float, *, asked: bool) -> Iterator[Findin
 
 
 def _named(places: Sequence[Path]) -> list[str]:
-    names = sorted(set(map(str, places)))
-    return names[:_MOST_NAMED] + [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
+    return words.first_few(sorted(set(map(str, places))), _MOST_NAMED)

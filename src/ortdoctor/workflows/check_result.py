@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 from ortdoctor.facts.machine import DeviceKind, Survey
 from ortdoctor.facts.proof import Proof
 from ortdoctor.facts.target import Target
-from ortdoctor.findings import Finding, Severity, by_importance
+from ortdoctor.findings import Finding, by_importance, errors_among
 from ortdoctor.providers import CPU, provider_named
 
 if TYPE_CHECKING:  # A static check has no time for these.
@@ -39,7 +39,7 @@ class CheckResult:
 
     @property
     def faults(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.severity is Severity.ERROR]
+        return errors_among(self.findings)
 
     @property
     def on_gpu(self) -> bool:
