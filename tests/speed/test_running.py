@@ -20,8 +20,8 @@ from ortdoctor.facts.speed import Comparisons, Pace
 from ortdoctor.findings import Severity
 from ortdoctor.observation.gpu_users import GpuUsers
 from ortdoctor.observation.memory import MemoryMeter
-from ortdoctor.providers import PROVIDERS
-from ortdoctor.providers.speed import cache_options, speed_traits
+from ortdoctor.providers import PROVIDERS, provider_named
+from ortdoctor.providers.speed import cache_options
 from ortdoctor.standalone.providers import nvidia
 from ortdoctor.standalone.providers.speed_options import SPEED_OPTIONS
 from ortdoctor.standalone.watching import record as layout
@@ -179,7 +179,7 @@ def test_the_drivers_figure_for_a_process_is_read_and_kept():
 
 
 def test_the_record_keeps_every_option_that_a_rule_reads():
-    traits = speed_traits(CUDA)
+    traits = provider_named(CUDA).speed
     providers = [*(provider.name for provider in PROVIDERS), "TensorrtExecutionProvider"]
     caches = [name for provider in providers for name in cache_options(provider, "x")]
     assert {"migraphx_model_cache_dir", "trt_engine_cache_path"} <= set(caches)

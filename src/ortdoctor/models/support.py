@@ -17,7 +17,7 @@ from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.children import HelperEvent
 from ortdoctor.facts.models import PackAnswer
-from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
+from ortdoctor.findings import Cause, Finding, error, errors_among, info, warning
 from ortdoctor.models.flow.interpreter import Flow
 from ortdoctor.models.flow.tensors import NodeStep
 from ortdoctor.models.graphs import domain_of, operator_name, opsets
@@ -142,7 +142,7 @@ def with_pack(model: Model, flow: Flow, runner: ModelRunner, *, load: bool) -> t
         if kernels := run.last("kernels"):
             findings += _missing_kernels(used, kernels, pack)
     loads, refusals = loading(run, runner)
-    if not any(finding.severity is Severity.ERROR for finding in findings):  # Those tell more exactly why.
+    if not errors_among(findings):  # Those tell more exactly why.
         findings += refusals
     if not ended_while_loading(run) and (fault := runner.failure(run)):
         summary = f"The pack {pack.id} could not be asked which {'operators' if said else 'models'} it runs."

@@ -10,7 +10,7 @@ from ortdoctor import words
 from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.models import Compilation, ModelCheck, PackAnswer
-from ortdoctor.findings import Cause, Finding, Report, Severity, by_importance, info, warning
+from ortdoctor.findings import Cause, Finding, Severity, by_importance, errors_among, info, warning
 from ortdoctor.models import contract, support
 from ortdoctor.models.compiling import CompilerTrial
 from ortdoctor.models.empty_tensors import hazard_findings
@@ -80,7 +80,7 @@ def check_model(
     flow = follow(expanded, progress=progress)
     names = NodeNames(model)
     findings += validity_findings(flow, names)
-    sound = Report(tuple(findings)).ok
+    sound = not errors_among(findings)
     findings += contract.contract_findings(expanded, flow, expected)
     hazards = hazard_findings(flow, names, "", Action(Command.MODEL_REPAIR))
 

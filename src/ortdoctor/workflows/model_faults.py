@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from ortdoctor.facts.models import ModelRun, PlacedNode
-from ortdoctor.findings import Cause, Finding, Severity
+from ortdoctor.findings import Cause, Finding
 from ortdoctor.models.bench import bench_for
 from ortdoctor.models.feeds import Inputs
 from ortdoctor.models.float16.overflow import range_findings
@@ -47,7 +47,7 @@ def with_places(
             overflow, in_float16 = range_findings(
                 bench, values, cpu.runner, on_device, made_up=inputs is None, inputs_file=file
             )
-        if wrong and in_float16 and in_float16[0].severity is Severity.ERROR:
+        if wrong and in_float16 and in_float16[0].is_error:
             explained = replace(findings[0], at_terminal="").with_evidence("the overflow of float16 explains this")
             findings[0] = explained.advising("", *in_float16[0].actions)
         elif wrong or pack.failure:

@@ -18,7 +18,7 @@ from ortdoctor.errors import FindingError
 from ortdoctor.facts.models import MODEL_RUN_TIMEOUT, ModelRun, PlacedNode
 from ortdoctor.facts.proof import Ending, HelperOutcome, ProofStage
 from ortdoctor.facts.python import describe_abi
-from ortdoctor.findings import Cause, Finding, Report, info, warning
+from ortdoctor.findings import Cause, Finding, errors_among, info, warning
 from ortdoctor.machine.pythons import ask_python
 from ortdoctor.models.comparison import Comparison, compare
 from ortdoctor.models.external_data import data_findings
@@ -102,7 +102,7 @@ def run_on_pack(
         run = replace(run, differences=differences, nodes=gpu.nodes)
         findings = [*filter(None, [doubt]), *_placed(run, pack)]
     run = with_places(replace(run, findings=tuple(findings)), model, feed, inputs, cpu, gpu, wrong)
-    if Report(run.findings).ok and not gpu.failure:
+    if not (gpu.failure or errors_among(run.findings)):
         run = time_model(model, feed, gpu.runner, run)
     return replace(run, findings=about_model(path, run.findings))
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from ortdoctor.providers import provider_named
 from ortdoctor.providers.code_lines import CodeLines, fixed_size_lines, provider_lines
-from ortdoctor.providers.speed import Search, cache_options, speed_traits
+from ortdoctor.providers.knobs import Search
+from ortdoctor.providers.speed import cache_options
 
 CACHE_FOLDER = "ort-cache"
 SLOW_START = 2.0  # Seconds.
@@ -34,7 +35,7 @@ class Placement:
 
     @property
     def search(self) -> Search | None:
-        return speed_traits(self.provider).search if self.convolves else None
+        return provider_named(self.provider).speed.search if self.convolves else None
 
     @property
     def least_shape_cost(self) -> float:

@@ -10,8 +10,9 @@ from ortdoctor.diagnosis.speed.cures import CACHE_FOLDER, SLOW_START, Placement,
 from ortdoctor.facts.observation import SeenSession
 from ortdoctor.facts.speed import Comparisons
 from ortdoctor.findings import Cause, Finding, Severity, info, warning
+from ortdoctor.providers import provider_named
 from ortdoctor.providers.code_lines import CodeLines
-from ortdoctor.providers.speed import cache_options, speed_traits
+from ortdoctor.providers.speed import cache_options
 from ortdoctor.versions import version_numbers
 from ortdoctor.words import time_taken
 
@@ -120,7 +121,7 @@ def _of_unknown_cost(session: SeenSession, changed: str) -> Finding | None:
 def _is_likely_costly(session: SeenSession, placement: Placement) -> bool:
     """Where the cost could not be measured, only for a provider that is known to pay it, and only for slow runs."""
     pace = session.pace
-    prepares = placement.search or speed_traits(placement.provider).compiles_for_shapes
+    prepares = placement.search or provider_named(placement.provider).speed.compiles_for_shapes
     keeps_changing = pace.changes >= max(2 * _SEVERAL, session.runs / 2)
     usual = (session.seconds - pace.first_runs) / max(session.runs - session.made, 1)
     return bool(prepares) and keeps_changing and pace.repeats.made < _LEAST_COMPARISONS and usual >= _SLOW_RUN
