@@ -1,8 +1,10 @@
 """Telling what a path is, and coping with paths and files that are not as they should be."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
+from venv import EnvBuilder
 
 import pytest
 
@@ -44,6 +46,19 @@ def test_the_import_path_is_the_one_that_python_reports():
     ours = [Path(entry) for entry in sys.path if entry.endswith("site-packages")]
     python = inspect_target(sys.executable, {}).python
     assert (python.sites[0], python.version) == (ours[0], sys.version_info[:2])
+
+
+@pytest.mark.parametrize("line", ["", "include-system-site-packages = false", "include-system-site-packages = True"])
+def test_a_venv_sees_the_systems_packages_when_python_does(tmp_path, line):
+    EnvBuilder(symlinks=os.name != "nt").create(tmp_path)
+    settings = tmp_path / "pyvenv.cfg"
+    settings.write_text(settings.read_text().replace("include-system-site-packages = false", line))
+    python = inspect_target(tmp_path, {}).python
+    path = subprocess.check_output(
+        [python.executable, "-Es", "-c", "import sys; print(*sys.path, sep='\\n')"], text=True
+    )
+    reported = [Path(entry) for entry in path.splitlines() if entry.endswith(("site-packages", "dist-packages"))]
+    assert [site for site in python.sites if site.is_dir()] == reported
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -147,7 +147,9 @@ def venv(folder, rpath=None):
     """A Linux Python 3.11 that cannot be run, and its site-packages."""
     write_elf(folder / "bin" / "python3.11", program=True, rpath=rpath)
     os.symlink("python3.11", folder / "bin" / "python")
-    (folder / "pyvenv.cfg").write_text(f"home = {folder / 'bin'}\nversion = 3.11.7\n")
+    (folder / "pyvenv.cfg").write_text(
+        f"home = {folder / 'bin'}\ninclude-system-site-packages = false\nversion = 3.11.7\n"
+    )
     site = folder / "lib" / "python3.11" / "site-packages"
     site.mkdir(parents=True)
     return site

@@ -61,7 +61,7 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
         user = [user_site] if user_site and version and not variables.get("PYTHONNOUSERSITE") else []
         if not venv:
             standard = user + own
-        elif settings.get("include-system-site-packages", "").lower() == "true":
+        elif settings.get("include-system-site-packages", "true").lower() == "true":  # The default is `site`'s.
             standard = own + user + platform.site_folders(disk, base, version)
         else:
             standard = own
