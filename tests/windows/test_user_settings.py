@@ -64,7 +64,7 @@ def test_the_systems_proxy_its_exceptions_and_its_script(own_windows, serve, tmp
         try:
             return len(Index(index).links("noise"))
         except Hiccup as hiccup:
-            return "PAC" in hiccup.final.finding.remedy
+            return "PAC" in hiccup.finding.remedy
     proxy, mirror, closed = sys.argv[1:]
     found = [ask(closed, ProxyEnable=1, ProxyServer=proxy), ask(mirror, ProxyOverride="127.0.0.*"), ask(closed)]
     print(json.dumps([*found, ask(closed, ProxyEnable=0, AutoConfigURL=closed + "proxy.pac")]))

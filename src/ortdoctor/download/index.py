@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from pypi_simple import ACCEPT_JSON_PREFERRED, PYPI_SIMPLE_ENDPOINT, ProjectPage, UnsupportedRepoVersionError
 
 from ortdoctor.download import network
-from ortdoctor.download.network import Hiccup, Location
+from ortdoctor.download.network import Location
 from ortdoctor.download.pip_settings import read_pip_settings
 from ortdoctor.download.uv_settings import read_uv_indexes
 from ortdoctor.errors import FindingError, InputError
@@ -73,7 +73,7 @@ class Index:
         self.client.close()
 
     def locate(self, archive: Archive) -> Location:
-        """Raises Hiccup or FindingError."""
+        """Raises FindingError."""
         if archive.project is None:
             return Location.parse(archive.url or "")
         if archive not in self._located:  # Or each segment would wait again for an index that does not answer.
@@ -85,11 +85,11 @@ class Index:
 
     def _each_link(self, project: str) -> Iterator[IndexLink]:
         """An index is asked only when those before it are used up. After the last, the first failure is raised."""
-        failures: list[Exception] = []
+        failures: list[FindingError] = []
         for index in self._indexes:
             try:
                 yield from self._links_in(index, project)
-            except (Hiccup, FindingError) as failure:
+            except FindingError as failure:
                 failures.append(failure)
         if failures:
             raise failures[0]
@@ -103,12 +103,12 @@ class Index:
         return network.failed(f"The index lacks {name}.", *looked, remedy=remedy)
 
     def links(self, project: str) -> list[IndexLink]:
-        """The project's files in every index, the first's first. Raises Hiccup or FindingError if none has any."""
+        """The project's files in every index, the first's first. Raises FindingError if none has any."""
         found: list[IndexLink] = []
         try:
             for link in self._each_link(project):
                 found.append(link)
-        except (Hiccup, FindingError):
+        except FindingError:
             if not found:
                 raise
         if self._flat and not found:

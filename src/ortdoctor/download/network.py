@@ -20,7 +20,7 @@ from ortdoctor.download.pip_settings import PipSettings
 from ortdoctor.download.proxies import Routes, proxy_of
 from ortdoctor.download.sources import ANOTHER_INDEX
 from ortdoctor.errors import FindingError, InputError
-from ortdoctor.findings import Cause, error
+from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.redact import redact_url, safe_address
 from ortdoctor.standalone.platforms import desktop
 from ortdoctor.trace import log
@@ -35,12 +35,12 @@ _SET_LOGIN = Action(Command.SET_INDEX, purpose="To give the index with its user 
 _LOGGED_HEADERS = ("Content-Range", "Content-Length", "Retry-After")
 
 
-class Hiccup(Exception):
-    """A failure that may pass. `final` is what to raise if it does not."""
+class Hiccup(FindingError):
+    """A failure that may pass, and so is worth another try."""
 
-    def __init__(self, final: FindingError, retry_after: float | None = None) -> None:
-        super().__init__(str(final))
-        self.final, self.retry_after = final, retry_after
+    def __init__(self, finding: Finding, retry_after: float | None = None) -> None:
+        super().__init__(finding)
+        self.retry_after = retry_after
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def failed(summary: str, *evidence: str, remedy: str = TRY_AGAIN, action: Action
     return FindingError(error(Cause.DOWNLOAD_FAILED, summary, *map(redact_url, evidence), remedy=remedy, action=action))
 
 
-def transport_failure(failure: httpx.HTTPError, where: Location, what: str) -> Exception:
+def transport_failure(failure: httpx.HTTPError, where: Location, what: str) -> FindingError:
     evidence = f"{_route(where, failure.request)}: {str(failure) or type(failure).__name__}"
     if "certificate" in str(failure).lower():
         remedy = (
@@ -151,9 +151,9 @@ def transport_failure(failure: httpx.HTTPError, where: Location, what: str) -> E
         offline = Action(Command.PACKS_IMPORT, purpose="With no network")
         way = " through the proxy" if proxy_of(failure.request) else ""
         unreached = failed(f"The server for {what} cannot be reached{way}.", evidence).finding
-        return Hiccup(FindingError(unreached.advising(remedy, _SET_PROXY, offline)))
+        return Hiccup(unreached.advising(remedy, _SET_PROXY, offline))
     verb = "stalled" if isinstance(failure, httpx.TimeoutException) else "was cut off"
-    return Hiccup(failed(f"The download of {what} {verb}.", evidence))
+    return Hiccup(failed(f"The download of {what} {verb}.", evidence).finding)
 
 
 def check_status(response: httpx.Response, where: Location, what: str) -> None:
@@ -164,12 +164,8 @@ def check_status(response: httpx.Response, where: Location, what: str) -> None:
     if status == 511:
         raise failed("The network wants you to sign in.", evidence, remedy=SIGN_IN)
     if status == 407:
-        raise failed(
-            f"The proxy refused the request for {what}: it needs credentials.",
-            evidence,
-            remedy=_CHECK_PROXY,
-            action=_SET_PROXY,
-        )
+        summary = f"The proxy refused the request for {what}: it needs credentials."
+        raise failed(summary, evidence, remedy=_CHECK_PROXY, action=_SET_PROXY)
     if status == 403 and "WWW-Authenticate" not in response.headers:
         remedy = "Try again later: some mirrors limit large downloads."
         if "Authorization" in response.request.headers:
@@ -180,7 +176,7 @@ def check_status(response: httpx.Response, where: Location, what: str) -> None:
         raise failed(f"Access to {what} was refused: it needs credentials.", evidence, remedy=remedy, action=_SET_LOGIN)
     if status in (408, 429) or status >= 500:
         final = failed(f"The server for {what} is overloaded or failing.", evidence, remedy="Try again later.")
-        raise Hiccup(final, _retry_after(response.headers.get("Retry-After", "")))
+        raise Hiccup(final.finding, _retry_after(response.headers.get("Retry-After", "")))
     raise failed(f"The server does not have {what}.", evidence, remedy="Check the address.")
 
 

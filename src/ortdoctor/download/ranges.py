@@ -16,7 +16,6 @@ from ortdoctor.download import network
 from ortdoctor.download.index import Index
 from ortdoctor.download.network import Hiccup, Location
 from ortdoctor.download.partial import PartialFile
-from ortdoctor.download.sources import ANOTHER_INDEX
 from ortdoctor.facts.pack import Archive
 from ortdoctor.trace import log
 
@@ -27,7 +26,6 @@ _PAUSES_AT_FIRST = (0.25, 0.5, 1.0, 2.0)
 _PAUSES_LATER = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
 _LONGEST_RETRY_AFTER = 120.0
 _LONGEST_SILENCE = 40.0
-_WRONG_FILE = "The mirror or a proxy holds a wrong copy. Try again later."
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19}|\*)", re.ASCII)
 
 
@@ -101,10 +99,10 @@ class Downloader:
                     failures += 1
                 silent = hiccup.retry_after is None and time.monotonic() - since > _LONGEST_SILENCE
                 pauses = _PAUSES_LATER if arrived > self._at_start else _PAUSES_AT_FIRST
-                name, reason = download.archive.filename, "; ".join(hiccup.final.finding.evidence)
+                name, reason = download.archive.filename, "; ".join(hiccup.finding.evidence)
                 log.debug("%s, segment %d, failed (%d times with no gain): %s", name, segment, failures, reason)
                 if failures >= len(pauses) or silent or (hiccup.retry_after or 0) > _LONGEST_RETRY_AFTER:
-                    raise hiccup.final from None
+                    raise
                 pause = max(pauses[failures], hiccup.retry_after or 0)
                 log.debug("%s, segment %d, is retried in %.2f s", name, segment, pause)
                 self._stopped.wait(pause)
@@ -135,14 +133,12 @@ class Downloader:
         for chunk in chunks:
             if received + len(chunk) > len(span):
                 evidence = f"{location!r} went on past {len(span):,} bytes"
-                raise network.failed(
-                    f"The server sent more of {name} than there is.", evidence, remedy=_WRONG_FILE, action=ANOTHER_INDEX
-                )
+                raise _wrong_file(f"The server sent more of {name} than there is.", evidence)
             download.partial.write(span.start + received, chunk)
             received += len(chunk)
         if received < len(span):
             evidence = f"{location!r} ended after {received:,} of {len(span):,} bytes"
-            raise Hiccup(network.failed(f"The download of {name} was cut off.", evidence))
+            raise Hiccup(network.failed(f"The download of {name} was cut off.", evidence).finding)
 
 
 def _span_of(response: httpx.Response, archive: Archive, asked: range, location: Location) -> range:
@@ -158,9 +154,7 @@ def _span_of(response: httpx.Response, archive: Archive, asked: range, location:
         raise network.failed(summary, f"{location!r} ended at {Location(response.url)!r}", remedy=network.SIGN_IN)
     if response.status_code == 206 and not (match and int(match[1]) <= asked.start <= int(match[2]) < archive.size):
         evidence = f"{location!r} was asked for bytes from {asked.start} on, and sent {stated!r}"
-        raise network.failed(
-            f"The server sent the wrong part of {archive.filename}.", evidence, remedy=_WRONG_FILE, action=ANOTHER_INDEX
-        )
+        raise _wrong_file(f"The server sent the wrong part of {archive.filename}.", evidence)
     if total not in ("*", str(archive.size)):
         raise _wrong_size(archive, location, total)
     return range(int(match[1]), int(match[2]) + 1) if match else range(archive.size)
@@ -168,12 +162,11 @@ def _span_of(response: httpx.Response, archive: Archive, asked: range, location:
 
 def _wrong_size(archive: Archive, location: Location, size: object) -> Exception:
     evidence = f"{location!r} has {size} bytes, and the pinned file has {archive.size}"
-    return network.failed(
-        f"The server's copy of {archive.filename} has the wrong size.",
-        evidence,
-        remedy=_WRONG_FILE,
-        action=ANOTHER_INDEX,
-    )
+    return _wrong_file(f"The server's copy of {archive.filename} has the wrong size.", evidence)
+
+
+def _wrong_file(summary: str, evidence: str) -> Exception:
+    return network.failed(summary, evidence, remedy="The mirror or a proxy holds a wrong copy. Try again later.")
 
 
 def _read_local(path: Path, archive: Archive, gap: range) -> Iterator[bytes]:

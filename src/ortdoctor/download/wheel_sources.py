@@ -119,8 +119,6 @@ class WheelSources:
                 if link.filename not in self._sized:
                     self._sized[link.filename] = self._describe(self._index, link, project, part)
                 yield from filter(None, [self._sized[link.filename]])
-        except network.Hiccup as failure:
-            self.trouble = failure.final.finding
         except FindingError as failure:
             self.trouble = failure.finding
 

@@ -33,10 +33,7 @@ def try_connection(settings: NetworkSettings | None = None, progress: Progress |
     (progress or Progress()).step("connect", "Asking the package index")
     try:
         with recording("connection test"), closing(Index(own=settings)) as index:
-            try:
-                size, proxy = size_at(index, where := index.locate(archive), archive.filename)
-            except network.Hiccup as failure:
-                raise failure.final from None
+            size, proxy = size_at(index, where := index.locate(archive), archive.filename)
             if size != archive.size and (size or where.local_path):
                 summary = f"The server answered with something else in place of {archive.filename}."
                 raise network.failed(summary, repr(where), remedy=network.SIGN_IN)
