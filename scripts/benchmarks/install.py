@@ -27,13 +27,13 @@ from tests.support.server import Server
 
 INSTALL = """
 from ortdoctor.workflows.plan import Planner
-from ortdoctor.workflows.setup import download
+from ortdoctor.workflows.setup import fetcher_for
 from ortdoctor.workflows.context import Options, Context
 
 context = Context(Options(pack="cuda13", isolated=True))
 recipe = Planner(context).plan().recipe
 with context.changing() as locked:
-    download(locked, recipe.archives)
+    fetcher_for(locked).into_store(recipe.archives)
     locked.assemble(recipe)
 """
 

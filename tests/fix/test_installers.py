@@ -17,6 +17,7 @@ from ortdoctor.fix.installers import stage_wheels
 from ortdoctor.fix.staging import StagingArea
 from ortdoctor.inspection.gathering import inspect_target
 from ortdoctor.packs.catalogue import Catalogue
+from ortdoctor.packs.fetcher import Fetcher
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress
 from tests.fix.helpers import snapshot
@@ -46,7 +47,7 @@ def put_in(root, path):
         kept=2**20,
         **pin,
     )
-    stage = StagingArea(journal.staging_folder(root), Store(), None, None, progress)
+    stage = StagingArea(journal.staging_folder(root), Fetcher(Store(), progress))
     try:
         with closing(WheelSources(Catalogue(), target, machine(), None)) as sources:
             stage_wheels(target, target.python, {archive: Source.of_file(path, progress.check)}, sources, stage)

@@ -34,12 +34,12 @@ def fetch(
     consume: Consumer,
     progress: Progress,
     *,
-    keep: bool = False,
+    keep: Collection[Archive] = (),
     prefix: Path | None = None,
 ) -> None:
-    """Partial files stay in `folder`, for a later call to resume, until they have been consumed, or with `keep`.
+    """Partial files stay in `folder`, for a later call to resume, until they have been consumed.
 
-    `prefix` is the Python environment whose pip configuration counts.
+    Those in `keep` stay even then. `prefix` is the Python environment whose pip configuration counts.
     """
     # Largest first, so that the lanes finish together.
     remaining = sorted({archive.sha256: archive for archive in archives}.values(), key=lambda archive: -archive.size)
@@ -67,21 +67,21 @@ def fetched(
     progress: Progress,
     *,
     prefix: Path | None = None,
-    spare: Collection[Archive] = (),
+    keep: Collection[Archive] = (),
 ) -> Iterator[dict[str, Source]]:
-    """The verified archives themselves, by file name. All but `spare` are deleted once the block has succeeded."""
+    """The verified archives themselves, by file name. All but `keep` are deleted once the block has succeeded."""
 
     def check(archive: Archive, source: Source) -> None:
         verify(archive, source.sha256())
 
-    fetch(archives, folder, index_url, check, progress, keep=True, prefix=prefix)
+    fetch(archives, folder, index_url, check, progress, keep=archives, prefix=prefix)
     yield {archive.filename: whole_source(folder, archive, progress.check) for archive in archives}
-    for archive in set(archives).difference(spare):
+    for archive in set(archives).difference(keep):
         partial_path(folder, archive).unlink(missing_ok=True)
 
 
 class _Attempt:
-    def __init__(self, consume: Consumer, progress: Progress, keep: bool) -> None:
+    def __init__(self, consume: Consumer, progress: Progress, keep: Collection[Archive]) -> None:
         self._consume, self._progress, self._keep = consume, progress, keep
         self._news: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
         self._stopped = threading.Event()
@@ -118,7 +118,7 @@ class _Attempt:
         try:
             self._consume(archive, self.partials[archive].source())
             log.debug("%s is verified: sha256 %s", archive.filename, archive.sha256)
-            if not self._keep:
+            if archive not in self._keep:
                 self.partials[archive].delete()
             self.finished.add(archive)
             self._news.put(None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
@@ -88,6 +89,10 @@ class Archive(_Strict):
         if isinstance(platform, System):
             return (self.system, self.architecture) == (platform, X86_64)
         return (self.system, self.architecture) == (platform.system, platform.architecture)
+
+
+def download_size(archives: Iterable[Archive]) -> int:
+    return sum(archive.size for archive in archives)
 
 
 class Licence(_Strict):

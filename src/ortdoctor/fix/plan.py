@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ortdoctor.facts.pack import Archive, Licence, Plugin
+from ortdoctor.facts.pack import Archive, Licence, Plugin, download_size
 from ortdoctor.facts.target import Distribution, Wrapper
 from ortdoctor.findings import Finding
 from ortdoctor.providers import CPU
@@ -85,4 +85,4 @@ class FixPlan:
 
     @property
     def download_bytes(self) -> int:
-        return sum(archive.size for archive in self.archives)
+        return download_size(self.archives)

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from ortdoctor import files, words
-from ortdoctor.download.fetch import fetch, fetched
+from ortdoctor import files
 from ortdoctor.download.sources import Source
 from ortdoctor.download.unpack import link_or_copy
 from ortdoctor.facts.pack import Archive
 from ortdoctor.fix.journal import Changes
 from ortdoctor.fix.plan import FixWork
-from ortdoctor.packs.store import Store
-from ortdoctor.progress import Progress
+from ortdoctor.packs.fetcher import Fetcher
 
 _LINKED_FROM = 2**18
 
@@ -23,19 +21,10 @@ _LINKED_FROM = 2**18
 class StagingArea:
     """Used under the store's lock. Downloads are kept for another try unless `downloads` is left without an error."""
 
-    def __init__(
-        self,
-        folder: Path,
-        store: Store,
-        index_url: str | None,
-        prefix: Path | None,
-        progress: Progress,
-        spare: Collection[Archive] = (),
-    ) -> None:
-        self._spare = spare  # Downloads that another fix is to use too.
-        self.folder, self.progress = folder, progress
+    def __init__(self, folder: Path, fetcher: Fetcher) -> None:
+        self.folder, self.progress = folder, fetcher.progress
         self.changes, self.downloads = Changes(), ExitStack()
-        self._store, self._index_url, self._prefix, self._count = store, index_url, prefix, 0
+        self._fetcher, self._count = fetcher, 0
 
     def new_path(self) -> Path:
         self._count += 1
@@ -69,24 +58,14 @@ class StagingArea:
             link_or_copy(source, staged := self.new_path())
             self.changes.added[place], source = (staged, ""), staged
 
-    def _announce(self, archives: Sequence[Archive]) -> None:
-        self.progress.step("download", f"Downloading {words.size(sum(archive.size for archive in archives))}")
-
     def wheels(self, archives: Sequence[Archive]) -> Mapping[Archive, Source]:
-        self._announce(archives)
-        with files.naming_file_errors(self._store.root):
-            folder, spare = self._store.downloads, self._spare
-            download = fetched(archives, folder, self._index_url, self.progress, prefix=self._prefix, spare=spare)
-            sources = self.downloads.enter_context(download)
+        sources = self.downloads.enter_context(self._fetcher.whole(archives))
         return {archive: sources[archive.filename] for archive in archives}
 
     def stored(self, archives: Sequence[Archive]) -> dict[Archive, dict[str, Path]]:
         """Each archive's files in the store, by their names in it. An archive that the store lacks is fetched."""
-        kept = self._store.archives
-        if missing := [archive for archive in archives if not kept.has(archive)]:
-            self._announce(missing)
-            with files.naming_file_errors(self._store.root):
-                fetch(missing, self._store.downloads, self._index_url, kept.take_in, self.progress, prefix=self._prefix)
+        kept = self._fetcher.store.archives
+        self._fetcher.into_store(kept.lacking(archives))
         return {
             archive: {name: kept.folder_of(archive) / "files" / name for name in kept.manifest(archive) or ()}
             for archive in archives

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -52,6 +52,9 @@ class Archives:
         return manifest is not None and not any(
             file_fault(os.path.join(root, *name.split("/")), record, deep) for name, record in manifest.items()
         )
+
+    def lacking(self, archives: Iterable[Archive]) -> list[Archive]:
+        return [archive for archive in archives if not self.has(archive)]
 
     def take_in(self, archive: Archive, source: Source) -> None:
         """Hash and unpack at once, into a staging folder. That is moved into place once it is on the disk."""

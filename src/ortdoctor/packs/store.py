@@ -167,10 +167,10 @@ class Store:
         manifests = (self.archives.manifest(archive) or {} for archive in archives)
         return sum(size for manifest in manifests for size, _ in set(manifest.values()))
 
-    def assemble(self, recipe: Recipe, spare: Collection[Archive] = ()) -> Install:
+    def assemble(self, recipe: Recipe, keep: Collection[Archive] = ()) -> Install:
         """Build the pack's folder from archives that are all here, or mend it where it stands.
 
-        Their downloads are deleted, but for those in `spare`.
+        Their downloads are deleted, but for those in `keep`.
         """
         final = self.packs / recipe.name
         folder = final if final.is_dir() else self.new_staging()
@@ -183,7 +183,7 @@ class Store:
             files.write_json(folder / PACK_FILE, PACK_VERSION, description | {"libraries": libraries})
         (folder / _SUSPECT).unlink(missing_ok=True)
         # A kill can come between storing an archive and deleting its download.
-        for archive in set(recipe.archives).difference(spare):
+        for archive in set(recipe.archives).difference(keep):
             partial_path(self.downloads, archive).unlink(missing_ok=True)
         if folder != final:
             files.rename(folder, final)

@@ -30,6 +30,7 @@ from ortdoctor.fix.turns import Turn
 from ortdoctor.inspection.gathering import inspect_target
 from ortdoctor.machine.survey import survey as survey_machine
 from ortdoctor.packs.catalogue import Catalogue
+from ortdoctor.packs.fetcher import Fetcher
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import require_timeout
@@ -93,9 +94,9 @@ def fix(
     timeout: float = DEFAULT_TIMEOUT,
     catalogues: Iterable[Path] = (),
     aim: Aim = Aim.MEND,
-    spare: Collection[Archive] = (),
+    keep: Collection[Archive] = (),
 ) -> FixResult:
-    """If the work fails or is cancelled, the target is left as it was. The downloads in `spare` are not deleted.
+    """If the work fails or is cancelled, the target is left as it was. The downloads in `keep` are not deleted.
 
     Raises Cancelled, also where `consent` declines, InputError for a path that is no target or must not be changed,
     and FindingError if the work fails.
@@ -119,7 +120,7 @@ def fix(
                 mender.take_back()
                 planned = mender.plan()
             else:
-                advice = mender.carry_out(planned, spare)
+                advice = mender.carry_out(planned, keep)
         try:
             after = check(target, timeout=timeout, progress=progress)
         except Cancelled:
@@ -239,25 +240,23 @@ class Mender:
         self.took_back = True
         self.take_turn()
 
-    def carry_out(self, planned: FixPlan, spare: Collection[Archive]) -> list[Finding]:
+    def carry_out(self, planned: FixPlan, keep: Collection[Archive]) -> list[Finding]:
         """Returns advice for the user."""
         self.turn.require()
         root = locations.root_of(self.target)
+        fetcher = Fetcher(self._store, self._progress, self._index_url, self._sources.prefix, keep)
         with self._store.locked(self._progress), files.naming_file_errors(root):
             try:
                 journal.sweep(root)
-                return self._change(planned, root, spare)
+                return self._change(planned, root, StagingArea(journal.staging_folder(root), fetcher))
             except BadBinary as failure:
                 remedy = "Install or copy that file again."
                 raise FindingError(error(Cause.LIBRARY_MISSING, f"{failure}.", remedy=remedy)) from failure
             finally:
                 journal.sweep(root)
 
-    def _change(self, planned: FixPlan, root: Path, spare: Collection[Archive]) -> list[Finding]:
+    def _change(self, planned: FixPlan, root: Path, stage: StagingArea) -> list[Finding]:
         target = self.target
-        stage = StagingArea(
-            journal.staging_folder(root), self._store, self._index_url, self._sources.prefix, self._progress, spare
-        )
         # Named here, or the downloader would take a failure in the target for one of its own.
         with stage.downloads, files.naming_file_errors(root):
             if target.python:

@@ -7,17 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from ortdoctor import words
-from ortdoctor.download.fetch import fetch, fetched
 from ortdoctor.download.partial import partial_path
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.facts.pack import Archive
 from ortdoctor.findings import Cause, Finding, Severity
+from ortdoctor.packs.fetcher import Fetcher
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import APP_STEP, Progress, Transfer
 from ortdoctor.workflows import fix
 from ortdoctor.workflows.app_notes import may_pass
-from ortdoctor.workflows.context import LockedContext, Options
+from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.joint_plan import AppPlan, refusal_of
 from ortdoctor.workflows.my_apps import require_closed
 from ortdoctor.workflows.outcome import SetupResult
@@ -56,17 +55,13 @@ class JointResult:
 
 
 def set_up_jointly(
-    options: Options,
-    apps: Sequence[AppPlan],
-    consent: Consent,
-    app_consent: AppConsent,
-    progress: Progress,
+    options: Options, apps: Sequence[AppPlan], consent: Consent, app_consent: AppConsent, progress: Progress
 ) -> JointResult:
     """`apps` are plans that the user has agreed to. Raises as `setup` does, and then no app has been touched."""
     plans = list(apps)
 
-    def fetch_more(context: LockedContext) -> None:
-        plans[:] = [_with_its_downloads(app, context) for app in plans]
+    def fetch_more(fetcher: Fetcher) -> None:
+        plans[:] = [_with_its_downloads(app, replace(fetcher, prefix=app.prefix)) for app in plans]
 
     alongside = Alongside(fetch_more, _wheels_of(apps))
     result = setup(options, consent, progress, afresh=True, alongside=alongside)
@@ -77,18 +72,16 @@ def _wheels_of(apps: Sequence[AppPlan]) -> set[Archive]:
     return {wheel for app in apps for wheel in app.wheels}
 
 
-def _with_its_downloads(app: AppPlan, context: LockedContext) -> AppPlan:
+def _with_its_downloads(app: AppPlan, fetcher: Fetcher) -> AppPlan:
     """A download that fails is that app's obstacle, and stops nothing else."""
-    store, index_url, progress = context.store, context.options.index_url, context.progress
-    missing = [archive for archive in app.for_store if not store.archives.has(archive)]
+    missing = fetcher.store.archives.lacking(app.for_store)
     for archive in set(app.for_store).difference(missing):  # An earlier try may have brought it.
-        progress.emit(Transfer(archive.filename, archive.size, archive.size, finished=True))
+        fetcher.progress.emit(Transfer(archive.filename, archive.size, archive.size, finished=True))
     if app.obstacle or not (missing or app.wheels):
         return app
-    progress.step("download", f"Downloading {words.size(sum(one.size for one in (*missing, *app.wheels)))}")
     try:
-        fetch(missing, store.downloads, index_url, store.archives.take_in, progress, prefix=app.prefix)
-        with fetched(app.wheels, store.downloads, index_url, progress, prefix=app.prefix, spare=app.wheels):
+        fetcher.into_store(missing)
+        with fetcher.whole(app.wheels):
             return app
     except FindingError as failure:
         return replace(app, obstacle=failure.finding)
@@ -115,7 +108,7 @@ def _delete(downloads: set[Archive]) -> None:
             partial_path(Store().downloads, archive).unlink(missing_ok=True)
 
 
-def _move(app: AppPlan, options: Options, consent: AppConsent, progress: Progress, spare: set[Archive]) -> AppResult:
+def _move(app: AppPlan, options: Options, consent: AppConsent, progress: Progress, keep: set[Archive]) -> AppResult:
     if app.obstacle:
         return AppResult(app, AppEnding.NOT_READY, findings=(app.obstacle,))
 
@@ -134,7 +127,7 @@ def _move(app: AppPlan, options: Options, consent: AppConsent, progress: Progres
             timeout=options.timeout,
             catalogues=options.catalogues,
             aim=app.aim,
-            spare=spare,
+            keep=keep,
         )
     except (FindingError, InputError) as failure:
         return AppResult(app, AppEnding.NOT_READY, findings=(refusal_of(failure),))

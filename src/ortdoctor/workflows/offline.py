@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortdoctor import files, words
+from ortdoctor import files
 from ortdoctor.actions import Action, Command
 from ortdoctor.download.members import BadArchive
 from ortdoctor.download.sources import Source, WrongHash, verify
 from ortdoctor.errors import Cancelled, FindingError, InputError
-from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
+from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec, download_size
 from ortdoctor.facts.python import describe_abi
 from ortdoctor.facts.superseded import superseded, with_earlier_pins
 from ortdoctor.findings import Cause, Component, Finding, error, info, warning
@@ -29,6 +29,7 @@ from ortdoctor.workflows import proving
 from ortdoctor.workflows.context import Context, LockedContext, Options
 from ortdoctor.workflows.outcome import Attempt, SetupResult
 from ortdoctor.workflows.plan import Planner, SetupPlan
+from ortdoctor.workflows.setup import fetcher_for
 from ortdoctor.workflows.validate import change_active, prove_and_activate
 
 _ARCHIVE_ENDINGS = (".whl", ".zip", ".tar", ".tar.xz", ".tar.gz", ".tar.bz2", ".tgz", ".txz")
@@ -59,8 +60,6 @@ def export_pack(
     architecture: str | None = None,
 ) -> ExportedPack:
     """Write `options.pack` and the CPU pack to `target`. The store keeps no archives, so they are fetched again."""
-    from ortdoctor.download.fetch import fetched
-
     context = Context(options, progress)
     pack, store = context.spec(options.pack or CPU_PACK), context.store
     platform = platform_to_export_for(system, architecture)
@@ -72,19 +71,16 @@ def export_pack(
     archives = list(
         {archive.sha256: archive for spec in specs for archive in spec.archives_for(platform, abi)}.values()
     )
-    size = sum(archive.size for archive in archives)
+    size = download_size(archives)
     files.require_space(target.absolute().parent, size)
     files.require_space(store.root, size)
     accepted = any(install.id == pack.id for install in store.installs())
     if not consent(Export(size, () if accepted else pack.licences)):
         raise Cancelled("Nothing was changed.")
     note = Note(pack=pack.id, system=platform.system, abi=abi, architecture=platform.architecture)
-    with recording("packs export"), context.changing():
-        context.progress.step("download", f"Downloading {words.size(size)}")
-        prefix = context.python.prefix
-        with fetched(archives, store.downloads, options.index_url, context.progress, prefix=prefix) as sources:
-            context.progress.step("export", f"Writing {target}")
-            _write(target.absolute(), note, sources)
+    with recording("packs export"), context.changing(), fetcher_for(context).whole(archives) as sources:
+        context.progress.step("export", f"Writing {target}")
+        _write(target.absolute(), note, sources)
     return ExportedPack(note, target, target.stat().st_size, pack.licences)
 
 
@@ -265,7 +261,7 @@ class _Import:
         unused = self._given - {archive.sha256 for archive in (*plan.recipe.archives, *plan.cpu.archives)}
         lenders = [Path(loan.folder) for loan in plan.recipe.loans]
         borrows_own = any(lender.is_relative_to(folder) for lender in lenders for folder in self._own_folders)
-        return len(unused) - borrows_own, sum(archive.size for archive in _lacking(plan))
+        return len(unused) - borrows_own, download_size(_lacking(plan))
 
 
 def _lacking(plan: SetupPlan) -> list[Archive]:

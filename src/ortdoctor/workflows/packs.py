@@ -8,7 +8,7 @@ from pathlib import Path
 from ortdoctor.diagnosis.pack_files import damage_findings
 from ortdoctor.download.partial import partial_path
 from ortdoctor.errors import InputError
-from ortdoctor.facts.pack import PackSpec
+from ortdoctor.facts.pack import PackSpec, download_size
 from ortdoctor.facts.python import describe_abi
 from ortdoctor.facts.recipe import Install, mending
 from ortdoctor.findings import Cause, Finding, error, info
@@ -87,7 +87,6 @@ def _entry(context: Context, pack: PackSpec, installs: list[Install]) -> PackEnt
     active_for = sorted(key for key, state in context.state.pythons.items() if state.active == pack.id)
     records = [record for install in installs if (record := context.history.latest(install.folder.name))]
     platform, abi = this_platform(), context.python.abi
-    download_bytes = sum(archive.size for archive in pack.archives_for(platform, abi))
     return PackEntry(
         spec=pack,
         ort_version=installs[-1].recipe.spec.ort_version if installs else pack.ort_version,
@@ -97,7 +96,7 @@ def _entry(context: Context, pack: PackSpec, installs: list[Install]) -> PackEnt
         active=context.mine.active == pack.id if context.mine.active else bool(active_for),
         chosen=context.mine.chosen == pack.id,
         disk_bytes=context.store.size_of(*installs),
-        download_bytes=download_bytes if abi in pack.pythons(platform) else None,
+        download_bytes=download_size(pack.archives_for(platform, abi)) if abi in pack.pythons(platform) else None,
         last_proof=max(records, key=lambda record: record.time, default=None),
     )
 

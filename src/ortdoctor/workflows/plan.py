@@ -13,7 +13,7 @@ from ortdoctor.diagnosis.fit import FAILS_EVERY_PACK, best_device_first, could_c
 from ortdoctor.download.partial import arrived_bytes
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Device, Survey
-from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec
+from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec, download_size
 from ortdoctor.facts.recipe import Recipe
 from ortdoctor.facts.superseded import is_addition, with_earlier_pins
 from ortdoctor.findings import Cause, Component, Finding, Severity, info
@@ -82,7 +82,7 @@ class SetupPlan:
 
     @property
     def download_bytes(self) -> int:
-        return sum(archive.size for archive in self.archives)
+        return download_size(self.archives)
 
     @property
     def disk_bytes(self) -> int:

@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ortdoctor import files, words
+from ortdoctor import files
 from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.fit import FAILS_EVERY_PACK
 from ortdoctor.errors import Cancelled, FindingError
 from ortdoctor.facts.pack import Archive
 from ortdoctor.facts.recipe import Recipe
 from ortdoctor.findings import Cause, Finding, Severity, info
+from ortdoctor.packs.fetcher import Fetcher
 from ortdoctor.progress import Progress
 from ortdoctor.proof.history import ProofRecord
 from ortdoctor.standalone.installed import CPU_PACK
@@ -32,8 +33,8 @@ Consent = Callable[[SetupPlan], bool]
 class Alongside(NamedTuple):
     """What another job wants of set-up's download."""
 
-    fetch: Callable[[LockedContext], object] = lambda context: None  # Called between a GPU pack's download and proof.
-    spare: Collection[Archive] = ()  # Downloads that are not to be deleted once they are unpacked.
+    fetch: Callable[[Fetcher], object] = lambda fetcher: None  # Called between a GPU pack's download and proof.
+    keep: Collection[Archive] = ()  # Downloads that are not to be deleted once they are unpacked.
 
 
 def setup(
@@ -66,15 +67,8 @@ def setup(
         return conclude(context.reread(), attempt)
 
 
-def download(context: Context, archives: Sequence[Archive], spare: Collection[Archive] = ()) -> None:
-    from ortdoctor.download.fetch import fetch  # It takes time to import, and a settled machine needs none of it.
-
-    store, size = context.store, words.size(sum(archive.size for archive in archives))
-    context.progress.step("download", f"Downloading {size}")
-    index_url, prefix = context.options.index_url, context.python.prefix
-    for keep in (False, True):
-        if part := [archive for archive in archives if (archive in spare) == keep]:
-            fetch(part, store.downloads, index_url, store.archives.take_in, context.progress, keep=keep, prefix=prefix)
+def fetcher_for(context: Context, keep: Collection[Archive] = ()) -> Fetcher:
+    return Fetcher(context.store, context.progress, context.options.index_url, context.python.prefix, keep)
 
 
 def _settled(context: Context, plan: SetupPlan) -> ProofRecord | None:
@@ -147,6 +141,10 @@ class _Downloads:
         self.given_up: set[str] = set()  # By folder.
         self.setbacks: list[Finding] = []
 
+    @property
+    def fetcher(self) -> Fetcher:
+        return fetcher_for(self._context, self.alongside.keep)
+
     def ask_first(self, plan: SetupPlan) -> None:
         if not self._agree(plan):
             if not plan.failures:
@@ -157,8 +155,7 @@ class _Downloads:
         """Fetch these of the plan's. A second choice that cannot be had is given up, and the CPU takes over."""
         try:
             if self._agree(plan):
-                if archives:
-                    download(self._context, archives, self.alongside.spare)
+                self.fetcher.into_store(archives)
                 return True
             if not plan.is_second_choice:
                 raise Cancelled("Nothing was changed.")
@@ -182,13 +179,7 @@ class _Downloads:
 class _Setup:
     """The part that needs the lock: one plan after another, until a pack passes or only the CPU's is left."""
 
-    def __init__(
-        self,
-        context: LockedContext,
-        planner: Planner,
-        downloads: _Downloads,
-        afresh: bool,
-    ) -> None:
+    def __init__(self, context: LockedContext, planner: Planner, downloads: _Downloads, afresh: bool) -> None:
         self._context, self._planner, self._downloads = context, planner, downloads
         self._afresh = afresh
         self._proofs: dict[str, ProofRecord] = {}  # Those made in this run, by folder.
@@ -220,7 +211,7 @@ class _Setup:
         if not self._downloads.obtain(plan, large):
             return None
         if not plan.pack.on_cpu:
-            self._downloads.alongside.fetch(context)
+            self._downloads.alongside.fetch(self._downloads.fetcher)
         mine.chosen, mine.named, mine.gpu = _wish(context, plan)
         if not (context.options.pack or plan.held_back):
             mine.considered = context.catalogue.shipped
@@ -232,7 +223,7 @@ class _Setup:
         context = self._context
         if recipe.name not in self._proofs:
             context.progress.step("assemble", "Putting the files in place")
-            install = context.assemble(recipe, self._downloads.alongside.spare)
+            install = context.assemble(recipe, self._downloads.alongside.keep)
             last = context.history.latest(recipe.name)
             if not again and (held := proving.held_proof(context, install)):
                 return held
