@@ -26,7 +26,7 @@ from tests.support import real
 from tests.support.server import Server
 
 INSTALL = """
-from ortdoctor.workflows.plan import Planner
+from ortdoctor.workflows.planner import Planner
 from ortdoctor.workflows.setup import fetcher_for
 from ortdoctor.workflows.context import Options, Context
 

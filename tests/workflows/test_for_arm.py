@@ -24,7 +24,8 @@ from ortdoctor.providers.fix_rules import Aim
 from ortdoctor.providers.nvidia import arm_releases
 from ortdoctor.providers.nvidia.pack_fit import gpu_code
 from ortdoctor.workflows.context import Context, Options
-from ortdoctor.workflows.plan import Planner, make_plan
+from ortdoctor.workflows.plan import make_plan
+from ortdoctor.workflows.planner import Planner
 from tests.fix.helpers import with_hashes
 from tests.support import arm, binaries, targets
 from tests.support.command import ortdoctor

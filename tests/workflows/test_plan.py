@@ -10,7 +10,7 @@ from ortdoctor.machine.hypothetical import describe
 from ortdoctor.platforms import ARM64, X86_64, Platform, System, platform_of_system
 from ortdoctor.present.setup import plan_report
 from ortdoctor.workflows.context import Context, Options
-from ortdoctor.workflows.plan import Planner
+from ortdoctor.workflows.planner import Planner
 from tests.support.targets import linux_with
 
 BARE = Survey(linux_with((2, 36)), (), Driver(DriverState.ABSENT))

@@ -45,7 +45,7 @@ def stage_environment(
     stage.stored(work.from_store)  # In one download.
     private = {hooks / PACKAGE / "libraries" / path.name: path for path in stage.libraries(work)}
     if work.wheels:
-        wheels: dict[Archive, Wheel] = dict(stage.wheels([wheel for wheel in work.wheels if wheel != work.runtime]))
+        wheels: dict[Archive, Wheel] = dict(stage.wheels(work.not_from_store))
         if work.runtime:
             wheels = {**stage.stored([work.runtime]), **wheels}
         notes += _complete(target, work, wheels, sources, stage)

@@ -46,7 +46,7 @@ def who_would_undo(target: Target, python: Interpreter, leaving: Sequence[Distri
 
 def in_overlay(work: FixWork, route: Route) -> FixWork:
     """The same work, with every installed ONNX Runtime left as it is."""
-    wheels = tuple(wheel for wheel in work.wheels if wheel != work.runtime)
+    wheels = work.not_from_store
     replaced = tuple(old for old in work.removed if old.name in map(project_of, wheels))
     return replace(work, removed=replaced, wheels=wheels, runtime=None, route=route, hook=True)
 

@@ -65,6 +65,11 @@ class FixWork:
         wheels = filter(None, [self.runtime, *(change.wheel for change in self.wrappers)])
         return (*wheels, *(self.route.overlay if self.route else ()), *self.unpacked)
 
+    @property
+    def not_from_store(self) -> tuple[Archive, ...]:
+        """The wheels that are installed straight from their downloads, since the store keeps only a part of each."""
+        return tuple(wheel for wheel in self.wheels if wheel != self.runtime)
+
 
 @dataclass(frozen=True)
 class FixPlan:

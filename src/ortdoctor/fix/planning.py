@@ -52,8 +52,7 @@ def make_plan(
     if sources.trouble:
         summary = "The package index did not answer, so only the catalogue's wheels were considered."
         notes = [*notes, replace(sources.trouble.at_most(Severity.WARNING), summary=summary)]
-    fetched = [wheel for wheel in work.wheels if wheel != work.runtime]
-    archives = (*(archive for archive in work.from_store if not sources.is_stored(archive)), *fetched)
+    archives = (*(archive for archive in work.from_store if not sources.is_stored(archive)), *work.not_from_store)
     licences, findings = work.rules.licences(archives, sources.packs), static_findings(target, survey)
     disk_bytes = _disk_bytes(work, archives, locations.on_one_disk(case.root, folders.packs_home()))
     return FixPlan(target.path, tuple(steps), archives, licences, disk_bytes, findings, tuple(notes), work)

@@ -14,7 +14,7 @@ from ortdoctor.download.partial import partial_path
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.pack import Archive
 from ortdoctor.facts.recipe import Fault, Install, Recipe
-from ortdoctor.findings import Cause, error
+from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.packs import location, tree
 from ortdoctor.packs.archives import Archives
 from ortdoctor.packs.state import StoreState
@@ -97,12 +97,13 @@ class Store:
             leftover.unlink(missing_ok=True)
         location.tidy(self.home)
 
-    def require_executable(self) -> None:
-        """Raises FindingError where no library could be loaded from the store."""
-        if filesystem.forbids_libraries(files.nearest_existing(self.packs)):
-            summary = "The folder for GPU support is on a file system that lets no library be loaded."
-            evidence = f"{self.root} is on a mount with the option noexec"
-            raise FindingError(error(Cause.FILE_ACCESS, summary, evidence, action=files.ANOTHER_DRIVE))
+    def why_unloadable(self) -> Finding | None:
+        """If no library could be loaded from the store, the finding that says so."""
+        if not filesystem.forbids_libraries(files.nearest_existing(self.packs)):
+            return None
+        summary = "The folder for GPU support is on a file system that lets no library be loaded."
+        evidence = f"{self.root} is on a mount with the option noexec"
+        return error(Cause.FILE_ACCESS, summary, evidence, action=files.ANOTHER_DRIVE)
 
     def new_staging(self) -> Path:
         return files.make_staging_folder(self.root / "staging")

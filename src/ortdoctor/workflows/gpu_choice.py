@@ -16,7 +16,7 @@ from ortdoctor.workflows import proving
 from ortdoctor.workflows.context import AUTOMATIC as AUTOMATIC
 from ortdoctor.workflows.context import Context, LockedContext, Options
 from ortdoctor.workflows.outcome import PackProof
-from ortdoctor.workflows.plan import Planner, SetupPlan
+from ortdoctor.workflows.planner import Planner, SetupPlan
 
 
 @dataclass(frozen=True)

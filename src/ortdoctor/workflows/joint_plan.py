@@ -16,13 +16,15 @@ from ortdoctor.download.partial import arrived_bytes
 from ortdoctor.download.wheel_sources import version_of
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.apps import FIXES, KnownApp
-from ortdoctor.facts.pack import Archive, Licence, PackSpec
+from ortdoctor.facts.pack import Archive, Licence, PackSpec, download_size
+from ortdoctor.facts.target import OrtBuild
 from ortdoctor.findings import Cause, Finding, Severity, error
+from ortdoctor.fix.plan import FixWork
 from ortdoctor.progress import Progress
 from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.fix import Aim, FixPlan, Mender
 from ortdoctor.workflows.move_aim import aim_of_a_move
-from ortdoctor.workflows.plan import Planner, SetupPlan
+from ortdoctor.workflows.planner import Planner, SetupPlan
 
 
 class AppWish(NamedTuple):
@@ -44,6 +46,7 @@ class AppPlan:
     wheels: tuple[Archive, ...] = ()  # Those that are installed straight from their downloads.
     licences: tuple[Licence, ...] = ()
     prefix: Path | None = None  # Where pip's configuration is read.
+    pack_like: str | None = None  # If it ends on a GPU runtime, the id of the pack that is most like that.
 
     @property
     def archives(self) -> tuple[Archive, ...]:
@@ -54,10 +57,15 @@ class AppPlan:
 class JointPlan:
     setup: SetupPlan
     apps: tuple[AppPlan, ...]
-    extra: tuple[Archive, ...]  # What the apps add to set-up's download, each once.
-    arrived: int  # Of all the bytes, those that an earlier attempt left.
-    for_apps: bool  # The apps need another pack than set-up would take by itself.
-    no_room: Finding | None
+    for_apps: bool = False  # The apps need another pack than set-up would take by itself.
+    arrived: int = 0  # Of all the bytes, those that an earlier attempt left.
+    no_room: Finding | None = None
+
+    @property
+    def extra(self) -> tuple[Archive, ...]:
+        """What the apps add to set-up's download, each once."""
+        archives = (archive for app in self.apps for archive in app.archives)
+        return tuple(dict.fromkeys(archive for archive in archives if archive not in self.setup.archives))
 
     @property
     def disk_bytes(self) -> int:
@@ -74,15 +82,21 @@ def plan_jointly(options: Options, wishes: Sequence[AppWish], progress: Progress
     usual = Planner(context).plan()
     with ExitStack() as stack:
         apps = [stack.enter_context(closing(_App(wish, context))) for wish in wishes]
-        trials = [_try(usual, apps)]
+        trials = [JointPlan(usual, _plans_with(usual, apps))]
         if _is_open_to_choice(context, usual):
             usable = {pack.id for pack in usual.alternatives}
-            for pack in dict.fromkeys(pack for pack in trials[0].needed if pack in usable):
-                trials.append(_try(Planner(context.for_pack(pack)).plan(), apps))
-    best = min(trials, key=lambda trial: (-trial.needed.count(trial.setup.pack.id), trial.download_bytes))
-    arrived = arrived_bytes(context.store.downloads, best.extra)
-    no_room = _no_room(context, best)
-    return JointPlan(best.setup, best.apps, best.extra, best.setup.arrived + arrived, best is not trials[0], no_room)
+            for pack in dict.fromkeys(app.pack_like for app in trials[0].apps if app.pack_like in usable):
+                setup = Planner(context.for_pack(pack)).plan()
+                trials.append(JointPlan(setup, _plans_with(setup, apps), for_apps=True))
+    best = min(trials, key=_rank)
+    arrived = best.setup.arrived + arrived_bytes(context.store.downloads, best.extra)
+    return replace(best, arrived=arrived, no_room=_no_room(context, best))
+
+
+def _rank(plan: JointPlan) -> tuple[int, int]:
+    """The more apps need its pack the better, and then the less it downloads."""
+    served = sum(app.pack_like == plan.setup.pack.id for app in plan.apps)
+    return -served, plan.setup.download_bytes + download_size(plan.extra)
 
 
 def _is_open_to_choice(context: Context, usual: SetupPlan) -> bool:
@@ -90,34 +104,16 @@ def _is_open_to_choice(context: Context, usual: SetupPlan) -> bool:
     return not (context.options.pack or chosen_before or usual.pack.on_cpu or context.mine.active == usual.pack.id)
 
 
-class _Trial(NamedTuple):
-    """The apps' plans, supposing that this pack is set up."""
-
-    setup: SetupPlan
-    apps: tuple[AppPlan, ...]
-    needed: list[str]  # For each app that ends on a GPU runtime, the pack that is most like it.
-
-    @property
-    def extra(self) -> tuple[Archive, ...]:
-        archives = (archive for app in self.apps for archive in app.archives)
-        return tuple(dict.fromkeys(archive for archive in archives if archive not in self.setup.archives))
-
-    @property
-    def download_bytes(self) -> int:
-        return self.setup.download_bytes + sum(archive.size for archive in self.extra)
-
-
-def _try(setup: SetupPlan, apps: Sequence[_App]) -> _Trial:
+def _plans_with(setup: SetupPlan, apps: Sequence[_App]) -> tuple[AppPlan, ...]:
     """A fix takes what the store has, so each app is planned again once it is known what all of them bring."""
     coming = set(setup.archives)
     for app in apps:
-        coming.update(app.plan(setup, coming)[0].for_store)
-    plans = [app.plan(setup, coming) for app in apps]
-    return _Trial(setup, tuple(plan for plan, _ in plans), [pack.id for _, pack in plans if pack])
+        coming.update(app.plan(setup, coming).for_store)
+    return tuple(app.plan(setup, coming) for app in apps)
 
 
-def _no_room(context: Context, trial: _Trial) -> Finding | None:
-    needed = trial.setup.peak_bytes + sum(archive.size + archive.disk_size for archive in trial.extra)
+def _no_room(context: Context, plan: JointPlan) -> Finding | None:
+    needed = plan.setup.peak_bytes + sum(archive.size + archive.disk_size for archive in plan.extra)
     try:
         files.require_space(context.store.root, needed)
     except FindingError as failure:
@@ -150,44 +146,44 @@ class _App:
         if self._mender:
             self._mender.close()
 
-    def plan(self, setup: SetupPlan, coming: Iterable[Archive]) -> tuple[AppPlan, PackSpec | None]:
-        """With the pack that is most like what the app will have."""
+    def plan(self, setup: SetupPlan, coming: Iterable[Archive]) -> AppPlan:
+        """Supposing that this pack is set up, and that the store has what is `coming`."""
         if self._mender is None or self._bare.obstacle:
-            return self._bare, None
+            return self._bare
         self._context.progress.check()
         try:
             planned = self._mender.plan(coming, setup.pack.provider)
             if planned.steps:
                 self._mender.require_room(planned)
         except (FindingError, InputError) as failure:
-            return replace(self._bare, obstacle=refusal_of(failure)), None
-        if obstacle := self._obstacle(planned):
-            return replace(self._bare, obstacle=obstacle), None
+            return replace(self._bare, obstacle=refusal_of(failure))
+        if obstacle := _obstacle(planned):
+            return replace(self._bare, obstacle=obstacle)
         work, packs = planned.work, [fit.pack for fit in setup.fits]
-        for_store = tuple(one for one in work.from_store if not self._context.store.archives.has(one))
-        wheels = tuple(archive for archive in planned.archives if archive not in work.from_store)
-        licences = work.rules.licences((*for_store, *wheels), packs)
-        app = replace(self._bare, steps=planned.steps, notes=planned.notes, for_store=for_store, wheels=wheels)
-        return replace(app, licences=licences), self._pack_like(planned, packs)
+        for_store = tuple(self._context.store.archives.lacking(work.from_store))
+        licences = work.rules.licences((*for_store, *work.not_from_store), packs)
+        like = _pack_like(work, self._mender.target.build, packs)
+        app = replace(self._bare, steps=planned.steps, notes=planned.notes, pack_like=like and like.id)
+        return replace(app, for_store=for_store, wheels=work.not_from_store, licences=licences)
 
-    def _obstacle(self, planned: FixPlan) -> Finding | None:
-        """Why the plan would not bring it to the GPU. The app was not ticked for anything less."""
-        told = planned.notes if planned.steps else (*planned.notes, *planned.findings)
-        faults = (one for one in told if one.severity is Severity.ERROR)
-        if (fault := next(faults, None)) is None:
-            return None
-        leads_back = any(one.command in FIXES and one.target == str(planned.target) for one in fault.actions)
-        return fault.without(Command.FIX).without(Command.FIX_GPU) if leads_back else fault
 
-    def _pack_like(self, planned: FixPlan, packs: Sequence[PackSpec]) -> PackSpec | None:
-        assert self._mender
-        work, build = planned.work, self._mender.target.build
-        runtime = work.runtime or next(iter(work.route.overlay if work.route else ()), None)
-        provider = work.route.provider if work.route else work.rules.provider
-        alike = [pack for pack in packs if pack.provider == provider and not pack.on_cpu]
-        release = work.route.version if work.route else version_of(runtime) if runtime else build and build.version
-        pinning = next((pack for pack in alike if runtime in pack.archives), None)
-        return pinning or (work.rules.pack_like(release, alike) if release else None)
+def _obstacle(planned: FixPlan) -> Finding | None:
+    """Why the plan would not bring it to the GPU. The app was not ticked for anything less."""
+    told = planned.notes if planned.steps else (*planned.notes, *planned.findings)
+    faults = (one for one in told if one.severity is Severity.ERROR)
+    if (fault := next(faults, None)) is None:
+        return None
+    leads_back = any(one.command in FIXES and one.target == str(planned.target) for one in fault.actions)
+    return fault.without(Command.FIX).without(Command.FIX_GPU) if leads_back else fault
+
+
+def _pack_like(work: FixWork, build: OrtBuild | None, packs: Sequence[PackSpec]) -> PackSpec | None:
+    runtime = work.runtime or next(iter(work.route.overlay if work.route else ()), None)
+    provider = work.route.provider if work.route else work.rules.provider
+    alike = [pack for pack in packs if pack.provider == provider and not pack.on_cpu]
+    release = work.route.version if work.route else version_of(runtime) if runtime else build and build.version
+    pinning = next((pack for pack in alike if runtime in pack.archives), None)
+    return pinning or (work.rules.pack_like(release, alike) if release else None)
 
 
 def _remembered(path: str) -> KnownApp | None:

@@ -28,7 +28,7 @@ from ortdoctor.trace import recording
 from ortdoctor.workflows import proving
 from ortdoctor.workflows.context import Context, LockedContext, Options
 from ortdoctor.workflows.outcome import Attempt, SetupResult
-from ortdoctor.workflows.plan import Planner, SetupPlan
+from ortdoctor.workflows.planner import Planner, SetupPlan
 from ortdoctor.workflows.setup import fetcher_for
 from ortdoctor.workflows.validate import change_active, prove_and_activate
 
@@ -225,7 +225,7 @@ class _Import:
             remedy, flag = "Bring the files for this Python.", "--python names the one that these are for."
             online = Action(Command.SETUP, purpose="To download them")
             return Attempt([warning(Cause.NOT_SET_UP, summary, remedy=remedy, action=online, at_terminal=flag)])
-        if not any(archive in plan.cpu.archives for archive in plan.archives):
+        if not plan.cpu_archives:
             context.assemble(plan.cpu)
         if lacking := [archive.filename for archive in _lacking(plan)]:
             summary = f"The files were kept, but the {plan.pack.id} pack needs more."

@@ -11,7 +11,6 @@ from ortdoctor.actions import Action, Command
 from ortdoctor.diagnosis.fit import fit
 from ortdoctor.diagnosis.pack_files import damage_findings, layout_findings
 from ortdoctor.diagnosis.proofs import judge_proof
-from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Device
 from ortdoctor.facts.proof import DEFAULT_TIMEOUT, Ending, Proof, ProofStage
 from ortdoctor.facts.recipe import Install
@@ -75,10 +74,8 @@ def prove_install(context: LockedContext, install: Install, *, trial: bool = Fal
 
 def store_findings(context: Context, install: Install) -> list[Finding]:
     """What is wrong with the pack's files, or with the place where they are."""
-    try:
-        context.store.require_executable()
-    except FindingError as failure:
-        return [failure.finding]
+    if unloadable := context.store.why_unloadable():
+        return [unloadable]
     faults = context.faults(install)
     return damage_findings(install, faults, context.machine_for(install.recipe)) if faults else []
 

@@ -23,8 +23,9 @@ from ortdoctor.trace import log, recording
 from ortdoctor.workflows import proving
 from ortdoctor.workflows.context import Context, LockedContext, Options
 from ortdoctor.workflows.discarding import damaged_leftovers, discard
+from ortdoctor.workflows.obstacles import foresee
 from ortdoctor.workflows.outcome import Attempt, SetupResult, conclude
-from ortdoctor.workflows.plan import Planner, SetupPlan, foresee
+from ortdoctor.workflows.planner import Planner, SetupPlan
 
 # Asked before each download. `plan.failures` is what led to an offer that is not the first choice.
 Consent = Callable[[SetupPlan], bool]
@@ -54,7 +55,8 @@ def setup(
     with recording("setup"):
         try:
             plan = planner.plan()
-            context.store.require_executable()
+            if unloadable := context.store.why_unloadable():
+                raise FindingError(unloadable)
             if not afresh and (record := _settled(context, plan)):
                 return conclude(context, Attempt([*record.findings, *_reasons(context, plan)], _failure(context, plan)))
             if plan.archives and (plan := foresee(context, plan)).obstacles:
@@ -194,11 +196,10 @@ class _Setup:
         """None if the plan's pack failed or cannot be had, so that another plan is needed."""
         context, mine = self._context, self._context.mine
         cpu_only, again = plan.recipe == plan.cpu, self._afresh or _retries_model(context, plan)
-        small = [archive for archive in plan.archives if archive in plan.cpu.archives]
-        large = [archive for archive in plan.archives if archive not in small]
+        large = [archive for archive in plan.archives if archive not in plan.cpu_archives]
 
         # The small CPU pack goes first, so that a fault of the computer shows before the large download.
-        if not self._downloads.obtain(plan, small):
+        if not self._downloads.obtain(plan, plan.cpu_archives):
             return None
         cpu = self._prove(plan.cpu, again=again and cpu_only)
         if cpu.passed:
