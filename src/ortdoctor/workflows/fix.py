@@ -52,7 +52,7 @@ from ortdoctor.workflows.fix_undo import (
     undo_and_sweep,
 )
 
-__all__ = ["Aim", "Consent", "FixPlan", "FixResult", "Mender", "UndoResult", "can_undo", "fix", "plan", "undo"]
+__all__ = ["Aim", "FixPlan", "FixResult", "Mender", "UndoResult", "can_undo", "fix", "plan", "undo"]
 
 # Asked before any change. After an interrupted fix it is asked twice: first about taking that one back.
 Consent = Callable[[FixPlan], bool]
@@ -104,47 +104,54 @@ def fix(
     require_timeout(timeout)
     progress = progress or Progress()
     with recording("fix"), closing(Mender(target, progress, index_url, catalogues, aim)) as mender:
-        mender.take_turn()
-        advice, planned = None, mender.plan()
-        while planned.steps and advice is None:
-            mender.require_room(planned)
-            mender.turn.close()  # A question that nobody answers must not keep others waiting.
-            if not consent(planned):
-                log.debug("the plan was declined")
-                raise Cancelled("Nothing more was changed." if mender.took_back else "Nothing was changed.")
-            mender.take_turn()
-            agreed, planned = planned, mender.plan()
-            if planned.steps != agreed.steps:  # Another fix has had its turn meanwhile.
-                continue
-            if mender.interrupted():
-                mender.take_back()
-                planned = mender.plan()
-            else:
-                advice = mender.carry_out(planned, keep)
+        planned, advice = _change_with_consent(mender, consent, keep)
         try:
             after = check(target, timeout=timeout, progress=progress)
         except Cancelled:
-            if advice is not None:  # No change stays untested.
+            if planned.steps:  # No change stays untested.
                 mender.turn.close()
                 undo(target)
             raise
         log.debug("proof: %s", after.proof and replace(after.proof, output="", libraries=()))
-        changed = advice is not None or mender.took_back
-        if advice is not None and mender.has_spoilt(planned, after):
+        changed = bool(planned.steps) or mender.took_back
+        if planned.steps and mender.has_spoilt(planned, after):
             after, advice, changed = mender.withdraw(after), [], mender.took_back
-        tried = (Command.FIX,) if aim is Aim.MEND else (Command.FIX, Command.FIX_GPU)
-        left = [reduce(Finding.without, tried, finding) for finding in _not_retold(after.findings, planned.notes)]
-        after = replace(after, findings=(*left, *mender.notes, *planned.notes, *(advice or ())))
+        left = _still_to_tell(after.findings, planned.notes, aim)
+        after = replace(after, findings=(*left, *mender.notes, *planned.notes, *advice))
         result = FixResult(planned, after, changed, can_undo(planned.target))
         note_fix(after, changed=changed)
         trace_outcome(changed, result.findings)
         return result
 
 
-def _not_retold(findings: Iterable[Finding], notes: Iterable[Finding]) -> list[Finding]:
-    """A plan that says why the GPU stays unused knows more than a check does."""
+def _change_with_consent(mender: Mender, consent: Consent, keep: Collection[Archive]) -> tuple[FixPlan, list[Finding]]:
+    """The plan that was carried out, which has no steps if there was nothing to do, and advice for the user."""
+    mender.take_turn()
+    planned = mender.plan()
+    while planned.steps:
+        mender.require_room(planned)
+        mender.turn.close()  # A question that nobody answers must not keep others waiting.
+        if not consent(planned):
+            log.debug("the plan was declined")
+            raise Cancelled("Nothing more was changed." if mender.took_back else "Nothing was changed.")
+        mender.take_turn()
+        agreed, planned = planned, mender.plan()
+        if planned.steps != agreed.steps:  # Another fix has had its turn meanwhile.
+            continue
+        if not mender.interrupted():
+            return planned, mender.carry_out(planned, keep)
+        mender.take_back()
+        planned = mender.plan()
+    return planned, []
+
+
+def _still_to_tell(findings: Iterable[Finding], notes: Iterable[Finding], aim: Aim) -> list[Finding]:
+    """What the check has found, with no offer of the fix that has just been tried."""
+    tried = (Command.FIX,) if aim is Aim.MEND else (Command.FIX, Command.FIX_GPU)
+    # A plan that says why the GPU stays unused knows more than a check does.
     told = any(note.cause is Cause.GPU_NOT_USED and note.severity is Severity.ERROR for note in notes)
-    return [finding for finding in findings if not (told and finding.cause is Cause.GPU_NOT_USED)]
+    untold = (finding for finding in findings if not (told and finding.cause is Cause.GPU_NOT_USED))
+    return [reduce(Finding.without, tried, finding) for finding in untold]
 
 
 class Mender:
