@@ -1,5 +1,6 @@
 """Moving small generated environments to the GPU, and what becomes of that fix afterwards."""
 
+import json
 import os
 import shutil
 
@@ -179,6 +180,17 @@ def test_a_fix_with_a_damaged_file_is_noticed_and_renewed(damaged, fix, venv, si
     assert actions(venv) == [Command.FIX]
     mended(fix, venv)
     assert served(venv) == "1.27.0 CUDA" and actions(venv) == []
+
+
+@pytest.mark.parametrize("aim", [Aim.GPU, Aim.PREFER_GPU])
+def test_a_damaged_list_is_renewed_with_the_aim_that_it_had(aim, fix, venv, site):
+    install(site, "onnxruntime==1.27.0", NUMPY)
+    mended(fix, venv, aim=aim)
+    listed = site / "ortdoctor_preload.json"
+    before = json.loads(listed.read_text())
+    listed.write_text('{"vers')
+    mended(fix, venv)
+    assert json.loads(listed.read_text()) == before and before["route"]["prefer_gpu"] == (aim is Aim.PREFER_GPU)
 
 
 def test_an_app_that_its_script_keeps_on_the_cpu_is_not_called_ready(fix, venv, site):

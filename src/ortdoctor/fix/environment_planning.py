@@ -16,6 +16,7 @@ from ortdoctor.fix import locations
 from ortdoctor.fix.choice import Chooser, Option
 from ortdoctor.fix.conda import draft_restoring
 from ortdoctor.fix.draft import Draft, archive_titles, titles_by_folder
+from ortdoctor.fix.hook import PREFERS_GPU
 from ortdoctor.fix.moving import best_move, needs_moving, why_unmoved
 from ortdoctor.fix.overlay import in_overlay, who_would_undo
 from ortdoctor.fix.plan import FixWork, Route
@@ -41,7 +42,8 @@ def draft_for_environment(case: FixCase, python: Interpreter, site: Path) -> Dra
     if case.aim is Aim.MEND and is_switched_off(python) and os.path.isdir(hooks / RUNTIME):
         return _switched_on(python)
     if is_damaged(hooks) and (lost := last_route(hooks)) is not None:
-        case = replace(case, aim=max(case.aim, Aim.PREFER_GPU if lost.get("prefer_gpu") else Aim.GPU))
+        preferred = lost.get("prefer_gpu", os.path.isfile(hooks / PREFERS_GPU))
+        case = replace(case, aim=max(case.aim, Aim.PREFER_GPU if preferred else Aim.GPU))
     if case.aim is not Aim.PREFER_GPU and (restoring := draft_restoring(case, python)):
         return restoring
     numpy = case.target.distribution("numpy")

@@ -16,6 +16,9 @@ from ortdoctor.inspection.preloads import HOOK, LIST, LIST_VERSION, PACKAGE
 from ortdoctor.providers.fix_rules import Aim
 from ortdoctor.standalone import preload
 
+# A second record of that choice, from which it is renewed if the list is lost.
+PREFERS_GPU = f"{PACKAGE}/prefers-gpu.txt"
+
 
 def _route_settings(target: Target, work: FixWork) -> dict[str, object] | None:
     earlier = target.python and target.python.steering
@@ -51,6 +54,10 @@ def stage_hook(target: Target, site: Path, package: Path, work: FixWork, stage: 
     stage.changes.removed.update(filter(os.path.isfile, outdated))  # Or they would make a damaged copy look whole.
     for name, source in preload.FILES.items():
         stage.write(site / PACKAGE / name, (STANDALONE / source).read_bytes())
+    if work.steers is Aim.PREFER_GPU:
+        stage.write(site / PREFERS_GPU, b"This environment was fixed with --prefer-gpu.\n")
+    elif os.path.isfile(site / PREFERS_GPU):
+        stage.changes.removed.add(site / PREFERS_GPU)
     stage.write(site / LIST, json.dumps(listed, indent=1).encode())
     switch_on(site, stage)
 
