@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import mmap
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -266,11 +268,21 @@ def test_an_undo_that_would_destroy_or_break_something_later_is_refused(later, f
     assert snapshot(venv) == before
 
 
+@contextmanager
+def in_use(site):
+    """As if a program had loaded the environment's ONNX Runtime."""
+    library = next(site.glob("onnxruntime/capi/*pybind11_state*.so"))
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ):
+        yield
+
+
 def test_the_command_asks_first_and_a_dry_run_changes_nothing(miniatures, index, simulate, venv, site, home):
     install(site, "onnxruntime-gpu==1.26.0", "numpy==2.4.6")
     simulate()
     before, options = snapshot(venv), ("--catalogue", miniatures.catalogue)
-    refused = ortdoctor("fix", venv, *options)
+    with in_use(site):
+        refused = ortdoctor("fix", venv, *options)
+    assert "The app is running" in refused.err
     assert refused.status == 2 and "--yes" in refused.err and "NVIDIA cuDNN Software License" in refused.err
     dry = ortdoctor("fix", venv, "--dry-run", "--yes", "--json", *options)
     assert dry.status == 1 and dry.json["download_bytes"] == sum(one["size"] for one in dry.json["archives"]) > 0
@@ -279,9 +291,13 @@ def test_the_command_asks_first_and_a_dry_run_changes_nothing(miniatures, index,
     assert ortdoctor("fix", venv, "--undo").out.startswith("info: There is no fix to undo")
     assert snapshot(venv) == before and not home.exists()
 
-    assert "GPU ready" in ortdoctor("fix", venv.parent, "--yes", *options).out
+    fixed = ortdoctor("fix", venv.parent, "--yes", *options)
+    assert "GPU ready" in fixed.out and "is running" not in fixed.err
     assert "would take back" in ortdoctor("fix", venv, "--undo", "--dry-run").out and workflow.can_undo(venv)
-    undone = ortdoctor("fix", venv / "bin" / "python", "--undo", "--json").json
+    with in_use(site):
+        warned = ortdoctor("fix", venv / "bin" / "python", "--undo", "--json")
+    assert warned.status == 0 and "The app is running" in warned.err
+    undone = warned.json
     assert (undone["changed"], undone["can_undo"], undone["steps"]) == (True, False, dry.json["steps"])
     assert snapshot(venv) == before
 

@@ -1,6 +1,5 @@
 """Set-up and the move of apps as one job, on the catalogue in miniature over the simulated NVIDIA driver."""
 
-import mmap
 from collections import Counter
 
 import pytest
@@ -13,6 +12,7 @@ from ortdoctor.workflows.joint import AppEnding, set_up_jointly
 from ortdoctor.workflows.joint_plan import AppWish, plan_jointly
 from tests.fix.helpers import snapshot
 from tests.fix.miniatures import install, install_whole_torch
+from tests.fix.test_environments import in_use
 from tests.fix.test_moving import NUMPY, reinstall, served
 from tests.support import app_layouts, environments
 
@@ -101,8 +101,7 @@ def test_an_app_for_the_other_system_is_left_alone(plan, tmp_path):
 @pytest.mark.slow
 def test_an_app_that_runs_is_left_alone_until_it_is_closed(plan, carry_out, app):
     before, planned = snapshot(venv := app("a")), plan(venv)
-    library = next(environments.site_packages(venv).glob("onnxruntime/capi/*onnxruntime*.so*"))
-    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ):
+    with in_use(environments.site_packages(venv)):
         result = carry_out(planned)
     (busy,) = result.apps
     assert busy.findings[0].cause is Cause.IN_USE and busy.is_worth_another_try and snapshot(venv) == before

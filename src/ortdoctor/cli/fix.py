@@ -13,10 +13,12 @@ from ortdoctor.cli import options
 from ortdoctor.cli.check import print_verdict
 from ortdoctor.cli.display import showing_progress
 from ortdoctor.cli.output import confirm, finish, json_option, print_findings, print_report, say
+from ortdoctor.errors import FindingError
 from ortdoctor.findings import Report, Severity
 from ortdoctor.present.checklist import without_asides
 from ortdoctor.present.fixes import dry_run_report, fix_report, undo_report
 from ortdoctor.workflows import fix as workflow
+from ortdoctor.workflows.my_apps import require_closed
 
 
 @click.command(short_help="Mend what `check` finds, in a way that can be undone.")
@@ -54,11 +56,14 @@ def fix(
         _print_plan(plan, err=True)
         for note in plan.notes:
             say(f"Note: {note.summary}", err=True)
+        _warn_if_running(target)
         confirm("Accept the licences and go ahead?" if plan.licences else "Go ahead?", yes=yes)
         return True
 
     aim = workflow.Aim.PREFER_GPU if prefer_gpu else workflow.Aim.GPU if gpu else workflow.Aim.MEND
     if undo:
+        if not dry_run and workflow.can_undo(target):
+            _warn_if_running(target)
         with showing_progress() as progress:
             undone = workflow.undo(target, progress, dry=dry_run)
         finish(undo_report(undone), lambda: _show_undo(undone))
@@ -71,6 +76,15 @@ def fix(
             target, consent, progress, index_url=index_url, timeout=timeout, catalogues=catalogues, aim=aim
         )
     finish(fix_report(result), lambda: _show_outcome(result, target))
+
+
+def _warn_if_running(target: str) -> None:
+    """Only a warning, since a script may well mend an app first and restart it afterwards."""
+    try:
+        require_closed(target, "The app")
+    except FindingError as running:
+        say(f"warning: The app is running: {words.listing(running.finding.evidence)}.", err=True)
+        say("Until it is started again, it may load a mix of old and new files.", err=True)
 
 
 def _print_steps(title: str, steps: Iterable[str], *, err: bool = False) -> None:
