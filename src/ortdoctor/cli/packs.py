@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +65,7 @@ def _cells(entry: store.PackEntry) -> tuple[str, ...]:
         state, size = "not for this system", ""
     last = ""
     if proof := entry.last_proof:
-        last = f"{'passed' if proof.passed else 'failed'} {time.strftime('%Y-%m-%d %H:%M', time.localtime(proof.time))}"
+        last = f"{'passed' if proof.passed else 'failed'} {words.moment(proof.time)}"
     pythons = ", ".join(describe_abi(abi).removeprefix("Python ") for abi in entry.pythons)
     return entry.spec.id, entry.ort_version, state, size, last, pythons
 

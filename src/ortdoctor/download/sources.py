@@ -32,6 +32,11 @@ def verify(archive: Archive, found: str) -> None:
         raise WrongHash(archive, found)
 
 
+def sha256_of(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @dataclass(frozen=True)
 class Source:
     """`size` bytes at `start` in a file. `ready` waits for an offset and tells how many bytes can be read from it."""

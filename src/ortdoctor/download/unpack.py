@@ -127,6 +127,12 @@ def link_or_copy(source: Path, target: Path) -> None:
         files.flush_file(target)
 
 
+def quick_digest(path: Path | str) -> str:
+    """As a `FileRecord` has it."""
+    with open(path, "rb", buffering=0) as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
 def file_fault(path: str, record: FileRecord, deep: bool) -> str | None:
     """How the file differs from its record. Unless `deep`, a file that was not written to is not read."""
     try:
@@ -135,9 +141,7 @@ def file_fault(path: str, record: FileRecord, deep: bool) -> str | None:
             return f"has {status.st_size:,} bytes instead of {record.size:,}"
         if not deep and status.st_mtime == STAMP:
             return None
-        with open(path, "rb", buffering=0) as file:
-            digest = hashlib.file_digest(file, xxhash.xxh3_128)
-        return None if digest.hexdigest() == record.digest else "has been changed"
+        return None if quick_digest(path) == record.digest else "has been changed"
     except (FileNotFoundError, NotADirectoryError):
         return "is missing"
     except OSError as failure:

@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 from ortdoctor.download import network
 from ortdoctor.download.index import Index, IndexLink
 from ortdoctor.download.proxies import proxy_of
-from ortdoctor.download.sources import Source
+from ortdoctor.download.sources import sha256_of
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import Archive, ArchivePart, PackSpec
@@ -124,7 +124,7 @@ class WheelSources:
 
     def _describe(self, index: Index, link: IndexLink, project: str, part: ArchivePart) -> Archive | None:
         (size, _), local = size_at(index, link.location, link.filename), link.location.local_path
-        digest = link.sha256 or (Source.of_file(local, lambda: None).sha256() if local and size else "")
+        digest = link.sha256 or (sha256_of(local) if local and size else "")
         described = {"part": part, "project": project, "filename": link.filename}
         described |= {"system": self.system, "architecture": self.platform.architecture}
         sizes = {"size": size, "unpacked": size * _MOST_GROWTH, "kept": size * _GROWTH}

@@ -83,9 +83,6 @@ class Recipe(BaseModel):
         """The parts that are borrowed or superseded, for which set-up has others to offer."""
         return {loan.part for loan in self.loans} | {archive.part for archive in filter(is_superseded, self.archives)}
 
-    def pinned(self) -> Recipe:
-        return self.model_copy(update={"loans": ()})
-
     def to_stored(self) -> dict[str, Any]:
         """Only what is installed. Release 0.1.0, which may share the store, refuses any other platform's archives."""
         builds = {key: build for key, build in self.spec.builds.items() if key == self.platform.key}

@@ -13,7 +13,7 @@ from ortdoctor.diagnosis.static import apps as rules_for_apps
 from ortdoctor.download.wheel_sources import version_of
 from ortdoctor.facts.pack import Archive, ArchivePart
 from ortdoctor.facts.requirements import exactly
-from ortdoctor.facts.target import AppFacts, OrtBuild, TargetKind
+from ortdoctor.facts.target import AppFacts, OrtBuild, Target, TargetKind
 from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.fix.apps import content_of, is_copy, lasting_of
 from ortdoctor.fix.draft import Draft, archive_titles, titles_by_folder
@@ -31,12 +31,13 @@ def draft_for_app(case: FixCase, app: AppFacts, build: OrtBuild) -> Draft:
         action = Action(Command.FIX_GPU if is_moved else Command.FIX, str(lender.path), purpose="To change that folder")
         needs_change = is_moved or any(load.failed and not load.optional for load in target.needed_loads)
         return Draft(notes=[error(Cause.GPU_NOT_USED, summary, action=action)] if needs_change else [])
+    case = replace(case, beside=_folders(target, app, build))
     if is_moved or rules_for_apps.provider_to_restore(target):
         return _with_other_files(case, app, build)
     if not rules_for_apps.is_its_own(target, build):
         return Draft()
     provider, runtime = provider_named(build.provider), Runtime("", build.version or "")
-    supplier = provider.fixes.supplier(replace(case, beside=_folders(case, app, build)))
+    supplier = provider.fixes.supplier(case)
     serves_gpu = any(wish(runtime) for wish in supplier.gpu_wishes())
     supply, notes = supplier.supply(runtime, for_gpu=True) if serves_gpu else None, [*_on_preferring(case, provider)]
     if supply is None:
@@ -55,14 +56,12 @@ def _with_other_files(case: FixCase, app: AppFacts, build: OrtBuild) -> Draft:
         if (wheel := _wheel(case, provider)) is None:
             continue
         runtime = Runtime(provider.project or "", version_of(wheel), wheel)
-        supplier = provider.fixes.supplier(replace(case, beside=_folders(case, app, build)))
+        supplier = provider.fixes.supplier(case)
         if supply := supplier.supply(runtime, for_gpu=True):
             summary = f"To use {provider.title}, the app's code has to {kind_of(target).how_to_ask(provider)}."
-            ask = info(
-                Cause.HARMLESS, summary, "an app that has a setting for the GPU does so once that is switched on"
-            )
+            evidence = "an app that has a setting for the GPU does so once that is switched on"
             draft = _draft(case, app, build, provider, supply, wheel)
-            return draft._replace(notes=[*_on_preferring(case, provider)] or [ask])
+            return draft._replace(notes=[*_on_preferring(case, provider)] or [info(Cause.HARMLESS, summary, evidence)])
     finding = error(Cause.GPU_NOT_USED, "This app cannot be given a GPU build of ONNX Runtime.")
     if trouble := case.sources.trouble:
         return Draft(notes=[finding.with_evidence("the package index did not answer").advising(trouble.advice)])
@@ -94,10 +93,10 @@ def _on_preferring(case: FixCase, provider: Provider) -> Iterator[Finding]:
 def _draft(
     case: FixCase, app: AppFacts, build: OrtBuild, provider: Provider, supply: Supply, wheel: Archive | None
 ) -> Draft:
-    target, beside = case.target, _folders(case, app, build)
+    target, beside = case.target, case.beside
     # What is in place already is listed too, since it belongs to the whole that has to be found and kept.
     held = [one for one in supply.libraries if not one.found or one.files[0].parent in beside]
-    redirected = _to_redirect(case, build, beside[0]) if supply.libraries or supply.unpacked else None
+    redirected = _to_redirect(target, build, beside[0]) if supply.libraries or supply.unpacked else None
     work = FixWork(
         provider.fixes,
         unpacked=supply.unpacked,
@@ -135,31 +134,29 @@ def _is_in(held: LibrarySet, folders: Iterable[Path]) -> bool:
     return all(is_copy(path, folder / path.name) for folder in folders for path in held.files)
 
 
-def _folders(case: FixCase, app: AppFacts, build: OrtBuild) -> tuple[Path, ...]:
+def _folders(target: Target, app: AppFacts, build: OrtBuild) -> tuple[Path, ...]:
     """Those that get the provider's libraries."""
-    target = case.target
     if folder := kind_of(target).library_folder(target, build):
         return (folder,)
     if not target.platform.embeds_search_paths:
         # What the provider imports is sought beside the provider, and what is opened by name beside the program.
         return tuple(dict.fromkeys((build.folder, app.home if app.home.is_relative_to(app.root) else build.folder)))
-    own = (folder for folder in _searched(case, build) if folder.is_relative_to(app.root) and not app.in_project)
+    own = (folder for folder in _searched(target, build) if folder.is_relative_to(app.root) and not app.in_project)
     return (next(own, build.folder),)
 
 
-def _searched(case: FixCase, build: OrtBuild) -> list[Path]:
+def _searched(target: Target, build: OrtBuild) -> list[Path]:
     """The folders in which the loader looks for what the provider imports, by the search paths in the app's files."""
-    target, provider = case.target, case.target.library(build.provider_library)
+    provider = target.library(build.provider_library)
     if provider and provider.runpath:  # With that, the loader ignores every RPATH.
         return target.platform.embedded_folders(provider, provider.runpath)
     binaries = (binary for binary in (provider, target.program) if binary and not binary.runpath)
     return [folder for binary in binaries for folder in target.platform.embedded_folders(binary, binary.rpath)]
 
 
-def _to_redirect(case: FixCase, build: OrtBuild, folder: Path) -> Path | None:
+def _to_redirect(target: Target, build: OrtBuild, folder: Path) -> Path | None:
     """ONNX Runtime opens this small library just before any provider, so that it can load theirs ahead of them."""
-    target = case.target
-    is_found = kind_of(target).library_folder(target, build) or folder in _searched(case, build)
+    is_found = kind_of(target).library_folder(target, build) or folder in _searched(target, build)
     if is_found or not target.platform.embeds_search_paths:
         return None
     return build.folder / target.platform.library_file("onnxruntime_providers_shared")

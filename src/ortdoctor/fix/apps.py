@@ -107,8 +107,7 @@ def _stage_package(target: Target, build: OrtBuild, members: Mapping[str, Path],
     distributions = [package.distribution for package in target.ort_packages]
     owned = {*recorded_paths(*distributions), *(path for one in distributions for path in one.folder.rglob("*"))}
     stage.changes.removed.update(path for path in owned if path.is_relative_to(build.site) and path.is_file())
-    for name, source in members.items():
-        stage.link(source, [build.site / name])
+    stage.link_all(members, build.site)
 
 
 def _stage_runtime(

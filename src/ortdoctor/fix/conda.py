@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from ortdoctor.download.sources import sha256_of
 from ortdoctor.facts.target import Distribution, Interpreter, Target
 from ortdoctor.fix.draft import Draft
 from ortdoctor.fix.plan import FixWork
@@ -90,7 +91,6 @@ def _with_prefix(record: _Record, file: _File, prefix: Path) -> bytes:
 
 def _digest(path: Path) -> str | None:
     try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return sha256_of(path)
     except OSError:
         return None

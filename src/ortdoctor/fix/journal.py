@@ -20,10 +20,10 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import xxhash
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from ortdoctor import files
+from ortdoctor.download.unpack import quick_digest
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, error
 from ortdoctor.progress import Progress
@@ -254,19 +254,11 @@ def _bytecode_of(source: Path) -> Iterator[Path]:
                 yield source.parent / _BYTECODE / name
 
 
-def _digest(path: Path) -> str:
-    digest = xxhash.xxh3_128()
-    with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(2**20):
-            digest.update(chunk)
-    return digest.hexdigest()
-
-
 def _matches(path: Path, new: tuple[int, int, str] | None) -> bool:
     status = path.lstat()
     if new is None or not stat.S_ISREG(status.st_mode) or status.st_size != new[0]:
         return False
-    return status.st_mtime_ns == new[1] or _digest(path) == new[2]
+    return status.st_mtime_ns == new[1] or quick_digest(path) == new[2]
 
 
 def _describe(root: Path, changes: Changes, steps: list[str], packages: dict[str, str]) -> JournalRecord:
@@ -284,7 +276,7 @@ def _describe(root: Path, changes: Changes, steps: list[str], packages: dict[str
     for path, (staged, package) in changes.added.items():  # In the caller's order: what starts the rest comes last.
         source = files.long_path(staged)
         files.patiently(partial(files.flush_file, source))
-        new = (source.stat().st_size, source.stat().st_mtime_ns, _digest(source))
+        new = (source.stat().st_size, source.stat().st_mtime_ns, quick_digest(source))
         entries.append(JournalEntry(path=name(path), old=path in old, new=new, package=package))
 
     needed = above(changes.added)

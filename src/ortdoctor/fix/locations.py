@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ortdoctor import words
+from ortdoctor import files, words
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.target import Distribution, Interpreter, Target, TargetKind, recorded_files
 from ortdoctor.findings import Cause, error
@@ -55,11 +55,7 @@ def hook_folder(python: Interpreter, site: Path) -> Path:
 
 def on_one_disk(first: Path, second: Path) -> bool:
     """Neither need exist yet."""
-    devices = (
-        next(os.stat(path).st_dev for path in (folder, *folder.parents) if os.path.exists(path))
-        for folder in (first, second)
-    )
-    return len(set(devices)) == 1
+    return files.nearest_existing(first).stat().st_dev == files.nearest_existing(second).stat().st_dev
 
 
 def _python_path(target: Target) -> list[str]:
@@ -104,14 +100,9 @@ def refuse_outside(target: Target, folders: Iterable[Path]) -> None:
         if not (folder.is_relative_to(root) and any(map(real.is_relative_to, own))):
             way = (step for step in (folder, *folder.parents) if root in step.parents)
             link = next(filter(Path.is_symlink, way), folder)
-            raise FindingError(
-                error(
-                    Cause.FILE_ACCESS,
-                    f"The fix would have to change {real}, which is outside {root}.",
-                    f"{link} leads there",
-                    remedy=f"Nothing was changed. Replace the link {link} with a copy of its folder, and try again.",
-                )
-            )
+            summary = f"The fix would have to change {real}, which is outside {root}."
+            remedy = f"Nothing was changed. Replace the link {link} with a copy of its folder, and try again."
+            raise FindingError(error(Cause.FILE_ACCESS, summary, f"{link} leads there", remedy=remedy))
 
 
 def refuse_neighbour(target: Target) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ortdoctor.diagnosis.destinations import fits_for_moving
 from ortdoctor.diagnosis.static.moves import outgrown, own_release, with_obstacle, with_older_release
 from ortdoctor.diagnosis.static.wrappers import leading_wrapper
 from ortdoctor.facts.pack import Archive, ArchivePart, PackSpec
 from ortdoctor.facts.target import Interpreter
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.fix.choice import Chooser, Option
-from ortdoctor.fix.destinations import destinations
 from ortdoctor.fix.plan import Route
 from ortdoctor.fix.runtimes import CPU_PROJECT
 from ortdoctor.fix.wrappers import wants_newer_runtime
@@ -45,10 +45,17 @@ def best_move(case: FixCase, python: Interpreter, chooser: Chooser) -> Move | No
     return next(_moves(case, python, chooser, version_numbers(own_release(case.target))), None)
 
 
+def _destinations(case: FixCase) -> list[PackSpec]:
+    """The GPU packs that can work here, the best first. A provider that set-up has proven goes ahead of the others."""
+    fits = fits_for_moving(case.sources.packs, case.target, case.survey)
+    usable = [fit.pack for fit in fits if not fit.obstacle]
+    return sorted(usable, key=lambda pack: pack.provider != case.proven_provider)
+
+
 def _moves(case: FixCase, python: Interpreter, chooser: Chooser, oldest: Version) -> Iterator[Move]:
     """One for each provider that can serve, the best first."""
     tried = set()
-    for pack in destinations(case):
+    for pack in _destinations(case):
         provider = provider_of(pack)
         if pack.plugin:
             wheels = _wheels_of(pack, case, python)
@@ -78,12 +85,12 @@ def _device_for(pack: PackSpec, case: FixCase) -> str | None:
 def why_unmoved(case: FixCase, python: Interpreter, chooser: Chooser) -> Finding:
     target, survey = case.target, case.survey
     finding = error(Cause.GPU_NOT_USED, "This app cannot be moved to the GPU.")
-    if not destinations(case):
+    if not _destinations(case):
         return with_obstacle(finding, case.sources.packs, target, survey)
     if case.sources.trouble:
         evidence = "the catalogue has no GPU runtime that suits it, and the package index did not answer"
         return finding.with_evidence(evidence).advising(case.sources.trouble.advice)
-    for release in sorted({version_numbers(pack.ort_version) for pack in destinations(case)}, reverse=True):
+    for release in sorted({version_numbers(pack.ort_version) for pack in _destinations(case)}, reverse=True):
         if older := next(_moves(case, python, chooser, release), None):
             return with_older_release(finding, target, older.route.version)
     pins = [str(pin) for pin in case.pins.on(CPU_PROJECT) if pin.versions]

@@ -65,8 +65,7 @@ def stage_route(python: Interpreter, site: Path, route: Route, stage: StagingAre
     overlay = folder / "site"
     stage.changes.removed.update(path for path in overlay.rglob("*") if not path.is_dir())
     for members in stage.stored(route.overlay).values():
-        for name, source in members.items():
-            stage.link(source, [overlay / name])
+        stage.link_all(members, overlay)
     if route.pinned:
         home = route.pinned.folder.parent
         for source in sorted(filter(os.path.isfile, recorded_paths(route.pinned))):

@@ -58,6 +58,10 @@ class StagingArea:
             link_or_copy(source, staged := self.new_path())
             self.changes.added[place], source = (staged, ""), staged
 
+    def link_all(self, members: Mapping[str, Path], folder: Path) -> None:
+        for name, source in members.items():
+            self.link(source, [folder / name])
+
     def wheels(self, archives: Sequence[Archive]) -> Mapping[Archive, Source]:
         sources = self.downloads.enter_context(self._fetcher.whole(archives))
         return {archive: sources[archive.filename] for archive in archives}

@@ -120,8 +120,7 @@ def stage_wrappers(site: Path, work: FixWork, stage: StagingArea) -> None:
     for wrapper, wheel, stand_in in work.wrappers:
         if wheel:
             stage.changes.removed.update(filter(os.path.isfile, folder.glob(f"{wrapper.module}*/**/*")))
-            for name, source in stage.stored([wheel])[wheel].items():
-                stage.link(source, [folder / name])
+            stage.link_all(stage.stored([wheel])[wheel], folder)
         elif wrapper.bundled and wrapper.bundled.c_library:
             bundled = Path(os.path.relpath(wrapper.bundled.c_library, site)).as_posix() if stand_in else ""
             entry = {"version": ENTRY_VERSION, "bundled": bundled}

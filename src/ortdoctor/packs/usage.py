@@ -32,9 +32,9 @@ class StoreUsage:
         return self.packs + self.spare + self.downloads + self.app_libraries + self.other
 
 
-def spare_archives(store: Store) -> list[Path]:
+def spare_archives(store: Store) -> set[Path]:
     in_use = {store.archives.folder_of(archive) for install in store.installs() for archive in install.recipe.archives}
-    return sorted(set(store.archives.folder.glob("*")) - in_use)
+    return set(store.archives.folder.glob("*")) - in_use
 
 
 def measure(store: Store) -> StoreUsage:

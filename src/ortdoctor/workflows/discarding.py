@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ortdoctor.facts.pack import Archive
+from ortdoctor.packs.usage import spare_archives
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.workflows.context import Context, LockedContext
 
@@ -26,12 +27,9 @@ def discard(context: LockedContext, folders: Sequence[Path], loose: Iterable[Arc
     for folder in folders:
         context.history.forget(folder.name)
         store.archives.discard(folder)
-    going = [install for install in installs if install.folder.name in names]
-    theirs = [archive for install in going for archive in install.recipe.archives]
-    kept = {archive.sha256 for install in installs if install not in going for archive in install.recipe.archives}
-    for archive in (*theirs, *loose):
-        if archive.sha256 not in kept:
-            store.archives.discard(store.archives.folder_of(archive))
+    theirs = [archive for install in installs if install.folder.name in names for archive in install.recipe.archives]
+    for folder in spare_archives(store) & {store.archives.folder_of(archive) for archive in (*theirs, *loose)}:
+        store.archives.discard(folder)
 
 
 def damaged_leftovers(context: Context, pack_ids: Iterable[str]) -> list[Path]:

@@ -163,7 +163,7 @@ class _App:
         for_store = tuple(self._context.store.archives.lacking(work.from_store))
         licences = work.rules.licences((*for_store, *work.not_from_store), packs)
         like = _pack_like(work, self._mender.target.build, packs)
-        app = replace(self._bare, steps=planned.steps, notes=planned.notes, pack_like=like and like.id)
+        app = replace(self._bare, steps=planned.steps, notes=planned.notes, pack_like=like.id if like else None)
         return replace(app, for_store=for_store, wheels=work.not_from_store, licences=licences)
 
 

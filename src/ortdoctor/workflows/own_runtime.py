@@ -43,7 +43,8 @@ def own_runtime(command: Sequence[str], environment: Mapping[str, str], offered:
         if path in seen or not (library := _read(path)):
             continue
         seen.add(path)
-        places = [*search_path, *_own_folders(library)]
+        own = this_platform().embedded_folders(library, filter(None, library.runpath or library.rpath))
+        places = [*search_path, *own]
         if version := _own_version(library, places, offered):
             return OwnRuntime(path, version)
         waiting += [place / name for name in library.imports for place in places]
@@ -58,12 +59,6 @@ def _own_version(library: Library, places: Sequence[Path], offered: str) -> str 
     defined = own.defined_versions if own else ()
     versions = (name.removeprefix(_VERSION) for name in defined if name.startswith(_VERSION))
     return next((version for version in versions if feature_release(version) > feature_release(offered)), None)
-
-
-def _own_folders(library: Library) -> list[Path]:
-    origin = str(library.path.parent)
-    entries = library.runpath or library.rpath
-    return [Path(entry.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)) for entry in entries if entry]
 
 
 def _starting_points(command: Sequence[str]) -> Iterator[Path]:

@@ -146,9 +146,8 @@ def remove(pack_id: str, options: Options | None = None, progress: Progress | No
     store = context.store
     pinned = context.catalogue.get(pack_id).archives if pack_id in context.catalogue else ()
     partials = [partial_path(store.downloads, archive) for archive in pinned]
-    in_use = {archive.sha256 for install in store.installs() for archive in install.recipe.archives}
-    loose = [store.archives.folder_of(archive) for archive in pinned if archive.sha256 not in in_use]
-    if not (_folders_of(context, pack_id) or any(path.exists() for path in (*partials, *loose))):
+    loose = spare_archives(store).intersection(map(store.archives.folder_of, pinned))
+    if not (_folders_of(context, pack_id) or loose or any(path.exists() for path in partials)):
         raise _not_installed(context, pack_id)
     with recording("packs remove"), context.changing() as locked:
         if pack_id == CPU_PACK and (others := {install.id for install in store.installs()} - {CPU_PACK}):
