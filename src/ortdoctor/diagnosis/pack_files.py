@@ -31,9 +31,8 @@ def damage_findings(install: Install, faults: Sequence[Fault], survey: Survey | 
         else:
             others.append(evidence)
     if others:
-        more = [f"and {len(others) - _SHOWN} more"] if len(others) > _SHOWN else []
         summary = f"Files of the {install.id} pack are damaged or missing."
-        findings.append(error(Cause.PACK_INVALID, summary, *others[:_SHOWN], *more, action=install.mending))
+        findings.append(error(Cause.PACK_INVALID, summary, *words.first_few(others, _SHOWN), action=install.mending))
     return findings
 
 

@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel
 
 from ortdoctor import files
 from ortdoctor.download.unpack import quick_digest
@@ -75,7 +75,18 @@ def staging_folder(root: Path) -> Path:
 def journals(root: Path) -> list[Journal]:
     """Every fix that can be taken back, the latest last."""
     folders = [path.parent for path in (root / FOLDER).glob(f"*/{_FILE}") if path.parent.name.isdecimal()]
-    return [Journal.read(root, folder) for folder in sorted(folders, key=lambda folder: int(folder.name))]
+    folders.sort(key=lambda folder: int(folder.name))
+    return [Journal(root, folder, record) for folder in folders if (record := _read_record(folder))]
+
+
+def _read_record(folder: Path) -> JournalRecord | None:
+    """None if another process has just undone that fix."""
+    try:
+        return files.read_model(folder / _FILE, _VERSION, JournalRecord)
+    except files.DamagedFile as failure:
+        summary = "The journal of an earlier fix is damaged."
+        remedy = f"To give up undoing that fix, delete {folder}. It holds the files that were replaced."
+        raise FindingError(error(Cause.STORE_DAMAGED, summary, *failure.finding.evidence, remedy=remedy)) from None
 
 
 def sweep(root: Path) -> None:
@@ -91,21 +102,6 @@ def sweep(root: Path) -> None:
 class Journal:
     def __init__(self, root: Path, folder: Path, record: JournalRecord) -> None:
         self.root, self.folder, self.record = root, folder, record
-
-    @classmethod
-    def read(cls, root: Path, folder: Path) -> Journal:
-        try:
-            return cls(root, folder, JournalRecord.model_validate(files.read_json(folder / _FILE, _VERSION)))
-        except ValidationError as failure:
-            reason = f"{folder / _FILE}: {failure.errors()[0]['msg']}"
-        except FindingError as failure:
-            if failure.finding.cause is not Cause.STORE_DAMAGED:
-                raise
-            reason = failure.finding.evidence[0]
-        remedy = f"To give up undoing that fix, delete {folder}. It holds the files that were replaced."
-        raise FindingError(
-            error(Cause.STORE_DAMAGED, "The journal of an earlier fix is damaged.", reason, remedy=remedy)
-        )
 
     @classmethod
     def carry_out(

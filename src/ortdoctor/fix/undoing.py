@@ -37,8 +37,7 @@ def displaced_note(root: Path, paths: Sequence[Path]) -> Iterator[Finding]:
 
 
 def _some(paths: Sequence[Path]) -> list[str]:
-    named = [str(path) for path in paths[:_MOST_NAMED]]
-    return named if len(paths) <= _MOST_NAMED else [*named, f"and {len(paths) - _MOST_NAMED} more"]
+    return words.first_few(map(str, paths), _MOST_NAMED)
 
 
 def what_to_spare(target: Target, journal: Journal) -> Spared:

@@ -40,12 +40,8 @@ class Archives:
             if data is None or data["sha256"] != archive.sha256:
                 return None
             return {name: FileRecord(int(size), str(digest)) for name, (size, digest) in data["files"].items()}
-        except FindingError as failure:
-            if failure.finding.cause is Cause.STORE_TOO_NEW:
-                raise
-        except (KeyError, TypeError, ValueError, AttributeError):
-            pass
-        return None
+        except (files.DamagedFile, KeyError, TypeError, ValueError, AttributeError):
+            return None
 
     def has(self, archive: Archive, deep: bool = False) -> bool:
         manifest, root = self.manifest(archive), str(self.files_of(archive))

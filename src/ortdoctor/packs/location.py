@@ -14,7 +14,6 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ortdoctor import files, folders
 from ortdoctor.actions import Action, Command
-from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause, error
 from ortdoctor.standalone.installed import LOCATION_FILE, LOCATION_VERSION, PACK_FILE
 from ortdoctor.standalone.platforms import filesystem
@@ -65,12 +64,8 @@ def read_location(home: Path) -> StoreLocation:
         with files.naming_file_errors(home):
             stored = files.read_json(path, LOCATION_VERSION)
         return StoreLocation.model_validate({"place": None} | stored) if stored else StoreLocation()
-    except ValidationError as failure:
+    except (ValidationError, files.DamagedFile) as failure:
         raise unknown_place(path) from failure
-    except FindingError as failure:
-        if failure.finding.cause is Cause.STORE_DAMAGED:
-            raise unknown_place(path) from failure
-        raise
 
 
 def write_location(home: Path, location: StoreLocation) -> None:
@@ -85,10 +80,10 @@ def root_of(home: Path) -> Path:
     return place.path(home)
 
 
-def unknown_place(path: Path | str) -> FindingError:
+def unknown_place(path: Path | str) -> files.DamagedFile:
     finding = error(Cause.STORE_DAMAGED, "The record of where GPU support is kept is damaged.", str(path))
     show = Action(Command.SET_FOLDER, purpose="To show where it is")
-    return FindingError(finding.advising("", show, files.START_AFRESH))
+    return files.DamagedFile(finding.advising("", show, files.START_AFRESH))
 
 
 def pack_in_use(root: Path) -> Path | None:

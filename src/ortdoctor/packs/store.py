@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from ortdoctor import files, folders
 from ortdoctor.download.partial import partial_path
 from ortdoctor.errors import FindingError
@@ -110,16 +108,11 @@ class Store:
 
     def read_state(self, *, forgiving: bool = False) -> StoreState:
         """`forgiving` reads a damaged file as an empty one, for those who are about to write it anew."""
-        path = self.home / STATE_FILE
         try:
             with files.naming_file_errors(self.home):
-                data = files.read_json(path, STATE_VERSION)
-            try:
-                return StoreState.model_validate(data or {})
-            except ValidationError as failure:
-                raise files.damaged(path, failure.errors()[0]["msg"]) from failure
-        except FindingError as failure:
-            if forgiving and failure.finding.cause is Cause.STORE_DAMAGED:
+                return files.read_model(self.home / STATE_FILE, STATE_VERSION, StoreState) or StoreState()
+        except files.DamagedFile:
+            if forgiving:
                 return StoreState()
             raise
 
@@ -139,12 +132,8 @@ class Store:
             with files.naming_file_errors(self.home):
                 data = files.read_json(folder / PACK_FILE, PACK_VERSION) or {}
             install = Install(folder, Recipe.from_stored(data), tuple(folder / path for path in data["libraries"]))
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except (files.DamagedFile, ValueError, KeyError, TypeError, AttributeError):
             return None
-        except FindingError as failure:
-            if failure.finding.cause is Cause.STORE_DAMAGED:
-                return None
-            raise
         return install if install.recipe.name == name else None
 
     def installs(self) -> list[Install]:

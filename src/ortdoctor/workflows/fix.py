@@ -17,7 +17,7 @@ from ortdoctor.errors import Cancelled, FindingError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.pack import Archive
 from ortdoctor.facts.proof import DEFAULT_TIMEOUT
-from ortdoctor.findings import Cause, Finding, Severity, error, warning
+from ortdoctor.findings import Cause, Finding, error, errors_among, warning
 from ortdoctor.fix import journal, locations
 from ortdoctor.fix.apps import stage_app
 from ortdoctor.fix.environments import stage_environment
@@ -149,7 +149,7 @@ def _still_to_tell(findings: Iterable[Finding], notes: Iterable[Finding], aim: A
     """What the check has found, with no offer of the fix that has just been tried."""
     tried = (Command.FIX,) if aim is Aim.MEND else (Command.FIX, Command.FIX_GPU)
     # A plan that says why the GPU stays unused knows more than a check does.
-    told = any(note.cause is Cause.GPU_NOT_USED and note.severity is Severity.ERROR for note in notes)
+    told = any(note.cause is Cause.GPU_NOT_USED and note.is_error for note in notes)
     untold = (finding for finding in findings if not (told and finding.cause is Cause.GPU_NOT_USED))
     return [reduce(Finding.without, tried, finding) for finding in untold]
 
@@ -214,7 +214,7 @@ class Mender:
 
     def has_spoilt(self, planned: FixPlan, after: CheckResult) -> bool:
         """Whether an app that had no fault has been moved to a runtime that fails here."""
-        was_sound = all(finding.severity is not Severity.ERROR for finding in planned.findings)
+        was_sound = not errors_among(planned.findings)
         return self.aim is not Aim.MEND and was_sound and after.proof is not None and not after.proof.passed
 
     def withdraw(self, failed: CheckResult) -> CheckResult:

@@ -16,7 +16,7 @@ from ortdoctor.workflows import proving
 from ortdoctor.workflows.context import AUTOMATIC as AUTOMATIC
 from ortdoctor.workflows.context import Context, LockedContext, Options
 from ortdoctor.workflows.outcome import PackProof
-from ortdoctor.workflows.planner import Planner, SetupPlan
+from ortdoctor.workflows.planner import Planner
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _choose_named(context: LockedContext) -> list[Finding]:
 
 def _choose_automatic(context: LockedContext) -> list[Finding]:
     plan = Planner(context).plan()
-    install = context.assemble(plan.recipe) if _is_ready(plan) else context.active
+    install = context.active if plan.archives or plan.pack.on_cpu else context.assemble(plan.recipe)
     if install and not install.recipe.spec.on_cpu:
         findings = _test_and_keep(context, install, "GPU")
     else:
@@ -88,10 +88,6 @@ def _choose_automatic(context: LockedContext) -> list[Finding]:
         summary = "The best GPU for this computer needs GPU support that is not here yet."
         findings.append(info(Cause.NOT_SET_UP, summary, action=_set_up(context, None)))
     return findings
-
-
-def _is_ready(plan: SetupPlan) -> bool:
-    return not (plan.archives or plan.pack.on_cpu)
 
 
 def _set_up(context: Context, gpu: str | None) -> Action:

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from ortdoctor.download.partial import partial_path
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.facts.pack import Archive
-from ortdoctor.findings import Cause, Finding, Severity
+from ortdoctor.findings import Cause, Finding, errors_among
 from ortdoctor.packs.fetcher import Fetcher
 from ortdoctor.packs.store import Store
 from ortdoctor.progress import APP_STEP, Progress, Transfer
@@ -140,5 +140,5 @@ def _move(app: AppPlan, options: Options, consent: AppConsent, progress: Progres
 def _ending(fixed: fix.FixResult) -> AppEnding:
     if fixed.check.ready:
         return AppEnding.READY
-    faultless = all(finding.severity is not Severity.ERROR for finding in fixed.findings)
+    faultless = not errors_among(fixed.findings)
     return AppEnding.UNTESTED if faultless and fixed.check.proof is None else AppEnding.NOT_READY

@@ -18,7 +18,7 @@ from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.apps import FIXES, KnownApp
 from ortdoctor.facts.pack import Archive, Licence, PackSpec, download_size
 from ortdoctor.facts.target import OrtBuild
-from ortdoctor.findings import Cause, Finding, Severity, error
+from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.fix.plan import FixWork
 from ortdoctor.progress import Progress
 from ortdoctor.workflows.context import Context, Options
@@ -90,7 +90,8 @@ def plan_jointly(options: Options, wishes: Sequence[AppWish], progress: Progress
                 trials.append(JointPlan(setup, _plans_with(setup, apps), for_apps=True))
     best = min(trials, key=_rank)
     arrived = best.setup.arrived + arrived_bytes(context.store.downloads, best.extra)
-    return replace(best, arrived=arrived, no_room=_no_room(context, best))
+    needed = best.setup.peak_bytes + sum(archive.size + archive.disk_size for archive in best.extra)
+    return replace(best, arrived=arrived, no_room=files.lack_of_space(context.store.root, needed))
 
 
 def _rank(plan: JointPlan) -> tuple[int, int]:
@@ -110,15 +111,6 @@ def _plans_with(setup: SetupPlan, apps: Sequence[_App]) -> tuple[AppPlan, ...]:
     for app in apps:
         coming.update(app.plan(setup, coming).for_store)
     return tuple(app.plan(setup, coming) for app in apps)
-
-
-def _no_room(context: Context, plan: JointPlan) -> Finding | None:
-    needed = plan.setup.peak_bytes + sum(archive.size + archive.disk_size for archive in plan.extra)
-    try:
-        files.require_space(context.store.root, needed)
-    except FindingError as failure:
-        return failure.finding
-    return None
 
 
 def refusal_of(failure: FindingError | InputError) -> Finding:
@@ -170,8 +162,7 @@ class _App:
 def _obstacle(planned: FixPlan) -> Finding | None:
     """Why the plan would not bring it to the GPU. The app was not ticked for anything less."""
     told = planned.notes if planned.steps else (*planned.notes, *planned.findings)
-    faults = (one for one in told if one.severity is Severity.ERROR)
-    if (fault := next(faults, None)) is None:
+    if (fault := next((one for one in told if one.is_error), None)) is None:
         return None
     leads_back = any(one.command in FIXES and one.target == str(planned.target) for one in fault.actions)
     return fault.without(Command.FIX).without(Command.FIX_GPU) if leads_back else fault

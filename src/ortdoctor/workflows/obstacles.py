@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from ortdoctor import files
 from ortdoctor.actions import Action, Command
-from ortdoctor.errors import FindingError
 from ortdoctor.findings import Component, Finding, Severity
 from ortdoctor.platforms.start_faults import foreseen_start_fault
 from ortdoctor.providers import provider_of
@@ -28,13 +27,8 @@ def foresee(context: Context, plan: SetupPlan) -> SetupPlan:
 
 
 def _lack_of_space(context: Context, plan: SetupPlan) -> Finding | None:
-    try:
-        files.require_space(context.store.root, plan.peak_bytes)
-    except FindingError as failure:
-        short = failure.finding
-    else:
-        return None
-    if files.free_space(context.store.root) < room_needed(plan.cpu_archives):
+    short = files.lack_of_space(context.store.root, plan.peak_bytes)
+    if short is None or files.free_space(context.store.root) < room_needed(plan.cpu_archives):
         return short
     smaller = Action(Command.SETUP, pack=CPU_PACK, purpose="To go on without the GPU, which takes far less")
     return short.advising(short.advice, *short.actions, smaller)

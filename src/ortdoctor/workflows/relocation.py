@@ -152,9 +152,7 @@ def _known(store: Store) -> StoreLocation:
     """A damaged record reads as none, for those who are about to write it anew."""
     try:
         return location.read_location(store.home)
-    except FindingError as failure:
-        if failure.finding.cause is not Cause.STORE_DAMAGED:
-            raise
+    except files.DamagedFile:
         return StoreLocation()
 
 
