@@ -75,6 +75,15 @@ def test_one_plan_covers_every_byte_and_each_archive_is_fetched_once(plan, carry
     assert index.requests.index(downloads[-1]) < fetched_after_the_test[0] and not any((home / "downloads").iterdir())
 
 
+def test_an_app_whose_pip_settings_are_invalid_stops_no_other(plan, carry_out, app, tmp_path, monkeypatch):
+    planned = plan(spoilt := app("a", "onnxruntime==1.27.0"), app("b"))
+    (tmp_path / "empty.conf").touch()
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "empty.conf"))  # With the null device, no file is read.
+    (spoilt / "pip.conf").write_text("index-url without a section")
+    result = carry_out(planned)
+    assert endings(result) == [NOT_READY, READY] and "pip.conf" in result.apps[0].findings[0].summary
+
+
 def test_the_pack_suits_the_apps_unless_the_user_has_chosen(plan, app):
     plain, with_torch = app("plain", "onnxruntime==1.23.2", NUMPY), app("torch", "onnxruntime==1.23.2", NUMPY)
     install_whole_torch(environments.site_packages(with_torch))

@@ -83,8 +83,8 @@ def _with_its_downloads(app: AppPlan, fetcher: Fetcher) -> AppPlan:
         fetcher.into_store(missing)
         with fetcher.whole(app.wheels):
             return app
-    except FindingError as failure:
-        return replace(app, obstacle=failure.finding)
+    except (FindingError, InputError) as failure:  # Its own pip configuration may be at fault.
+        return replace(app, obstacle=refusal_of(failure))
 
 
 def move_apps(
