@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ortdoctor.errors import FindingError, InputError
+from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.findings import Cause
 from ortdoctor.present.packs import verify_report
 from ortdoctor.present.setup import setup_report
@@ -320,6 +320,16 @@ def test_export_and_import_with_no_network(world, toys, home, tmp_path):
         shutil.rmtree(home)
         bundle.write_bytes(damaged)
         assert (causes(offline.import_files([bundle], world.options())), world.active) == ([cause], None)
+
+
+def test_export_to_the_stores_disk_needs_room_for_the_downloads_too(world, tmp_path, monkeypatch):
+    sizes, usage = [], shutil.disk_usage(tmp_path)
+    with pytest.raises(Cancelled):
+        offline.export_pack(world.options("a"), tmp_path / "a.zip", lambda export: sizes.append(export.download_bytes))
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=2 * sizes[0] - 1))
+    with pytest.raises(FindingError, match="not enough free space"):
+        offline.export_pack(world.options("a"), tmp_path / "a.zip", lambda export: True)
+    assert not world.server.requests
 
 
 def test_export_overwrites_no_other_file(world, tmp_path):

@@ -10,16 +10,19 @@ from pathlib import Path
 from ortdoctor import files
 from ortdoctor.actions import Action, Command
 from ortdoctor.download.members import BadArchive
+from ortdoctor.download.partial import arrived_bytes
 from ortdoctor.download.sources import Source, WrongHash, verify
 from ortdoctor.errors import Cancelled, FindingError, InputError
 from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec, download_size
 from ortdoctor.facts.python import describe_abi
 from ortdoctor.facts.superseded import superseded, with_earlier_pins
 from ortdoctor.findings import Cause, Component, Finding, error, info, warning
+from ortdoctor.fix.locations import on_one_disk
 from ortdoctor.machine.pythons import abi_of_version
 from ortdoctor.packs.archives import refused
 from ortdoctor.packs.bundle import Bundle, NewerBundle, Note, read_bundle, write_bundle
 from ortdoctor.packs.own_libraries import take_in_libraries
+from ortdoctor.packs.store import Store
 from ortdoctor.platforms import System, platform_of_system, platform_to_export_for
 from ortdoctor.progress import Progress, Transfer
 from ortdoctor.providers import component_of
@@ -72,8 +75,7 @@ def export_pack(
         {archive.sha256: archive for spec in specs for archive in spec.archives_for(platform, abi)}.values()
     )
     size = download_size(archives)
-    files.require_space(target.absolute().parent, size)
-    files.require_space(store.root, size)
+    _require_room(store, target.absolute().parent, archives)
     accepted = any(install.id == pack.id for install in store.installs())
     if not consent(Export(size, () if accepted else pack.licences)):
         raise Cancelled("Nothing was changed.")
@@ -82,6 +84,14 @@ def export_pack(
         context.progress.step("export", f"Writing {target}")
         _write(target.absolute(), note, sources)
     return ExportedPack(note, target, target.stat().st_size, pack.licences)
+
+
+def _require_room(store: Store, folder: Path, archives: Sequence[Archive]) -> None:
+    """The downloads stay in the store until the bundle is whole."""
+    size = download_size(archives)
+    to_come = size - arrived_bytes(store.downloads, archives)
+    files.require_space(folder, size + to_come if on_one_disk(folder, store.root) else size)
+    files.require_space(store.root, to_come)
 
 
 def _write(target: Path, note: Note, sources: Mapping[str, Source]) -> None:
