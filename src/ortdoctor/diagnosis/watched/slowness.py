@@ -18,9 +18,9 @@ from ortdoctor.diagnosis.watched.uses import RuntimeUse, wanted_by
 from ortdoctor.facts.observation import SeenSession
 from ortdoctor.findings import Cause, Finding, Severity, warning
 from ortdoctor.observation.records import sum_of_sessions
+from ortdoctor.providers import provider_named
 from ortdoctor.providers.code_lines import session_lines, shrinking_lines
 from ortdoctor.providers.knobs import CONVOLUTIONS
-from ortdoctor.providers.speed import speed_traits
 from ortdoctor.standalone.watching.record import OTHER_MODELS
 
 _MOST_FINDINGS = 8
@@ -54,7 +54,7 @@ def _models(uses: Sequence[RuntimeUse]) -> Iterator[SeenSession]:
 
 
 def _placement(session: SeenSession) -> Placement:
-    search = speed_traits(session.provider).search
+    search = provider_named(session.provider).speed.search
     matters = search is not None and (session.pace.changes > 0 or search.option in session.options)
     convolves = matters and session.path is not None and _has_convolution(session.path)
     plugin = not (wanted_by(session) or session.moved or session.pack)  # Its SessionOptions chose the provider.
@@ -125,7 +125,7 @@ def _grew(what: str, growth: Growth, over: str) -> str:
 
 
 def _gpu_cure(placement: Placement) -> str:
-    option, wasteful, better = speed_traits(placement.provider).pool or ("", None, "")
+    option, wasteful, better = provider_named(placement.provider).speed.pool or ("", None, "")
     if placement.options.get(option, "") == wasteful:
         advice = f"{_KEEPS_TOO_MUCH} With {wasteful}, each larger shape takes new memory. Go back to the default."
         return placement.with_options(advice, {option: better})
