@@ -10,6 +10,7 @@ from ortdoctor.diagnosis.watched.uses import RuntimeUse, checked, target_of
 from ortdoctor.facts.observation import Call, SeenPython
 from ortdoctor.findings import Finding
 from ortdoctor.platforms import this_platform
+from ortdoctor.providers.hosts import with_jetsons_build
 from ortdoctor.standalone.installed import ARM64, CPU_PROVIDER, python_key
 from ortdoctor.standalone.providers import is_accelerator
 
@@ -48,10 +49,8 @@ def with_move(inquiry: Inquiry, finding: Finding, use: RuntimeUse, *, prefer_gpu
 
 
 def _on_a_jetson(inquiry: Inquiry, finding: Finding, python: SeenPython) -> Finding | None:
-    if this_platform().architecture != ARM64:  # The survey and these rules would hold up every program's end.
+    if this_platform().architecture != ARM64:  # The survey would hold up every program's end.
         return None
-    from ortdoctor.providers.hosts import with_jetsons_build
-
     return with_jetsons_build(finding, inquiry.survey, python.executable, python.key.partition("-")[0])
 
 

@@ -22,6 +22,7 @@ from ortdoctor.diagnosis.watched.uses import (
 from ortdoctor.facts.observation import SeenPython
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.providers import PROVIDERS, provider_named
+from ortdoctor.providers.hosts import graphics_advice
 from ortdoctor.providers.pages import page_of_device
 from ortdoctor.standalone.installed import CPU_PROVIDER
 from ortdoctor.standalone.platforms import linker
@@ -81,8 +82,6 @@ def _reason(inquiry: Inquiry, use: RuntimeUse) -> Finding | None:
         return warning(Cause.GPU_NOT_USED, summary, _asked(use), remedy=remedy)
     if where is Whereabouts.ON_SOFTWARE:
         summary = f"{title} ran on a software adapter, which computes on the CPU."
-        from ortdoctor.providers.hosts import graphics_advice  # It is slow to import, and seldom needed.
-
         if advice := graphics_advice(inquiry.survey):
             return warning(Cause.SOFTWARE_ADAPTER, summary, remedy=advice)
         remedy = "Install the graphics driver for this computer's GPU."
