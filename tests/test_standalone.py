@@ -91,8 +91,11 @@ def test_neither_the_processor_nor_another_device_stands_in(pack, stored, offere
         (None, None),
     ],
 )
-def test_a_program_that_asks_for_any_accelerator_gets_the_packs_with_its_options(pack, tmp_path, asked, given):
+def test_a_program_that_asks_for_any_accelerator_gets_the_packs_with_its_options(
+    pack, tmp_path, monkeypatch, asked, given
+):
     chosen = pack()
+    monkeypatch.syspath_prepend(chosen.site)
     package = tmp_path / "site" / "onnxruntime"
     package.mkdir(parents=True)
     (package / "__init__.py").write_text(

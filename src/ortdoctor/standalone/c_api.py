@@ -93,11 +93,8 @@ class _Api:
         raise ProviderUnavailable(f"{provider} is not in this build")
 
 
+@reporting.reported
 def main(request: dict[str, Any], channel: Channel) -> None:
-    reporting.report_outcome(_prove, request, channel)
-
-
-def _prove(request: dict[str, Any], channel: Channel) -> None:
     channel.send("stage", name="libraries")
     os.chdir(request["folder"])
     for path in request["preload"]:
@@ -136,13 +133,8 @@ def run_probe(request: dict[str, Any], channel: Channel) -> None:
     api.get("SessionEndProfiling", session, api.get("GetAllocatorWithDefaultOptions"))
     profiles = [os.path.join(request["scratch"], name) for name in os.listdir(request["scratch"])]
     events = [event for path in profiles for event in reporting.read_profile(path)]
-    placed = {taker for _, _, taker in reporting.profiled_placement(events)}
-    if placed != {provider}:
-        raise OrtError(
-            f"ORT ran the probe on {', '.join(sorted(placed)) or 'an unknown provider'}, not on {provider} alone"
-        )
-    channel.send("loaded", paths=linker.loaded_libraries())
-    channel.send("results", results=results)
+    takers = {taker for _, _, taker in reporting.profiled_placement(events)}
+    reporting.send_proof(channel, provider, takers, results)
 
 
 def _run(api: _Api, session: c_void_p, probe: dict[str, Any], values: list[float]) -> list[float]:

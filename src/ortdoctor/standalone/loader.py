@@ -34,7 +34,9 @@ def enter(pack: InstalledPack) -> None:
 
 
 def load_libraries(pack: InstalledPack) -> None:
-    """Load the provider's libraries before ORT looks for them."""
+    """Enter the pack, if that has been put off, and load the provider's libraries before ORT looks for them."""
+    if pack.site not in sys.path:
+        enter(pack)
     calls_for(pack.provider, pack).load_libraries(pack)
 
 
@@ -50,13 +52,11 @@ def register_plugin(ort: Any, pack: InstalledPack) -> None:
     ort.register_execution_provider_library(pack.provider, plugin.get_library_path())
 
 
-def import_runtime(pack: InstalledPack) -> Any:
+def import_runtime(pack: InstalledPack, with_plugin: bool = True) -> Any:
     """The pack's `onnxruntime` module, ready for `open_session`. For helper processes."""
-    if pack.site not in sys.path:
-        enter(pack)
     load_libraries(pack)
     ort = importlib.import_module("onnxruntime")
-    prepare(ort, pack)
+    prepare(ort, pack if with_plugin else None)
     return ort
 
 

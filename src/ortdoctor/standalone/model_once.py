@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
-from . import loader, reporting, sessions
+from . import reporting, sessions
 from .channel import Channel
-from .installed import InstalledPack
-from .model_runs import open_model
+from .pack_runtime import PackRuntime
 
 _ERRORS_ONLY = 3
 
 
+@reporting.reported
 def main(request: dict[str, Any], channel: Channel) -> None:
-    reporting.report_outcome(_run, request, channel)
-
-
-def _run(request: dict[str, Any], channel: Channel) -> None:
-    pack = InstalledPack(**request["pack"])
-    channel.send("stage", name="import")
-    ort = loader.import_runtime(pack)
-    numpy = importlib.import_module("numpy")
+    runtime = PackRuntime(request, channel)
+    ort, numpy = runtime.ort, runtime.numpy
 
     channel.send("stage", name="session")
     options = sessions.configure(ort.SessionOptions(), request["settings"])
     options.log_severity_level = _ERRORS_ONLY
-    model, weights = request["model"], request["weights"]
-    session = open_model(ort, model, request["provider"], pack, options, request["provider_options"], weights)
+    session = runtime.open(
+        request["model"], request["provider"], options, request["provider_options"], request["weights"]
+    )
 
     channel.send("stage", name="run")
     feed = {name: numpy.load(path) for name, path in request["inputs"].items()}

@@ -5,28 +5,17 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from . import loader
+from . import loader, reporting
 from .channel import Channel
-from .installed import CPU_PROVIDER, InstalledPack
-from .model_runs import FATAL_ONLY, open_model
-from .reporting import report_outcome
+from .installed import CPU_PROVIDER
+from .pack_runtime import FATAL_ONLY, PackRuntime
 from .sessions import error_text
 
 
+@reporting.reported
 def main(request: dict[str, Any], channel: Channel) -> None:
-    report_outcome(_ask, request, channel)
-
-
-def _ask(request: dict[str, Any], channel: Channel) -> None:
-    pack = InstalledPack(**request["pack"])
-    channel.send("stage", name="import")
-    if request["ask_provider"]:
-        ort = loader.import_runtime(pack)
-    else:  # A plugin may not even load without its driver.
-        loader.enter(pack)
-        loader.load_libraries(pack)
-        ort = importlib.import_module("onnxruntime")
-        loader.prepare(ort, None)
+    runtime = PackRuntime(request, channel, with_plugin=request["ask_provider"])  # It may not load without its driver.
+    ort, pack = runtime.ort, runtime.pack
 
     def refusal(model: str, provider: str = CPU_PROVIDER) -> str:
         """Why ORT will not put the whole model on that provider; empty if it will."""
@@ -34,7 +23,7 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         if provider != CPU_PROVIDER:
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-        return _refusal(ort, bytes.fromhex(model), provider, pack, options)
+        return _refusal(runtime, bytes.fromhex(model), provider, options)
 
     # ORT has no call for its limits, so it is offered tiny models, newest first, until it takes one.
     limits = {
@@ -51,7 +40,7 @@ def _ask(request: dict[str, Any], channel: Channel) -> None:
             channel.send("stage", name="session")
             options = _quiet_options(ort)
             options.add_session_config_entry("session.disable_prepacking", "1")  # It would read all external weights.
-            channel.send("opened", provider=provider, refusal=_refusal(ort, request["model"], provider, pack, options))
+            channel.send("opened", provider=provider, refusal=_refusal(runtime, request["model"], provider, options))
 
     load(CPU_PROVIDER)
     channel.send("stage", name="provider")
@@ -82,9 +71,9 @@ def _quiet_options(ort: Any) -> Any:
     return options
 
 
-def _refusal(ort: Any, model: str | bytes, provider: str, pack: InstalledPack, options: Any) -> str:
+def _refusal(runtime: PackRuntime, model: str | bytes, provider: str, options: Any) -> str:
     try:
-        open_model(ort, model, provider, pack, options)
+        runtime.open(model, provider, options)
     except Exception as failure:  # noqa: BLE001 - ORT's exceptions have no common base
         return error_text(failure)
     return ""

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import importlib
 import json
 import os
-import threading
 import time
 from typing import Any, Callable
 
-from . import loader, reporting
+from . import reporting
 from .channel import Channel
-from .installed import InstalledPack
-from .model_runs import FATAL_ONLY, load_feed, open_model, time_runs
+from .pack_runtime import PackRuntime, time_runs
 from .sessions import configure
 
 _PROFILED_RUNS = 3
@@ -21,20 +18,16 @@ _HOLD_OTHER_NODES = ("If", "Loop", "Scan", "BeamSearch", "GreedySearch", "Sampli
 _LARGEST_SHAPE = 64  # Numbers in a tensor that only describes another's shape.
 
 
+@reporting.reported
 def main(request: dict[str, Any], channel: Channel) -> None:
-    reporting.report_outcome(_measure, request, channel)
-
-
-def _measure(request: dict[str, Any], channel: Channel) -> None:
-    pack = InstalledPack(**request["pack"])
-    ort, numpy = loader.import_runtime(pack), importlib.import_module("numpy")
-    feed = load_feed(numpy, request["feed"])
-    provider_start = _timed(lambda: _start_provider(ort, numpy, pack, request["probe"]))
+    runtime = PackRuntime(request, channel)
+    ort, numpy, feed = runtime.ort, runtime.numpy, runtime.load_feed(request["feed"])
+    provider_start = _timed(lambda: _start_provider(runtime, request["probe"]))
 
     options = configure(ort.SessionOptions(), (request["session_options"], ()))
     options.enable_profiling, options.profile_file_prefix = True, os.path.join(request["folder"], "timing")
     began = time.perf_counter()
-    session = open_model(ort, request["model"], pack.provider, pack, options, request["provider_options"])
+    session = runtime.open(request["model"], runtime.pack.provider, options, request["provider_options"])
     loading = time.perf_counter() - began
     first_run = _timed(lambda: session.run(None, feed))
     time_runs(session, feed, _SECONDS_FOR_RUNS, _PROFILED_RUNS)
@@ -44,17 +37,11 @@ def _measure(request: dict[str, Any], channel: Channel) -> None:
     channel.send("operators", operators=quickest_run(profile))
     os.remove(profile)
 
-    run_options = ort.RunOptions()
-    run_options.log_severity_level = FATAL_ONLY
     patience = max(_LEAST_PATIENCE, 10 * (loading + first_run))  # A made-up shape may send a loop round for ever.
-    timer = threading.Timer(patience, setattr, (run_options, "terminate", True))
-    timer.start()
-    try:
+    with runtime.quiet_runs(patience) as quietly:
         for plan in request["shape_plans"]:
-            if _try_shapes(numpy, lambda inputs: session.run(None, inputs, run_options), feed, plan, channel):
+            if _try_shapes(numpy, lambda inputs: session.run(None, inputs, quietly), feed, plan, channel):
                 return
-    finally:
-        timer.cancel()
 
 
 def _timed(work: Callable[[], object]) -> float:
@@ -63,11 +50,11 @@ def _timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def _start_provider(ort: Any, numpy: Any, pack: InstalledPack, probe: str) -> None:
+def _start_provider(runtime: PackRuntime, probe: str) -> None:
     """The device and the provider's libraries wake up for the first model, whichever it is."""
     with open(probe, "rb") as file:
-        session = loader.open_session(ort, file.read(), pack.provider, pack)
-    session.run(None, {port.name: numpy.zeros(port.shape, "float32") for port in session.get_inputs()})
+        session = runtime.open(file.read(), runtime.pack.provider, None)
+    session.run(None, {port.name: runtime.numpy.zeros(port.shape, "float32") for port in session.get_inputs()})
 
 
 def _try_shapes(

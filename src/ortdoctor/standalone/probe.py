@@ -18,11 +18,8 @@ from .sessions import error_text
 _FIRST_WITH_FALLBACK_SWITCH = (1, 16)
 
 
+@reporting.reported
 def main(request: dict[str, Any], channel: Channel) -> None:
-    reporting.report_outcome(_prove, request, channel)
-
-
-def _prove(request: dict[str, Any], channel: Channel) -> None:
     pack = InstalledPack(**request["pack"]) if request["pack"] else None
     provider = request["provider"]
 
@@ -80,8 +77,5 @@ def _prove(request: dict[str, Any], channel: Channel) -> None:
         feed = numpy.array(case["input"], numpy.float32).reshape(probe["input_shape"])
         results.append(session.run(None, {probe["input_name"]: feed})[0].ravel().tolist())
     nodes = reporting.placement(ort, session) if tells_placement else []
-    placed = {*session.get_providers()[:1], *(taker for _, _, taker in nodes)}
-    if placed != {provider}:
-        raise RuntimeError(f"ORT ran the probe on {', '.join(sorted(placed))}, not on {provider} alone")
-    channel.send("loaded", paths=linker.loaded_libraries())
-    channel.send("results", results=results)
+    takers = {*session.get_providers()[:1], *(taker for _, _, taker in nodes)}
+    reporting.send_proof(channel, provider, takers, results)

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
-from typing import Any, Callable
+from typing import Any, Callable, Dict
 
 from .channel import Channel
 from .loader import NoDevice, ProviderUnavailable
 from .platforms import linker
 from .sessions import error_text
 
+Work = Callable[[Dict[str, Any], Channel], None]
 
-def report_outcome(work: Callable[[dict[str, Any], Channel], None], request: dict[str, Any], channel: Channel) -> None:
+
+def reported(work: Work) -> Work:
+    """Makes it a helper's `main`."""
+    return functools.partial(report_outcome, work)
+
+
+def report_outcome(work: Work, request: dict[str, Any], channel: Channel) -> None:
     """`work` sends each stage before it begins it, so that the supervisor knows where a silent death happened."""
     try:
         work(request, channel)
@@ -22,6 +30,15 @@ def report_outcome(work: Callable[[dict[str, Any], Channel], None], request: dic
         channel.send("failed", error=error_text(failure), unavailable=dropped, no_device=isinstance(failure, NoDevice))
     else:
         channel.send("finished")
+
+
+def send_proof(channel: Channel, provider: str, takers: set[str], results: list[list[float]]) -> None:
+    """The probe's results count only if no other provider is among the `takers` of its nodes."""
+    if takers != {provider}:
+        named = ", ".join(sorted(takers)) or "an unknown provider"
+        raise RuntimeError(f"ORT ran the probe on {named}, not on {provider} alone")
+    channel.send("loaded", paths=linker.loaded_libraries())
+    channel.send("results", results=results)
 
 
 def records_placement(ort: Any) -> bool:

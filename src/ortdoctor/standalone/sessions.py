@@ -7,6 +7,7 @@ from typing import Any
 from . import loader
 from .installed import InstalledPack
 
+DATA_FOLDER = "session.model_external_initializers_file_folder_path"  # For a model that is given as bytes.
 METADATA = (
     "producer_name",
     "graph_name",

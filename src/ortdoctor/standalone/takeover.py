@@ -104,13 +104,10 @@ class PackFinder:
         spec.loader.exec_module = import_own
         return spec
 
-    def load_libraries(self) -> None:
-        loader.load_libraries(self.pack)
-
     def import_runtime(self, module: Any, execute: Any) -> None:
         """`execute` is Python's own way to run the module's code."""
         try:
-            self.load_libraries()
+            loader.load_libraries(self.pack)
         except OSError as failure:
             reason = f"The {self.pack.id} pack's libraries could not be loaded ({failure}). {setup_advice()}"
             raise PackImportError(reason) from failure
@@ -149,15 +146,6 @@ class _Excuse:
             self.text = ""
 
 
-class _LateFinder(PackFinder):
-    """Keeps the pack off `sys.path` until it is wanted, or pip would take its packages for the environment's own."""
-
-    def load_libraries(self) -> None:
-        if self.pack.site not in sys.path:
-            loader.enter(self.pack)
-        super().load_libraries()
-
-
 class _SpareNumpy:
     """Last in `sys.meta_path`, for a program that imports NumPy before ORT and has none."""
 
@@ -178,8 +166,8 @@ def install_from_environment() -> None:
             excuse += setup_advice("--python", sys.executable, *(["--pack", wanted] if wanted else []))
     except UnreadableStore as failure:
         pack, excuse = None, f"this program keeps its own onnxruntime. {failure}"
-    if pack:
-        sys.meta_path.insert(0, _LateFinder(pack))
+    if pack:  # It stays off `sys.path` until it is wanted, or pip would take its packages for the environment's own.
+        sys.meta_path.insert(0, PackFinder(pack))
         sys.meta_path.append(_SpareNumpy(pack))
     else:
         sys.meta_path.insert(0, _Excuse(excuse))

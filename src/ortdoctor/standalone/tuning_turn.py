@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import statistics
 import time
 from typing import Any
 
-from . import loader, reporting
+from . import reporting
 from .channel import Channel
-from .installed import CPU_PROVIDER, InstalledPack
-from .model_runs import FATAL_ONLY, load_feed, open_model, save_outputs, time_runs
+from .installed import CPU_PROVIDER
+from .pack_runtime import PackRuntime, time_runs
 from .sessions import configure
 from .tunings import as_settings
 
 _MOST_RUNS = 5000
 
 
+@reporting.reported
 def main(request: dict[str, Any], channel: Channel) -> None:
-    reporting.report_outcome(_take_turn, request, channel)
-
-
-def _take_turn(request: dict[str, Any], channel: Channel) -> None:
-    pack, provider, folder = InstalledPack(**request["pack"]), request["provider"], request["folder"]
-    channel.send("stage", name="import")
-    ort = loader.import_runtime(pack)
-    numpy = importlib.import_module("numpy")
-    feed = load_feed(numpy, request["feed"])
+    runtime, provider, folder = PackRuntime(request, channel), request["provider"], request["folder"]
+    ort, feed = runtime.ort, runtime.load_feed(request["feed"])
 
     channel.send("stage", name="session")
     ort.set_seed(0)  # A model that draws random numbers then draws the same on every turn on the CPU.
@@ -35,17 +28,15 @@ def _take_turn(request: dict[str, Any], channel: Channel) -> None:
     if provider != CPU_PROVIDER:
         reporting.ask_for_placement(ort, options, os.path.join(folder, "profile"))
     began = time.perf_counter()
-    session = open_model(ort, request["model"], provider, pack, options, request["provider_options"])
+    session = runtime.open(request["model"], provider, options, request["provider_options"])
     loading = time.perf_counter() - began
 
     channel.send("stage", name="run")
-    quietly = ort.RunOptions()
-    quietly.log_severity_level = FATAL_ONLY  # A failed run is reported by its exception.
-    began = time.perf_counter()
-    outputs = session.run(None, feed, quietly)
-    first = time.perf_counter() - began
-    names = [output.name for output in session.get_outputs()]
-    file = save_outputs(numpy, os.path.join(folder, "out.npz"), names, outputs)
+    with runtime.quiet_runs() as quietly:
+        began = time.perf_counter()
+        outputs = session.run(None, feed, quietly)
+        first = time.perf_counter() - began
+    file = runtime.save_outputs(os.path.join(folder, "out.npz"), session, outputs)
     del outputs
     # This also ends the profile of a release that needs one, so that the timed runs are not slowed by it.
     takers = [CPU_PROVIDER] if provider == CPU_PROVIDER else [node[2] for node in reporting.placement(ort, session)]

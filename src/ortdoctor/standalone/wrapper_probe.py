@@ -12,11 +12,8 @@ from .packages.start_up import stands_in
 from .platforms import linker
 
 
+@reporting.reported
 def main(request: dict[str, Any], channel: Channel) -> None:
-    reporting.report_outcome(_prove, request, channel)
-
-
-def _prove(request: dict[str, Any], channel: Channel) -> None:
     channel.send("stage", name="import")
     for name in request["imports"]:
         importlib.import_module(name)

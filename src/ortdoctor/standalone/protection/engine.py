@@ -11,13 +11,13 @@ from enum import Enum, auto
 from typing import Any, Dict
 
 from ..installed import CPU_PROVIDER, InstalledPack
+from ..sessions import DATA_FOLDER
 from .model_source import ModelSource
 from .options import Settings, for_fallback
 from .signature import Feed
 
 FindingJson = Dict[str, Any]
 STARTING = ("launch", "start")
-_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Job:
     def to_request(self) -> dict[str, Any]:
         source, calls = self.model.source(), self.options.calls
         if self.model.path and isinstance(source, bytes):
-            calls = [("add_session_config_entry", (_DATA_FOLDER, os.path.dirname(self.model.path))), *calls]
+            calls = [("add_session_config_entry", (DATA_FOLDER, os.path.dirname(self.model.path))), *calls]
         return {
             "model": source,
             "provider": self.provider,
