@@ -245,17 +245,19 @@ def test_a_plugin_is_given_without_spoiling_the_options(cpu_home, serve, softwar
     assert program(code)[0] == [WEBGPU] * 4
 
 
-def test_it_needs_no_pack_and_works_on_python_3_8_with_an_old_ort(linux, monkeypatch, program):
+def test_it_needs_no_store_and_works_on_python_3_8_with_an_old_ort(linux, monkeypatch, program, tmp_path):
     python = real.conda_python("3.8")
     folders = [environments.unpacked(pin, python="3.8") for pin in ("onnxruntime-gpu==1.19.2", "numpy==1.24.4")]
     simulator = real.simulator_for(folders[0] / "onnxruntime")
     for name, value in simulator.environment().items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("LD_LIBRARY_PATH", f"{simulator.folder}/driver:{simulator.folder}/toolkit")
+    spec = {"id": "own", "provider": CUDA, "ort_version": "1.19.2"}
+    (tmp_path / "pack.json").write_text(json.dumps({"version": 1, "abi": "cp38", "libraries": [], "spec": spec}))
     before = (
         f"import sys; sys.path += {list(map(str, [*folders, STANDALONE.parent]))}\n"
-        "import onnxruntime; from standalone.steering import Destination, steer\n"
-        f"steer(onnxruntime, Destination({CUDA!r}), prefer=True)"
+        "import onnxruntime; from standalone import installed, steering\n"
+        f"steering.steer(onnxruntime, installed.InstalledPack({str(tmp_path)!r}), True, print)"
     )
     code = """
         good, bad = ort.InferenceSession("good.onnx"), ort.InferenceSession("cosine.onnx")

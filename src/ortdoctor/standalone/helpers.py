@@ -8,6 +8,7 @@ import subprocess
 import sys
 from typing import IO, Iterator
 
+from .installed import PYTHON_SETTING
 from .platforms import launching
 
 # A frozen app has no interpreter, so it starts itself with this argument and `freeze_support()` takes over.
@@ -44,8 +45,9 @@ def drain(pipe: IO[bytes]) -> Iterator[bytes]:
             yield chunk
 
 
-def ask_ortdoctor(python: str | None, module_and_arguments: list[str], question: bytes = b"") -> str | None:
-    """From a program that has no ortdoctor: what one of its modules prints, run by its own `python`."""
+def ask_ortdoctor(module_and_arguments: list[str], question: bytes = b"") -> str | None:
+    """From a program that has no ortdoctor: what one of its modules prints, run by its own Python."""
+    python = os.environ.get(PYTHON_SETTING)
     if not python:
         return None
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}

@@ -22,7 +22,7 @@ _IMPORTED = (
     *(f"platforms/{side}/{name}.py" for side in ("posix", "windows") for name in ("__init__", "essentials", "linker")),
     *(f"protection/{name}.py" for name in ("__init__", "option_calls")),
     *(f"providers/{name}.py" for name in ("__init__", "plain", "pytorch")),
-    *(f"steering/{name}.py" for name in ("__init__", "to_pack", "way_back")),
+    *(f"steering/{name}.py" for name in ("__init__", "way_back")),
 )
 # Each file of that package, and where below `standalone` it is copied from.
 FILES = {"__init__.py": "preload.py", **{name: name for name in _IMPORTED}}
@@ -142,13 +142,11 @@ def _steer(ort: Any) -> None:
         from . import loader
         from .installed import InstalledPack
         from .steering import steer
-        from .steering.to_pack import PackDestination
 
         pack = InstalledPack(_RUNTIME, route["device"])
         if pack.plugin:
             loader.register_plugin(ort, pack)
-        destination = PackDestination(pack, lambda text: None, lambda: _say_if_outgrown(route["made_for"]))
-        steer(ort, destination, route["prefer_gpu"])
+        steer(ort, pack, route["prefer_gpu"], lambda: _say_if_outgrown(route["made_for"]))
     elif listed.get("unusable"):
         from .steering import offer
 

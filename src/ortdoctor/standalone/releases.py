@@ -6,7 +6,6 @@ import re
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
-from .helpers import ask_ortdoctor
 from .installed import InstalledPack
 
 
@@ -48,8 +47,3 @@ def newer_own_release(pack: InstalledPack) -> str | None:
     spec = own_runtime(pack)
     version = stated_version(spec.origin) if spec and spec.origin else None
     return version if version and feature_release(version) > feature_release(pack.ort_version) else None
-
-
-def ask_for_newer_pack(python: str | None, pack: InstalledPack, version: str) -> str | None:
-    """Only ortdoctor's own `python` can read the catalogue. See `runtime/newer_pack.py`."""
-    return ask_ortdoctor(python, ["ortdoctor.runtime.newer_pack", pack.provider, pack.abi, version])

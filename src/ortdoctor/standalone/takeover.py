@@ -46,9 +46,9 @@ class PackFinder:
 
     def newer_pack(self, version: str) -> str | None:
         """The id of a pack that has this release of ORT and suits this computer."""
-        from .releases import ask_for_newer_pack
+        from .helpers import ask_ortdoctor  # Only ortdoctor's own Python can read the catalogue.
 
-        return ask_for_newer_pack(os.environ.get(PYTHON_SETTING), self.pack, version)
+        return ask_ortdoctor(["ortdoctor.runtime.newer_pack", self.pack.provider, self.pack.abi, version])
 
     def explain_refusal(self) -> None:
         """Say once that the pack has taken the place of a newer ORT, if it has."""
@@ -99,7 +99,7 @@ class PackFinder:
                 self._offer().cannot_reach("onnxruntime", _ONLY_ON_THE_PACK, "--fallback")
             execute(module)
             if not self.pack.plugin and self.pack.provider in module.get_available_providers():
-                _steer_sessions(module, self)
+                self._steer(module)
 
         spec.loader.exec_module = import_own
         return spec
@@ -121,7 +121,12 @@ class PackFinder:
             from . import fallback
 
             guarded = fallback.install(module, self.pack)
-        _steer_sessions(module, self, guarded)
+        self._steer(module, guarded)
+
+    def _steer(self, ort: Any, guarded: bool = False) -> None:
+        from .steering import steer
+
+        steer(ort, self.pack, _is_on(PREFER_GPU_SETTING), self.explain_refusal, _say, guarded)
 
 
 def _why_no_package(pack: InstalledPack) -> str:
@@ -171,13 +176,6 @@ def install_from_environment() -> None:
         sys.meta_path.append(_SpareNumpy(pack))
     else:
         sys.meta_path.insert(0, _Excuse(excuse))
-
-
-def _steer_sessions(ort: Any, finder: PackFinder, guarded: bool = False) -> None:
-    from .steering import steer
-    from .steering.to_pack import PackDestination
-
-    steer(ort, PackDestination(finder.pack, _say, finder.explain_refusal), _is_on(PREFER_GPU_SETTING), guarded)
 
 
 def _is_on(setting: str) -> bool:

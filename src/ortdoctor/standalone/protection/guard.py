@@ -14,7 +14,7 @@ import numpy
 
 from .. import helpers, loader
 from ..errors import Cancelled, InputError
-from ..installed import CPU_PROVIDER, FAULTS_FOLDER, PYTHON_SETTING, InstalledPack
+from ..installed import CPU_PROVIDER, FAULTS_FOLDER, InstalledPack
 from ..sessions import error_text
 from . import options
 from .engine import Blame, Failure, FindingJson, Job, Judgement, RunRequest, SessionHost, is_from_signal_handler
@@ -54,8 +54,7 @@ class _ProgramHost(SessionHost):
     def _ask(self, verb: str, job: Job, **more: Any) -> Any:
         with suppress(OSError, ValueError, TypeError):
             question = json.dumps({"verb": verb, "job": job.to_json(), **more}).encode()
-            python = os.environ.get(PYTHON_SETTING)
-            return json.loads(helpers.ask_ortdoctor(python, ["ortdoctor.runtime.host"], question) or "")
+            return json.loads(helpers.ask_ortdoctor(["ortdoctor.runtime.host"], question) or "")
         return None
 
     def judge(self, failure: Failure, job: Job) -> Judgement:

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import functools
 import weakref
+from typing import Any, Callable, Tuple
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    Call = tuple[str, tuple[Any, ...]]
+Call = Tuple[str, Tuple[Any, ...]]
 
 _watched: set[type] = set()
 _calls: weakref.WeakKeyDictionary[Any, list[Call]] = weakref.WeakKeyDictionary()
@@ -37,6 +33,11 @@ def _noting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
 def calls_on(options: object) -> list[Call] | None:
     """None if its onnxruntime came through neither `activate()` nor `run --fallback`."""
     return list(_calls.get(options, ())) if isinstance(options, tuple(_watched)) else None
+
+
+def has_providers(options: Any) -> bool:
+    """Whether a plugin's device has been added to them, which older releases cannot do."""
+    return hasattr(options, "has_providers") and bool(options.has_providers())
 
 
 def copy(kind: Any, options: Any, without: str = "") -> Any:

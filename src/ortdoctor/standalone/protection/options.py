@@ -6,16 +6,13 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..installed import CPU_PROVIDER
 from ..providers.particulars import LOCAL_OPTIONS
 from ..wording import listing
-from .option_calls import calls_on
-
-if TYPE_CHECKING:
-    from .option_calls import Call
+from .option_calls import Call, calls_on, has_providers
 
 
 class NotPortable(InputError):
@@ -159,7 +156,7 @@ def _from_object(kind: _Kind, options: Any) -> Settings:
         for key in kind.keys:
             with suppress(RuntimeError):  # ORT's way of saying that the key is not set.
                 calls.append((f"add_{kind.entry}", (key, getattr(options, f"get_{kind.entry}")(key))))
-        if hasattr(options, "has_providers") and options.has_providers():
+        if has_providers(options):
             calls.append(("add_provider", ()))
     calls = [(method, _absolute(arguments) if method == _CUSTOM_OPS else arguments) for method, arguments in calls]
     changed = {name: value for name, value in values.items() if value != kind.defaults[name]}

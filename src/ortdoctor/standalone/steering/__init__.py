@@ -1,63 +1,46 @@
-"""Sends an unmodified program's sessions to one provider. It needs no pack: a `Destination` says where they go."""
+"""Sends an unmodified program's sessions to a pack's provider and device."""
 
 from __future__ import annotations
 
 import os
 import sys
 from functools import wraps
+from typing import Any, Callable, Dict
 
-from .. import notes
-from ..installed import CPU_PROVIDER, TUNED_SETTING
-from ..loader import NoDevice
+from .. import loader, notes
+from ..installed import CPU_PROVIDER, TUNED_SETTING, InstalledPack
 from ..protection import option_calls
 from ..providers import is_accelerator
 from ..sessions import error_text
 from . import way_back
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    Asked = dict[str, dict[str, Any]]  # Each provider, with its options.
+Asked = Dict[str, Dict[str, Any]]  # Each provider, with its options.
 
 PREFER_GPU = "--prefer-gpu"
 _OPENING = "_ortdoctor_opening"  # Of a session: how to open its model again.
-DESTINATION = "_ortdoctor_destination"  # Of the module `onnxruntime`, once it is steered.
+DESTINATION = "_ortdoctor_destination"  # Of the module `onnxruntime`, once it is steered: the pack.
 TUNED = "_ortdoctor_tuned"  # Of a session that is being given its tuned GPU: whether it had asked for none.
+_REFUSALS = ("Fail", "InvalidGraph", "InvalidArgument", "NotImplemented")  # ORT's exceptions for a model too new.
 _SAVES_ITS_MODEL = (
     "A session that saves its optimised model was left on the CPU, since the file would otherwise suit only this GPU. "
     "To move it, leave optimized_model_filepath unset."
 )
 
 
-class Destination:
-    """A provider that is built into ORT, with its own default options."""
+def steer(
+    ort: Any,
+    pack: InstalledPack,
+    prefer: bool,
+    explain_refusal: Callable[[], None],
+    say: Callable[[str], None] = lambda text: None,
+    guarded: bool = False,
+) -> None:
+    """A session that asks for any accelerator gets the pack's, and with `prefer` so does one that asks for none.
 
-    is_plugin = False
-
-    def __init__(self, provider: str) -> None:
-        self.provider = provider
-
-    def settings(self, given: dict[str, Any]) -> dict[str, Any]:
-        """A built-in provider's options, from those that the program gave it."""
-        return given
-
-    def attach(self, ort: Any, options: Any, given: dict[str, Any]) -> None:
-        """Add a plugin's device to these SessionOptions."""
-
-    def replaces(self, provider: str) -> None:
-        """A session that asked for another accelerator is getting this one."""
-
-    def failed(self, failure: Exception) -> None:
-        """The program is about to get this in place of a session."""
-
-
-def steer(ort: Any, destination: Destination, prefer: bool = False, guarded: bool = False) -> None:
-    """A session that asks for any accelerator gets the destination, and with `prefer` so does one that asks for none.
-
+    `explain_refusal` is called as the program is about to learn that ORT will not take its model.
     `guarded` says that `ort.InferenceSession` takes a plugin by its name, and survives a provider's failures itself.
     """
-    kind, steering = ort.InferenceSession, _Steering(ort, destination, prefer, guarded)
+    kind, steering = ort.InferenceSession, _Steering(ort, pack, prefer, say, guarded)
 
     @wraps(kind.__init__)
     def __init__(
@@ -67,7 +50,8 @@ def steer(ort: Any, destination: Destination, prefer: bool = False, guarded: boo
         try:
             steering.create(self, _Opening(path_or_bytes, sess_options, more), providers, provider_options)
         except Exception as failure:
-            destination.failed(failure)
+            if type(failure).__name__ in _REFUSALS:
+                explain_refusal()
             raise
 
     @wraps(kind.set_providers)
@@ -75,10 +59,10 @@ def steer(ort: Any, destination: Destination, prefer: bool = False, guarded: boo
         steering.change(self, providers, provider_options)
 
     kind.__init__, kind.set_providers = __init__, set_providers
-    setattr(ort, DESTINATION, destination)
-    if is_accelerator(destination.provider):
+    setattr(ort, DESTINATION, pack)
+    if is_accelerator(pack.provider):
         offer(ort, steering.offered)
-    if not guarded and (steering.prefer or destination.is_plugin):
+    if not guarded and (steering.prefer or pack.plugin):
         option_calls.watch(ort)
     if not guarded and (steering.prefer or os.environ.get(TUNED_SETTING)):
         way_back.protect(ort)
@@ -107,10 +91,10 @@ class _Opening:
 
 
 class _Steering:
-    def __init__(self, ort: Any, destination: Destination, prefer: bool, guarded: bool) -> None:
-        self.ort, self.destination, self.provider, self.guarded = ort, destination, destination.provider, guarded
+    def __init__(self, ort: Any, pack: InstalledPack, prefer: bool, say: Callable[[str], None], guarded: bool) -> None:
+        self.ort, self.pack, self.provider, self.say, self.guarded = ort, pack, pack.provider, say, guarded
         self.prefer = prefer and is_accelerator(self.provider)
-        self.attaches = destination.is_plugin and not guarded
+        self.attaches = bool(pack.plugin) and not guarded
         # The CUDA build lists TensorRT too, whose libraries are not there.
         self.offered = [self.provider, *(name for name in ort.get_available_providers() if not is_accelerator(name))]
         self._create, self._change = ort.InferenceSession.__init__, ort.InferenceSession.set_providers
@@ -126,7 +110,7 @@ class _Steering:
             request = opening.options, providers, provider_options
             try:
                 request = self._request(opening.options, wanted) if wanted else request
-            except NoDevice as failure:  # ORT, too, goes to the CPU when a provider's device has gone.
+            except loader.NoDevice as failure:  # ORT, too, goes to the CPU when a provider's device has gone.
                 if not opening.more.get("enable_fallback", True):
                     raise
                 notes.note(notes.REFUSED, provider=self.provider, error=error_text(failure), output="")
@@ -165,8 +149,8 @@ class _Steering:
             return asked, False
         other = next(filter(is_accelerator, asked), None)
         if other:
-            self.destination.replaces(other)
-        elif not self.prefer or (not asked and has_providers(options)):
+            self.say(f"the {self.pack.id} pack has no {other}, so this session uses {self.provider}.")
+        elif not self.prefer or (not asked and option_calls.has_providers(options)):
             return None, False
         elif getattr(options, "optimized_model_filepath", ""):
             notes.note(notes.OUT_OF_REACH, package="onnxruntime", option=PREFER_GPU, reason=_SAVES_ITS_MODEL)
@@ -184,12 +168,12 @@ class _Steering:
     def _request(self, options: Any, wanted: Asked) -> tuple[Any, Any, None]:
         """InferenceSession's options, providers and provider options."""
         if self.attaches:
-            if not has_providers(options):
+            if not option_calls.has_providers(options):
                 options = option_calls.copy(self.ort.SessionOptions, options)
-                self.destination.attach(self.ort, options, wanted[self.provider])
+                loader.attach_plugin(self.ort, self.pack, options, wanted[self.provider])
             return options, None, None  # Naming any provider would override the plugin's device.
-        if not self.destination.is_plugin:
-            wanted = {**wanted, self.provider: self.destination.settings(wanted[self.provider])}
+        if not self.pack.plugin:
+            wanted = {**wanted, self.provider: loader.built_in_options(self.pack, wanted[self.provider])}
         return options, list(wanted.items()), None
 
     def _open_with_way_back(self, session: Any, opening: _Opening, wanted: Asked, moves: bool, noted: Any) -> None:
@@ -222,10 +206,6 @@ class _Steering:
         opened = object.__new__(self._raising_kind)
         self._create(opened, opening.model, *request, **opening.more)
         return opened
-
-
-def has_providers(options: Any) -> bool:
-    return hasattr(options, "has_providers") and bool(options.has_providers())
 
 
 def paired(providers: Any, provider_options: Any) -> Asked | None:

@@ -20,7 +20,7 @@ from ..providers import is_accelerator
 from ..sessions import configure
 from ..tunings import NoTuning, StoredSetUp, StoredTuning
 from ..wording import listing
-from . import DESTINATION, TUNED, has_providers, paired
+from . import DESTINATION, TUNED, paired
 
 
 def retune(ort: Any, home: str, computer: str, only_chosen: bool) -> None:
@@ -52,7 +52,7 @@ def _is_for_a_session() -> bool:
 class _Tuner:
     def __init__(self, ort: Any, home: str, computer: str, only_chosen: bool) -> None:
         self._ort, self._home, self._computer, self._only_chosen = ort, home, computer, only_chosen
-        self._destination: Any = getattr(ort, DESTINATION, None)
+        self._pack: Any = getattr(ort, DESTINATION, None)
         self._said: set[str] = set()
 
     def request(self, session: Any, given: Any, options: Any, asked: dict[str, Any]) -> tuple[Any, Any, None] | None:
@@ -69,11 +69,11 @@ class _Tuner:
             return None
         if self._only_chosen and not tuning.chosen:
             return None
-        if has_providers(options) or (options and options.optimized_model_filepath):
+        if option_calls.has_providers(options) or (options and options.optimized_model_filepath):
             self._say(f"{model.name} is left as it is: the program picks its device itself, or saves the model.")
             return None
         provider = self._provider_for(asked)
-        set_up = tuning.best_for(provider, self._destination and self._destination.pack.id)
+        set_up = tuning.best_for(provider, self._pack and self._pack.id)
         if set_up is None:
             self._say(f"{model.name} runs as the program asks, since {provider} has no result. {_winner(tuning)}")
             return None
@@ -86,14 +86,14 @@ class _Tuner:
             if provider != CPU_PROVIDER:
                 notes.note(notes.CPU_WON)
             return options, [CPU_PROVIDER], None
-        if self._destination:
+        if self._pack:
             setattr(session, TUNED, not any(map(is_accelerator, asked)))
         return options, [(set_up.provider, {**set_up.provider_options, **own}), (CPU_PROVIDER, {})], None
 
     def _provider_for(self, asked: dict[str, Any]) -> str:
         """Only steering can take a session back from a GPU that fails, so without it none is moved to one."""
-        if self._destination:
-            return str(self._destination.provider)
+        if self._pack:
+            return str(self._pack.provider)
         return next((name for name in asked if name in self._ort.get_available_providers()), CPU_PROVIDER)
 
     def _options(self, given: Any, set_up: StoredSetUp) -> tuple[Any, list[str]]:

@@ -6,15 +6,11 @@ import os
 import re
 import threading
 from functools import wraps
+from typing import Any, Callable
 
 from .. import notes
 from ..protection import option_calls
 from ..sessions import error_text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
 
 _WAY, _BOUND = "_ortdoctor_way_back", "_ortdoctor_bound"  # Of a session, and of an IOBinding.
 _SHRINKING = "memory.enable_memory_arena_shrinkage"
