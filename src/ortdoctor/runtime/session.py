@@ -4,40 +4,28 @@ from __future__ import annotations
 
 import functools
 import logging
-import math
 import os
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import replace
+from typing import Any, Self
 
-from ortdoctor.errors import FindingError, InputError
-from ortdoctor.findings import Cause, Finding
-from ortdoctor.runtime import activation
+from ortdoctor.errors import InputError
+from ortdoctor.findings import Finding
 from ortdoctor.runtime.frozen import stop_if_helper
-from ortdoctor.runtime.host import LibraryHost
-from ortdoctor.runtime.lookup import find_pack
-from ortdoctor.standalone import notes
-from ortdoctor.standalone.installed import CPU_PACK, CPU_PROVIDER, InstalledPack, mark_in_use
+from ortdoctor.runtime.planning import Wishes, plan
+from ortdoctor.standalone.installed import InstalledPack, mark_in_use
 from ortdoctor.standalone.protection import options
 from ortdoctor.standalone.protection.binding import IOBinding
-from ortdoctor.standalone.protection.engine import Engine, Failure, FindingJson, Job
-from ortdoctor.standalone.protection.in_process import InProcess
+from ortdoctor.standalone.protection.engine import Engine, Failure, FindingJson
 from ortdoctor.standalone.protection.methods import SessionMethods
 from ortdoctor.standalone.protection.model_source import ModelSource
-from ortdoctor.standalone.protection.supervisor import Place, Supervisor
-from ortdoctor.standalone.protection.worker import InWorker
+from ortdoctor.standalone.protection.supervisor import Supervisor
 from ortdoctor.standalone.sessions import error_text
 
-if TYPE_CHECKING:
-    from ortdoctor.standalone.tunings import StoredSetUp
-
 _log = logging.getLogger("ortdoctor")
-_CPU_PATIENCE = 10  # The CPU gets so many times the caller's timeout, and this many seconds at least to load:
-_CPU_LOAD_LIMIT = 60.0
 # What InferenceSession has besides, all of which deals in objects that exist only where the model is.
 _ONLY_IN_PROCESS = (
     "_sess",
@@ -50,25 +38,6 @@ _ONLY_IN_PROCESS = (
     "run_with_ortvaluevector",
 )
 _NOT_COPIED = ("_supervisor", "_finalizer", "_given_options", "_async_calls")
-
-
-@dataclass(frozen=True)
-class _Wishes:
-    """A Session's arguments, checked. They are enough to make it again."""
-
-    model: ModelSource
-    settings: options.Settings
-    more: dict[str, Any]
-    providers: Any
-    provider_options: Any
-    pack: str | None
-    device: int | None
-    timeout: float | None
-    load_timeout: float | None
-    cpu_timeout: float | None
-    retry_after: float | None
-    fallback: bool
-    tuned: bool = False
 
 
 class Session(SessionMethods):
@@ -101,23 +70,22 @@ class Session(SessionMethods):
         read_config_from_model: bool | None = None,
     ) -> None:
         stop_if_helper()
-        limits = {"timeout": timeout, "load_timeout": load_timeout, "cpu_timeout": cpu_timeout}
-        _check_arguments(limits, retry_after, device, on_fallback, isolate)
+        if on_fallback is not None and not callable(on_fallback):
+            raise InputError(f"on_fallback must be a function that takes a Finding, not {on_fallback!r}.")
         self._isolated, self._on_fallback, self._given_options = isolate, on_fallback, sess_options
-        options.asked_providers(providers, provider_options)
         settings, model = options.session_settings(sess_options, isolate), ModelSource(path_or_bytes)
         loading = {"disabled_optimizers": disabled_optimizers, "read_config_from_model": read_config_from_model}
         self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
         self._model_bytes = None if model.path else model.source()
-        wishes = _Wishes(
-            model, settings, options.creation_arguments(loading), providers, provider_options, pack,
-            None if device is None else int(device), timeout, load_timeout, cpu_timeout, retry_after,
-            fallback and enable_fallback not in (False, "0"), bool(tuned),
+        wishes = Wishes(
+            model, settings, options.creation_arguments(loading), providers, provider_options, pack, device,
+            timeout, load_timeout, cpu_timeout, retry_after, fallback and enable_fallback not in (False, "0"),
+            isolate, tuned,
         )  # fmt: skip
         self._open(wishes, creating=True)
 
-    def _open(self, wishes: _Wishes, creating: bool) -> None:
-        supervisor, packs, excuse = _plan(wishes, self._isolated)
+    def _open(self, wishes: Wishes, creating: bool) -> None:
+        supervisor, packs, excuse = plan(wishes)
         finalizer = weakref.finalize(self, _close, supervisor, _hold(*packs))
         try:
             supervisor.open(excuse.to_json() if excuse else None)
@@ -130,14 +98,13 @@ class Session(SessionMethods):
             earlier()
         self._tell(creating)
 
-    def _present_wishes(self) -> _Wishes:
+    def _present_wishes(self) -> Wishes:
         if not self._finalizer.alive:
             raise InputError("This Session has been closed.")
         return replace(self._wishes, fallback=self._supervisor.may_fall_back)
 
     def set_providers(self, providers: Any = None, provider_options: Any = None) -> None:
         """Load the model again, as if these had been given at first. If that fails, the session stays as it was."""
-        options.asked_providers(providers, provider_options)
         wishes = replace(self._present_wishes(), providers=providers, provider_options=provider_options)
         self._supervisor.rest()
         self._open(wishes, creating=False)
@@ -241,94 +208,6 @@ def _blank(kind: type[Session]) -> Session:
 @functools.cache
 def _both(ours: type, theirs: type) -> type:
     return type(ours)(ours.__name__, (ours, theirs), {"__module__": ours.__module__})
-
-
-def _plan(wishes: _Wishes, isolate: bool) -> tuple[Supervisor, tuple[InstalledPack, ...], Finding | None]:
-    """The supervisor, the packs that it may use, and why it is to start on the CPU."""
-    asked = options.asked_providers(wishes.providers, wishes.provider_options)
-    cpu_only = next(iter(asked), None) == CPU_PROVIDER
-    chosen, cpu, excuse = _packs(wishes.pack, isolate, wishes.fallback or cpu_only)
-    if cpu_only:
-        chosen, excuse = (cpu if isolate and wishes.pack is None else chosen), None
-    if not isolate:
-        activation.enter(chosen)
-    provider = CPU_PROVIDER if cpu_only else chosen.provider
-    given = wishes.provider_options if isinstance(wishes.provider_options, Mapping) else asked.get(provider, {})
-    settings = wishes.settings
-    if wishes.tuned and not excuse and (found := _tuning(wishes, chosen, provider, isolate, cpu_only)):
-        chosen, settings, set_up = found
-        given = {
-            **set_up.provider_options,
-            **(given if provider == set_up.provider else asked.get(set_up.provider, {})),
-        }
-        if set_up.provider == CPU_PROVIDER != provider:
-            notes.note(notes.CPU_WON)
-        provider = set_up.provider
-    elif asked and provider != next(iter(asked)) and (provider == CPU_PROVIDER or provider not in asked):
-        _log.warning("The %s pack has no %s, so this session uses %s.", chosen.id, next(iter(asked)), provider)
-    own, timeout, cpu_timeout = options.provider_settings(given, isolate), wishes.timeout, wishes.cpu_timeout
-    limits = wishes.load_timeout or timeout, timeout
-    main = Job(wishes.model, chosen, provider, settings, own, wishes.device, *limits, wishes.more)
-    load_limit = main.load_limit and max(main.load_limit * _CPU_PATIENCE, cpu_timeout or 0, _CPU_LOAD_LIMIT)
-    untuned = replace(main, options=wishes.settings)
-    spare = untuned.for_the_cpu(cpu, load_limit, cpu_timeout or (timeout and timeout * _CPU_PATIENCE))
-    host, kind = LibraryHost(), InWorker if isolate else InProcess
-    supervisor = Supervisor(
-        Place(main, kind, host), Place(spare, kind, host), host,
-        isolated=isolate, retry_after=wishes.retry_after, may_fall_back=wishes.fallback,
-    )  # fmt: skip
-    return supervisor, (chosen, cpu), excuse
-
-
-def _tuning(
-    wishes: _Wishes, pack: InstalledPack, provider: str, isolate: bool, cpu_only: bool
-) -> tuple[InstalledPack, options.Settings, StoredSetUp] | None:
-    """The stored set-up, with its pack and settings. `pack` and `provider` are what the session has untuned."""
-    from ortdoctor.runtime import tuned
-
-    if wishes.device is not None:
-        _log.warning(
-            "A tuning holds for the device that was proven, so a session with `device` has the usual settings."
-        )
-        return None
-    is_named = cpu_only or wishes.pack is not None
-    is_free = isolate and not is_named and activation.pinned_pack() is None
-    set_up = tuned.set_up_for(wishes.model, pack, provider, may_change_pack=is_free, may_take_cpu=not is_named)
-    if set_up is None:
-        return None
-    return find_pack(set_up.pack) if is_free else pack, tuned.settings_under(wishes.settings, set_up), set_up
-
-
-def _check_arguments(limits: dict[str, Any], retry_after: Any, device: Any, on_fallback: Any, isolate: bool) -> None:
-    for name, seconds in (*limits.items(), ("retry_after", retry_after)):
-        if seconds is None:
-            continue
-        number = isinstance(seconds, Real) and not isinstance(seconds, bool) and math.isfinite(seconds)
-        if not number or seconds < 0 or (seconds == 0 and name in limits):
-            raise InputError(f"{name} must be a positive number of seconds or None, not {seconds!r}.")
-        if name in limits and not isolate:
-            raise InputError(f"{name} needs isolate=True: a call that hangs in this process cannot be ended.")
-    if device is not None and (not isinstance(device, Integral) or isinstance(device, bool) or int(device) < 0):
-        raise InputError(f"device must be a GPU's number, from 0 on, not {device!r}.")
-    if on_fallback is not None and not callable(on_fallback):
-        raise InputError(f"on_fallback must be a function that takes a Finding, not {on_fallback!r}.")
-
-
-def _packs(pack_id: str | None, isolate: bool, forgiving: bool) -> tuple[InstalledPack, InstalledPack, Finding | None]:
-    """The pack to use, the one to fall back on, and why the first is already that one."""
-    cpu = None
-    with suppress(FindingError):
-        cpu = find_pack(CPU_PACK)
-    try:
-        if isolate:
-            chosen = find_pack(activation.pinned_pack() if pack_id is None else pack_id)
-        else:
-            chosen = activation.choose(pack_id)
-    except FindingError as failure:
-        if cpu and forgiving and failure.finding.cause in (Cause.PACK_INVALID, Cause.FILE_ACCESS):
-            return cpu, cpu, failure.finding
-        raise
-    return chosen, cpu or chosen, None
 
 
 def _hold(*packs: InstalledPack) -> list[int]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Dict
 
+from ..errors import Cancelled
 from ..installed import CPU_PROVIDER, InstalledPack
 from ..sessions import DATA_FOLDER
 from .model_source import ModelSource
@@ -105,6 +106,11 @@ class Judgement:
     mistake: str = ""  # What to tell the caller if the blame is theirs.
 
 
+def heed_terminate(run_options: Any) -> None:
+    if getattr(run_options, "terminate", False):
+        raise Cancelled("The run was stopped by RunOptions.terminate.") from None
+
+
 def is_from_signal_handler(raised: BaseException) -> bool:
     """Programs limit a call's time with a handler that raises. That is theirs to catch, wherever it strikes."""
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]
@@ -148,6 +154,7 @@ class SessionHost(ABC):
 class Engine(ABC):
     """One job's InferenceSession, wherever that is. Any number of threads may use it."""
 
+    isolated = False  # Whether a fault on the GPU leaves this process unharmed.
     session: Any = None  # ORT's own object, if it is in this process.
 
     def __init__(self, job: Job, host: SessionHost) -> None:
@@ -183,3 +190,36 @@ class Engine(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+class Place:
+    """A job, and its engine while it has one."""
+
+    def __init__(self, job: Job, kind: type[Engine], host: SessionHost) -> None:
+        self.job, self.kind, self.host = job, kind, host
+        self.engine: Engine | None = None
+        self.apart = False  # Whether it gets a worker of its own, in which a fault can only be this model's.
+        self.suspected = False  # Whether it has ever been tried there.
+
+    def opened(self) -> Engine:
+        engine = self.engine
+        if engine is None or not engine.usable:
+            self.close()
+            engine = self.engine = self.kind(self.job, self.host)
+            try:
+                engine.open(self.apart)
+            except BaseException:
+                self.engine = None
+                engine.close()
+                raise
+        return engine
+
+    def interrupt(self) -> None:
+        engine = self.engine
+        if engine:
+            engine.interrupt()
+
+    def close(self) -> None:
+        engine, self.engine = self.engine, None
+        if engine:
+            engine.close()

@@ -17,13 +17,13 @@ from ..errors import Cancelled, InputError
 from ..installed import CPU_PROVIDER, FAULTS_FOLDER, InstalledPack
 from ..sessions import error_text
 from . import options
-from .engine import Blame, Failure, FindingJson, Job, Judgement, RunRequest, SessionHost, is_from_signal_handler
+from .engine import Blame, Failure, FindingJson, Job, Judgement, Place, RunRequest, SessionHost, is_from_signal_handler
 from .in_process import InProcess
 from .methods import SessionMethods
 from .model_source import ModelSource
 from .options import NotPortable
 from .signature import array_of, is_ort_value
-from .supervisor import Place, Supervisor
+from .supervisor import Supervisor
 from .worker import InWorker
 
 _RETRY_AFTER = 30.0
@@ -104,8 +104,7 @@ class Guard(SessionMethods):
             main = self._job(model, given, providers, provider_options, more)
             spare = main.for_the_cpu(main.pack, None, None)
             host = _ProgramHost(self._ort)
-            places = Place(main, InWorker, host), Place(spare, InProcess, host)
-            self._supervisor = Supervisor(*places, host, isolated=True, retry_after=_RETRY_AFTER, may_fall_back=True)
+            self._supervisor = Supervisor(Place(main, InWorker, host), Place(spare, InProcess, host), _RETRY_AFTER)
             self._given_options = given
             weakref.finalize(self, self._supervisor.rest)
             self._supervisor.open()

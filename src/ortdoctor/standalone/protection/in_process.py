@@ -7,9 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from .. import sessions
-from ..errors import Cancelled
 from ..installed import CPU_PROVIDER
-from .engine import Engine, Failure, RunRequest
+from .engine import Engine, Failure, RunRequest, heed_terminate
 
 
 class InProcess(Engine):
@@ -35,8 +34,7 @@ class InProcess(Engine):
                 options = sessions.configure(self._ort.RunOptions(), settings)
             outputs: list[Any] = self.session.run(request.names, request.feed, options)
         except Exception as failure:
-            if getattr(request.options, "terminate", False):
-                raise Cancelled("The run was stopped by RunOptions.terminate.") from None
+            heed_terminate(request.options)
             raise Failure("run", sessions.error_text(failure)) from failure
         return outputs
 

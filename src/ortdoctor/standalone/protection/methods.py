@@ -10,11 +10,11 @@ from types import SimpleNamespace
 from typing import Any, Callable
 
 from .. import notes, sessions
-from ..errors import Cancelled, InputError
+from ..errors import InputError
 from ..installed import CPU_PROVIDER
 from . import options
 from .binding import IOBinding, ort_value
-from .engine import FindingJson, RunRequest
+from .engine import FindingJson, RunRequest, heed_terminate
 from .signature import ModelMetadata, NodeArg
 from .supervisor import RESTARTED, Supervisor
 
@@ -49,8 +49,7 @@ class SessionMethods:
     def _run(self, output_names: Any, input_feed: Any, run_options: Any, failed: Any = None) -> list[Any]:
         supervisor, request = self._supervisor, self._request(output_names, input_feed)
         if run_options is not None:
-            if getattr(run_options, "terminate", False):
-                raise Cancelled("The run was stopped by RunOptions.terminate.")
+            heed_terminate(run_options)
             request.settings = options.run_settings(run_options, self._isolated)
             request.options = None if isinstance(run_options, Mapping) else run_options
         try:

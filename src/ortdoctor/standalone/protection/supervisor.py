@@ -11,62 +11,14 @@ from .. import notes
 from ..errors import Cancelled, InputError
 from ..installed import CPU_PROVIDER
 from ..platforms import this_process
-from .engine import STARTING, Blame, Engine, Failure, FindingJson, Job, Judgement, RunRequest, SessionHost
+from .comeback import Comeback
+from .engine import STARTING, Blame, Engine, Failure, FindingJson, Judgement, Place, RunRequest
 from .signature import Signature
 
-_MOST_DOUBLINGS = 5
 _CLOSING_PATIENCE = 3.0
 RESTARTED = "restarted"  # A notice, beside those of `notes`: the CPU's worker has been replaced.
 
 _supervisors: weakref.WeakSet[Supervisor] = weakref.WeakSet()
-
-
-class Place:
-    """A job, and its engine while it has one."""
-
-    def __init__(self, job: Job, kind: type[Engine], host: SessionHost) -> None:
-        self.job, self.kind, self._host = job, kind, host
-        self.engine: Engine | None = None
-        self.apart = False  # Whether it gets a worker of its own, in which a fault can only be this model's.
-        self.suspected = False  # Whether it has ever been tried there.
-
-    def opened(self) -> Engine:
-        engine = self.engine
-        if engine is None or not engine.usable:
-            self.close()
-            engine = self.engine = self.kind(self.job, self._host)
-            try:
-                engine.open(self.apart)
-            except BaseException:
-                self.engine = None
-                engine.close()
-                raise
-        return engine
-
-    def interrupt(self) -> None:
-        engine = self.engine
-        if engine:
-            engine.interrupt()
-
-    def close(self) -> None:
-        engine, self.engine = self.engine, None
-        if engine:
-            engine.close()
-
-
-class _Comeback(threading.Thread):
-    """Loads the model on the GPU again while the CPU goes on answering."""
-
-    def __init__(self, place: Place) -> None:
-        super().__init__(name="ortdoctor-comeback", daemon=True)
-        self._place = place
-        self.failure: Failure | InputError | None = None
-
-    def run(self) -> None:
-        try:
-            self._place.opened()
-        except (Failure, InputError) as failure:
-            self.failure = failure
 
 
 class Supervisor:
@@ -78,27 +30,15 @@ class Supervisor:
     signature: Signature
     description: dict[str, Any]  # Of the engine that answered last.
 
-    def __init__(
-        self,
-        main: Place,
-        spare: Place,
-        host: SessionHost,
-        *,
-        isolated: bool,
-        retry_after: float | None,
-        may_fall_back: bool,
-    ) -> None:
-        self._main, self._spare, self._host = main, spare, host
-        self._isolated, self._retry_after = isolated, retry_after
+    def __init__(self, main: Place, spare: Place, retry_after: float | None, may_fall_back: bool = True) -> None:
+        self._main, self._spare, self._host = main, spare, main.host
         self.may_fall_back = may_fall_back
         self.fallback: FindingJson | None = None
         self.notices: list[tuple[str, FindingJson]] = []
         self.job, self.pack, self.description = main.job, main.job.pack.id, {}
         self.settled: Engine | None = None  # The engine in use, while nothing has to be looked after between runs.
         self._on_spare, self._closed = False, False
-        self._return_at: float | None = None
-        self._returned_at, self._doublings = time.monotonic(), 0
-        self._comeback: _Comeback | None = None
+        self._comeback = Comeback(main, retry_after)
         self._lock = threading.Lock()
         _supervisors.add(self)
 
@@ -139,8 +79,8 @@ class Supervisor:
     def _waiting_to_return(self) -> Engine | None:
         """The CPU's engine, if it is still that one's turn."""
         with self._lock:
-            if self._return_at is not None and not self._closed:
-                self._consider_return()
+            if self._comeback.is_planned and not self._closed and self._comeback.has_tried():
+                self._weigh_return(self._comeback.outcome())
             engine = self._spare.engine if self._on_spare else None
             return engine if engine and engine.description is self.description else None
 
@@ -191,7 +131,7 @@ class Supervisor:
             if not self.description:
                 self.signature = Signature(engine.description)
             self.description, self.pack = engine.description, engine.job.pack.id
-        self.settled = engine if self._return_at is None else None
+        self.settled = None if self._comeback.is_planned else engine
         return outputs
 
     def _check_open(self) -> None:
@@ -274,28 +214,17 @@ class Supervisor:
             self._host.record_fault(self.job, verdict.to_record, failure.stage)
 
     def _plan_return(self, verdict: Judgement) -> None:
-        first, now, self._return_at = self._retry_after, time.monotonic(), None
-        hopeful = not verdict.lasting and (self._isolated or verdict.contained)
-        if first is not None and hopeful and self.job.provider != CPU_PROVIDER:
-            if self.fallback is None and now - self._returned_at > first * 2**_MOST_DOUBLINGS:
-                self._doublings = 0
-            self._return_at = now + first * 2**self._doublings
-            self._doublings = min(self._doublings + 1, _MOST_DOUBLINGS)
-        self.settled = self._spare.engine if self._return_at is None else None
+        hopeful = not verdict.lasting and (self._main.kind.isolated or verdict.contained)
+        self._comeback.is_planned = False
+        if hopeful and self.job.provider != CPU_PROVIDER:
+            self._comeback.plan(was_back=self.fallback is None)
+        self.settled = None if self._comeback.is_planned else self._spare.engine
 
-    def _consider_return(self) -> None:
-        if self._comeback is None:
-            if self._return_at is not None and time.monotonic() >= self._return_at:
-                self._comeback = _Comeback(self._main)
-                self._comeback.start()
-            return
-        if self._comeback.is_alive():
-            return
-        failure, self._comeback = self._comeback.failure, None
+    def _weigh_return(self, failure: Failure | InputError | None) -> None:
         if isinstance(failure, Failure) and failure.doubtful:
             self._main.apart = True  # The next call starts another try.
             return
-        self._return_at = None
+        self._comeback.is_planned = False
         if failure is None:
             self._on_spare = False  # `fallback` stays until the GPU has answered.
         elif isinstance(failure, Failure):
@@ -306,7 +235,7 @@ class Supervisor:
 
     def _complete_return(self) -> None:
         self._spare.close()
-        self.fallback, self._returned_at = None, time.monotonic()
+        self.fallback, self._comeback.returned_at = None, time.monotonic()
         self._host.say(f"{self.job.model.name} is back on {self.job.provider}.")
         self.notices.append((notes.CAME_BACK, {}))
 
@@ -347,17 +276,13 @@ class Supervisor:
             self._lock.release()
 
     def _release(self) -> None:
-        deadline = time.monotonic() + _CLOSING_PATIENCE
-        comeback, self._comeback, self.settled = self._comeback, None, None
-        if comeback and comeback is not threading.current_thread():
-            while comeback.is_alive() and time.monotonic() < deadline:
-                self._main.interrupt()
-                comeback.join(0.02)
+        self.settled = None
+        self._comeback.stop(_CLOSING_PATIENCE)
         self.rest()
 
     def forget_threads(self) -> None:
         """A forked copy of the process has only the thread that forked. It starts workers of its own."""
-        self._lock, self._comeback = threading.Lock(), None
+        self._lock, self._comeback.loading = threading.Lock(), None
 
 
 def _after_fork() -> None:

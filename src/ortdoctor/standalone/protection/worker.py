@@ -11,10 +11,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Callable
 
-from ..errors import Cancelled
 from ..platforms import this_process
 from ..sessions import error_text
-from .engine import STARTING, Engine, Failure, Job, RunRequest, SessionHost, is_from_signal_handler
+from .engine import STARTING, Engine, Failure, Job, RunRequest, SessionHost, heed_terminate, is_from_signal_handler
 from .lane import Lane
 from .worker_process import WorkerProcess
 
@@ -30,6 +29,8 @@ _lock = threading.RLock()
 
 
 class InWorker(Engine):
+    isolated = True
+
     def __init__(self, job: Job, host: SessionHost) -> None:
         super().__init__(job, host)
         self.number = next(_numbers)
@@ -190,8 +191,7 @@ class _Worker:
                 if ready(0):
                     return
                 raise BrokenPipeError("It stopped answering.")
-            if getattr(call.options, "terminate", False):
-                raise Cancelled("The run was stopped by RunOptions.terminate.")
+            heed_terminate(call.options)
             now = time.monotonic()
             waited, looked = waited + min(now - looked, _LONGEST_STEP, (limit or 0) / 4), now
             if limit is not None and waited > limit:
