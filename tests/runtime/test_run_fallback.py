@@ -33,7 +33,7 @@ def python(code, **options):
     return result.out.strip()
 
 
-def test_a_crash_is_survived_noted_and_remembered(cuda, simulate):
+def test_a_crash_is_survived_noted_and_remembered(cuda, simulate, tmp_path):
     code = """
         from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession
         class Mine(InferenceSession):  # It pickles itself as insightface's does.
@@ -56,7 +56,13 @@ def test_a_crash_is_survived_noted_and_remembered(cuda, simulate):
     after = [f"{CPU} 1"] * 2
     assert python(code).splitlines() == [f"{CUDA} 1", *after, "fell-back True False process-crash False"]
     simulate()
-    assert python(code).splitlines() == [f"{CPU} 1", *after, "fell-back False True process-crash False"]
+    remembered = [f"{CPU} 1", *after, "fell-back False True process-crash False"]
+    assert python(code).splitlines() == remembered
+
+    (moved := tmp_path / "moved").mkdir()  # The faults stay behind when the packs move.
+    (moved / "packs").symlink_to(cuda / "packs")
+    (cuda / "location.json").write_text(json.dumps({"version": 1, "place": {"folder": str(moved), "mark": "packs"}}))
+    assert python(code).splitlines() == remembered
 
 
 def test_it_is_survived_when_ortdoctor_cannot_be_asked_why(cuda, simulate):

@@ -8,8 +8,8 @@ import sys
 from ortdoctor.errors import FindingError
 from ortdoctor.runtime.lookup import find_pack, require_files
 from ortdoctor.standalone import loader
-from ortdoctor.standalone.installed import APP_SETUP, CPU_PROVIDER, InstalledPack
-from ortdoctor.standalone.takeover import PACK_SETTING, PackFinder, PackImportError
+from ortdoctor.standalone.installed import APP_SETUP, CPU_PROVIDER, PACK_SETTING, InstalledPack
+from ortdoctor.standalone.takeover import PackFinder, PackImportError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

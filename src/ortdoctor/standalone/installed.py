@@ -16,6 +16,7 @@ STATE_FILE, STATE_VERSION = "state.json", 1
 PACK_FILE, PACK_VERSION = "pack.json", 1
 LOCATION_FILE, LOCATION_VERSION = "location.json", 1  # There only once the packs have been moved.
 FAULTS_FOLDER = "faults"  # Each file's name begins with the size of its model and a dash.
+HOME_SETTING, PACK_SETTING = "ORTDOCTOR_HOME", "ORTDOCTOR_PACK"
 PYTHON_SETTING = "ORTDOCTOR_PYTHON"  # The Python that ortdoctor itself runs on.
 TUNED_SETTING = "ORTDOCTOR_TUNED"  # For `run --tuned`: the arguments of `steering.tuned.retune`, as JSON.
 CPU_PACK, CPU_PROVIDER = "cpu", "CPUExecutionProvider"

@@ -11,6 +11,8 @@ import sys
 from importlib.machinery import PathFinder
 
 from . import loader, packages
+from .installed import HOME_SETTING as HOME_SETTING
+from .installed import PACK_SETTING as PACK_SETTING
 from .installed import PYTHON_SETTING as PYTHON_SETTING
 from .installed import InstalledPack, UnreadableStore, find_active, python_key, setup_advice
 from .packages.offer import PackOffer
@@ -20,7 +22,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-HOME_SETTING, PACK_SETTING = "ORTDOCTOR_HOME", "ORTDOCTOR_PACK"
 PREFER_GPU_SETTING, FALLBACK_SETTING = "ORTDOCTOR_PREFER_GPU", "ORTDOCTOR_FALLBACK"  # Set to 1 by `run`'s flags.
 _ONLY_ON_THE_PACK = (
     "It protects sessions on the pack's ONNX Runtime, and this program keeps its own for another package's sake. "

@@ -14,7 +14,7 @@ import numpy
 
 from .. import helpers, loader
 from ..errors import Cancelled, InputError
-from ..installed import CPU_PROVIDER, FAULTS_FOLDER, InstalledPack
+from ..installed import CPU_PROVIDER, FAULTS_FOLDER, HOME_SETTING, InstalledPack
 from ..sessions import error_text
 from . import options
 from .engine import Blame, Failure, FindingJson, Job, Judgement, Place, RunRequest, SessionHost, is_from_signal_handler
@@ -75,7 +75,7 @@ class _ProgramHost(SessionHost):
 
     def recorded_fault(self, job: Job) -> FindingJson | None:
         try:
-            names = os.listdir(os.path.join(os.path.dirname(os.path.dirname(job.pack.folder)), FAULTS_FOLDER))
+            names = os.listdir(os.path.join(os.environ.get(HOME_SETTING, ""), FAULTS_FOLDER))
         except OSError:
             return None
         may_have_one = any(name.startswith(f"{job.model.size}-") for name in names)
