@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,14 +65,8 @@ def _drop_entries(environment: dict[str, str], name: str, unwanted: Callable[[st
             environment[name] = os.pathsep.join(kept)
 
 
-def start(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    """Start a child with three pipes and no console, out of reach of the terminal's Ctrl+C."""
-    pipe = subprocess.PIPE
-    return launching.start_helper(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
-
-
-def end_tree(process: subprocess.Popen[bytes]) -> None:
-    """End a child from `start` and everything that it started."""
+def _end_tree(process: subprocess.Popen[bytes]) -> None:
+    """End a helper and everything that it started."""
     if process.poll() is None:
         import psutil
 
@@ -104,13 +98,15 @@ def run_helper(
     """
     progress = progress or Progress()
     log.debug("helper %s starts under %s with %.2000s", name, python or sys.executable, request)
-    process = start(helper_command(name, python, bare), environment or child_environment())
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = helper_command(name, python, bare)
+    process = launching.start_helper(command, env=environment or child_environment(), **pipes)
     assert process.stdin and process.stdout and process.stderr
     arrived: queue.SimpleQueue[HelperEvent | None] = queue.SimpleQueue()
     output = bytearray()
     readers = [
         threading.Thread(target=_read_events, args=(process.stdout, arrived), daemon=True),
-        threading.Thread(target=keep_output, args=(process.stderr, output), daemon=True),
+        threading.Thread(target=_keep_output, args=(process.stderr, output), daemon=True),
     ]
     events: list[HelperEvent] = []
     status = None
@@ -135,11 +131,11 @@ def run_helper(
                         on_event(event)
             except (queue.Empty, subprocess.TimeoutExpired):
                 if process.poll() is not None and not closed:
-                    end_tree(process)  # Its children may be what holds the pipe open.
+                    _end_tree(process)  # Its children may be what holds the pipe open.
                     readers[0].join(2)
                     arrived.put(None)
     finally:
-        end_tree(process)
+        _end_tree(process)
     readers[1].join(2)
     run = HelperRun(tuple(events), decode_output(bytes(output)), status)
     log.debug(
@@ -157,7 +153,7 @@ def _read_events(pipe: IO[bytes], arrived: queue.SimpleQueue[HelperEvent | None]
     arrived.put(None)
 
 
-def keep_output(pipe: IO[bytes], output: bytearray) -> None:
+def _keep_output(pipe: IO[bytes], output: bytearray) -> None:
     """Drain a pipe into `output`, keeping its end."""
     for chunk in drain(pipe):
         output += chunk

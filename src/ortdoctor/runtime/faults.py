@@ -18,6 +18,7 @@ from ortdoctor import files, words
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Finding, Severity
 from ortdoctor.folders import packs_home
+from ortdoctor.proof.recorded import recorded_proofs
 from ortdoctor.runtime.remedies import for_this_user
 from ortdoctor.standalone.installed import FAULTS_FOLDER
 from ortdoctor.standalone.providers.particulars import DEVICE_VARIABLES
@@ -71,16 +72,18 @@ def _read(path: Path) -> _Fault | None:
 
 
 def _last_passes(home: Path) -> dict[str, float]:
-    from ortdoctor.proof.history import History  # It takes pydantic, and most programs never have a fault.
-
     try:
-        return {record.folder: record.time for record in History(home).records if record.passed}
+        return {record.folder: record.time for record in recorded_proofs(home) if record.passed}
     except FindingError:
         return {}
 
 
 def _holds(fault: _Fault, passes: dict[str, float]) -> bool:
     return passes.get(fault.folder, fault.proof) == fault.proof
+
+
+def _limit(job: Job, stage: str) -> float | None:
+    return job.run_limit if stage == "run" else job.load_limit
 
 
 def _stored(home: Path, pattern: str = "*") -> Iterator[Path]:
@@ -95,7 +98,7 @@ def recorded_fault(home: Path, job: Job) -> Finding | None:
     fault = _read(_path(home, job))
     if fault is None or not _holds(fault, _last_passes(home)):
         return None
-    limit = job.run_limit if fault.stage == "run" else job.load_limit
+    limit = _limit(job, fault.stage)
     if fault.waited is not None and limit is not None and limit > fault.waited:
         return None  # It may only have been slow, and now it has longer.
     return fault.explained()
@@ -104,21 +107,12 @@ def recorded_fault(home: Path, job: Job) -> Finding | None:
 def record_fault(home: Path, job: Job, finding: Finding, stage: str = "run") -> bool:
     """False if it could not be written, as in a read-only store."""
     folder, passes = os.path.basename(job.pack.folder), _last_passes(home)
-    limit = job.run_limit if stage == "run" else job.load_limit
-    data = {
-        "model": job.model.name,
-        "pack": job.pack.id,
-        "folder": folder,
-        "time": time.time(),
-        "proof": passes.get(folder),
-        "waited": limit if finding.cause is Cause.HANG else None,
-        "stage": stage,
-        "finding": finding.to_json(),
-    }
+    waited = _limit(job, stage) if finding.cause is Cause.HANG else None
+    fault = _Fault(job.model.name, job.pack.id, folder, time.time(), passes.get(folder), waited, stage, finding)
     try:
         path = _path(home, job)
         files.make_private_folder(home / FAULTS_FOLDER)
-        files.write_json(path, _VERSION, data)
+        files.write_json(path, _VERSION, vars(fault) | {"finding": finding.to_json()})
     except (OSError, InputError):
         return False
     _prune(home, passes)

@@ -25,15 +25,9 @@ def computer_mark(progress: Progress | None = None) -> str:
     from ortdoctor.machine.survey import survey  # It takes pydantic, which an untuned Session does without.
 
     found = survey(progress)
-    processor = platform.machine(), _processor_name(), len(psutil.Process().cpu_affinity())
+    processor = platform.machine(), hardware.processor_name(), len(psutil.Process().cpu_affinity())
     facts = found.gpus_and_drivers, [npu.key for npu in found.npus], hardware.driver_marks(), processor
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
-
-
-def _processor_name() -> str:
-    with suppress(OSError), open("/proc/cpuinfo", encoding="ascii", errors="replace") as file:
-        return next((line for line in file if line.startswith(("model name", "CPU part"))), "")
-    return os.environ.get("PROCESSOR_IDENTIFIER", "")
 
 
 def _folder() -> Path:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any
 
 from .channel import Channel
 from .installed import python_abi, python_architecture
 from .providers import pytorch
+
+TYPE_CHECKING = False  # Every `run` waits for this helper.
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def main(request: dict[str, Any], channel: Channel) -> None:

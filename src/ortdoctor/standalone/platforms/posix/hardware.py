@@ -12,6 +12,7 @@ assert sys.platform != "win32"
 
 TYPE_CHECKING = False  # The hooks import this.
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 _VULKAN_LOADER = "libvulkan.so.1"  # Named in the call itself, PyInstaller would bundle it in place of the user's own.
@@ -24,6 +25,7 @@ _CONTAINER_MARKS = (
     ("Podman", None, "/run/.containerenv"),
     ("Docker", None, "/.dockerenv"),
 )
+_PCI_FOLDER = "/sys/bus/pci/devices"
 _DEVICE_FOLDERS = ("/dev", "/dev/dri", "/dev/accel")
 
 
@@ -50,38 +52,39 @@ def graphics_adapters() -> list[dict[str, Any]]:
     return adapters
 
 
-def pci_devices(folder: str = "/sys/bus/pci/devices") -> list[tuple[int, int, int]]:
+def _gpus_and_npus(folder: str) -> Iterator[tuple[str, int]]:
+    """The folder and the class of each."""
+    for name in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else ():
+        device = os.path.join(folder, name)
+        pci_class = (_number_in(device, "class") or 0) >> 8
+        if pci_class >> 8 in (_DISPLAY_CONTROLLERS, _PROCESSING_ACCELERATORS):
+            yield device, pci_class
+
+
+def pci_devices(folder: str = _PCI_FOLDER) -> list[tuple[int, int, int]]:
     """Vendor, model and class of each GPU (0x03xx) and NPU (0x1200), even where no driver is installed."""
-
-    def number(device: str, name: str) -> int:
-        with open(os.path.join(folder, device, name), "rb") as file:
-            return int(file.read(), 16)
-
     found = []
-    for device in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else ():
-        try:
-            pci_class = number(device, "class") >> 8
-            if pci_class >> 8 in (_DISPLAY_CONTROLLERS, _PROCESSING_ACCELERATORS):
-                found.append((number(device, "vendor"), number(device, "device"), pci_class))
-        except (OSError, ValueError):
-            continue
+    for device, pci_class in _gpus_and_npus(folder):
+        vendor, model = _number_in(device, "vendor"), _number_in(device, "device")
+        if vendor is not None and model is not None:
+            found.append((vendor, model, pci_class))
     return found
 
 
-def driver_marks(folder: str = "/sys/bus/pci/devices") -> list[str]:
+def driver_marks(folder: str = _PCI_FOLDER) -> list[str]:
     """Texts that change when a GPU's driver is installed or replaced. It is quick, and loads no driver."""
     marks = set()
-    for device in os.listdir(folder) if os.access(folder, os.R_OK) else ():
-        try:
-            with open(os.path.join(folder, device, "class"), "rb") as file:
-                if int(file.read(), 16) >> 16 not in (_DISPLAY_CONTROLLERS, _PROCESSING_ACCELERATORS):
-                    continue
-            marks.add(os.path.basename(os.readlink(os.path.join(folder, device, "driver"))))
-            with open(os.path.join(folder, device, "driver", "module", "version"), "rb") as file:
-                marks.add(file.read().decode("ascii", "replace").strip())
-        except (OSError, ValueError):
-            continue
-    return sorted(marks)
+    for device, _ in _gpus_and_npus(folder):
+        driver = os.path.join(device, "driver")
+        if os.path.islink(driver):
+            marks.add(os.path.basename(os.path.realpath(driver)))
+            marks.add(_text_of(os.path.join(driver, "module", "version")).strip())
+    return sorted(marks - {""})
+
+
+def processor_name() -> str:
+    lines = _text_of("/proc/cpuinfo", 4096).splitlines(keepends=True)
+    return next((line for line in lines if line.startswith(("model name", "CPU part"))), "")
 
 
 def in_wsl() -> bool:
@@ -129,9 +132,16 @@ def device_access(path: str) -> tuple[bool, str | None, int | None, bool] | None
     return may_open, name, status.st_gid, joined
 
 
-def _text_of(path: str) -> str:
+def _number_in(device: str, name: str) -> int | None:
+    try:
+        return int(_text_of(os.path.join(device, name)), 16)
+    except ValueError:
+        return None
+
+
+def _text_of(path: str, most: int = 1 << 20) -> str:
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read(1 << 20)
+            return file.read(most)
     except OSError:
         return ""

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import re
 import struct
 import sys
@@ -94,6 +95,10 @@ def driver_marks() -> list[str]:
         except OSError:
             continue
     return marks
+
+
+def processor_name() -> str:
+    return os.environ.get("PROCESSOR_IDENTIFIER", "")
 
 
 def in_wsl() -> bool:
