@@ -6,11 +6,10 @@ import hashlib
 import os
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from ortdoctor import files
 from ortdoctor.children import child_environment
-from ortdoctor.errors import FindingError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.proof import ProofStage
 from ortdoctor.findings import Cause, Finding
@@ -103,12 +102,9 @@ class History:
         self.damage: Finding | None = None
         try:
             with files.naming_file_errors(home):
-                self.records = _Stored.model_validate(files.read_json(self._path, VERSION) or {"proofs": []}).proofs
-        except ValidationError as failure:
-            self.damage = files.damaged(self._path, failure.errors()[0]["msg"]).finding
-        except FindingError as failure:
-            if failure.finding.cause is not Cause.STORE_DAMAGED:
-                raise
+                stored = files.read_model(self._path, VERSION, _Stored)
+                self.records = stored.proofs if stored else []
+        except files.DamagedFile as failure:
             self.damage = failure.finding
 
     def latest(self, folder: str) -> ProofRecord | None:
