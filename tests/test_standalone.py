@@ -2,6 +2,7 @@
 
 import ast
 import json
+import subprocess
 import sys
 from types import SimpleNamespace
 from unittest.mock import MagicMock
@@ -9,7 +10,7 @@ from unittest.mock import MagicMock
 import pytest
 
 from ortdoctor.children import STANDALONE
-from ortdoctor.standalone import loader, platforms, takeover
+from ortdoctor.standalone import loader, platforms, preload, takeover
 from ortdoctor.standalone.installed import InstalledPack, pci_identity, python_key
 
 NEW, CPU = "NewExecutionProvider", "CPUExecutionProvider"
@@ -108,3 +109,15 @@ def test_a_program_that_asks_for_any_accelerator_gets_the_packs_with_its_options
     spec, ort = takeover.PackFinder(chosen).find_spec("onnxruntime"), type(sys)("onnxruntime")
     spec.loader.exec_module(ort)
     assert ort.InferenceSession("model", providers=asked).providers == given
+
+
+def test_a_fixs_hook_names_its_damaged_description_and_lets_the_program_run(tmp_path):
+    listed = {"version": 1, "package": "onnxruntime", "libraries": [], "route": {"redirects": True, "device": None}}
+    texts = {f"hook/{name}": (STANDALONE / source).read_text() for name, source in preload.FILES.items()}
+    texts |= {"ortdoctor_preload.json": json.dumps(listed), "onnxruntime/__init__.py": "", "hook/runtime/pack.json": ""}
+    for name, text in texts.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    command = [sys.executable, "-S", "-c", "import hook; hook.install(); import onnxruntime"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "pack.json is damaged). Run: ortdoctor check" in result.stderr

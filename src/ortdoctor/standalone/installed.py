@@ -30,6 +30,8 @@ def setup_advice(*arguments: str) -> str:
     """How this program's user gets a pack set up. With a frozen app, nobody has our command."""
     if getattr(sys, "frozen", False):
         return APP_SETUP
+    if not arguments:  # The hook of a fix has no `desktop`.
+        return "Run: ortdoctor setup"
     from .platforms import desktop
 
     return "Run: " + desktop.command_line("ortdoctor", "setup", *arguments)

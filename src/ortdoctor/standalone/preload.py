@@ -140,10 +140,13 @@ def _steer(ort: Any) -> None:
     route = listed.get("route") or {}
     if route.get("redirects"):
         from . import loader
-        from .installed import InstalledPack
+        from .installed import InstalledPack, UnreadableStore
         from .steering import steer
 
-        pack = InstalledPack(_RUNTIME, route["device"])
+        try:
+            pack = InstalledPack(_RUNTIME, route["device"])
+        except UnreadableStore as failure:  # Its remedy is for the store, of which this is no part.
+            raise ValueError(failure.summary.rstrip(".")) from None
         if pack.plugin:
             loader.register_plugin(ort, pack)
         steer(ort, pack, route["prefer_gpu"], lambda: _say_if_outgrown(route["made_for"]))
