@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import os
 from typing import Any, Callable, Dict
@@ -16,20 +15,19 @@ Work = Callable[[Dict[str, Any], Channel], None]
 
 
 def reported(work: Work) -> Work:
-    """Makes it a helper's `main`."""
-    return functools.partial(report_outcome, work)
+    """Makes a helper's `main` of it. It sends each stage before it begins it, to show where a silent death happened."""
 
+    def main(request: dict[str, Any], channel: Channel) -> None:
+        try:
+            work(request, channel)
+        except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
+            channel.send("loaded", paths=linker.loaded_libraries())
+            dropped, no_device = isinstance(failure, ProviderUnavailable), isinstance(failure, NoDevice)
+            channel.send("failed", error=error_text(failure), unavailable=dropped, no_device=no_device)
+        else:
+            channel.send("finished")
 
-def report_outcome(work: Work, request: dict[str, Any], channel: Channel) -> None:
-    """`work` sends each stage before it begins it, so that the supervisor knows where a silent death happened."""
-    try:
-        work(request, channel)
-    except Exception as failure:  # noqa: BLE001 - whatever the runtime under test raises is the result
-        channel.send("loaded", paths=linker.loaded_libraries())
-        dropped = isinstance(failure, ProviderUnavailable)
-        channel.send("failed", error=error_text(failure), unavailable=dropped, no_device=isinstance(failure, NoDevice))
-    else:
-        channel.send("finished")
+    return main
 
 
 def send_proof(channel: Channel, provider: str, takers: set[str], results: list[list[float]]) -> None:

@@ -10,7 +10,7 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
-from . import loader, packages
+from . import loader, notes, packages
 from .installed import HOME_SETTING as HOME_SETTING
 from .installed import PACK_SETTING as PACK_SETTING
 from .installed import PYTHON_SETTING as PYTHON_SETTING
@@ -31,11 +31,6 @@ _ONLY_ON_THE_PACK = (
 
 class PackImportError(ImportError):
     """Its message names the cause and the remedy."""
-
-
-def _say(text: str) -> None:
-    if sys.stderr:
-        print(f"ortdoctor: {text}", file=sys.stderr)
 
 
 class PackFinder:
@@ -64,7 +59,7 @@ class PackFinder:
         if better:
             advice = f"The {better} pack is as new; use it in place of {pack.id}. "
             advice += setup_advice("--pack", better, "--python", sys.executable)
-        _say(
+        notes.say(
             f"the {pack.id} pack's ONNX Runtime {pack.ort_version} refused a model, "
             f"and is older than this environment's own {own}. {advice}"
         )
@@ -114,7 +109,7 @@ class PackFinder:
             raise PackImportError(reason) from failure
         warning = calls_for(self.pack.provider, self.pack).warning(self.pack)
         if warning:
-            _say(f"{warning} {setup_advice('--python', sys.executable)}")
+            notes.say(f"{warning} {setup_advice('--python', sys.executable)}")
         execute(module)
         loader.prepare(module, self.pack)
         guarded = False
@@ -127,7 +122,7 @@ class PackFinder:
     def _steer(self, ort: Any, guarded: bool = False) -> None:
         from .steering import steer
 
-        steer(ort, self.pack, _is_on(PREFER_GPU_SETTING), self.explain_refusal, _say, guarded)
+        steer(ort, self.pack, _is_on(PREFER_GPU_SETTING), self.explain_refusal, notes.say, guarded)
 
 
 def _why_no_package(pack: InstalledPack) -> str:
@@ -148,7 +143,7 @@ class _Excuse:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name == "onnxruntime" and self.text:
-            _say(self.text)
+            notes.say(self.text)
             self.text = ""
 
 

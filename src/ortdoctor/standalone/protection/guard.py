@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Any, Callable, cast
 
 import numpy
 
-from .. import helpers, loader
+from .. import helpers, loader, notes
 from ..errors import Cancelled, InputError
 from ..installed import CPU_PROVIDER, FAULTS_FOLDER, HOME_SETTING, InstalledPack
 from ..sessions import error_text
@@ -88,9 +87,8 @@ class _ProgramHost(SessionHost):
         return _Unanswered(finding["summary"])
 
     def say(self, text: str, warning: bool = False) -> None:
-        if warning and sys.stderr:
-            with suppress(OSError, ValueError):
-                print(f"ortdoctor: {text}", file=sys.stderr)
+        if warning:
+            notes.say(text)
 
 
 class Guard(SessionMethods):

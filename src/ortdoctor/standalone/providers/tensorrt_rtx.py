@@ -12,7 +12,7 @@ from ..channel import Channel
 from ..installed import InstalledPack
 from ..model_parts import GraphCompiler, Objection, examine
 from ..platforms import linker
-from ..reporting import report_outcome
+from ..reporting import reported
 
 BINDINGS = "tensorrt_rtx_bindings"
 _LIBRARY = re.compile(r"(lib)?tensorrt_(onnxparser_)?rtx(_[\d_]+\.dll|\.so(\.\d+){3})")
@@ -26,11 +26,8 @@ _NODE = re.compile(r"ortdoctor#(\d+)#")
 _SOURCE_PLACE = re.compile(r"\[[\w.: ]+\] |^\w+::\w+: |\.? In \w+ at /\S+:\d+|^Invalid Node - .*\n")
 
 
+@reported
 def main(request: dict[str, Any], channel: Channel) -> None:
-    report_outcome(_compile, request, channel)
-
-
-def _compile(request: dict[str, Any], channel: Channel) -> None:
     pack = InstalledPack(**request["pack"])
     channel.send("stage", name="libraries")
     loader.enter(pack)

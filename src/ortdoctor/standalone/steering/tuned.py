@@ -119,10 +119,9 @@ class _Tuner:
 
     def _say(self, text: str) -> None:
         """Once, for a program that makes a session for each call."""
-        if text not in self._said and sys.stderr:
+        if text not in self._said:
             self._said.add(text)
-            with suppress(OSError, ValueError):
-                print(f"ortdoctor: {text}", file=sys.stderr)
+            notes.say(text)
 
 
 def _winner(tuning: StoredTuning) -> str:
