@@ -13,7 +13,6 @@ from importlib.machinery import PathFinder
 from . import loader, notes, packages
 from .installed import HOME_SETTING as HOME_SETTING
 from .installed import PACK_SETTING as PACK_SETTING
-from .installed import PYTHON_SETTING as PYTHON_SETTING
 from .installed import InstalledPack, UnreadableStore, find_active, python_key, setup_advice
 from .packages.offer import PackOffer
 from .providers import calls_for
