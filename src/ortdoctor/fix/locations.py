@@ -11,6 +11,7 @@ from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.target import Distribution, Interpreter, Target, TargetKind, recorded_files
 from ortdoctor.findings import Cause, error
 from ortdoctor.inspection.builds import C_LIBRARY
+from ortdoctor.inspection.environments import SITE_NAMES, is_environment
 from ortdoctor.platforms.loader.disk import Disk
 
 
@@ -20,14 +21,9 @@ def site_of(target: Target, python: Interpreter) -> Path | None:
     if beside and beside.is_relative_to(python.prefix):
         return beside
     if beside and beside.name == "site-packages" and target.kind is TargetKind.INTERPRETER and not python.path_file:
-        anothers = str(beside) in _python_path(target) or _in_an_environment(beside)
+        anothers = str(beside) in _python_path(target) or any(map(is_environment, beside.parents[1:3]))
         return python.site_packages if anothers else beside  # Installed with `pip --user`.
     return python.site_packages
-
-
-def _in_an_environment(site: Path) -> bool:
-    marks = (folder / name for folder in site.parents[1:3] for name in ("pyvenv.cfg", "conda-meta", "python.exe"))
-    return any(map(os.path.exists, marks))
 
 
 def wheel_folders(target: Target, python: Interpreter, project: str) -> dict[str, Path]:
@@ -49,7 +45,7 @@ def recorded_paths(*distributions: Distribution) -> set[Path]:
 
 def hook_folder(python: Interpreter, site: Path) -> Path:
     """Python reads .pth files in its own site-packages, not in a folder that is merely listed on its path."""
-    listed = python.path_file or site.name.lower() not in ("site-packages", "dist-packages")
+    listed = python.path_file or site.name.lower() not in SITE_NAMES
     return python.site_packages or site if listed else site
 
 

@@ -17,7 +17,6 @@ from ortdoctor.facts.pack import Archive, ArchivePart, Licence, PackSpec, downlo
 from ortdoctor.facts.python import describe_abi
 from ortdoctor.facts.superseded import superseded, with_earlier_pins
 from ortdoctor.findings import Cause, Component, Finding, error, info, warning
-from ortdoctor.fix.locations import on_one_disk
 from ortdoctor.machine.pythons import abi_of_version
 from ortdoctor.packs.archives import refused
 from ortdoctor.packs.bundle import Bundle, NewerBundle, Note, read_bundle, write_bundle
@@ -88,6 +87,8 @@ def export_pack(
 
 def _require_room(store: Store, folder: Path, archives: Sequence[Archive]) -> None:
     """The downloads stay in the store until the bundle is whole."""
+    from ortdoctor.fix.locations import on_one_disk  # The other `packs` commands have no time for it.
+
     size = download_size(archives)
     to_come = size - arrived_bytes(store.downloads, archives)
     files.require_space(folder, size + to_come if on_one_disk(folder, store.root) else size)
