@@ -218,7 +218,33 @@ FAMILIES = [
     ("device-lost", "system's log", "HW Exception by GPU node-2 (Agent handle: 0x10) reason :GPU Hang"),
     ("gpu-unsupported", "newest release", node("Relu", "CUDA error cudaErrorInvalidPtx")),
 ]
-SAMPLES = PROVIDERS + HOSTS + APPS + FAMILIES
+DOTNET = "Microsoft.ML.OnnxRuntime.OnnxRuntimeException: [ErrorCode:RuntimeException] "
+OPTIONS = "\n   at Microsoft.ML.OnnxRuntime.SessionOptions."
+FROZEN = "[PYI-4120:ERROR] Failed to execute script 'notes'\n"
+PLACES = [
+    ("gpu-unsupported", "dxdiag", f"{DOTNET}{OPTIONS}AppendExecutionProvider_DML(Int32 deviceId)"),
+    ("gpu-unsupported", "dxdiag", r"core\providers\dml\dml_provider_factory.cc(9)\onnxruntime.dll Exception(1) tid(8)"),
+    ("library-missing", "loaded a provider", f"{DOTNET}{OPTIONS}AppendExecutionProvider_CUDA(Int32 deviceId)"),
+    ("model-unsupported", "reason is lost", f"{DOTNET}Exception during initialization: \n   at Notes.Reader.Open()"),
+    ("process-crash", "graphics driver", "Exception thrown at 0x7FF1 (nvcuda64.dll) in notes.exe: 0xC0000005"),
+    ("process-crash", "in amdxc64.dll", "Faulting module name: amdxc64.dll, version: 1.2\nException code: 0xc0000005"),
+    ("process-crash", "0xC0000005", "Exception thrown: write access violation. session was nullptr."),
+    ("system-runtime", "onnx==1.16.1", "DLL load failed while importing onnx_cpp2py_export: error 1114"),
+    ("system-runtime", "PyTorch", 'File "torch\\__init__.py", line 9\n    raise err\nOSError: [WinError 126] No.'),
+    ("model-corrupt", "--add-data", r"NO_SUCHFILE : Load model from C:\Temp\_MEI4120\ear.onnx failed"),
+    ("library-missing", "--collect-binaries", f"{FROZEN}ProviderSharedLibrary::Ensure: LoadLibrary failed"),
+    ("library-missing", "left behind", 'error 126 "" when trying to load "C:\\n\\onnxruntime_providers_shared.dll"'),
+    ("library-missing", "libcufft.so.11 was not found", "libcufft.so.11: cannot open shared obj"),
+    ("file-access", "shared storage", "Load model from /sdcard/ear.onnx failed:system error number 13"),
+    ("package-conflict", "no ONNX Runtime", "DistributionNotFound: The 'onnxruntime-gpu' distribution was not found"),
+    ("package-conflict", "browsers have removed", f"{WEB}[webgpu] TypeError: a.requestAdapterInfo is not a function"),
+    ("package-conflict", "no QNN", "It requires the 'QNNExecutionProvider' execution provider, which is not available"),
+    ("download-failed", "Windows Update", "WinML EP OpenVINOExecutionProvider: Download failed (result: 3)"),
+    ("model-unsupported", "MIGraphX", "src/include/migraphx/check_shapes.hpp:9: same_type: add: Types do not match"),
+    ("model-unsupported", "trtexec's own log", "RuntimeError: trtexec execution fails"),
+    ("platform-unsupported", "/sys/devices", "Error in cpuinfo: failed to parse the list of present processors"),
+]
+SAMPLES = PROVIDERS + HOSTS + APPS + FAMILIES + PLACES
 
 NO_FAULT = [
     "[TRT] [I] No importer registered for op: Nms. Attempting to import as plugin.\nSuccessfully created plugin: Nms",
@@ -234,6 +260,9 @@ NO_FAULT = [
     "['CoreMLExecutionProvider', 'AzureExecutionProvider', 'CPUExecutionProvider']",
     "Applied providers: ['CPUExecutionProvider']\nTraceback (most recent call last):\nKeyError: 'name'",
     "No module named 'insightface'",
+    "The 'onnxruntime-tools' distribution was not found",
+    "'notes.exe' (Win32): Loaded 'C:/Windows/System32/nvcuda64.dll'.",
+    "&&&& PASSED TensorRT.trtexec",
     "No module named 'optimum.onnxruntime'",
     "No module named 'onnxruntime_extensions'",
     "WARNING: Skipping onnxruntime as it is not installed.",
