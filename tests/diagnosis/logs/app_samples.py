@@ -242,6 +242,11 @@ PLACES = [
     ("download-failed", "Windows Update", "WinML EP OpenVINOExecutionProvider: Download failed (result: 3)"),
     ("model-unsupported", "MIGraphX", "src/include/migraphx/check_shapes.hpp:9: same_type: add: Types do not match"),
     ("model-unsupported", "trtexec's own log", "RuntimeError: trtexec execution fails"),
+    ("model-corrupt", "did not find its model", "models/ear.onnx is not exist"),
+    ("model-unsupported", "this form of", node("GridSample", "Only 4-D tensor is supported")),
+    ("model-unsupported", "while it loaded", "[ONNXRuntimeError] : 1 : FAIL : Load model from"),
+    ("package-conflict", "level of optimisation", f"{RUST}graph_optimization_level is not valid"),
+    ("system-runtime", "another processor", "onnxruntime.dll: expected x64 architecture, but was x86 architecture"),
     ("platform-unsupported", "/sys/devices", "Error in cpuinfo: failed to parse the list of present processors"),
 ]
 SAMPLES = PROVIDERS + HOSTS + APPS + FAMILIES + PLACES
