@@ -17,8 +17,7 @@ from typing import IO, Any
 
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.channel import MARK
-from ortdoctor.standalone.helpers import decode_output as decode_output
-from ortdoctor.standalone.helpers import drain
+from ortdoctor.standalone.helpers import decode_output, drain
 from ortdoctor.standalone.helpers import helper_command as helper_command
 from ortdoctor.standalone.platforms import launching
 from ortdoctor.standalone.providers.mounted_driver import off_path_folder

@@ -12,7 +12,7 @@ import tomli_w
 
 from ortdoctor.facts.pack import ArchivePart
 from ortdoctor.packs.catalogue import Catalogue
-from ortdoctor.platforms import System
+from ortdoctor.platforms import System, platform_of_system
 from tests.fix import miniatures
 from tests.support import environments, toys, windows, wine
 
@@ -29,7 +29,7 @@ def replace_pack(build, folder):
     """Pins the stand-in's wheels in that unpacked build's own pack file. Returns them, made in `folder`."""
     folder.mkdir(parents=True)
     pack, archives = Catalogue().get(PACK), []
-    for archive in pack.archives_for(System.WINDOWS, windows.ABI):
+    for archive in pack.archives_for(platform_of_system(System.WINDOWS), windows.ABI):
         entry = archive.model_dump(mode="json", exclude_none=True)
         if archive.part is not ArchivePart.NUMPY:
             more = _disguised_runtime() if archive.part is ArchivePart.RUNTIME else {}

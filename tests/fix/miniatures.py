@@ -14,7 +14,7 @@ import tomli_w
 
 from ortdoctor.download.wheel_sources import project_of, version_of
 from ortdoctor.packs.catalogue import Catalogue
-from ortdoctor.platforms import System
+from ortdoctor.platforms import System, platform_of_system
 from ortdoctor.proof.prover import probe_files
 from ortdoctor.versions import version_numbers
 from tests.support import targets, toys
@@ -137,7 +137,11 @@ class Miniatures:
         self.catalogue.mkdir()
         self.wheels.mkdir()
         for pack in map(Catalogue().get, PACKS):
-            archives = [self._shrunk(one) for system in System for one in pack.archives_for(system, "cp311")]
+            archives = [
+                self._shrunk(one)
+                for each in map(platform_of_system, System)
+                for one in pack.archives_for(each, "cp311")
+            ]
             described = pack.model_dump(mode="json", exclude_none=True) | {"archives": archives}
             (self.catalogue / f"{pack.id}.toml").write_text(tomli_w.dumps(described))
         wheel(self.wheels, "sympy-1.0-py3-none-any.whl", requires=["mpmath<1.4"])

@@ -41,7 +41,7 @@ def test_each_pack_is_whole_for_each_system_and_python(pack):
 
 
 def test_cuda13_on_windows_has_what_its_provider_imports():
-    archives = Catalogue().get("cuda13").archives_for(System.WINDOWS, "cp311")
+    archives = Catalogue().get("cuda13").archives_for(platform_of_system(System.WINDOWS), "cp311")
     names = {name for archive in archives for name in archive.libraries}
     assert {"cudart64_13.dll", "cublasLt64_13.dll", "cublas64_13.dll", "cufft64_12.dll", "cudnn64_9.dll"} <= names
 

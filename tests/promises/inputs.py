@@ -5,7 +5,7 @@ import shutil
 import tomli_w
 
 from ortdoctor.packs.catalogue import Catalogue
-from ortdoctor.platforms import System
+from ortdoctor.platforms import System, platform_of_system
 from tests.fix import miniatures
 from tests.models.builder import Graph
 from tests.models.variations import HAZARDS
@@ -55,7 +55,7 @@ def _toy_packs(folder, abis):
 def _small_cuda_pack(folder):
     """The `cuda12` pack for Windows, with wheels of a few kilobytes."""
     pack, archives = Catalogue().get("cuda12"), []
-    for archive in pack.archives_for(System.WINDOWS, "cp311"):
+    for archive in pack.archives_for(platform_of_system(System.WINDOWS), "cp311"):
         pinned = toys.pin(miniatures.wheel(folder / "wheels", archive.filename))
         sizes = {"size": pinned["size"], "sha256": pinned["sha256"], "unpacked": 2**22, "kept": 2**20}
         archives.append(archive.model_dump(mode="json", exclude_none=True) | sizes)

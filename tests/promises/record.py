@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 from ortdoctor.packs.catalogue import Catalogue
-from ortdoctor.platforms import System
+from ortdoctor.platforms import System, platform_of_system
 from tests.promises import inputs, scenes, snapshots
 from tests.support import environments, own_gpus, real
 from tests.support.command import Result
@@ -121,7 +121,11 @@ class Recorder:
         self.use_home(f"home-{scene.__name__}")
         if pack:
             pinned = Catalogue([self.checkout / "packs"])
-            archives = [one for name in (pack, "cpu") for one in pinned.get(name).archives_for(System.LINUX, "cp311")]
+            archives = [
+                one
+                for name in (pack, "cpu")
+                for one in pinned.get(name).archives_for(platform_of_system(System.LINUX), "cp311")
+            ]
             with Server(real.download(list(set(archives)))) as index:
                 self.run("setup", "--yes", "--isolated", "--pack", pack, PIP_INDEX_URL=index.url, **variables)
         variables |= scenes.settings(self.root)

@@ -18,7 +18,7 @@ from ortdoctor import folders
 from ortdoctor.download.fetch import fetched
 from ortdoctor.facts.pack import ArchivePart
 from ortdoctor.packs.catalogue import Catalogue
-from ortdoctor.platforms import System, this_platform
+from ortdoctor.platforms import System, platform_of_system, this_platform
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.installed import python_abi
 from tests.simulator import build
@@ -63,11 +63,8 @@ def conda_create(prefix, requirement):
 
 
 def archives(*pack_ids, system=None, abi=None):
-    catalogue = Catalogue()
-    found = (
-        catalogue.get(pack).archives_for(System(system or this_platform().system), abi or python_abi())
-        for pack in pack_ids
-    )
+    catalogue, platform = Catalogue(), platform_of_system(System(system or this_platform().system))
+    found = (catalogue.get(pack).archives_for(platform, abi or python_abi()) for pack in pack_ids)
     return list({archive.filename: archive for group in found for archive in group}.values())
 
 

@@ -85,9 +85,7 @@ class Archive(_Strict):
     def disk_size(self) -> int:
         return self.kept or self.unpacked
 
-    def is_for(self, platform: Platform | System) -> bool:
-        if isinstance(platform, System):
-            return (self.system, self.architecture) == (platform, X86_64)
+    def is_for(self, platform: Platform) -> bool:
         return (self.system, self.architecture) == (platform.system, platform.architecture)
 
 
@@ -149,15 +147,15 @@ class PackSpec(_Strict):
     def device_kinds(self) -> tuple[DeviceKind, ...]:
         return (self.plugin and self.plugin.device_kinds) or (DeviceKind.GPU,)
 
-    def pythons(self, platform: Platform | System) -> tuple[str, ...]:
+    def pythons(self, platform: Platform) -> tuple[str, ...]:
         runtimes = (archive for archive in self.archives if archive.part is ArchivePart.RUNTIME)
         return tuple(dict.fromkeys(abi for archive in runtimes if archive.is_for(platform) for abi in archive.pythons))
 
-    def archives_for(self, platform: Platform | System, abi: str) -> tuple[Archive, ...]:
+    def archives_for(self, platform: Platform, abi: str) -> tuple[Archive, ...]:
         here = (archive for archive in self.archives if archive.is_for(platform))
         return tuple(archive for archive in here if abi in archive.pythons or not archive.pythons)
 
-    def as_built_for(self, platform: Platform | System, abi: str) -> PackSpec:
+    def as_built_for(self, platform: Platform, abi: str) -> PackSpec:
         """With the `ort_version` that this Python gets."""
         own = next(filter(None, (archive.ort_version for archive in self.archives_for(platform, abi))), None)
         return self.model_copy(update={"ort_version": own}) if own else self

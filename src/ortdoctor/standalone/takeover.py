@@ -11,9 +11,7 @@ import sys
 from importlib.machinery import PathFinder
 
 from . import loader, notes, packages
-from .installed import HOME_SETTING as HOME_SETTING
-from .installed import PACK_SETTING as PACK_SETTING
-from .installed import InstalledPack, UnreadableStore, find_active, python_key, setup_advice
+from .installed import HOME_SETTING, PACK_SETTING, InstalledPack, UnreadableStore, find_active, python_key, setup_advice
 from .packages.offer import PackOffer
 from .providers import calls_for
 

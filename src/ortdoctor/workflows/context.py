@@ -236,10 +236,10 @@ class LockedContext(Context):
         self.store.write_state(self.state)
         log.debug("saved the state: %s", self.state)
 
-    def assemble(self, recipe: Recipe, spare: Collection[Archive] = ()) -> Install:
+    def assemble(self, recipe: Recipe, keep: Collection[Archive] = ()) -> Install:
         self._faults.clear()
         self._current_proofs.clear()
-        return self.store.assemble(recipe, spare)
+        return self.store.assemble(recipe, keep)
 
     def clear_bytecode(self, install: Install) -> None:
         self._faults.clear()

@@ -14,7 +14,7 @@ from ortdoctor.providers.pack_rules import Fit
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.obstacles import foresee
-from ortdoctor.workflows.planner import Planner as Planner
+from ortdoctor.workflows.planner import Planner
 from ortdoctor.workflows.planner import SetupPlan as SetupPlan
 
 

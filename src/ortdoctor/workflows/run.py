@@ -25,14 +25,16 @@ from ortdoctor.findings import Cause, error
 from ortdoctor.machine.pythons import ask_python
 from ortdoctor.platforms import this_platform
 from ortdoctor.runtime.lookup import pack_of_any_python, proven_pack
-from ortdoctor.standalone.installed import PYTHON_SETTING, TUNED_SETTING, InstalledPack, mark_in_use
-from ortdoctor.standalone.platforms import linker
-from ortdoctor.standalone.takeover import (
-    FALLBACK_SETTING,
+from ortdoctor.standalone.installed import (
     HOME_SETTING,
     PACK_SETTING,
-    PREFER_GPU_SETTING,
+    PYTHON_SETTING,
+    TUNED_SETTING,
+    InstalledPack,
+    mark_in_use,
 )
+from ortdoctor.standalone.platforms import linker
+from ortdoctor.standalone.takeover import FALLBACK_SETTING, PREFER_GPU_SETTING
 from ortdoctor.standalone.watching import UNCHANGED_SETTING
 
 _PYTHON_NAME = re.compile(r"pythonw?(\d(\.\d+)?t?)?w?(\.exe)?", re.IGNORECASE)

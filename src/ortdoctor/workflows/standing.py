@@ -17,7 +17,7 @@ from ortdoctor.providers import describe_driver, provider_named
 from ortdoctor.providers.report_rules import REPORT_RULES
 from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.packs import PackEntry, pack_entries
-from ortdoctor.workflows.plan import Planner, SetupPlan
+from ortdoctor.workflows.planner import Planner, SetupPlan
 from ortdoctor.workflows.status import Status, status_of
 
 

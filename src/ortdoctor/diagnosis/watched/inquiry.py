@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ortdoctor import children, folders
+from ortdoctor import folders
 from ortdoctor.actions import Command
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.machine import Survey
@@ -21,6 +21,7 @@ from ortdoctor.facts.processes import SeenProcess
 from ortdoctor.findings import Finding, Severity
 from ortdoctor.observation.relevance import is_extension
 from ortdoctor.providers import PROVIDERS
+from ortdoctor.standalone.helpers import decode_output
 from ortdoctor.standalone.installed import PACK_FILE, InstalledPack, UnreadableStore, find_active
 
 _MAY_BE_TROUBLE = re.compile(rb"(?i)rror|fail|not|unable|missing|exception|\[\0?[ew]\0?:|[^\0- ]\0")
@@ -58,7 +59,7 @@ class Inquiry:
         """The faults that the program's output shows."""
         outside = self.observation.outside
         worth_reading = outside.status or _MAY_BE_TROUBLE.search(outside.output)
-        return self.said(children.decode_output(outside.output)) if outside.output and worth_reading else []
+        return self.said(decode_output(outside.output)) if outside.output and worth_reading else []
 
     def said(self, text: str) -> list[Finding]:
         from ortdoctor.diagnosis.logs import explain_text

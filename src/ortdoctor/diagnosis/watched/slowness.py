@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
-from ortdoctor import children, words
+from ortdoctor import words
 from ortdoctor.diagnosis.speed.cures import Placement
 from ortdoctor.diagnosis.speed.growth import Growth, growth_in
 from ortdoctor.diagnosis.speed.running import model_name, session_findings
@@ -21,6 +21,7 @@ from ortdoctor.observation.records import sum_of_sessions
 from ortdoctor.providers import provider_named
 from ortdoctor.providers.code_lines import session_lines, shrinking_lines
 from ortdoctor.providers.knobs import CONVOLUTIONS
+from ortdoctor.standalone.helpers import decode_output
 from ortdoctor.standalone.watching.record import OTHER_MODELS
 
 _MOST_FINDINGS = 8
@@ -81,7 +82,7 @@ def _printed(inquiry: Inquiry, sessions: Sequence[SeenSession]) -> list[Finding]
     from ortdoctor.diagnosis.logs import explain_text
 
     warned = b"\n".join(line for line in output.splitlines() if wanted.search(line))
-    told = [one for one in explain_text(children.decode_output(warned)) if one.severity is Severity.WARNING]
+    told = [one for one in explain_text(decode_output(warned)) if one.severity is Severity.WARNING]
     by_message = {finding.evidence[:1]: finding for finding in reversed(told)}  # Of each, its first reading.
     paths = {session.path for session in sessions if session.gpu_provider}
     model = paths.pop() if len(paths) == 1 else None
