@@ -12,11 +12,14 @@ import pytest
 from ortdoctor.apps import shortcuts
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.machine import Vendor
+from ortdoctor.facts.starting import StartCommand
+from ortdoctor.inspection.start_commands import runnable
 from ortdoctor.shortcut_arguments import ShortcutArguments
 from ortdoctor.workflows.app_start import AppToStart, follow_move, save_shortcut
 from ortdoctor.workflows.apps import remove_app
 from ortdoctor.workflows.apps_scan import add_app
 from tests.support import app_layouts as layouts
+from tests.support.launchers import linux_python, put
 from tests.support.targets import install
 from tests.support.waiting import wait_for
 
@@ -79,6 +82,24 @@ def test_apps_of_other_kinds_start_by_their_own_programs(tmp_path):
     for folder, program in ways.items():
         assert AppToStart(folder).start.words == (str(folder / program),)
     assert AppToStart(node).start == (("npm", "start"), node)
+
+
+def test_a_projects_conda_environment_starts_it_though_it_has_no_ort(tmp_path):
+    prefix = linux_python(tmp_path / "FaceSwap/.conda", ort=False, conda=True)
+    (prefix / "bin/python").chmod(0o755)
+    ready = runnable(StartCommand.of_file(put(prefix.parent / "app.py")), None, {"PATH": os.defpath})
+    assert ready.command == (str(prefix / "bin/python"), str(prefix.parent / "app.py"))
+    assert ready.variables["CONDA_PREFIX"] == str(prefix)
+
+
+@pytest.mark.parametrize("name", ["Viewer.csproj", "Viewer.fsproj", "Viewer.vbproj"])
+def test_a_dotnet_project_that_is_not_built_is_offered_in_any_language(tmp_path, monkeypatch, name):
+    put(tmp_path / "tools/dotnet").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "tools"))
+    file = put(tmp_path / "Viewer" / name)
+    app = AppToStart(file.parent)
+    assert app.ways.offered == (StartCommand.of_file(file),)
+    assert app.runnable(app.start).command == (str(tmp_path / "tools/dotnet"), "run", "--project", str(file))
 
 
 def test_a_bare_environment_offers_its_commands_and_takes_a_typed_one(tmp_path, monkeypatch):
