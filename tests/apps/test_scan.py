@@ -34,7 +34,10 @@ def test_each_app_is_one_entry_with_its_own_name_and_folder(tmp_path):
     targets.venv(tmp_path / "no runtime" / ".venv")
     pinokio = layouts.project(tmp_path / "pinokio/api/facefusion.git/app", "env").parent
     twice = layouts.project(tmp_path / "twice")
+    targets.install_ort(targets.embedded_python(tmp_path / "Swapper/dependencies/Python"), "onnxruntime", windows=True)
+    (tmp_path / "Swapper/Start.bat").write_text("dependencies\\Python\\python.exe main.py")
     expected = {
+        tmp_path / "Swapper": ("Swapper", "interpreter"),
         layouts.project(tmp_path / "code/ocr"): ("ocr", "venv"),
         layouts.project(tmp_path / "own name", "gpu-things"): ("own name", "venv"),
         layouts.environment(tmp_path / "bare"): ("bare", "venv"),

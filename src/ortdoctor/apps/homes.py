@@ -15,9 +15,10 @@ from pathlib import Path
 from ortdoctor.apps.places import shared_folders
 from ortdoctor.inspection.apps import holds_a_program
 from ortdoctor.inspection.environments import SITE_NAMES, is_environment
+from ortdoctor.inspection.start_scripts import launches_of, start_scripts
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.platform import is_the_systems
-from ortdoctor.platforms.python_layouts import executable_in
+from ortdoctor.platforms.python_layouts import executable_in, prefix_of
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -44,7 +45,7 @@ _PYTHON_PROJECT = _any_of(r".*\.(?:py|ipynb|sh|bat|cmd|ps1|exe|toml|lock)|requir
 _NATIVE_PROJECT = _any_of(r"CMakeLists\.txt|.*\.(?:cs|fs|vb|vcx)proj|Cargo\.toml|pom\.xml|build\.gradle.*|go\.mod")
 _TOOLS_SUFFIX = re.compile(r"\.git$|-[\w-]{8}-py3\.\d+$")  # Pinokio's, and Poetry's.
 _MODULES = "node_modules"
-_HIGHEST = 10
+_HIGHEST, _HIGHEST_SCRIPT = 10, 4
 
 
 def site_of(sign: Path) -> Path | None:
@@ -81,7 +82,15 @@ def python_homes(environment: Path, holds_others: Callable[[Path], bool]) -> lis
         if _ALWAYS_A_PART.fullmatch(inner.name) or (is_project and sum(signs) > 1):
             homes += [] if _ALWAYS_A_PART.fullmatch(folder.name) else [folder]
         inner = folder
-    return homes[::-1]
+    return homes[::-1] if len(homes) > 1 else [*_started_from(environment), environment]
+
+
+def _started_from(environment: Path) -> Iterator[Path]:
+    """The folders above it with a start script that names it, whatever those between are called."""
+    for folder in islice(_unshared(environment.parent), _HIGHEST_SCRIPT):
+        launches = launches_of(start_scripts(Disk(fold_case=True), folder, os.environ))
+        if any(one.python and not one.ambient and prefix_of(one.python) == environment for one in launches):
+            yield folder
 
 
 def ownerless_homes(site: Path) -> Iterator[Path]:
