@@ -10,7 +10,7 @@ from pathlib import Path
 from ortdoctor.inspection.launchers.activation import is_activation
 from ortdoctor.inspection.launchers.batch import windows_words
 from ortdoctor.inspection.launchers.commands import printed_by, start
-from ortdoctor.inspection.launchers.powershell_syntax import parse_powershell, powershell_words
+from ortdoctor.inspection.launchers.powershell_syntax import LEAVING, parse_powershell, powershell_words
 from ortdoctor.inspection.launchers.steps import ScriptReader, Statement, end_of_group
 from ortdoctor.inspection.launchers.trail import Launcher, Trail
 from ortdoctor.inspection.launchers.values import GAP, UNKNOWN, all_of, any_of, bounded, is_sure, negated, plain
@@ -61,7 +61,7 @@ class _PowerShell(ScriptReader):
             return _truth(self._value(rest))
         if not first.lower().startswith("write-"):
             self.note(statement)
-        if first.lower() in ("exit", "throw", "return", "break", "continue"):
+        if first.lower() in LEAVING:
             self.leave(first.lower().replace("throw", "exit"))
         elif first.lower() == "param":
             self._parameters(powershell_words("".join(rest)[1:-1]))

@@ -12,6 +12,7 @@ _SPACE = re.compile(r"(?:[^\S\n]|`\n|<#[\s\S]*?(?:#>|\Z)|#.*|[\d*]?>+(?:&\d|\s*\
 _MARK = re.compile(r"""&&|[;\n|,&!]|\+?=|@(['"])\n[\s\S]*?(?:\n\1@|\Z)|(?:\[[\w.\[\]]+\])*\$[\w:]+(?=\s*\+?=)""")
 _ORDINARY = re.compile(r"""(?:[^\s;|,(){'"`]|`.)*""")
 _KEYWORDS = ("if", "elseif", "while", "foreach", "for", "switch", "param")
+LEAVING = ("exit", "throw", "return", "break", "continue")
 
 
 class _Token(NamedTuple):
@@ -70,6 +71,9 @@ def _statement(tokens: list[_Token]) -> Block:
         case "function":
             head, body = _braces(tokens)
             return [Routine("".join(head[:1]).partition("(")[0].lower(), body)]
+    if [token.text.lower() for token in tokens[-2:]] == ["if", "="]:
+        del tokens[-2:]
+        return _assigned(first.text, _conditional(tokens))
     words, pieces, previous = [first.text], [first.text], first
     while tokens and (tokens[-1].text not in ("\n", ";", "&&") or words[-1] in (",", "|", "=")):
         token = tokens.pop()
@@ -78,6 +82,16 @@ def _statement(tokens: list[_Token]) -> Block:
             pieces += ["\n" * (token.line - previous.line - previous.text.count("\n")), " ", token.text]
             previous = token
     return [Statement(words, first.line, "".join(pieces))]
+
+
+def _assigned(variable: str, block: Block) -> Block:
+    """As in `$a = if (…) { 1 } else { 2 }`: what each branch ends with is the variable's value."""
+    *steps, last = block or [Statement(["$null"], 0)]
+    if isinstance(last, Fork):
+        return [*steps, Fork(last.test, _assigned(variable, last.then), _assigned(variable, last.otherwise))]
+    if isinstance(last, Statement) and last.words[0].lower() not in LEAVING:
+        last = last._replace(words=[variable, "=", *last.words])
+    return [*steps, last]
 
 
 def _braces(tokens: list[_Token]) -> tuple[list[str], Block]:
