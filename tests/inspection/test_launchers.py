@@ -55,6 +55,8 @@ POWERSHELL_SCRIPTS = [
     " catch { exit 1 }\npython app.py",
     'Start-Process -FilePath "$PSScriptRoot/env/Scripts/python.exe" -ArgumentList "app.py", "--port", 1 -Wait',
     '$env:Path = "$(Get-Location)\\env\\Scripts;" + $env:Path\nfunction Go { python app.py }\nGo',
+    "$v = if ($env:V) { $env:V } elseif (Test-Path gone) { exit } else { Write-Host old; Join-Path $PSScriptRoot env }"
+    '\n$more = if ($env:V) { "old" }\n& "$v$more\\Scripts\\python.exe" app.py',
 ]
 
 
@@ -264,6 +266,17 @@ def test_the_search_paths_that_a_script_sets_count(app, linux):
     for flag in ("-E", "-uI"):
         put(script, f"PYTHONPATH={site.relative_to(app)} env/bin/python {flag} app.py")
         assert site not in inspect_target(script, {"PYTHONPATH": str(site)}).python.sites
+
+
+def test_a_folder_gets_the_search_paths_on_which_its_scripts_agree(app, linux):
+    linux_python(app / "env")
+    (app / "cuda").mkdir()
+    put(app / "start.sh", "LD_LIBRARY_PATH=cuda env/bin/python -s app.py")
+    put(app / "start.bat", "python app.py")
+    assert inspect_target(app, {}).start_variables == {"LD_LIBRARY_PATH": str(app / "cuda"), "PYTHONNOUSERSITE": "1"}
+    assert inspect_target(app / "env", {}).start_variables == {}
+    put(app / "run.sh", "env/bin/python -s app.py")
+    assert inspect_target(app, {}).start_variables == {"PYTHONNOUSERSITE": "1"}
 
 
 def test_a_launcher_that_leads_nowhere_says_why(linux_app):

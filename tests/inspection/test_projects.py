@@ -74,6 +74,16 @@ def test_a_named_conda_environment(app, tmp_path):
     assert prefix_for(app, HOME=home) == configured
 
 
+def test_a_conda_environment_of_the_apps_name_is_named_and_not_taken(tmp_path):
+    python = linux_python(tmp_path / "miniconda3/envs/faceswap", conda=True) / "bin/python"
+    for name, is_named in (("faceswap", True), ("FaceSwap-3.1.0", True), ("voices", False)):
+        main = put(tmp_path / name / "main.py")
+        for path in (main, main.parent):
+            with pytest.raises(InputError) as raised:
+                inspect_target(path, {"HOME": str(tmp_path)})
+            assert str(raised.value).endswith(f"give this:\n  {python}") == is_named
+
+
 def test_a_search_that_stops_short_says_so(app, monkeypatch):
     linux_python(app / "a/b/c/d/e/f/g/venv")
     with pytest.raises(InputError, match=r"search .*stopped"):

@@ -28,6 +28,7 @@ def entry_for(target: Target, runtime: Path, condition: AppCondition, survey: Su
         depends_on.append(str(runtime / LIST))
     if target.start:
         depends_on += (str(setting.file) for setting in (*target.start.cpu_settings, target.start.hook_flag) if setting)
+        depends_on += [str(target.start.file)] if target.start.variables else []
     entry = KnownApp(
         name_of(target.path),
         target.path,

@@ -20,6 +20,7 @@ from ortdoctor.inspection.builds import is_native_file
 from ortdoctor.inspection.environments import is_environment
 from ortdoctor.inspection.interpreters import PYTHON_NAME, Installation, read_installation
 from ortdoctor.inspection.pyenv import behind_shim
+from ortdoctor.inspection.python_choice import namesake_note
 from ortdoctor.inspection.resolving import Resolved, TargetFinder
 from ortdoctor.inspection.start_scripts import follow
 from ortdoctor.platforms import platform_of_format, platform_of_name, platform_of_wheel, this_platform
@@ -78,7 +79,7 @@ def locate(path: Path, environment: Mapping[str, str]) -> Located:
 def _resolve(finder: TargetFinder, path: Path, environment: Mapping[str, str]) -> Resolved:
     file = path / "kernel.json" if os.path.isfile(path / "kernel.json") else path
     if os.path.isdir(file):
-        return finder.in_folder(path) or _refuse_folder(finder, path)
+        return finder.in_folder(path) or _refuse_folder(finder, path, environment)
     if project := project_of_file(path):
         return _resolve(finder, project, environment)
     if PYTHON_NAME.fullmatch(path.name):
@@ -101,13 +102,14 @@ def _resolve(finder: TargetFinder, path: Path, environment: Mapping[str, str]) -
     )
 
 
-def _refuse_folder(finder: TargetFinder, folder: Path) -> NoReturn:
+def _refuse_folder(finder: TargetFinder, folder: Path, environment: Mapping[str, str]) -> NoReturn:
     disk = finder.disk
     for name in disk.names(folder):
         _refuse_one_file_build(folder / name)
     unseen = "".join(f" {place} cannot be read." for place in list(disk.unreadable)[:3])
     unseen += where_search_stopped(disk, folder) or finder.limit_note
-    raise InputError(f"There is no Python and no ONNX Runtime in {folder}.{unseen} {_WHAT_TO_GIVE}")
+    instead = namesake_note(folder, environment) or f" {_WHAT_TO_GIVE}"
+    raise InputError(f"There is no Python and no ONNX Runtime in {folder}.{unseen}{instead}")
 
 
 def _real_python(path: Path, environment: Mapping[str, str]) -> Path:

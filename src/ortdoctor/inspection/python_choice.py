@@ -11,12 +11,13 @@ from ortdoctor import words
 from ortdoctor.errors import InputError
 from ortdoctor.inspection.environments import is_venv
 from ortdoctor.inspection.interpreters import read_installation
-from ortdoctor.inspection.managers.conda import is_base
+from ortdoctor.inspection.managers.conda import environment_named, is_base
 from ortdoctor.platforms import platform_of_name
 from ortdoctor.platforms.loader.disk import Disk
-from ortdoctor.platforms.python_layouts import prefix_of
+from ortdoctor.platforms.python_layouts import executable_in, prefix_of
 
 _HOLDS_ORT = re.compile("onnxruntime|sherpa_onnx", re.IGNORECASE)
+_OF_A_DOWNLOAD = re.compile(r"(?<=.)(?:-(?:main|master|[\d.]+)|\.git)$")  # As GitHub names the folder in a zip file.
 _MOST_LISTED = 10
 
 
@@ -50,6 +51,16 @@ def likeliest(pythons: Sequence[Path]) -> list[Path]:
     bases = {read_installation(Disk(fold_case=False), python, {}).program.parent for python in made}
     apps = [one for one in pythons if one in made or not (is_conda_itself(one) or one.parent.resolve() in bases)]
     return list(filter(has_ort, pythons)) or apps or pythons
+
+
+def namesake_note(folder: Path, environment: Mapping[str, str]) -> str:
+    """The end of an error, if conda has an environment of the app's name. That is too weak a sign to act on."""
+    name = _OF_A_DOWNLOAD.sub("", folder.name)
+    prefixes = (environment_named(Disk(fold_case=False), one, environment) for one in (name, name.lower()))
+    python = next((python for prefix in prefixes if prefix and (python := executable_in(prefix))), None)
+    if python is None or is_conda_itself(python):
+        return ""
+    return f" Conda has an environment of the same name. If the app runs in that, give this:{listed([python])}"
 
 
 def the_one(pythons: Sequence[Path], given: Path) -> Path | None:

@@ -19,7 +19,16 @@ from ortdoctor.inspection.managers import MANAGERS, managed_pythons
 from ortdoctor.inspection.managers.settings import home_folder
 from ortdoctor.inspection.projects import DEPTH, MOST_FOLDERS, PROJECT_FILES, pythons_below
 from ortdoctor.inspection.pyenv import behind_shim
-from ortdoctor.inspection.python_choice import distinct_pythons, has_ort, is_conda_itself, likeliest, listed, the_one
+from ortdoctor.inspection.python_choice import (
+    distinct_pythons,
+    has_ort,
+    is_conda_itself,
+    likeliest,
+    listed,
+    namesake_note,
+    the_one,
+)
+from ortdoctor.platforms import platform_of_name
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.platforms.python_layouts import executable_in, prefix_of
 
@@ -117,7 +126,8 @@ class TargetFinder:
         python = found.found if isinstance(found.found, Path) else None
         own = [launch for launch in (*final, *reversed(others)) if scripts.starts(launch, python)]
         settings = scripts.cpu_settings_of(trail, python)
-        twin = scripts.gpu_twin(trail, self._scripts_in(settings[0].file.parent)) if settings else None
+        beside = self._scripts_in(settings[0].file.parent) if settings else []
+        twin = scripts.gpu_twin(trail, _able_to_start(found.found, beside))
         variables = scripts.search_variables(own[0], self._environment) if own else {}
         start = StartScript(trail.file, settings, twin, variables, scripts.site_flag_of(trail, python))
         return found._replace(start=found.start or start)
@@ -172,7 +182,8 @@ class TargetFinder:
         for folder in dict.fromkeys(folders):
             if not launches and not self._is_shared(folder) and (app := find_app(self.disk, folder, trail.file)):
                 return Resolved(_owner_of(app) or app, folder)
-        raise InputError(_why_nothing(trail, launches) + self.limit_note)
+        namesake = namesake_note(folders[0], self._environment) if folders else ""
+        raise InputError(_why_nothing(trail, launches) + self.limit_note + namesake)
 
     def _around(self, folder: Path, launches: Sequence[Invocation]) -> list[Path]:
         """The Pythons that code in this folder may be meant for, and none of a neighbour's."""
@@ -207,16 +218,24 @@ class TargetFinder:
 
     def _start_of(self, trails: Sequence[Trail], found: Path | App) -> StartScript | None:
         python = found if isinstance(found, Path) else None
+        trails = _able_to_start(found, trails)
         own = [one for one in trails if any(scripts.starts(launch, python) for launch in one.final_launches())]
         own = [trail for trail in own if not trail.obstacle]
-        for trail in own:
-            if (settings := scripts.cpu_settings_of(trail, python)) and not scripts.gpu_twin(trail, trails):
-                return StartScript(trail.file, settings, hook_flag=scripts.site_flag_of(trail, python))
-        usual = next((trail for trail in own if not scripts.cpu_settings_of(trail, python)), None)
-        if usual is None:
+        on_cpu = [trail for trail in own if scripts.cpu_settings_of(trail, python)]
+        without_twin = [trail for trail in on_cpu if not scripts.gpu_twin(trail, trails)]
+        usual = without_twin or [trail for trail in own if trail not in on_cpu]
+        if not usual:
             return None
-        variables = scripts.provider_variables(usual.final_launches())
-        return StartScript(usual.file, variables=variables, hook_flag=scripts.site_flag_of(usual, python))
+        launches = [launch for trail in usual for launch in trail.final_launches() if scripts.starts(launch, python)]
+        variables = scripts.provider_variables(launches) | scripts.shared_variables(launches, self._environment)
+        settings, flag = scripts.cpu_settings_of(usual[0], python), scripts.site_flag_of(usual[0], python)
+        return StartScript(usual[0].file, settings, variables=variables, hook_flag=flag)
+
+
+def _able_to_start(found: Path | App, trails: Sequence[Trail]) -> Sequence[Trail]:
+    """Many apps come with scripts for every system, and only those for its own start this copy."""
+    platform = platform_of_name(found.name) if isinstance(found, Path) else found.platform
+    return [trail for trail in trails if trail.file.suffix.lower() in platform.launcher_endings] or trails
 
 
 def _why_nothing(trail: Trail, launches: Sequence[Invocation]) -> str:

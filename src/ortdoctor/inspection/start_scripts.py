@@ -105,9 +105,19 @@ def _is_named(trail: Trail, pattern: str) -> bool:
     return bool(re.search(pattern, trail.file.name, re.IGNORECASE))
 
 
+def shared_variables(launches: Sequence[Invocation], environment: Mapping[str, str]) -> dict[str, str]:
+    """The `search_variables` that all of these set alike."""
+    first, *others = [search_variables(launch, environment) for launch in launches] or [{}]
+    return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
+
+
 def provider_variables(launches: Sequence[Invocation]) -> dict[str, str]:
-    """Those that steer a provider, as the first of these sets them."""
-    names = [name for provider in PROVIDERS for name in provider.builds.variables]
+    """Those that steer a provider, as the first of these sets them.
+
+    One that hides every GPU is left out. It has its own finding, and in a proof it would pass for a driver's fault.
+    """
+    hiding = {one.text.partition("=")[0] for launch in launches[:1] for one in launch.cpu_settings if one.hides_gpu}
+    names = [name for provider in PROVIDERS for name in provider.builds.variables if name not in hiding]
     return {name: launch.variables[name] for launch in launches[:1] for name in names if name in launch.variables}
 
 

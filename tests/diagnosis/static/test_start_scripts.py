@@ -81,6 +81,19 @@ def test_a_script_that_is_only_called_is_no_twin(tmp_path):
         assert [finding.remedy for finding in forced(path)] == [f"In line 2 of {user}, remove `--use-cpu all`."]
 
 
+def test_a_script_for_another_system_is_no_twin(app):
+    put(app / "webui.ps1", "python app.py")
+    script = put(app / "webui.sh", f"{RUN} --cpu")
+    for path in (app, script):
+        assert [finding.remedy for finding in forced(path)] == [f"In line 1 of {script}, remove `--cpu`."]
+
+
+def test_a_variable_that_hides_the_gpu_is_kept_from_the_proof_and_one_that_picks_a_gpu_is_not(app):
+    for value, expected in (("-1", {}), ("", {}), ("1", {"CUDA_VISIBLE_DEVICES": "1"})):
+        script = put(app / "start.sh", f"export CUDA_VISIBLE_DEVICES={value}\n{RUN}")
+        assert [inspect_target(path, {}).start_variables for path in (app, script)] == [expected, expected]
+
+
 def test_powershell_and_kernelspecs(app):
     windows_python(app / "python")
     script = put(app / "go.ps1", '$more = @("--listen")\n$more += "--cpu"\npython\\python.exe app.py $more')
@@ -121,8 +134,9 @@ def test_isolation_skips_only_a_fix_among_the_users_packages(app, tmp_path, linu
     put(tmp_path / ".user/lib/python3.11/site-packages" / HOOK)
     for python, flag, expected in (("plain", "-I", 1), ("plain", "-s", 1), ("plain", "-Walways", 0), ("env", "-I", 0)):
         put(app / "start.sh", f"{python}/bin/python {flag} app.py")
-        found = findings(app, PYTHONUSERBASE=str(tmp_path / ".user"))
-        assert sum("start-up file" in finding.summary for finding in found) == expected, (python, flag)
+        for path in (app, app / "start.sh"):
+            found = findings(path, PYTHONUSERBASE=str(tmp_path / ".user"))
+            assert sum("start-up file" in finding.summary for finding in found) == expected, (python, flag)
 
 
 def test_it_is_no_fault_where_there_is_no_gpu_to_use(tmp_path):
