@@ -66,6 +66,7 @@ class Interpreter(NamedTuple):
     packaged: bool = False  # From the Microsoft Store, so that Windows searches fewer folders for it.
     managed_by: Path | None = None  # The marker that leaves its packages to the system's package manager (PEP 668).
     user_site: Path | None = None  # Where `pip install --user` would write to.
+    stray_ort: Path | None = None  # One in `user_site` that a portable Python would import ahead of its own.
     hook_site: Path | None = None  # The folder of the start-up file that a fix has written, if Python runs that.
     preloads: tuple[Path, ...] = ()  # The libraries that the file opens ahead of ONNX Runtime.
     preloads_come_first: bool = False  # Also ahead of a package such as PyTorch, if that is imported earlier.
@@ -232,6 +233,7 @@ class Target:
     unreadable: tuple[tuple[Path, str], ...] = ()
     other_builds: tuple[Path, ...] = ()  # Folders in an app's that hold another ORT for the same system.
     namesake: Path | None = None  # An `onnxruntime.py` that Python imports in place of the package.
+    linked_programs: tuple[Path, ...] = ()  # Commands of its packages that have an ORT of their own linked in.
     platform_file: Path | None = None  # The one that shows the platform, if any can be read.
     app: AppFacts | None = None
     start: StartScript | None = None

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from ortdoctor.app_kinds.native import is_linked_in
 from ortdoctor.facts.target import Distribution, OrtPackage, recorded_files
 from ortdoctor.platforms.loader.disk import Disk
 from ortdoctor.providers import PROVIDERS
@@ -16,6 +17,8 @@ from ortdoctor.providers import PROVIDERS
 # The rest of the package is tools and samples, which people delete to save space; side providers too.
 _SIDE_PARTS = "|".join(part for provider in PROVIDERS for part in provider.builds.side_parts)
 _ESSENTIAL = re.compile(rf"onnxruntime/(?:__init__\.py|capi/(?!.*(?:{_SIDE_PARTS}))[^/]+(?<!\.pyc))")
+_REQUIRES_ORT = re.compile(r"onnxruntime(?!.*\bextra\b)")
+_LEAST_WITH_ORT = 1_000_000  # Bytes. The programs that pip makes for console scripts are far smaller.
 
 
 def read_distributions(disk: Disk, sites: Iterable[Path]) -> tuple[Distribution, ...]:
@@ -62,6 +65,18 @@ def read_ort_packages(disk: Disk, distributions: Iterable[Distribution]) -> tupl
         if "onnxruntime/__init__.py" in essential:  # A plugin or an add-on has a folder of its own.
             packages.append(compared_with_record(disk, distribution, essential))
     return tuple(packages)
+
+
+def linked_programs(disk: Disk, distributions: Iterable[Distribution]) -> tuple[Path, ...]:
+    """A package that uses ORT from Python may also install a native command, as magika does."""
+    users = (one for one in distributions if any(map(_REQUIRES_ORT.match, one.requires)))
+    files = (
+        Path(os.path.normpath(user.folder.parent / name))
+        for user in users
+        for name, size in recorded_files(disk, user).items()
+        if name.startswith("../") and (size or 0) > _LEAST_WITH_ORT
+    )
+    return tuple(file for file in files if is_linked_in(disk.sound_library(file)))
 
 
 def compared_with_record(disk: Disk, distribution: Distribution, sizes: Mapping[str, int | None]) -> OrtPackage:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from ortdoctor.binaries.library import FOR_MACOS, BadBinary, Library
 from ortdoctor.children import child_environment
-from ortdoctor.facts.target import LoadPurpose, OrtBuild, Target, TargetKind
+from ortdoctor.facts.target import Interpreter, LoadPurpose, OrtBuild, Target, TargetKind
 from ortdoctor.inspection.apps import App, describe_app
 from ortdoctor.inspection.asking import find_signs
 from ortdoctor.inspection.builds import read_build
-from ortdoctor.inspection.distributions import read_distributions, read_ort_packages
-from ortdoctor.inspection.interpreters import Installation
+from ortdoctor.inspection.distributions import linked_programs, read_distributions, read_ort_packages
+from ortdoctor.inspection.interpreters import Installation, read_installation
 from ortdoctor.inspection.locate import absolute_target, locate
 from ortdoctor.inspection.preloads import skips_hook, with_hook
 from ortdoctor.inspection.startup import Startup
@@ -40,11 +40,11 @@ def inspect_target(
     path = absolute_target(given)
     found, disk, subject, start = locate(path, environment)
     target = Target(path, TargetKind.APP, found.platform, start=start, leads_to=None if subject == path else subject)
-    environment = {**environment, **target.start_variables}
+    ours, environment = environment, {**environment, **target.start_variables}
     if isinstance(found, Installation):
         python = with_hook(disk, found.interpreter)
         target = replace(target, kind=found.kind, program=disk.sound_library(found.program), python=python)
-        if start and start.hook_flag and not skips_hook(python, start.hook_flag.text):
+        if start and start.hook_flag and not _flag_skips_hook(disk, python, start.hook_flag.text, ours):
             target = replace(target, start=start._replace(hook_flag=None))
         target = _with_packages(disk, target, [*filter(None, [python.overlay]), *python.sites])
         program: Path | None = found.program
@@ -67,6 +67,13 @@ def inspect_target(
         played = startup.played(_with_build(disk, target, read_build(disk, core.path.parent, for_python=False)))
         played = replace(played, app=describe_app(disk, found, played)) if isinstance(found, App) else played
     return replace(played, unreadable=tuple(disk.unreadable.items()))
+
+
+def _flag_skips_hook(disk: Disk, python: Interpreter, flag: str, environment: Mapping[str, str]) -> bool:
+    """`python` was read as its launcher starts it, so that very flag may have hidden the start-up file."""
+    if python.hook_site is None:
+        python = with_hook(disk, read_installation(disk, python.executable, environment).interpreter)
+    return skips_hook(python, flag)
 
 
 def _with_platform(disk: Disk, target: Target, *paths: Path | None) -> Target:
@@ -116,6 +123,7 @@ def _with_packages(disk: Disk, target: Target, sites: Sequence[Path]) -> Target:
         distributions=distributions,
         ort_packages=packages,
         namesake=_namesake(disk, sites) if package else None,
+        linked_programs=linked_programs(disk, distributions) if target.python else (),
         has_numpy=any(disk.find(site, "numpy") for site in sites),
         bundled_runtimes=target.platform.bundled_runtimes(disk, sites),
         build=build,

@@ -20,6 +20,9 @@ _VERSIONED = re.compile(r"python3\.?(\d{1,2})(t?)m?(?:\.dll|\._pth|\.exe)?", re.
 _FROM_THE_STORE = re.compile(r"[\\/]WindowsApps[\\/](?!PythonSoftwareFoundation\.PythonManager)", re.IGNORECASE)
 
 _Release = tuple[int, bool]  # Python 3's minor version, and whether it is free-threaded.
+# Up to this minor version, `import site` in a ._pth file brings in the user's packages, ahead of the Python's own.
+# They are left out of `sites`, since they are no part of a portable app, and a fix must not go there.
+_LAST_WITH_USER_SITE = 14
 
 
 class Installation(NamedTuple):
@@ -52,13 +55,17 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
     path_file = _path_file(disk, program) if at_top and not venv else named
     variables = {} if foreign else environment
     user_site = platform.user_site(variables, version)
+    user = [user_site] if user_site and version and not variables.get("PYTHONNOUSERSITE") else []
+    stray_ort = None
     if path_file:
         lines = [line.strip() for line in disk.text(path_file).splitlines()]
         reads_pth_files = "import site" in lines
-        sites = [*_listed_folders(disk, path_file), *(_with_pth_folders(disk, own) if reads_pth_files else ())]
+        listed = list(_listed_folders(disk, path_file))
+        sites = [*listed, *(_with_pth_folders(disk, own) if reads_pth_files else ())]
+        if reads_pth_files and release and release[0] <= _LAST_WITH_USER_SITE and not any(_orts_in(disk, listed)):
+            stray_ort = next(_orts_in(disk, user), None)
     else:
         reads_pth_files = True
-        user = [user_site] if user_site and version and not variables.get("PYTHONNOUSERSITE") else []
         if not venv:
             standard = user + own
         elif settings.get("include-system-site-packages", "true").lower() == "true":  # The default is `site`'s.
@@ -83,9 +90,14 @@ def read_installation(disk: Disk, executable: Path, environment: Mapping[str, st
         packaged=at_top and bool(_FROM_THE_STORE.search(f"{settings.get('home') or program.parent}/")),
         managed_by=None if venv or conda else _management_marker(prefix, version),
         user_site=user_site,
+        stray_ort=stray_ort,
     )
     kind = TargetKind.VENV if venv else TargetKind.CONDA if conda else TargetKind.INTERPRETER
     return Installation(kind, platform, interpreter, program)
+
+
+def _orts_in(disk: Disk, sites: list[Path]) -> Iterator[Path]:
+    return (file.parent for site in sites if (file := disk.descend(site, "onnxruntime/__init__.py")))
 
 
 def _management_marker(prefix: Path, version: str) -> Path | None:

@@ -106,7 +106,7 @@ def _steering(site: Path, route: object) -> Steering | None:
 def skips_hook(python: Interpreter, flag: str) -> bool:
     """Whether `-S`, `-I` or `-s` keeps a start-up file from running. The last two leave out only the user's folder."""
     site = python.hook_site
-    if site is None or python.path_file or _has_a_nearer_ort(python, site):  # A `._pth` file overrules the flags.
+    if site is None or python.path_file or _has_a_nearer_ort(python, site):  # A `._pth` file overrules `-S`.
         return False
     return flag == "-S" or site == python.user_site
 

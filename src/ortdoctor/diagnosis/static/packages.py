@@ -52,6 +52,7 @@ def package_findings(target: Target) -> Iterator[Finding]:
     if target.namesake:
         summary = "A file named onnxruntime.py comes first on Python's import path, and hides ONNX Runtime."
         yield error(Cause.PACKAGE_CONFLICT, summary, f"Python imports {target.namesake}", remedy="Rename that file.")
+    yield from _other_copies(target)
     if build and target.other_builds:
         yield info(
             Cause.NOT_CHECKED,
@@ -64,6 +65,24 @@ def package_findings(target: Target) -> Iterator[Finding]:
         yield from _hidden(target, build, here)
         yield from _mixed_native_files(target, build)
         yield from _abi(target, build)
+
+
+def _other_copies(target: Target) -> Iterator[Finding]:
+    """Those that the app may run in place of the one that is checked."""
+    if target.python and (stray := target.python.stray_ort):
+        yield warning(
+            Cause.PACKAGE_CONFLICT,
+            "Unless it is started with -s, this portable Python imports your user's ONNX Runtime in place of its own.",
+            f"Python imports {stray}",
+            remedy="Check the app's start script, which may do so already. If it does not, add -s after python there.",
+        )
+    for program in target.linked_programs:
+        yield warning(
+            Cause.NOT_CHECKED,
+            f"The command {program.name} has an ONNX Runtime of its own linked in. Only Python code uses this one.",
+            f"seen in {program}",
+            remedy=f"Nothing that is changed here reaches the command {program.name}. Call its package from Python.",
+        )
 
 
 def _closed_folders(target: Target) -> list[str]:
