@@ -13,6 +13,7 @@ from ortdoctor.errors import InputError
 from ortdoctor.fix.locations import root_of
 from ortdoctor.inspection.gathering import inspect_target
 from ortdoctor.inspection.launchers import follow_launcher
+from ortdoctor.present.checks import target_line
 from tests.support.launchers import linux_python, prefix_for, put, shortcut, windows_python
 from tests.support.targets import windows_app, write
 
@@ -274,6 +275,7 @@ def test_a_folder_gets_the_search_paths_on_which_its_scripts_agree(app, linux):
     put(app / "start.sh", "LD_LIBRARY_PATH=cuda env/bin/python -s app.py")
     put(app / "start.bat", "python app.py")
     assert inspect_target(app, {}).start_variables == {"LD_LIBRARY_PATH": str(app / "cuda"), "PYTHONNOUSERSITE": "1"}
+    assert target_line(inspect_target(app, {})).endswith("Linux, as start.sh starts it)")
     assert inspect_target(app / "env", {}).start_variables == {}
     put(app / "run.sh", "env/bin/python -s app.py")
     assert inspect_target(app, {}).start_variables == {"PYTHONNOUSERSITE": "1"}

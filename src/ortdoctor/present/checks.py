@@ -110,7 +110,10 @@ def describe(result: CheckResult) -> Iterator[tuple[str, str]]:
 def target_line(target: Target) -> str:
     place = target.python.prefix if target.python else target.subject
     is_plain = target.path.is_relative_to(place) or place.parent == target.path
-    return f"{target.path} ({_kind_of(target)}, {target.platform.title}{'' if is_plain else f', in {place}'})"
+    parts = [_kind_of(target), target.platform.title, *([] if is_plain else [f"in {place}"])]
+    if target.start and target.start.variables and target.start.file != target.path:
+        parts.append(f"as {target.start.file.name} starts it")
+    return f"{target.path} ({', '.join(parts)})"
 
 
 def _kind_of(target: Target) -> str:
