@@ -102,6 +102,15 @@ def test_a_dotnet_project_that_is_not_built_is_offered_in_any_language(tmp_path,
     assert app.runnable(app.start).command == (str(tmp_path / "tools/dotnet"), "run", "--project", str(file))
 
 
+def test_a_command_with_the_projects_name_is_offered_once(tmp_path):
+    app = project(tmp_path / "sorter", {"app.py": ""})
+    site = app / ".venv/lib/python3.11/site-packages"
+    install(site, "sorter", "1.0", requires=["onnxruntime"])
+    put(site / "sorter-1.0.dist-info/entry_points.txt", "[console_scripts]\nsorter = sorter:main\n")
+    script = put(app / ".venv/bin/sorter")
+    assert [way.words for way in AppToStart(app).ways.offered] == [(str(app / "app.py"),), (str(script),)]
+
+
 def test_a_bare_environment_offers_its_commands_and_takes_a_typed_one(tmp_path, monkeypatch):
     environment = layouts.environment(tmp_path / "env")
     site = next(environment.glob("lib/*/site-packages"))

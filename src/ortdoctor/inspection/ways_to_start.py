@@ -46,7 +46,10 @@ def ways_to_start(
     likeliest, is_telling = next((group for group in groups if group.ways), groups[0])
     offered = [*(way for group in groups for way in group.ways), *map(StartCommand.of_file, others)]
     sure = likeliest[0] if is_telling and len(likeliest) == 1 else None
-    return Ways(sure, tuple(dict.fromkeys(offered))[:_MOST_OFFERED])
+    by_command: dict[tuple[str, ...], StartCommand] = {}
+    for way in offered:  # Two that differ only in their folder would look the same.
+        by_command.setdefault(way.words, way)
+    return Ways(sure, tuple(by_command.values())[:_MOST_OFFERED])
 
 
 def _starts_something(disk: Disk, file: Path, environment: Mapping[str, str]) -> bool:
