@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from PySide6.QtWidgets import QFrame
-
 from ortdoctor.gui.badges import Badge
 from ortdoctor.gui.jobs import JobRunner
-from ortdoctor.gui.parts import Bar, Text, button, column, row
+from ortdoctor.gui.parts import Bar, Card, Text, button, column, row
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.values import Question, Tone
 
 
-class Activity(QFrame):
+class Activity(Card):
     def __init__(self, runner: JobRunner) -> None:
         super().__init__()
         self._runner = runner
         self._text, self._detail, self._bar = Text(role="strong"), Text(role="small"), Bar(say("Progress"))
         self._cancel = button(say("Cancel"), self._stop)
         layout = row(Badge(Tone.BUSY), column(self._text, self._detail, self._bar, gap=3), self._cancel, gap=14, grow=1)
-        layout.setContentsMargins(16, 10, 12, 10)
-        self.setLayout(layout)
-        self.setProperty("role", "card")
+        self.lay_out(layout, (16, 10, 12, 10))
         self.hide()
         runner.progressed.connect(self._progress)
         runner.asked.connect(self._ask)

@@ -6,16 +6,15 @@ import html
 from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtCore import QUrl
-from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QFrame, QLayout, QPushButton
+from PySide6.QtWidgets import QLayout, QPushButton
 
 from ortdoctor.actions import Action
 from ortdoctor.findings import Finding, MakersPage, Severity
 from ortdoctor.gui.badges import Badge
 from ortdoctor.gui.buttons import CURES, ActionButton, Buttons, each_cure_once
+from ortdoctor.gui.dialogs import open_page
 from ortdoctor.gui.headlines import headline
-from ortdoctor.gui.parts import Evidence, Fold, Text, add, button, column, row, tr
+from ortdoctor.gui.parts import Card, Evidence, Fold, Text, add, button, column, row, tr
 from ortdoctor.gui.phrases import as_a_whole, joined, say
 from ortdoctor.gui.values import Tone
 
@@ -27,7 +26,7 @@ _KINDS = {
 _MOST_CARDS = 12
 
 
-class FindingCard(QFrame):
+class FindingCard(Card):
     """The `main` action, if it is this finding's, has the screen's primary button.
 
     Unless the window is ortdoctor's `own`, the user has no command line of ours, and may not read English.
@@ -56,9 +55,7 @@ class FindingCard(QFrame):
         add(body, folds)
         add(beside, None)
         layout = row(column(Badge(state), None), body, beside, gap=12, grow=1)
-        layout.setContentsMargins(16, 14, 16, 12)
-        self.setLayout(layout)
-        self.setProperty("role", "card")
+        self.lay_out(layout, (16, 14, 16, 12))
         self.setAccessibleName(tr(joined(kind, as_a_whole(finding.summary), between=": ")))
 
 
@@ -69,7 +66,7 @@ def _opening(finding: Finding, *, own: bool) -> list[Text]:
 
 
 def _page_button(page: MakersPage) -> QPushButton:
-    made = button(say("Get {what}", what=as_a_whole(page.title)), lambda: QDesktopServices.openUrl(QUrl(page.url)))
+    made = button(say("Get {what}", what=as_a_whole(page.title)), partial(open_page, page.url))
     made.setAccessibleDescription(tr(say("Opens {address} in your browser", address=page.url)))
     made.setToolTip(html.escape(made.accessibleDescription()))
     return made

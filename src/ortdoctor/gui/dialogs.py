@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from PySide6.QtCore import Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices, QKeyEvent
 from PySide6.QtWidgets import QDialog, QFileDialog, QLayout, QWidget
 
-from ortdoctor.gui.keys import presses_a_button
-from ortdoctor.gui.parts import Evidence, Fold, Text, add, button, column, frame, row, scrolled, tr, window_title
+from ortdoctor.gui.events import presses_a_button
+from ortdoctor.gui.parts import Evidence, Fold, Text, add, button, column, frame, row, tr, window_title
 from ortdoctor.gui.phrases import Phrase, say
 from ortdoctor.gui.picked import last_folder, remember_folder
 from ortdoctor.gui.values import Question
 
-_MOST_LINES = 6
 _LAID_OUT_MS = 40  # Details know their height only once they have their width.
+
+
+def open_page(address: str) -> None:
+    QDesktopServices.openUrl(QUrl(address))
 
 
 def licence_links(licences: Iterable[tuple[str, str]]) -> QLayout:
     def link(name: str, address: str) -> QLayout:
         spoken = say("Read the {licence}", licence=name)
-        made = button(name, lambda: QDesktopServices.openUrl(QUrl(address)), "link", spoken)
+        made = button(name, partial(open_page, address), "link", spoken)
         made.setAccessibleDescription(address)
         return row(made, None)
 
@@ -32,18 +36,19 @@ def licence_links(licences: Iterable[tuple[str, str]]) -> QLayout:
 class QuestionDialog(QDialog):
     """The answer is whether the user agreed."""
 
-    def __init__(self, parent: QWidget, question: Question, answer: Callable[[int], object]) -> None:
+    def __init__(self, parent: QWidget, question: Question, answer: Callable[[bool], object]) -> None:
         super().__init__(parent)
         self.setWindowTitle(window_title(question.title))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._layout = layout = column(Text(question.title, "heading"), Text(question.text), gap=12, margin=24)
         if question.lines:
-            steps = column(*map(Text, question.lines))
-            add(layout, frame(column(scrolled(steps)) if len(question.lines) > _MOST_LINES else steps))
+            add(layout, frame(column(*map(Text, question.lines))))
         add(layout, licence_links(question.licences))
         if question.details:
             details = Fold(say("Details"), lambda: Evidence(question.details, say("Details")))
-            details.toggle.toggled.connect(lambda: QTimer.singleShot(_LAID_OUT_MS, self, self._refit))
+            details.toggle.toggled.connect(
+                lambda: QTimer.singleShot(_LAID_OUT_MS, self, lambda: self._fit(self.width()))
+            )
             add(layout, details)
         accept = button(question.accept, self.accept, "primary")
         decline = button(question.decline or say("Cancel"), self.reject)
@@ -51,30 +56,30 @@ class QuestionDialog(QDialog):
         self.setLayout(layout)
         decline.setAutoDefault(True)
         accept.setAutoDefault(True)
-        (decline if question.destroys else accept).setDefault(True)
-        (decline if question.destroys else accept).setFocus()
+        default = decline if question.destroys else accept
+        default.setDefault(True)
+        default.setFocus()
         self.finished.connect(lambda result: answer(bool(result)))
         self.ensurePolished()
         self._fit(620 if question.lines or question.details else 460)
         self.open()
 
-    def _refit(self) -> None:
-        self._fit(self.width())
-
     def _fit(self, width: int) -> None:
         self._layout.activate()
-        self.resize(
-            width, min(self._layout.totalHeightForWidth(width), self.screen().availableGeometry().height() - 48)
-        )
+        tallest = self.screen().availableGeometry().height() - 48
+        self.resize(width, min(self._layout.totalHeightForWidth(width), tallest))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not presses_a_button(self, event):  # Or Enter on a licence's link would accept that licence.
             super().keyPressEvent(event)
 
 
+def confirm(parent: QWidget, question: Question, go_on: Callable[[], object]) -> None:
+    QuestionDialog(parent.window(), question, lambda agreed: agreed and go_on())
+
+
 def ask_before_closing(window: QWidget, title: str, text: str, close: Callable[[], object]) -> None:
-    question = Question(title, text, say("Stop and close"), destroys=True, decline=say("Keep going"))
-    QuestionDialog(window, question, lambda agreed: agreed and close())
+    confirm(window, Question(title, text, say("Stop and close"), destroys=True, decline=say("Keep going")), close)
 
 
 def _choose(parent: QWidget, title: str, chosen: Callable[[list[str]], object], kinds: str = "") -> QFileDialog:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QMimeData, QUrl
 
+from ortdoctor.gui.events import local_files
 from ortdoctor.gui.pages.names import LOG, MODEL, MY_APPS, PACKS
 
 _PAGE_OF_ENDING = {
@@ -21,8 +22,8 @@ _LONGEST_PATHS = 20_000
 
 def paths_in(data: QMimeData) -> list[str]:
     """Text counts if each of its lines names something that is there, as after Windows' "Copy as path"."""
-    if paths := [url.toLocalFile() for url in data.urls() if url.isLocalFile()]:
-        return list(map(os.path.normpath, paths))
+    if paths := local_files(data):
+        return paths
     lines = data.text().splitlines() if len(data.text()) < _LONGEST_PATHS else []
     named = [_as_path(line) for line in lines if line.strip()]
     return named if all(os.path.isabs(path) and os.path.lexists(path) for path in named) else []

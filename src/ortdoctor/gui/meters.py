@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ortdoctor import words
 from ortdoctor.facts.proof import ProofStage
 from ortdoctor.gui.badges import Badge
-from ortdoctor.gui.parts import Bar, Fold, Text, column, frame, restyle, row
+from ortdoctor.gui.parts import Bar, Card, Fold, Text, column, frame, grid, restyle, row
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.values import DownloadRow, Tone
 from ortdoctor.progress import Transfer
@@ -24,6 +24,7 @@ _STAGES = {
     ProofStage.RUN: say("Run the model"),
     ProofStage.COMPARE: say("Compare its answers with the right ones"),
 }
+_WIDEST_FIGURES = "888 MB of 888 MB  ·  888 MB/s  ·  88 min left"
 _STAGE_WORDS = {Tone.GOOD: say("Passed"), Tone.BUSY: say("Testing…"), Tone.BAD: say("Failed"), Tone.WAITING: ""}
 
 
@@ -50,20 +51,15 @@ class Downloads(QWidget):
         self._transfers = {download.filename: Transfer(download.filename, 0, download.size) for download in downloads}
         self._rows: dict[str, tuple[Badge, Bar, Text]] = {}
         self._bar, self._total = Bar(say("The whole download")), Text(role="strong")
-        grid = QGridLayout()
-        grid.setHorizontalSpacing(12)
-        grid.setVerticalSpacing(12)
-        grid.setColumnStretch(2, 1)
-        grid.setColumnMinimumWidth(
-            3, self.fontMetrics().horizontalAdvance("888 MB of 888 MB  ·  888 MB/s  ·  88 min left")
-        )
-        for number, download in enumerate(downloads):
+        lines = []
+        for download in downloads:
             badge, bar, text = Badge(Tone.WAITING, 16), Bar(download.title), Text(role="small", wrap=False)
             text.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
             self._rows[download.filename] = badge, bar, text
-            for place, widget in enumerate((badge, Text(download.title, wrap=False), bar, text)):
-                grid.addWidget(widget, number, place)
-        files = frame(grid)
+            lines.append((badge, Text(download.title, wrap=False), bar, text))
+        table = grid(lines, across=12, down=12, grow=2)
+        table.setColumnMinimumWidth(3, self.fontMetrics().horizontalAdvance(_WIDEST_FIGURES))
+        files = frame(table)
         self.setLayout(column(self._total, self._bar, 4, Fold(say("Details"), lambda: files)))
         for transfer in list(self._transfers.values()):
             self.show_transfer(transfer)
@@ -86,13 +82,12 @@ class Downloads(QWidget):
         self._total.setText(figures(total))
 
 
-class Stages(QWidget):
-    def __init__(self, gap: int = 14) -> None:
+class Stages(Card):
+    def __init__(self, gap: int) -> None:
         super().__init__()
         self._rows = [(Badge(Tone.WAITING), Text(text), Text(role="muted", wrap=False)) for text in _STAGES.values()]
-        self.setLayout(
-            column(frame(column(*(row(*cells, gap=12, grow=1) for cells in self._rows), gap=gap), margin=18))
-        )
+        lines = column(*(row(*cells, gap=12, grow=1) for cells in self._rows), gap=gap)
+        self.lay_out(lines, (18, 15, 18, 15))
 
     def reach(self, stage: str | None, state: Tone = Tone.BUSY) -> None:
         """The stages before this one have passed."""

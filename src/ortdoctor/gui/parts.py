@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from PySide6 import QtCore
 from PySide6.QtCore import QCoreApplication, QSizeF
@@ -30,8 +31,12 @@ from PySide6.QtWidgets import (
 )
 
 from ortdoctor.gui.badges import Badge
+from ortdoctor.gui.events import is_enter
 from ortdoctor.gui.phrases import CONTEXT, joined, rendered, say
 from ortdoctor.gui.values import Fact, Tone, Verdict
+
+if TYPE_CHECKING:
+    from PySide6.QtGui import QKeyEvent
 
 Item = QWidget | QLayout | int | None  # A number is a gap, and None is stretch.
 _LONGEST_WORD = 48
@@ -154,8 +159,7 @@ class Slot(QWidget):
             self._content.hide()
             self._content.setParent(None)
             self._content.deleteLater()
-        self._content = QWidget()
-        self._content.setLayout(column(*items, gap=self._gap))
+        self._content = holder(column(*items, gap=self._gap))
         self._layout.addWidget(self._content)
         self.setVisible(bool(items))
         if self.window().isVisible():
@@ -163,11 +167,35 @@ class Slot(QWidget):
             order_tabs(self.window())
 
 
-def frame(layout: QLayout, role: str = "card", margin: int = 16) -> QFrame:
-    made = QFrame()
-    made.setProperty("role", role)
-    layout.setContentsMargins(margin, margin * 7 // 8, margin, margin * 7 // 8)
+def grid(rows: Iterable[Iterable[QWidget]] = (), *, across: int, down: int, grow: int) -> QGridLayout:
+    """With those gaps. The column numbered `grow` takes the spare width."""
+    layout = QGridLayout()
+    layout.setHorizontalSpacing(across)
+    layout.setVerticalSpacing(down)
+    layout.setColumnStretch(grow, 1)
+    for number, cells in enumerate(rows):
+        for place, cell in enumerate(cells):
+            layout.addWidget(cell, number, place)
+    return layout
+
+
+def holder(layout: QLayout) -> QWidget:
+    made = QWidget()
     made.setLayout(layout)
+    return made
+
+
+class Card(QFrame):
+    def lay_out(self, layout: QLayout, margins: tuple[int, int, int, int], role: str = "card") -> None:
+        """The margins are left, top, right and bottom. The theme has a look for each `role`."""
+        layout.setContentsMargins(*margins)
+        self.setLayout(layout)
+        self.setProperty("role", role)
+
+
+def frame(layout: QLayout, role: str = "card", margin: int = 16) -> Card:
+    made = Card()
+    made.lay_out(layout, (margin, margin * 7 // 8, margin, margin * 7 // 8), role)
     return made
 
 
@@ -175,33 +203,44 @@ def heading(title: str, text: str) -> QLayout:
     return column(Text(title, "title"), Text(text, "muted"), gap=4)
 
 
-def field(name: str, example: str) -> QLineEdit:
-    made = QLineEdit(placeholderText=example)
-    made.setAccessibleName(name)
-    made.setAcceptDrops(False)  # The window knows better what to do with a dropped file.
-    return made
+class Field(QLineEdit):
+    """A line to type in. It keeps Enter to itself: in a wizard, Qt would go on to press the main button."""
+
+    def __init__(self, name: str, example: str, entered: Callable[[], object] | None = None) -> None:
+        super().__init__(placeholderText=tr(example))
+        self.setAccessibleName(tr(name))
+        self.setAcceptDrops(False)  # The window knows better what to do with a dropped file.
+        if entered:
+            self.returnPressed.connect(entered)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        super().keyPressEvent(event)
+        if is_enter(event):
+            event.accept()
 
 
 def scrolled(layout: QLayout) -> QScrollArea:
-    content = QWidget()
+    content = holder(layout)
     content.setObjectName("scrolled")
-    content.setLayout(layout)
     area = QScrollArea(widgetResizable=True)
     area.setProperty("focusPolicy", "NoFocus")
     area.setWidget(content)
     return area
 
 
+def scroll_to(widget: QWidget, margin: int) -> None:
+    for area in widget.window().findChildren(QScrollArea):
+        if area.isAncestorOf(widget) and widget.isVisible():
+            area.ensureWidgetVisible(widget, 0, margin)
+
+
 def fact_table(facts: Iterable[Fact]) -> QGridLayout:
-    grid = QGridLayout()
-    grid.setHorizontalSpacing(24)
-    grid.setVerticalSpacing(10)
-    grid.setColumnStretch(1, 1)
+    table = grid(across=24, down=10, grow=1)
     for number, fact in enumerate(facts):
-        grid.addWidget(Text(fact.label, "muted", wrap=False), number, 0, QtCore.Qt.AlignmentFlag.AlignTop)
+        table.addWidget(Text(fact.label, "muted", wrap=False), number, 0, QtCore.Qt.AlignmentFlag.AlignTop)
         notes = [Text(fact.note, "small")] if fact.note else []
-        grid.addLayout(column(Text(fact.value), *notes, gap=2), number, 1)
-    return grid
+        table.addLayout(column(Text(fact.value), *notes, gap=2), number, 1)
+    return table
 
 
 class Bar(QProgressBar):
@@ -230,15 +269,14 @@ class Fold(QWidget):
     def _show(self, opened: bool) -> None:
         self.toggle.setText(f"{mnemonic_free(self._title)}  {'▴' if opened else '▾'}")
         if opened and self._body is None:
-            self._body = QWidget()
-            self._body.setLayout(column(self._build()))
+            self._body = holder(column(self._build()))
             self._layout.addWidget(self._body)
             order_tabs(self.window())
         if self._body:
             self._body.setVisible(opened)
 
 
-class Banner(QFrame):
+class Banner(Card):
     """A verdict, with room for its buttons."""
 
     def __init__(self, verdict: Verdict, *buttons: QWidget, large: bool = False, framed: bool = True) -> None:
@@ -247,9 +285,9 @@ class Banner(QFrame):
         self._title, self._text = Text(role="title" if large else "heading"), Text()
         layout = row(self._badge, column(self._title, self._text, gap=3), *buttons, gap=16, grow=1)
         if framed:
-            self.setProperty("role", "card")
-            layout.setContentsMargins(*((20, 18, 20, 18) if large else (16, 14, 16, 14)))
-        self.setLayout(layout)
+            self.lay_out(layout, (20, 18, 20, 18) if large else (16, 14, 16, 14))
+        else:
+            self.setLayout(layout)
         self.show_verdict(verdict)
 
     def show_verdict(self, verdict: Verdict) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QLayout
 
-from ortdoctor.gui.parts import Banner, Bar, Evidence, Fold, Item, Text, button, column, frame, row, tr
+from ortdoctor.gui.parts import Banner, Bar, Evidence, Fold, Item, Text, button, column, frame, grid, row, tr
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.race_values import RaceResult, TrialBar
 
@@ -28,24 +28,21 @@ def race_card(result: RaceResult, choose: Callable[[bool], object]) -> QFrame:
 
 def _chart(bars: Sequence[TrialBar]) -> QGridLayout:
     """Every bar has its figure and its remark in words, so nothing is told by length or colour alone."""
-    grid = QGridLayout()
-    grid.setHorizontalSpacing(14)
-    grid.setVerticalSpacing(7)
-    grid.setColumnStretch(1, 1)
+    chart = grid(across=14, down=7, grow=1)
     for number, trial in enumerate(bars):
         role = "strong" if trial.best else "muted" if trial.share is None else ""
-        grid.addWidget(Text(trial.label, role, wrap=False), number, 0)
+        chart.addWidget(Text(trial.label, role, wrap=False), number, 0)
         if trial.share is None:
-            grid.addWidget(Text(say("Does not count: {reason}", reason=trial.remark), "muted"), number, 1, 1, 3)
+            chart.addWidget(Text(say("Does not count: {reason}", reason=trial.remark), "muted"), number, 1, 1, 3)
             continue
         bar = Bar(joined(trial.label, trial.time, trial.remark, between=", "))
         bar.setProperty("role", "best" if trial.best else "trial")
         bar.setAccessibleDescription(tr(say("The time for one run. Shorter is better.")))
         bar.show_share(max(round(trial.share * _STEPS), _LEAST), _STEPS)
-        grid.addWidget(bar, number, 1)
-        grid.addWidget(Text(trial.time, role, wrap=False), number, 2, Qt.AlignmentFlag.AlignRight)
-        grid.addWidget(Text(trial.remark, "tag" if trial.best else "small", wrap=False), number, 3)
-    return grid
+        chart.addWidget(bar, number, 1)
+        chart.addWidget(Text(trial.time, role, wrap=False), number, 2, Qt.AlignmentFlag.AlignRight)
+        chart.addWidget(Text(trial.remark, "tag" if trial.best else "small", wrap=False), number, 3)
+    return chart
 
 
 def _offer(result: RaceResult, choose: Callable[[bool], object]) -> QLayout:

@@ -12,11 +12,12 @@ from PySide6.QtWidgets import QApplication, QLabel, QListWidget, QMainWindow, QS
 
 from ortdoctor.gui import theme
 from ortdoctor.gui.activity import Activity
+from ortdoctor.gui.events import accept_as_copy, local_files, presses_a_button
 from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner, import_when_idle, stop_work
 from ortdoctor.gui.pages.apps import MyAppsPage
 from ortdoctor.gui.pages.names import COMPUTER, HELP, LOG, MY_APPS, PAGES
 from ortdoctor.gui.pages.page import Page
-from ortdoctor.gui.parts import Fold, Slot, Text, add, announce, button, column, frame, order_tabs, row, tr
+from ortdoctor.gui.parts import Fold, Slot, Text, add, announce, button, column, frame, holder, order_tabs, row, tr
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.values import Change, Outcome, Overview, Settings, Tone, Verdict
 from ortdoctor.gui.worker import tasks
@@ -48,11 +49,9 @@ class MainWindow(QMainWindow):
         self._pages: dict[str, Page] = {MY_APPS: self._apps}
         self._stack.addWidget(self._apps)
         self._activity.setProperty("role", "notice")
-        whole = QWidget()
         right = column(self._stack, self._activity, self._notice, gap=0)
         right.setStretch(0, 1)
-        whole.setLayout(row(self._side(), right, gap=0, grow=1))
-        self.setCentralWidget(whole)
+        self.setCentralWidget(holder(row(self._side(), right, gap=0, grow=1)))
 
     def _side(self) -> QWidget:
         logo = QLabel()
@@ -109,8 +108,6 @@ class MainWindow(QMainWindow):
         self._apps.apps.work.refresh()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        from ortdoctor.gui.keys import presses_a_button
-
         if not presses_a_button(self, event):
             super().keyPressEvent(event)
 
@@ -187,13 +184,11 @@ class MainWindow(QMainWindow):
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         data = event.mimeData()
-        if any(url.isLocalFile() for url in data.urls()) or (data.hasText() and not data.hasUrls()):
-            event.setDropAction(QtCore.Qt.DropAction.CopyAction)  # A move would have the source delete its file.
-            event.accept()
+        if local_files(data) or (data.hasText() and not data.hasUrls()):
+            accept_as_copy(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        event.setDropAction(QtCore.Qt.DropAction.CopyAction)
-        event.accept()
+        accept_as_copy(event)
         self._take(event.mimeData())
 
     def _take(self, data: QMimeData | None) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from ortdoctor.gui.my_apps.card import AppCard, AppControls, ShownApp
-from ortdoctor.gui.parts import Text, button, column, field, order_tabs, row, tr
+from ortdoctor.gui.parts import Card, Field, Text, button, column, holder, order_tabs, row, scroll_to
 from ortdoctor.gui.phrases import say
 
 _ON_A_PAGE = 20
@@ -23,13 +23,13 @@ class AppCards(QWidget):
         self._apps: Sequence[ShownApp] = ()
         self._cards: dict[str, AppCard] = {}
         self._to_focus: str | None = None
-        self._search = field(tr(say("Search your apps")), tr(say("Search by name or folder")))
+        self._search = Field(say("Search your apps"), say("Search by name or folder"))
         self._search.textChanged.connect(self._search_again)
         self._stack, self._none = column(gap=8), Text(say("No app has that in its name or folder."), "muted")
-        self._range, self._pager = Text(role="muted", wrap=False), QWidget()
+        self._range = Text(role="muted", wrap=False)
         self._previous = button(say("Previous"), lambda: self._turn(-1), name=say("Previous apps"))
         self._next = button(say("Next"), lambda: self._turn(1), name=say("Next apps"))
-        self._pager.setLayout(row(None, self._previous, self._range, self._next, None, gap=14))
+        self._pager = holder(row(None, self._previous, self._range, self._next, None, gap=14))
         self._timer = QTimer(self, singleShot=True, interval=1)
         self._timer.timeout.connect(self._build)
         self.setLayout(column(self._search, self._stack, self._none, self._pager))
@@ -111,25 +111,17 @@ class AppCards(QWidget):
         card, self._to_focus = self._cards.get(self._to_focus or ""), None
         if card and card.isVisible():
             card.main_button.setFocus()
-            QTimer.singleShot(20, card, lambda: self._scroll_to(card))  # By then it has its place.
-
-    def _scroll_to(self, card: AppCard) -> None:
-        above = self.parentWidget()
-        while above and not isinstance(above, QScrollArea):
-            above = above.parentWidget()
-        if isinstance(above, QScrollArea):
-            above.ensureWidgetVisible(card, 0, 12)
+            QTimer.singleShot(20, card, lambda: scroll_to(card, 12))  # By then it has its place.
 
 
-def invitation(*buttons: QWidget, searching: bool) -> QFrame:
+def invitation(*buttons: QWidget, searching: bool) -> Card:
     """In place of an empty list."""
     title = say("Looking for your apps") if searching else say("Drop your app here")
     about = say("Drop or paste an app's folder, or the file that starts it. We show whether it uses your GPU.")
     texts = Text(title, "heading"), Text(about, "muted")
     for text in texts:
         text.setAlignment(Qt.AlignmentFlag.AlignCenter)
-    zone = QFrame()
-    zone.setProperty("role", "drop")
-    zone.setLayout(column(None, *texts, 8, row(None, *buttons, None, gap=8), None, gap=8, margin=20))
+    zone = Card()
+    zone.lay_out(column(None, *texts, 8, row(None, *buttons, None, gap=8), None, gap=8), (20, 20, 20, 20), "drop")
     zone.setMinimumHeight(260)
     return zone

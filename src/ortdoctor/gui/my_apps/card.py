@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple, Protocol
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QPushButton
+from PySide6.QtWidgets import QPushButton
 
 from ortdoctor.gui.app_values import AppRow, NextMove
 from ortdoctor.gui.badges import Badge
-from ortdoctor.gui.parts import Text, button, column, row, tr
+from ortdoctor.gui.parts import Card, Text, button, column, row, tr
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.values import Tone, Verdict
 
@@ -40,7 +40,7 @@ class ShownApp(NamedTuple):
     has_last_run: bool = False
 
 
-class AppCard(QFrame):
+class AppCard(Card):
     def __init__(self, shown: ShownApp, controls: AppControls, *, in_list: bool = True) -> None:
         super().__init__()
         self.shown, app = shown, shown.app
@@ -54,9 +54,7 @@ class AppCard(QFrame):
         head = column(Text(app.name, "heading"), state, gap=3)
         body = column(row(head, column(self.main_button, None), gap=16, grow=0), links, gap=2)
         layout = row(column(2, Badge(verdict.state, 24), None), body, gap=14, grow=1)
-        layout.setContentsMargins(16, 12, 16, 8)
-        self.setLayout(layout)
-        self.setProperty("role", "card")
+        self.lay_out(layout, (16, 12, 16, 8))
         self.setAccessibleName(tr(joined(app.name, verdict.title, verdict.text, between=". ")))
 
     def _spoken(self, text: str) -> str:

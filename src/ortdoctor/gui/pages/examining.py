@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Concatenate
 
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ortdoctor.actions import Action
 from ortdoctor.gui.activity import Activity
@@ -17,6 +17,7 @@ from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner
 from ortdoctor.gui.pages.page import Host, Page
 from ortdoctor.gui.parts import (
     Banner,
+    Card,
     Fold,
     Item,
     Slot,
@@ -34,7 +35,7 @@ from ortdoctor.gui.values import Fact, Result, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
 
 
-class DropZone(QFrame):
+class DropZone(Card):
     """It only says where to drop: the whole window takes drops."""
 
     def __init__(self, invitation: str, examples: str, take: Callable[[str], object], *buttons: QWidget) -> None:
@@ -43,9 +44,7 @@ class DropZone(QFrame):
         self.again = button(say("Check again"), lambda: take(self.subject))
         self._text, self._examples = Text(invitation, "heading"), Text(examples, "muted")
         layout = row(column(None, self._text, self._examples, None, gap=6), self.again, *buttons, grow=0)
-        layout.setContentsMargins(22, 14, 16, 14)
-        self.setLayout(layout)
-        self.setProperty("role", "drop")
+        self.lay_out(layout, (22, 14, 16, 14), "drop")
         self.setMinimumHeight(170)
         self.again.hide()
 

@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPlainTextEdit
 
 from ortdoctor.gui.dialogs import pick_file
+from ortdoctor.gui.events import local_files
 from ortdoctor.gui.pages.examining import ExaminingPage
 from ortdoctor.gui.pages.names import LOG
 from ortdoctor.gui.pages.page import Host
@@ -45,7 +46,7 @@ class LogPage(ExaminingPage):
         QShortcut(QKeySequence("Ctrl+Return"), self, self._explain)
 
     def _paste(self, data: QMimeData) -> None:
-        if paths := [url.toLocalFile() for url in data.urls() if url.isLocalFile()]:
+        if paths := local_files(data):
             self.take(paths[0])
         elif len(text := data.text()) > _LONGEST_SHOWN:
             self.take_text(text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from PySide6.QtWidgets import QLayout, QLineEdit
+from PySide6.QtWidgets import QLayout
 
 from ortdoctor.actions import Action, Command
 from ortdoctor.gui.cards import cards
@@ -12,7 +12,7 @@ from ortdoctor.gui.dialogs import pick_file, pick_new_file
 from ortdoctor.gui.pages.examining import DropZone, ExaminingPage
 from ortdoctor.gui.pages.names import MODEL
 from ortdoctor.gui.pages.page import Host
-from ortdoctor.gui.parts import Fold, Item, Text, button, column, field, heading, row
+from ortdoctor.gui.parts import Field, Fold, Item, Text, button, column, heading, row
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.race_values import RaceResult
 from ortdoctor.gui.race_view import race_card
@@ -28,8 +28,8 @@ class ModelPage(ExaminingPage):
 
     def __init__(self, window: Host) -> None:
         super().__init__(window)
-        self._expected: QLineEdit | None = None
-        self._inputs: QLineEdit | None = None
+        self._expected: Field | None = None
+        self._inputs: Field | None = None
         self._race: RaceResult | None = None
         choose = button("Choose a model…", lambda: pick_file(self, "The model", self.take, "ONNX models (*.onnx)"))
         self._zone = DropZone(
@@ -44,9 +44,8 @@ class ModelPage(ExaminingPage):
         )
 
     def _options(self) -> QLayout:
-        self._expected = field(_EXPECTED, "output0=1x84x8400")
-        self._expected.returnPressed.connect(lambda: self.take(self._zone.subject))
-        inputs = self._inputs = field(_INPUTS, "Without them, inputs are made up")
+        self._expected = Field(_EXPECTED, "output0=1x84x8400", lambda: self.take(self._zone.subject))
+        inputs = self._inputs = Field(_INPUTS, "Without them, inputs are made up")
         choose = button(
             "Choose…", lambda: pick_file(self, "Inputs", inputs.setText, "Arrays (*.npz)"), name="Choose inputs"
         )

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
 from ortdoctor.actions import Action, Command
 from ortdoctor.gui.badges import Badge
 from ortdoctor.gui.buttons import settings_of
-from ortdoctor.gui.dialogs import QuestionDialog, pick_new_file, pick_pack_files
+from ortdoctor.gui.dialogs import confirm, pick_new_file, pick_pack_files
 from ortdoctor.gui.pages.page import Host, Page
-from ortdoctor.gui.parts import Fold, Item, Slot, Text, button, column, frame, heading, row
+from ortdoctor.gui.parts import Fold, Item, Slot, Text, button, column, frame, heading, mnemonic_free, row
 from ortdoctor.gui.values import Overview, PackRow, Question, Settings
 from ortdoctor.gui.worker import tasks
 
@@ -29,7 +30,7 @@ class PacksPage(Page):
 
     def show_overview(self, overview: Overview) -> None:
         text = f"Roll back to {overview.previous}" if overview.previous else "Roll back"
-        self._roll_back.setText(text.replace("&", "&&"))
+        self._roll_back.setText(mnemonic_free(text))
         self._roll_back.setAccessibleName(text)
         self._roll_back.setEnabled(overview.previous is not None)
         self._verify.setEnabled(any(pack.on_disk for pack in overview.packs))
@@ -49,15 +50,11 @@ class PacksPage(Page):
             buttons.append(offer("Use", self._use, ""))
         elif pack.fits and not pack.usable:
             buttons.append(offer("Set up…", lambda pack: self.main.open_wizard(marked=pack.pack), ""))
-        title = row(
-            Text(pack.title, "strong", wrap=False),
-            Text(pack.status, "tag" if pack.active else "small", wrap=False),
-            None,
-        )
+        status = Text(pack.status, "tag" if pack.active else "small", wrap=False)
+        title = row(Text(pack.title, "strong", wrap=False), status, None)
         about = column(title, Text(pack.summary), Text(pack.figures, "small"), gap=3)
-        card = frame(
-            row(column(Badge(pack.state), None) if pack.on_disk else 20, about, *buttons, gap=12, grow=1), margin=14
-        )
+        mark = column(Badge(pack.state), None) if pack.on_disk else 20
+        card = frame(row(mark, about, *buttons, gap=12, grow=1), margin=14)
         card.setAccessibleName(f"{pack.title}: {pack.status}")
         return card
 
@@ -65,21 +62,16 @@ class PacksPage(Page):
         self.main.change(f"Switching to {pack.title}", tasks.store.use, {"pack": pack.pack})
 
     def _remove(self, pack: PackRow) -> None:
-        def answer(agreed: int) -> None:
-            if agreed:
-                self.main.change(f"Removing {pack.title}", tasks.store.remove, pack.pack)
-
         text = "To have it again, you will need to download it again."
         text = f"It is the pack in use. {text}" if pack.active else text
-        QuestionDialog(self.window(), Question(f"Remove the {pack.title} pack?", text, "Remove", destroys=True), answer)
+        question = Question(f"Remove the {pack.title} pack?", text, "Remove", destroys=True)
+        confirm(self, question, lambda: self.main.change(f"Removing {pack.title}", tasks.store.remove, pack.pack))
 
     def _export(self, pack: PackRow) -> None:
-        pick_new_file(
-            self,
-            "Export",
-            f"ortdoctor-{pack.pack}.zip",
-            lambda path: self.main.change(f"Exporting {pack.title}", tasks.store.export, pack.pack, path),
-        )
+        def export(path: str) -> None:
+            self.main.change(f"Exporting {pack.title}", tasks.store.export, pack.pack, path)
+
+        pick_new_file(self, "Export", f"ortdoctor-{pack.pack}.zip", export)
 
     def perform(self, action: Action) -> None:
         settings = settings_of(action)
@@ -100,12 +92,8 @@ class PacksPage(Page):
         self._ask_to_import(path, {})
 
     def _ask_to_import(self, path: str, settings: Settings) -> None:
-        def answer(agreed: int) -> None:
-            if agreed:
-                self._import([path], settings)
-
         text = "Its pack is verified and tested, and used if it passes."
-        QuestionDialog(self.window(), Question("Import this file?", text, "Import", (path,)), answer)
+        confirm(self, Question("Import this file?", text, "Import", (path,)), partial(self._import, [path], settings))
 
     def _import(self, paths: list[str], settings: Settings) -> None:
         self.main.change("Importing", tasks.store.import_packs, paths, settings)

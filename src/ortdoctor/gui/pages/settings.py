@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ortdoctor.actions import Action
 from ortdoctor.gui.pages.page import Host, Page
-from ortdoctor.gui.parts import Text, column, frame
+from ortdoctor.gui.parts import Text, column, frame, scroll_to
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.settings.folder import FOLDER_COMMANDS, FolderPanel
 from ortdoctor.gui.settings.gpu import GpuPanel
@@ -45,8 +45,7 @@ class SettingsPage(Page):
 
     def perform(self, action: Action) -> None:
         panel = self._folder if action.command in FOLDER_COMMANDS else self._network
-        for area in self.findChildren(QScrollArea)[:1]:
-            area.ensureWidgetVisible(panel)
+        scroll_to(panel, 50)
         panel.perform(action)
 
 

@@ -6,17 +6,16 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtWidgets import QFrame, QPushButton
+from PySide6.QtWidgets import QPushButton
 
 from ortdoctor import words
 from ortdoctor.gui.dialogs import pick_file, pick_folder
-from ortdoctor.gui.parts import Text, add, button, column, row
+from ortdoctor.gui.parts import Card, Field, Text, add, button, column, row
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.run_values import StartChoices
-from ortdoctor.gui.running.fields import EntryField
 
 
-class StartChooser(QFrame):
+class StartChooser(Card):
     """`chosen` is given the command and its folder."""
 
     def __init__(
@@ -27,8 +26,8 @@ class StartChooser(QFrame):
         def submit() -> None:
             chosen(self.command.text(), self._folder.text())
 
-        self.command = EntryField(say("Command"), say("For example: app.py --port 7860"), submit)
-        self._folder = EntryField(say("Start in"), say("The app's folder"), submit)
+        self.command = Field(say("Command"), say("For example: app.py --port 7860"), submit)
+        self._folder = Field(say("Start in"), say("The app's folder"), submit)
         self._trouble = Text(role="strong")
         layout = column(gap=5)
         if len(choices.offered) > 1 or (choices.offered and choices.current not in choices.offered):
@@ -41,9 +40,7 @@ class StartChooser(QFrame):
         add(layout, Text(say("The file or command, with any arguments"), "muted"), row(self.command, file), 6)
         add(layout, Text(say("Start in"), "muted"), row(self._folder, folder), self._trouble, 8)
         add(layout, row(button(accept, submit, "primary"), *others, None))
-        layout.setContentsMargins(16, 14, 16, 14)
-        self.setLayout(layout)
-        self.setProperty("role", "card")
+        self.lay_out(layout, (16, 14, 16, 14))
         self._fill(*choices.current)
         self.complain("")
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from PySide6.QtWidgets import QFrame, QGridLayout
-
 from ortdoctor.gui.badges import Badge
-from ortdoctor.gui.parts import Bar, Slot, Text, column, row, tr
+from ortdoctor.gui.parts import Bar, Card, Slot, Text, column, grid, row, tr
 from ortdoctor.gui.run_values import MeterRow, ModelRow
 
 
-class Figures(QFrame):
+class Figures(Card):
     """Rows are made anew only when their number changes."""
 
     def __init__(self) -> None:
@@ -20,10 +18,7 @@ class Figures(QFrame):
         self._models: list[tuple[Badge, Text, Text, Text]] = []
         self._meters: list[tuple[Text, Text, Bar]] = []
         self._shown: object = None
-        layout = column(self._model_slot, self._meter_slot, gap=12)
-        layout.setContentsMargins(16, 12, 16, 14)
-        self.setLayout(layout)
-        self.setProperty("role", "card")
+        self.lay_out(column(self._model_slot, self._meter_slot, gap=12), (16, 12, 16, 14))
         self.hide()
 
     def show_rows(self, models: Sequence[ModelRow] = (), meters: Sequence[MeterRow] = ()) -> None:
@@ -51,20 +46,12 @@ class Figures(QFrame):
             (Badge(model.state, 16), Text(), Text(role="strong", wrap=False), Text(role="muted", wrap=False))
             for model in models
         ]
-        grid = QGridLayout()
-        grid.setHorizontalSpacing(12)
-        grid.setVerticalSpacing(6)
-        grid.setColumnStretch(1, 1)
-        for number, cells in enumerate(self._models):
-            for place, cell in enumerate(cells):
-                grid.addWidget(cell, number, place)
-        self._model_slot.fill(*([grid] if models else []))
+        self._model_slot.fill(*([grid(self._models, across=12, down=6, grow=1)] if models else []))
 
     def _make_meters(self, meters: Sequence[MeterRow]) -> None:
         self._meters = [(Text(role="muted"), Text(role="strong", wrap=False), Bar(meter.label)) for meter in meters]
-        grid = QGridLayout()
-        grid.setHorizontalSpacing(24)
+        pairs = grid(across=24, down=12, grow=0)
         for number, (label, value, bar) in enumerate(self._meters):
-            grid.addLayout(column(row(label, value, grow=0), bar, gap=4), *divmod(number, 2))
-            grid.setColumnStretch(number % 2, 1)
-        self._meter_slot.fill(*([grid] if meters else []))
+            pairs.addLayout(column(row(label, value, grow=0), bar, gap=4), *divmod(number, 2))
+            pairs.setColumnStretch(number % 2, 1)
+        self._meter_slot.fill(*([pairs] if meters else []))

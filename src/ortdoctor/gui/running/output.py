@@ -9,9 +9,8 @@ from PySide6.QtGui import QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from ortdoctor.facts.starting import Keys, Printed
-from ortdoctor.gui.parts import Text, button, column, row, tr
+from ortdoctor.gui.parts import Field, Text, button, column, row, tr
 from ortdoctor.gui.phrases import say
-from ortdoctor.gui.running.fields import EntryField
 
 _MOST_LINES = 3000
 _LINES_AT_ONCE, _LETTERS_AT_ONCE = 400, 60_000
@@ -95,9 +94,7 @@ class InputLine(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._notice = Text(say("The app seems to be waiting for your answer."), "strong")
-        self._field = EntryField(
-            say("Your answer to the app"), say("If the app asks something, answer here"), self._send
-        )
+        self._field = Field(say("Your answer to the app"), say("If the app asks something, answer here"), self._send)
         self._end = button(say("End input"), self._finish, name=say("End input, for an app that reads to the end"))
         self.setLayout(column(self._notice, row(self._field, button(say("Send"), self._send), self._end), gap=6))
         self._notice.hide()

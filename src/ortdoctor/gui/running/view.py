@@ -6,17 +6,16 @@ import os
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QUrl, Signal
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLayout, QPushButton, QWidget
 
 from ortdoctor.actions import Action, Command
 from ortdoctor.facts.starting import Keys, Printed
 from ortdoctor.gui.buttons import ActionButton, Buttons, label
 from ortdoctor.gui.cards import cards
-from ortdoctor.gui.dialogs import QuestionDialog
+from ortdoctor.gui.dialogs import QuestionDialog, open_page
 from ortdoctor.gui.jobs import JobFailure, JobRunner
-from ortdoctor.gui.parts import Banner, Fold, Item, Slot, Text, button, column, fact_table, frame, row
+from ortdoctor.gui.parts import Banner, Fold, Item, Slot, Text, button, column, fact_table, frame, holder, row
 from ortdoctor.gui.phrases import as_a_whole, say
 from ortdoctor.gui.run_values import Live, RunEnding, StartChoices, StartRequest
 from ortdoctor.gui.running.chooser import StartChooser
@@ -52,9 +51,8 @@ class RunView(QWidget):
         self._banner: Banner | None = None
         self._chooser: StartChooser | None = None
         self._note = Text(role="muted")
-        self._links = QWidget()
         shortcut = button(say("Save as shortcut…"), self._ask_where, "link")
-        self._links.setLayout(row(shortcut, button(say("Change how it starts…"), self._change, "link"), None, gap=22))
+        self._links = holder(row(shortcut, button(say("Change how it starts…"), self._change, "link"), None, gap=22))
         top = (self._top, self._addresses, self._form, self._causes, self._figures)
         layout = column(*top, self._output, self._input, self._links, self._places, self._note, self._details, None)
         layout.setStretchFactor(self._output, 100)
@@ -254,5 +252,5 @@ class RunView(QWidget):
 
 def _address_row(address: str) -> QWidget:
     spoken = say("Open in browser: {address}", address=address)
-    opener = button(say("Open in browser"), lambda: QDesktopServices.openUrl(QUrl(address)), "primary", spoken)
+    opener = button(say("Open in browser"), partial(open_page, address), "primary", spoken)
     return frame(row(Text(say("Its address is {address}", address=address), "strong"), opener, grow=0), margin=12)

@@ -11,7 +11,7 @@ from ortdoctor.actions import Action, Command
 from ortdoctor.addresses import Address, index_address, proxy_address
 from ortdoctor.errors import InputError
 from ortdoctor.gui.buttons import ActionButton, Buttons, label
-from ortdoctor.gui.parts import Text, announce, button, column, field, restyle, row, tr
+from ortdoctor.gui.parts import Field, Text, announce, button, column, restyle, row, tr
 from ortdoctor.gui.phrases import as_a_whole, say
 from ortdoctor.gui.settings.panel import Panel
 from ortdoctor.gui.settings.values import NetworkView
@@ -28,9 +28,9 @@ class _AddressFields(QWidget):
     def __init__(self, title: str, example: str, hint: str, check: Callable[[Address], Address]) -> None:
         super().__init__()
         self._hint, self._check = hint, check
-        self.place = field(tr(title), example)
-        self._user = field(tr(say("{what}: user name", what=title)), tr(say("User name")))
-        self._password = field(tr(say("{what}: password", what=title)), tr(say("Password")))
+        self.place = Field(title, example)
+        self._user = Field(say("{what}: user name", what=title), say("User name"))
+        self._password = Field(say("{what}: password", what=title), say("Password"))
         self._password.setEchoMode(QLineEdit.EchoMode.Password)
         self._note = Text(hint, "small")
         fields = row(self.place, self._user, self._password, gap=8)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Concatenate
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ortdoctor.actions import Action
 from ortdoctor.findings import Finding
@@ -14,7 +14,7 @@ from ortdoctor.gui.activity import Activity
 from ortdoctor.gui.buttons import ActionButton, Buttons
 from ortdoctor.gui.cards import cards
 from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner, Value
-from ortdoctor.gui.parts import Item, Slot, Text, announce, column
+from ortdoctor.gui.parts import Item, Slot, Text, announce, column, scroll_to
 from ortdoctor.gui.worker.line import Line
 
 _LAID_OUT_MS = 30
@@ -61,12 +61,7 @@ class Panel(QWidget):
             self._controls.setEnabled(True)
             if self._focus and self._focus in self.findChildren(QWidget) and self.isVisible():
                 self._focus.setFocus()
-            QTimer.singleShot(_LAID_OUT_MS, self, self._bring_into_view)
-
-    def _bring_into_view(self) -> None:
-        for area in self.window().findChildren(QScrollArea):
-            if area.isAncestorOf(self) and self._said.isVisible():
-                area.ensureWidgetVisible(self._said, 0, 24)
+            QTimer.singleShot(_LAID_OUT_MS, self, lambda: scroll_to(self._said, 24))
 
     def tell(self, message: str = "", findings: Sequence[Finding] = ()) -> None:
         items: list[Item] = [Text(message, "strong")] if message else []

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QButtonGroup, QFrame, QLayout, QRadioButton, QWidget
+from PySide6.QtWidgets import QButtonGroup, QLayout, QRadioButton, QWidget
 
 from ortdoctor import words
-from ortdoctor.gui.parts import Fold, Text, add, column, fact_table, mnemonic_free, restyle, row, tr
+from ortdoctor.gui.parts import Card, Fold, Text, add, column, fact_table, mnemonic_free, restyle, row, tr
 from ortdoctor.gui.phrases import as_a_whole, joined, say
 from ortdoctor.gui.values import Fact, Offer
 from ortdoctor.standalone.installed import CPU_PACK
@@ -29,12 +29,11 @@ def _by_name(offer: Offer) -> tuple[str, str]:
     return offer.title, as_a_whole(offer.why)
 
 
-class _Choice(QFrame):
+class _Choice(Card):
     """Its size is shown only for comparison: that of the chosen one is part of what the user agrees to."""
 
     def __init__(self, offer: Offer, title: str, text: str, tag: str) -> None:
         super().__init__()
-        self.setProperty("role", "card")
         size = say("{size} download", size=words.size(offer.size)) if offer.downloads else say("Nothing to download")
         self.radio, self._size = QRadioButton(mnemonic_free(title)), Text(size, "muted", wrap=False)
         self.radio.setAccessibleDescription(tr(joined(tag, text, size)))
@@ -43,8 +42,7 @@ class _Choice(QFrame):
         below.setAlignment(Qt.AlignmentFlag.AlignTop)
         below.setContentsMargins(30, 0, 0, 0)
         layout = column(row(self.radio, Text(tag, "tag", wrap=False), None, self._size), below, gap=0)
-        layout.setContentsMargins(14, 8, 16, 10)
-        self.setLayout(layout)
+        self.lay_out(layout, (14, 8, 16, 10))
 
     def _mark(self, chosen: bool) -> None:
         self._size.setHidden(chosen)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QWidget
 
-from ortdoctor.gui.parts import Evidence, Fold, Item, Slot, column
+from ortdoctor.gui.parts import Evidence, Fold, Item, Slot, column, holder
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.wizard.page import WizardPage
 from ortdoctor.gui.wizard.terms import details, terms
@@ -21,10 +21,10 @@ class ChoicePage:
         page.fill(*items, Fold(say("Details"), self._open))
 
     def _open(self) -> QWidget:
-        holder, self._details = QWidget(), Slot()
-        holder.setLayout(column(self._details))
+        self._details = Slot()
+        place = holder(column(self._details))  # Filled with no parent, it would open as a window.
         self._show_details()
-        return holder
+        return place
 
     def show(self, proposal: Proposal | None) -> None:
         """None while it is being worked out, when there is nothing to agree to."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QWidget
 
 from ortdoctor.gui.brand import own_brand
+from ortdoctor.gui.events import accept_as_copy, local_files
 from ortdoctor.gui.jobs import JobFailure, JobRunner
 from ortdoctor.gui.parts import Item
 from ortdoctor.gui.phrases import say
@@ -86,14 +86,12 @@ class OwnWizard(SetupWizard):
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         before_consent = self.currentId() == PageId.COMPUTER or self._is_choosing
-        if before_consent and any(url.isLocalFile() for url in event.mimeData().urls()):
-            event.setDropAction(QtCore.Qt.DropAction.CopyAction)  # A move would have the source delete its file.
-            event.accept()
+        if before_consent and local_files(event.mimeData()):
+            accept_as_copy(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        event.setDropAction(QtCore.Qt.DropAction.CopyAction)
-        event.accept()
-        self._apps.add(os.path.normpath(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile())
+        accept_as_copy(event)
+        self._apps.add(local_files(event.mimeData()))
         if self.currentId() == PageId.COMPUTER:
             self.button(Button.NextButton).click()
 

@@ -60,12 +60,8 @@ class WizardPage(QWizardPage):
                 rule = QFrame()
                 rule.setProperty("role", "rule")
                 steps.addWidget(rule, 1)
-            add(
-                steps,
-                Text(
-                    joined(str(number + 1), name, between="  "), "tag" if number == self._step else "small", wrap=False
-                ),
-            )
+            role = "tag" if number == self._step else "small"
+            add(steps, Text(joined(str(number + 1), name, between="  "), role, wrap=False))
         steps.setContentsMargins(20, 10, 20, 0)
         self._body.setContentsMargins(20, 12, 20, 4)
         self._scrolling = column(self._body, None)

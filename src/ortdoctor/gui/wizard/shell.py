@@ -8,10 +8,11 @@ from typing import NamedTuple
 from PySide6 import QtCore
 from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtGui import QKeyEvent, QPaintEvent
-from PySide6.QtWidgets import QAbstractButton, QPushButton, QWidget, QWizard
+from PySide6.QtWidgets import QAbstractButton, QWidget, QWizard
 
 from ortdoctor.gui import theme
 from ortdoctor.gui.brand import Brand
+from ortdoctor.gui.events import is_enter, presses_a_button
 from ortdoctor.gui.parts import mnemonic_free, order_tabs, restyle, tr, window_title
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.wizard.page import PageId, WizardPage
@@ -82,13 +83,10 @@ class WizardShell(QWizard):
             QTimer.singleShot(0, self, self._begin)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        focused = self.focusWidget()
         if event.key() == QtCore.Qt.Key.Key_Escape:
             self._cancel()
-        elif event.key() in (QtCore.Qt.Key.Key_Return, QtCore.Qt.Key.Key_Enter):
-            pressed = focused if isinstance(focused, QPushButton) else self._primary
-            if pressed and not event.isAutoRepeat():
-                pressed.click()
+        elif is_enter(event):
+            presses_a_button(self, event, self._primary)
         else:
             super().keyPressEvent(event)
 
