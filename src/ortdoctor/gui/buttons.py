@@ -52,6 +52,10 @@ class ActionButton(NamedTuple):
 Buttons = Callable[[Action], ActionButton | None]  # None for an action that the screen cannot perform.
 
 
+def no_buttons(action: Action) -> None:
+    return None
+
+
 def label(action: Action, pack_title: str | None = None) -> str:
     if action.command is Command.FIX and action.prefer_gpu:
         return _LABELS[Command.FIX_GPU]

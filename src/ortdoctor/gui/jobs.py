@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from PySide6.QtCore import QCoreApplication, QObject, QProcess, QTimer, Signal
 from PySide6.QtWidgets import QApplication
 
 from ortdoctor.gui.phrases import say
+from ortdoctor.gui.values import JobFailure
 
 if TYPE_CHECKING:
-    from ortdoctor.findings import Finding
     from ortdoctor.gui.worker.line import Line
 
-Arguments = ParamSpec("Arguments")
+Arguments = TypeVarTuple("Arguments")
 Value = TypeVar("Value")
 
 _SERVE = "import sys; sys.path[:] = sys.argv[1:]; from ortdoctor.gui.worker.line import serve; serve()"
@@ -41,14 +41,6 @@ def import_when_idle(owner: QObject, *modules: str) -> None:
         QTimer.singleShot(20, owner, step)
 
 
-class JobFailure(NamedTuple):
-    """Why a task has no result."""
-
-    text: str
-    finding: Finding | None = None
-    cancelled: bool = False
-
-
 class JobRunner(QObject):
     """Starting a task drops the one before it. Signals and callbacks arrive on the window's thread."""
 
@@ -68,11 +60,7 @@ class JobRunner(QObject):
         return self._worker is not None
 
     def start(
-        self,
-        on_done: Callable[[Value], object],
-        task: Callable[Concatenate[Line, Arguments], Value],
-        *arguments: Arguments.args,
-        **keywords: Arguments.kwargs,
+        self, on_done: Callable[[Value], object], task: Callable[[Line, *Arguments], Value], *arguments: *Arguments
     ) -> None:
         from ortdoctor.gui.worker.line import encode
 
@@ -84,7 +72,7 @@ class JobRunner(QObject):
         self.destroyed.connect(self._worker.abandon)
         _application().aboutToQuit.connect(self._worker.finish)
         self._worker.heard.connect(self._hear)
-        self._worker.begin(encode("task", (task, arguments, keywords)))
+        self._worker.begin(encode("task", (task, arguments)))
         self.busy_changed.emit(True)
 
     @property
@@ -132,20 +120,16 @@ class JobRunner(QObject):
             if kind == "done":
                 on_done(value)
             else:
-                self.failed.emit(self._failure(kind, value))
+                self.failed.emit(value if kind == "failed" else self._crashed(value))
         finally:
             self.busy_changed.emit(self.busy)
 
-    def _failure(self, kind: str, value: Any) -> JobFailure:
-        if kind == "finding":
-            return JobFailure(value.summary, value)
-        if kind == "refused":
-            return JobFailure(value)
-        if kind == "cancelled" or self._cancelled:
-            return JobFailure("Cancelled.", cancelled=True)
+    def _crashed(self, details: str) -> JobFailure:
+        if self._cancelled:  # It took too long to stop, and was killed.
+            return JobFailure(cancelled=True)
         from ortdoctor.gui import crashes
 
-        crashes.show(value)
+        crashes.show(details)
         return JobFailure(say("Something went wrong that should not have."))
 
 

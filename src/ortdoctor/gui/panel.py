@@ -10,12 +10,12 @@ from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 
 from ortdoctor.gui import theme
 from ortdoctor.gui.brand import AnyColour, AnyIcon, app_brand
-from ortdoctor.gui.jobs import JobFailure, JobRunner
+from ortdoctor.gui.jobs import JobRunner
 from ortdoctor.gui.panel_values import PanelState
 from ortdoctor.gui.parts import Banner, Slot, button, column, frame, restyle, row, window_title
-from ortdoctor.gui.phrases import as_a_whole, say
+from ortdoctor.gui.phrases import say
 from ortdoctor.gui.requests import AnyPath, settings_from
-from ortdoctor.gui.values import Tone, Verdict
+from ortdoctor.gui.values import JobFailure, Tone, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.platforms import unserved
 
@@ -121,10 +121,8 @@ class StatusPanel(QWidget):
             self._show(_LOOKING)
             self.refresh()
             return
-        findings = (failure.finding,) if failure.finding else ()
-        verdict = Verdict(Tone.BAD, say("That did not work"), "" if findings else as_a_whole(failure.text))
-        has_a_cure = not unserved()
-        self._show(PanelState(verdict, findings, can_validate=has_a_cure, wants_setup=has_a_cure))
+        verdict, has_a_cure = failure.verdict(say("That did not work")), not unserved()
+        self._show(PanelState(verdict, failure.findings, can_validate=has_a_cure, wants_setup=has_a_cure))
 
     def _show(self, state: PanelState) -> None:
         from ortdoctor.gui.cards import cards
@@ -145,12 +143,8 @@ class StatusPanel(QWidget):
         from ortdoctor.actions import Command
         from ortdoctor.gui.buttons import ActionButton
 
-        if (
-            action.python
-            or action.gpu
-            or action.timeout
-            or action.pack not in (None, self._settings.get("pack", action.pack))
-        ):
+        is_for_another_pack = action.pack not in (None, self._settings.get("pack", action.pack))
+        if action.python or action.gpu or action.timeout or is_for_another_pack:
             return None
         if action.command is Command.VALIDATE and self._state.can_validate:
             return ActionButton(say("Retry validation"), None)

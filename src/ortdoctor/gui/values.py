@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ortdoctor.gui.phrases import as_a_whole
 from ortdoctor.present.links import ChainLink as ChainLink
 from ortdoctor.present.links import LibraryRow as LibraryRow
 from ortdoctor.present.links import Tone as Tone
@@ -20,6 +21,22 @@ class Verdict(NamedTuple):
     state: Tone
     title: str
     text: str = ""
+
+
+class JobFailure(NamedTuple):
+    """Why a task has no result: a finding, or else a message, unless it was cancelled."""
+
+    message: str = ""
+    findings: tuple[Finding, ...] = ()
+    cancelled: bool = False
+
+    @property
+    def text(self) -> str:
+        """For a place that has no room for a card."""
+        return as_a_whole(self.findings[0].summary) if self.findings else self.message
+
+    def verdict(self, title: str) -> Verdict:
+        return Verdict(Tone.BAD, title, self.message)
 
 
 class Fact(NamedTuple):

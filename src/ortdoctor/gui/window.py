@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Concatenate
+from typing import TYPE_CHECKING
 
 from PySide6 import QtCore
 from PySide6.QtCore import QTimer
@@ -13,13 +13,13 @@ from PySide6.QtWidgets import QApplication, QLabel, QListWidget, QMainWindow, QS
 from ortdoctor.gui import theme
 from ortdoctor.gui.activity import Activity
 from ortdoctor.gui.events import accept_as_copy, local_files, presses_a_button
-from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner, import_when_idle, stop_work
+from ortdoctor.gui.jobs import Arguments, JobRunner, import_when_idle, stop_work
 from ortdoctor.gui.pages.apps import MyAppsPage
 from ortdoctor.gui.pages.names import COMPUTER, HELP, LOG, MY_APPS, PAGES
 from ortdoctor.gui.pages.page import Page
 from ortdoctor.gui.parts import Fold, Slot, Text, add, announce, button, column, frame, holder, order_tabs, row, tr
 from ortdoctor.gui.phrases import joined, say
-from ortdoctor.gui.values import Change, Outcome, Overview, Settings, Tone, Verdict
+from ortdoctor.gui.values import Change, JobFailure, Outcome, Overview, Settings, Tone, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.version import __version__
 
@@ -42,13 +42,11 @@ class MainWindow(QMainWindow):
         self.overview: Overview | None = None
         self._started = self._may_close = self._is_changing = False
         self._waiting: Verdict | None = None
-        self.runner = JobRunner(self)
-        self.runner.failed.connect(self._fail)
-        self._activity, self._notice, self._stack = Activity(self.runner), Slot(gap=8), QStackedWidget()
+        self._activity, self._notice, self._stack = Activity(self._fail, "notice"), Slot(gap=8), QStackedWidget()
+        self.runner = self._activity.runner
         self._apps = MyAppsPage(self)
         self._pages: dict[str, Page] = {MY_APPS: self._apps}
         self._stack.addWidget(self._apps)
-        self._activity.setProperty("role", "notice")
         right = column(self._stack, self._activity, self._notice, gap=0)
         right.setStretch(0, 1)
         self.setCentralWidget(holder(row(self._side(), right, gap=0, grow=1)))
@@ -148,9 +146,6 @@ class MainWindow(QMainWindow):
         self._list.setFocus()
         return self._pages[name]
 
-    def show_computer(self) -> None:
-        self.go_to(COMPUTER)
-
     def _show_page(self) -> None:
         from ortdoctor.gui.pages.making import make_page
 
@@ -230,8 +225,7 @@ class MainWindow(QMainWindow):
                 self._apps.apps.show_list()
             self._prove(say("Testing again"), say("We run a real model and check its answers."))
         elif self._is_free():
-            self.runner.start(self._proven, tasks.outcomes.prove_again, settings)
-            self._activity.begin(say("Testing"))
+            self._activity.run(say("Testing"), self._proven, tasks.outcomes.prove_again, settings)
 
     def _proven(self, outcome: Outcome) -> None:
         """The status may speak of another pack or Python, so the outcome is told."""
@@ -245,18 +239,11 @@ class MainWindow(QMainWindow):
             for page in self._pages.values():
                 page.show_waiting(self._waiting)
 
-    def change(
-        self,
-        doing: str,
-        task: Callable[Concatenate[Line, Arguments], Change],
-        *arguments: Arguments.args,
-        **more: Arguments.kwargs,
-    ) -> bool:
+    def change(self, doing: str, task: Callable[[Line, *Arguments], Change], *arguments: *Arguments) -> bool:
         if not self._is_free():
             return False
         self._notice.fill()
-        self.runner.start(self._changed, task, *arguments, **more)
-        self._activity.begin(doing)
+        self._activity.run(doing, self._changed, task, *arguments)
         self._is_changing = True
         return True
 
@@ -274,14 +261,13 @@ class MainWindow(QMainWindow):
     def _fail(self, failure: JobFailure) -> None:
         was_changing, self._is_changing = not self._activity.isHidden(), False
         if not failure.cancelled:
-            self.tell("" if failure.finding else failure.text, (failure.finding,) if failure.finding else ())
+            self.tell(failure.message, failure.findings)
         if was_changing:
             self._activity.hide()
             self._look_again()
         else:
-            self._show(
-                Overview(Verdict(Tone.BAD, say("This computer could not be examined"), say("Press F5 to try again.")))
-            )
+            verdict = Verdict(Tone.BAD, say("This computer could not be examined"), say("Press F5 to try again."))
+            self._show(Overview(verdict))
 
     def tell(self, message: str, findings: tuple[Finding, ...] = (), *, folded: bool = False) -> None:
         from ortdoctor.gui.cards import cards
@@ -320,8 +306,7 @@ class MainWindow(QMainWindow):
 
     def copy_report(self, target: str | None = None) -> None:
         if self._is_free():
-            self.runner.start(self._reported, tasks.overview.write_report, target)
-            self._activity.begin(say("Writing the report"))
+            self._activity.run(say("Writing the report"), self._reported, tasks.overview.write_report, target)
 
     def _reported(self, report: str) -> None:
         self.copy(report)

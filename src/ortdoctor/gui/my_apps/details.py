@@ -15,7 +15,7 @@ from ortdoctor.gui.my_apps.card import MAIN_BUTTONS, AppCard, AppControls, Shown
 from ortdoctor.gui.pages.examining import ExaminingPage
 from ortdoctor.gui.pages.names import MY_APPS
 from ortdoctor.gui.pages.page import Host
-from ortdoctor.gui.parts import Slot, Text, button, row
+from ortdoctor.gui.parts import Fold, Slot, Text, button, fact_table, frame, row
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.values import Fact, Result
 from ortdoctor.gui.worker import tasks
@@ -29,7 +29,6 @@ class AppDetails(ExaminingPage):
     """It can also show a place that is not on the list, such as an environment with no ONNX Runtime."""
 
     title = MY_APPS
-    folds_facts = True
     heard = Signal(object)  # The `AppNews` of its check.
 
     def __init__(self, window: Host, controls: AppControls, go_back: Callable[[], object]) -> None:
@@ -42,15 +41,14 @@ class AppDetails(ExaminingPage):
         self.lay_out(row(self.back, None, self._again), self._head, self.activity, self.results)
 
     def open(self, path: str, shown: ShownApp | None) -> None:
-        self.runner.stop()
+        self.activity.runner.stop()
         self.path, self.result = path, None
         self.results.fill()
         self._show_head(shown)
 
     def check(self, *, static: bool) -> None:
         self.results.fill()
-        self.runner.start(self._checked, tasks.fixes.check_app, self.path, static)
-        self.activity.begin(say("Checking"))
+        self.activity.run(say("Checking"), self._checked, tasks.fixes.check_app, self.path, static)
 
     def _checked(self, news: AppNews) -> None:
         self.path = news.paths[0]
@@ -62,7 +60,7 @@ class AppDetails(ExaminingPage):
         if shown != self._shown:
             before = self._shown
             self._show_head(shown)
-            if self.result and not self.runner.busy and shown and before and shown.app.move != before.app.move:
+            if self.result and not self.activity.runner.busy and shown and before and shown.app.move != before.app.move:
                 self.show_result(self.result)
 
     def _show_head(self, shown: ShownApp | None) -> None:
@@ -70,8 +68,16 @@ class AppDetails(ExaminingPage):
         self._again.setEnabled(not (shown and shown.changing))
         self._head.fill(AppCard(shown, self._controls, in_list=False) if shown else Text(self.path, "heading"))
 
-    def _facts(self, result: Result) -> tuple[Fact, ...]:
-        return (Fact(say("Its state"), self._shown.app.reason), *result.facts) if self._shown else result.facts
+    def _banner_buttons(self, result: Result) -> list[QWidget]:
+        copy = button(say("Copy report"), lambda: self.main.copy(result.report), name=say("Copy this report"))
+        return [copy] if result.report else []
+
+    def _facts(self, facts: tuple[Fact, ...]) -> QWidget:
+        def table() -> QWidget:
+            state = [Fact(say("Its state"), self._shown.app.reason)] if self._shown else []
+            return frame(fact_table([*state, *facts]))
+
+        return Fold(say("Details"), table)
 
     def _button_for(self, action: Action) -> ActionButton | None:
         """The card above has the one button for a fix of this app."""

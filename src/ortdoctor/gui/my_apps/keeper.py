@@ -12,13 +12,13 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from ortdoctor.actions import Action, Command
 from ortdoctor.gui.app_values import AppListing, AppNews, AppRow, NextMove
-from ortdoctor.gui.jobs import JobFailure
 from ortdoctor.gui.my_apps.app_list import AppCards
 from ortdoctor.gui.my_apps.card import ShownApp
 from ortdoctor.gui.my_apps.work import AppWork
 from ortdoctor.gui.pages.page import Host
 from ortdoctor.gui.parts import order_tabs
 from ortdoctor.gui.phrases import say
+from ortdoctor.gui.values import JobFailure
 
 if TYPE_CHECKING:
     from ortdoctor.gui.my_apps.details import AppDetails
@@ -251,5 +251,5 @@ class AppKeeper(QObject):
             self._show_apps()
             self.list.focus_on(path)
         if not failure.cancelled:
-            happened = say("{app} was left as it was.", app=self._name_of(path)) if path and failure.finding else ""
-            self._main.tell(happened if failure.finding else failure.text, tuple(filter(None, [failure.finding])))
+            happened = say("{app} was left as it was.", app=self._name_of(path)) if path and failure.findings else ""
+            self._main.tell(happened or failure.message, failure.findings)

@@ -39,4 +39,4 @@ class ComputerPage(Page):
         """A plain set-up or retry may be in the banner already."""
         offered = self.main.button_for(action)
         in_banner = {"setup": self.banner.set_up, "validate": self.banner.retry}.get(" ".join(action.arguments))
-        return offered._replace(press=None) if offered and in_banner and not in_banner.isHidden() else offered
+        return offered._replace(press=None) if in_banner and not in_banner.isHidden() else offered

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ortdoctor.gui.pages.names import COMPUTER
 from ortdoctor.gui.pages.page import Host
 from ortdoctor.gui.parts import Banner, button, restyle
 from ortdoctor.gui.phrases import say
@@ -13,7 +14,7 @@ class ComputerBanner(Banner):
         set_up = button(say("Set up"), window.open_wizard, "primary")
         resume = button(say("Resume"), lambda: window.open_wizard(marked=self._unfinished), "primary")
         retry = button(say("Retry validation"), window.retry)
-        why = button(say("See why"), window.show_computer)
+        why = button(say("See why"), lambda: window.go_to(COMPUTER))
         super().__init__(Verdict(Tone.BUSY, say("Looking at your computer")), why, set_up, resume, retry, large=large)
         self.set_up, self.retry, self._resume, self._why = set_up, retry, resume, why
         self._unfinished: str | None = None

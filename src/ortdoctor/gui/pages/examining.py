@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Concatenate
 
 from PySide6.QtWidgets import QWidget
 
@@ -13,26 +12,11 @@ from ortdoctor.gui.activity import Activity
 from ortdoctor.gui.buttons import CURES, ActionButton
 from ortdoctor.gui.cards import cards
 from ortdoctor.gui.chain_view import ChainView
-from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner
 from ortdoctor.gui.pages.page import Host, Page
-from ortdoctor.gui.parts import (
-    Banner,
-    Card,
-    Fold,
-    Item,
-    Slot,
-    Text,
-    button,
-    column,
-    fact_table,
-    frame,
-    restyle,
-    row,
-)
+from ortdoctor.gui.parts import Banner, Card, Item, Slot, Text, button, column, fact_table, frame, restyle, row
 from ortdoctor.gui.performing import page_of
 from ortdoctor.gui.phrases import say
-from ortdoctor.gui.values import Fact, Result, Tone, Verdict
-from ortdoctor.gui.worker.line import Line
+from ortdoctor.gui.values import Fact, JobFailure, Result
 
 
 class DropZone(Card):
@@ -59,25 +43,11 @@ class DropZone(Card):
 
 class ExaminingPage(Page):
     title = ""
-    folds_facts = False
 
     def __init__(self, window: Host) -> None:
         super().__init__(window)
-        self.runner = JobRunner(self)
-        self.runner.failed.connect(self._fail)
-        self.activity, self.results = Activity(self.runner), Slot()
+        self.activity, self.results = Activity(self._fail), Slot()
         self.result: Result | None = None
-
-    def examine(
-        self,
-        doing: str,
-        task: Callable[Concatenate[Line, Arguments], Result],
-        *arguments: Arguments.args,
-        **more: Arguments.kwargs,
-    ) -> None:
-        self.results.fill()
-        self.runner.start(self.show_result, task, *arguments, **more)
-        self.activity.begin(doing)
 
     def _aimed(self, action: Action) -> Action:
         """One of this page's commands that names no target is about what the page has examined."""
@@ -98,34 +68,26 @@ class ExaminingPage(Page):
 
     def show_result(self, result: Result) -> None:
         self.result = result
-        buttons = self._banner_buttons(result)
-        if result.report:
-            buttons.insert(
-                0, button(say("Copy report"), lambda: self.main.copy(result.report), name=say("Copy this report"))
-            )
-        items: list[Item] = [Banner(result.verdict, *buttons), *self._under_the_banner()]
+        items: list[Item] = [Banner(result.verdict, *self._banner_buttons(result)), *self._under_the_banner()]
         if result.chain:
             items.append(ChainView(result.chain))
         if result.findings:
             items.append(cards(result.findings, self._button_for))
-        if result.facts and self.folds_facts:
-            items.append(Fold(say("Details"), lambda: frame(fact_table(self._facts(result)))))
-        elif result.facts:
-            items.append(frame(fact_table(result.facts)))
+        if result.facts:
+            items.append(self._facts(result.facts))
         self.results.fill(*items)
 
     def _under_the_banner(self) -> list[Item]:
         return []
 
-    def _facts(self, result: Result) -> tuple[Fact, ...]:
-        return result.facts
+    def _facts(self, facts: tuple[Fact, ...]) -> QWidget:
+        return frame(fact_table(facts))
 
     def _fail(self, failure: JobFailure) -> None:
         if failure.cancelled:
             if self.result:
                 self.show_result(self.result)
             return
-        findings = (failure.finding,) if failure.finding else ()
-        verdict = Verdict(Tone.BAD, say("That did not work"), "" if findings else failure.text)
+        verdict = failure.verdict(say("That did not work"))
         before = self.result or Result(verdict)
-        self.show_result(Result(verdict, findings, actions=before.actions, subject=before.subject))
+        self.show_result(Result(verdict, failure.findings, actions=before.actions, subject=before.subject))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QMimeData, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPlainTextEdit
@@ -12,7 +14,9 @@ from ortdoctor.gui.pages.examining import ExaminingPage
 from ortdoctor.gui.pages.names import LOG
 from ortdoctor.gui.pages.page import Host
 from ortdoctor.gui.parts import Text, button, heading, row
+from ortdoctor.gui.values import Result
 from ortdoctor.gui.worker import tasks
+from ortdoctor.gui.worker.line import Line
 
 _LONGEST_SHOWN = 20_000  # Laying out more would hold up the window.
 
@@ -60,20 +64,24 @@ class LogPage(ExaminingPage):
             self._source.setText(f"The pasted text, of {len(text):,} characters, is too long to show.")
         else:
             self._box.setPlainText(text.replace("\0", ""))
-        self.examine("Reading the log", tasks.logs.explain_text, text)
+        self._read(tasks.logs.explain_text, text)
 
     def take(self, path: str) -> None:
         self._clear()
         self._source.setText(path)
-        self.examine("Reading the log", tasks.logs.explain_log, path)
+        self._read(tasks.logs.explain_log, path)
 
     def _explain(self) -> None:
         if (text := self._box.toPlainText()) or not self._source.text():
             self._source.setText("")
-            self.examine("Reading the log", tasks.logs.explain_text, text)
+            self._read(tasks.logs.explain_text, text)
+
+    def _read(self, task: Callable[[Line, str], Result], log: str) -> None:
+        self.results.fill()
+        self.activity.run("Reading the log", self.show_result, task, log)
 
     def _clear(self) -> None:
-        self.runner.cancel()
+        self.activity.runner.cancel()
         self._box.clear()
         self._source.setText("")
         self.result = None

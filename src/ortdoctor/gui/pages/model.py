@@ -64,21 +64,24 @@ class ModelPage(ExaminingPage):
         inputs = action.inputs or self._given_inputs
 
         def save(output: str) -> None:
-            self._zone.name(path)
-            self._race = None
-            self.examine("Repairing the model", tasks.models.repair_model, path, output, inputs)
+            self._turn_to(path)
+            self.activity.run("Repairing the model", self.show_result, tasks.models.repair_model, path, output, inputs)
 
         if action.command is Command.MODEL_REPAIR:
             pick_new_file(self, "Save the repaired copy", f"{os.path.splitext(path)[0]}-repaired.onnx", save)
             return
-        self._zone.name(path)
-        self._race = None
+        self._turn_to(path)
         if action.command in (Command.MODEL_RUN, Command.MODEL_TUNE):
             self._try(path, inputs, action)
         else:
             self.result = None
             expected = self._expected.text().split() if self._expected else []
-            self.examine("Checking the model", tasks.models.check_model, path, expected)
+            self.activity.run("Checking the model", self.show_result, tasks.models.check_model, path, expected)
+
+    def _turn_to(self, path: str) -> None:
+        self._zone.name(path)
+        self._race = None
+        self.results.fill()
 
     def _try(self, path: str, inputs: str | None, action: Action) -> None:
         """Whether it runs is shown first. The race follows, unless the question was about one pack."""
@@ -86,12 +89,10 @@ class ModelPage(ExaminingPage):
         def tried(result: Result) -> None:
             self.show_result(result)
             if result.can_race and action.pack is None:
-                self.runner.start(self.show_race, tasks.races.race, path, inputs, action.python)
-                self.activity.begin(say("Looking for the fastest way to run it"))
+                racing = say("Looking for the fastest way to run it")
+                self.activity.run(racing, self.show_race, tasks.races.race, path, inputs, action.python)
 
-        self.results.fill()
-        self.runner.start(tried, tasks.models.try_model, path, inputs, action.pack, action.python)
-        self.activity.begin("Trying the model")
+        self.activity.run("Trying the model", tried, tasks.models.try_model, path, inputs, action.pack, action.python)
 
     def show_race(self, race: RaceResult) -> None:
         assert self.result
@@ -100,7 +101,7 @@ class ModelPage(ExaminingPage):
 
     def _choose(self, chosen: bool) -> None:
         assert self._race
-        self.runner.start(self.show_race, tasks.races.choose, self._race, chosen)
+        self.activity.runner.start(self.show_race, tasks.races.choose, self._race, chosen)
 
     def _under_the_banner(self) -> list[Item]:
         if self._race is None:

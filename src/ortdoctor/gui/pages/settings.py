@@ -10,7 +10,7 @@ from ortdoctor.actions import Action
 from ortdoctor.gui.pages.page import Host, Page
 from ortdoctor.gui.parts import Text, column, frame, scroll_to
 from ortdoctor.gui.phrases import say
-from ortdoctor.gui.settings.folder import FOLDER_COMMANDS, FolderPanel
+from ortdoctor.gui.settings.folder import FolderPanel
 from ortdoctor.gui.settings.gpu import GpuPanel
 from ortdoctor.gui.settings.network import NetworkPanel
 from ortdoctor.gui.values import Overview
@@ -44,7 +44,7 @@ class SettingsPage(Page):
             self._folder.load()
 
     def perform(self, action: Action) -> None:
-        panel = self._folder if action.command in FOLDER_COMMANDS else self._network
+        panel = self._folder if action.command in FolderPanel.commands else self._network
         scroll_to(panel, 50)
         panel.perform(action)
 

@@ -14,14 +14,14 @@ from ortdoctor.facts.starting import Keys, Printed
 from ortdoctor.gui.buttons import ActionButton, Buttons, label
 from ortdoctor.gui.cards import cards
 from ortdoctor.gui.dialogs import QuestionDialog, open_page
-from ortdoctor.gui.jobs import JobFailure, JobRunner
+from ortdoctor.gui.jobs import JobRunner
 from ortdoctor.gui.parts import Banner, Fold, Item, Slot, Text, button, column, fact_table, frame, holder, row
 from ortdoctor.gui.phrases import as_a_whole, say
 from ortdoctor.gui.run_values import Live, RunEnding, StartChoices, StartRequest
 from ortdoctor.gui.running.chooser import StartChooser
 from ortdoctor.gui.running.figures import Figures
 from ortdoctor.gui.running.output import InputLine, OutputBox
-from ortdoctor.gui.values import Tone, Verdict
+from ortdoctor.gui.values import JobFailure, Tone, Verdict
 from ortdoctor.gui.worker import tasks
 
 _STARTS = (Command.RUN, Command.WATCH)
@@ -181,14 +181,12 @@ class RunView(QWidget):
         if failure.cancelled:
             verdict = Verdict(Tone.NOTE, say("{app} was not started", app=name))
         elif self._live:
-            verdict = Verdict(
-                Tone.WARNING, say("{app} is no longer watched", app=name), say("It may still be running.")
-            )
+            text = say("It may still be running.")
+            verdict = Verdict(Tone.WARNING, say("{app} is no longer watched", app=name), text)
         else:
-            text = "" if failure.finding else as_a_whole(failure.text)
-            verdict = Verdict(Tone.BAD, say("{app} could not be started", app=name), text)
+            verdict = failure.verdict(say("{app} could not be started", app=name))
         self._output.setVisible(self._live is not None)
-        self._end(RunEnding(verdict, findings=(failure.finding,) if failure.finding else ()))
+        self._end(RunEnding(verdict, findings=failure.findings))
 
     # How it starts.
 
@@ -236,7 +234,7 @@ class RunView(QWidget):
     def _ask_where(self) -> None:
         def save(menu: bool) -> None:
             self._places.fill()
-            self._errands.start(self._tell, tasks.programs.make_shortcut, self.path, self._request.name, menu=menu)
+            self._errands.start(self._tell, tasks.programs.make_shortcut, self.path, self._request.name, menu)
 
         desktop = button(say("On the desktop"), partial(save, False))
         menu = button(say("In the menu"), partial(save, True))
@@ -247,7 +245,7 @@ class RunView(QWidget):
         desktop.setFocus()
 
     def _complain(self, failure: JobFailure) -> None:
-        (self._chooser.complain if self._chooser else self._tell)(as_a_whole(failure.text))
+        (self._chooser.complain if self._chooser else self._tell)(failure.text)
 
 
 def _address_row(address: str) -> QWidget:

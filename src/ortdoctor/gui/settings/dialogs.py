@@ -8,11 +8,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
 from ortdoctor.actions import Action
-from ortdoctor.gui.buttons import ActionButton, label
+from ortdoctor.gui.buttons import ActionButton, label, no_buttons
 from ortdoctor.gui.parts import Text, button, column, row, scrolled, tr
 from ortdoctor.gui.phrases import say
-from ortdoctor.gui.settings.folder import FOLDER_COMMANDS, FolderPanel
-from ortdoctor.gui.settings.network import NETWORK_COMMANDS, NetworkPanel
+from ortdoctor.gui.settings.folder import FolderPanel
+from ortdoctor.gui.settings.network import NetworkPanel
 from ortdoctor.gui.settings.panel import Panel
 
 _WIDTH, _HEIGHT = 660, 440
@@ -33,30 +33,28 @@ class SettingDialog(QDialog):
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         close = button(say("Close"), self.reject)
-        self.panel: Panel
-        if action.command in FOLDER_COMMANDS:
-            title, panel = say("Where GPU support is kept"), FolderPanel(lambda action: None, own=own)
-            self.panel, perform, last = panel, panel.perform, [row(None, close)]
+        panel: Panel
+        if action.command in FolderPanel.commands:
+            title, panel, last = say("Where GPU support is kept"), FolderPanel(no_buttons, own=own), [row(None, close)]
         else:
-            title, form = say("Index and proxy"), NetworkPanel(lambda action: None, close, own=own)
-            self.panel, perform, last = form, form.perform, []
+            title, panel, last = say("Index and proxy"), NetworkPanel(no_buttons, close, own=own), []
             if apps_index:
-                form.index.overrule(say("This app has an index of its own."))
+                panel.index.overrule(say("This app has an index of its own."))
         self.setWindowTitle(tr(title))
-        self.setLayout(column(scrolled(column(Text(title, "heading"), self.panel, None, *last, gap=12, margin=24))))
+        self.setLayout(column(scrolled(column(Text(title, "heading"), panel, None, *last, gap=12, margin=24))))
         self.resize(min(_WIDTH, parent.window().width()), min(_HEIGHT, parent.window().height()))
-        self.panel.changed.connect(self.accept, Qt.ConnectionType.QueuedConnection)
-        self.finished.connect(self.panel.runner.stop)
+        panel.changed.connect(self.accept, Qt.ConnectionType.QueuedConnection)
+        self.finished.connect(panel.runner.stop)
         self.accepted.connect(changed)
         self.open()
-        self.panel.load()
-        perform(action)
+        panel.load()
+        panel.perform(action)
 
 
 def setting_button(
     parent: QWidget, action: Action, changed: Callable[[], object], *, own: bool = True, apps_index: bool = False
 ) -> ActionButton | None:
     """For a screen's `Buttons`. None unless the action is about a setting. `Action(Command.SET_FOLDER)` is one."""
-    if action.command not in (*FOLDER_COMMANDS, *NETWORK_COMMANDS):
+    if action.command not in (*FolderPanel.commands, *NetworkPanel.commands):
         return None
     return ActionButton(label(action), lambda: SettingDialog(parent, action, changed, own=own, apps_index=apps_index))

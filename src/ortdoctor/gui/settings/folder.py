@@ -5,21 +5,21 @@ from __future__ import annotations
 from PySide6.QtCore import QTimer
 
 from ortdoctor.actions import Action, Command
-from ortdoctor.gui.buttons import ActionButton, Buttons, label
+from ortdoctor.gui.buttons import Buttons
 from ortdoctor.gui.dialogs import pick_folder
-from ortdoctor.gui.jobs import JobFailure
-from ortdoctor.gui.parts import Text, button, column, row, tr
+from ortdoctor.gui.parts import Text, button, column, row
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.settings.panel import Panel
 from ortdoctor.gui.settings.values import FolderView
+from ortdoctor.gui.values import JobFailure
 from ortdoctor.gui.worker import tasks
-
-FOLDER_COMMANDS = (Command.SET_FOLDER, Command.DISCARD_FOLDER)
 
 
 class FolderPanel(Panel):
+    commands = (Command.SET_FOLDER, Command.DISCARD_FOLDER)
+
     def __init__(self, buttons: Buttons, *, own: bool = True) -> None:
-        super().__init__(buttons, own=own)
+        super().__init__(tasks.settings.folder, self._loaded, buttons, own=own)
         self._view: FolderView | None = None
         self._path, self._figures = Text(role="remedy"), Text(role="small")
         self._back = button(say("Move back"), lambda: self._move(None), "link", say("Move back to the usual folder"))
@@ -28,10 +28,6 @@ class FolderPanel(Panel):
         self._again = button(say("Look again"), self._look_again)
         self._again.hide()
         self.lay_out(row(column(self._path, self._figures, gap=2), self._back, self._pick, self._again, gap=14, grow=0))
-
-    def load(self) -> None:
-        if not self.runner.busy:
-            self.runner.start(self._loaded, tasks.settings.folder)
 
     def _fail(self, failure: JobFailure) -> None:
         super()._fail(failure)
@@ -66,13 +62,8 @@ class FolderPanel(Panel):
         else:
             self._choose()
 
-    def button_for(self, action: Action) -> ActionButton | None:
-        if action.command in FOLDER_COMMANDS:
-            return ActionButton(label(action), lambda: self.perform(action))
-        return super().button_for(action)
-
     def _choose(self) -> None:
-        pick_folder(self, tr(say("Choose a folder for GPU support")), self._move)
+        pick_folder(self, say("Choose a folder for GPU support"), self._move)
 
     def _move(self, folder: str | None) -> None:
         self.work(say("Moving GPU support"), self._moved, tasks.settings.move, folder)

@@ -19,7 +19,7 @@ _REACH = say(
 
 class GpuPanel(Panel):
     def __init__(self, buttons: Buttons) -> None:
-        super().__init__(buttons)
+        super().__init__(tasks.settings.gpus, self._loaded, buttons)
         self._view: GpuView | None = None
         self._options, self._group = Slot(gap=2), QButtonGroup(self)
         self._options.fill(Text(say("Looking at your computer…"), "muted"))
@@ -27,10 +27,6 @@ class GpuPanel(Panel):
         self._use.setEnabled(False)
         self._group.idToggled.connect(self._marked)
         self.lay_out(self._options, row(self._use, Text(_REACH, "small"), gap=14, grow=1))
-
-    def load(self) -> None:
-        if not self.runner.busy:
-            self.runner.start(self._loaded, tasks.settings.gpus)
 
     def _loaded(self, view: GpuView) -> None:
         if self._view is None or (view.rows, view.chosen) != (self._view.rows, self._view.chosen):

@@ -10,14 +10,12 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from ortdoctor.actions import Action, Command
 from ortdoctor.addresses import Address, index_address, proxy_address
 from ortdoctor.errors import InputError
-from ortdoctor.gui.buttons import ActionButton, Buttons, label
+from ortdoctor.gui.buttons import Buttons
 from ortdoctor.gui.parts import Field, Text, announce, button, column, restyle, row, tr
 from ortdoctor.gui.phrases import as_a_whole, say
 from ortdoctor.gui.settings.panel import Panel
 from ortdoctor.gui.settings.values import NetworkView
 from ortdoctor.gui.worker import tasks
-
-NETWORK_COMMANDS = (Command.SET_INDEX, Command.SET_PROXY, Command.RESET_NETWORK)
 
 
 class _AddressFields(QWidget):
@@ -85,8 +83,10 @@ class _AddressFields(QWidget):
 class NetworkPanel(Panel):
     """`more` are further buttons for its row."""
 
+    commands = (Command.SET_INDEX, Command.SET_PROXY, Command.RESET_NETWORK)
+
     def __init__(self, buttons: Buttons, *more: QWidget, own: bool = True) -> None:
-        super().__init__(buttons, own=own)
+        super().__init__(tasks.settings.network, self._loaded, buttons, own=own)
         usual = say("Where downloads come from. Leave it empty unless you have been given a mirror.")
         self.index = _AddressFields(say("Package index"), "https://mirror.example/simple", usual, index_address)
         usual = say("Leave it empty to use this computer's own proxy, if it has one.")
@@ -101,10 +101,6 @@ class NetworkPanel(Panel):
                 one.returnPressed.connect(self._save.click)
         self.runner.busy_changed.connect(self._edited)
         self._edited()
-
-    def load(self) -> None:
-        if not self.runner.busy:
-            self.runner.start(self._loaded, tasks.settings.network)
 
     def _typed(self) -> tuple[str, str] | None:
         index_url, proxy = self.index.value(), self._proxy.value()
@@ -130,11 +126,6 @@ class NetworkPanel(Panel):
         else:
             wants_index = action.command is Command.SET_INDEX and self.index.isEnabled()
             (self.index if wants_index else self._proxy).place.setFocus()
-
-    def button_for(self, action: Action) -> ActionButton | None:
-        if action.command is Command.RESET_NETWORK:
-            return ActionButton(label(action), lambda: self.perform(action))
-        return super().button_for(action)
 
     def _try_out(self) -> None:
         if typed := self._typed():

@@ -3,35 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Concatenate
+from functools import partial
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
-from ortdoctor.actions import Action
+from ortdoctor.actions import Action, Command
 from ortdoctor.findings import Finding
 from ortdoctor.gui.activity import Activity
-from ortdoctor.gui.buttons import ActionButton, Buttons
+from ortdoctor.gui.buttons import ActionButton, Buttons, label
 from ortdoctor.gui.cards import cards
-from ortdoctor.gui.jobs import Arguments, JobFailure, JobRunner, Value
-from ortdoctor.gui.parts import Item, Slot, Text, announce, column, scroll_to
+from ortdoctor.gui.jobs import Arguments, Value
+from ortdoctor.gui.parts import Item, Slot, Text, announce, column, scroll_to, tr
+from ortdoctor.gui.values import JobFailure
 from ortdoctor.gui.worker.line import Line
 
 _LAID_OUT_MS = 30
 
 
 class Panel(QWidget):
-    """`buttons` serves the actions that it cannot perform itself. `own` is as for `cards`."""
+    """`read` tells how things stand, for `show`. `buttons` serves all other actions. `own` is as for `cards`."""
 
     changed = Signal()
+    commands: tuple[Command, ...] = ()  # Those that it performs from its own cards.
 
-    def __init__(self, buttons: Buttons, *, own: bool = True) -> None:
+    def __init__(
+        self, read: Callable[[Line], Value], show: Callable[[Value], object], buttons: Buttons, *, own: bool = True
+    ) -> None:
         super().__init__()
         self._buttons, self._own = buttons, own
-        self.runner = JobRunner(self)
-        self.runner.failed.connect(self._fail)
+        self._activity, self._said, self._controls = Activity(self._fail), Slot(gap=8), QWidget()
+        self.runner = self._activity.runner
         self.runner.busy_changed.connect(self._settle)
-        self._activity, self._said, self._controls = Activity(self.runner), Slot(gap=8), QWidget()
+        self._read = partial(self.runner.start, show, read)
         self._focus: QWidget | None = None
 
     def lay_out(self, *controls: Item) -> None:
@@ -39,21 +43,22 @@ class Panel(QWidget):
         self.setLayout(column(self._controls, self._activity, self._said))
 
     def load(self) -> None:
-        """Read how things stand."""
+        if not self.runner.busy:
+            self._read()
+
+    def perform(self, action: Action) -> None:
         raise NotImplementedError
 
     def work(
         self,
         doing: str,
         on_done: Callable[[Value], object],
-        task: Callable[Concatenate[Line, Arguments], Value],
-        *arguments: Arguments.args,
-        **more: Arguments.kwargs,
+        task: Callable[[Line, *Arguments], Value],
+        *arguments: *Arguments,
     ) -> None:
         self._focus = self.focusWidget()
         self.tell()
-        self.runner.start(on_done, task, *arguments, **more)
-        self._activity.begin(doing)
+        self._activity.run(doing, on_done, task, *arguments)
         self._controls.setEnabled(False)
 
     def _settle(self, busy: bool) -> None:
@@ -67,11 +72,12 @@ class Panel(QWidget):
         items: list[Item] = [Text(message, "strong")] if message else []
         self._said.fill(*items, *([cards(findings, self.button_for, own=self._own)] if findings else []))
         if message or findings:
-            announce(self, message or findings[0].summary)
+            announce(self, tr(message) or findings[0].summary)
 
     def button_for(self, action: Action) -> ActionButton | None:
+        if action.command in self.commands:
+            return ActionButton(label(action), partial(self.perform, action))
         return self._buttons(action)
 
     def _fail(self, failure: JobFailure) -> None:
-        if not failure.cancelled:
-            self.tell("" if failure.finding else failure.text, (failure.finding,) if failure.finding else ())
+        self.tell(failure.message, failure.findings)

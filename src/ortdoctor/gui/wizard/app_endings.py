@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from ortdoctor.actions import Action
 from ortdoctor.findings import Cause, Finding, Severity
-from ortdoctor.gui.buttons import ActionButton
+from ortdoctor.gui.buttons import ActionButton, no_buttons
 from ortdoctor.gui.cards import cards
 from ortdoctor.gui.parts import Banner, Fold, Item, Slot, button, column
 from ortdoctor.gui.phrases import as_a_whole, joined, say
@@ -45,7 +45,7 @@ def app_ending(app: AppOutcome, start: Callable[[], object] | None, retry: Calla
         buttons = [button(say("Try again"), retry, name=say("Try again with {app}", app=app.name))]
     if not app.findings:
         return Banner(app.verdict, *buttons)
-    told = partial(cards, app.findings, lambda action: None, own=False)
+    told = partial(cards, app.findings, no_buttons, own=False)
     text = app.verdict.text if app.can_start else joined(reason(app.findings[0]), app.verdict.text)
     title = say("More about {app}", app=app.name)
     return column(Banner(app.verdict._replace(text=text), *buttons), Fold(title, told), gap=4)

@@ -9,12 +9,13 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from ortdoctor.gui.badges import Badge
+from ortdoctor.gui.buttons import no_buttons
 from ortdoctor.gui.cards import cards
 from ortdoctor.gui.dialogs import pick_file, pick_folder
-from ortdoctor.gui.jobs import JobFailure, JobRunner
+from ortdoctor.gui.jobs import JobRunner
 from ortdoctor.gui.parts import Fold, Slot, Text, add, button, column, frame, mnemonic_free, order_tabs, row, tr
 from ortdoctor.gui.phrases import joined, say
-from ortdoctor.gui.values import Tone
+from ortdoctor.gui.values import JobFailure, Tone
 from ortdoctor.gui.wizard.app_endings import reason
 from ortdoctor.gui.wizard_values import AppMove, FoundApp, FoundApps
 from ortdoctor.gui.worker import tasks
@@ -111,7 +112,7 @@ class _Row(QWidget):
             self._plan.fill()
         elif move.obstacle:
             why = Text(joined(reason(move.obstacle), say("It stays as it is.")))
-            more = Fold(say("What you can do"), partial(cards, [move.obstacle], lambda action: None, own=False))
+            more = Fold(say("What you can do"), partial(cards, [move.obstacle], no_buttons, own=False))
             self._plan.fill(
                 row(column(Badge(Tone.WARNING, 16), None), why, grow=1), *([more] if move.obstacle.advice else [])
             )

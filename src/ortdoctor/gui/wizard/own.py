@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QWidget
 
 from ortdoctor.gui.brand import own_brand
 from ortdoctor.gui.events import accept_as_copy, local_files
-from ortdoctor.gui.jobs import JobFailure, JobRunner
+from ortdoctor.gui.jobs import JobRunner
 from ortdoctor.gui.parts import Item
 from ortdoctor.gui.phrases import say
-from ortdoctor.gui.values import AppOutcome, Outcome, Settings
+from ortdoctor.gui.values import AppOutcome, JobFailure, Outcome, Settings
 from ortdoctor.gui.wizard.flow import SetupWizard
 from ortdoctor.gui.wizard.page import PageId
 from ortdoctor.gui.wizard.shell import Button, Foot

@@ -9,10 +9,10 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from ortdoctor.gui.brand import Brand
-from ortdoctor.gui.jobs import JobFailure, JobRunner, stop_work
+from ortdoctor.gui.jobs import JobRunner, stop_work
 from ortdoctor.gui.parts import heading
 from ortdoctor.gui.phrases import say
-from ortdoctor.gui.values import Offer, Outcome, Question, Settings, Tone, Verdict
+from ortdoctor.gui.values import JobFailure, Offer, Outcome, Question, Settings
 from ortdoctor.gui.wizard.page import PageId
 from ortdoctor.gui.wizard.shell import CANCEL, Button, Foot, WizardShell
 from ortdoctor.gui.worker import tasks
@@ -186,10 +186,9 @@ class WorkingWizard(WizardShell):
         elif failure.cancelled:
             self._choose_again(stopped=True)
         else:
-            findings = (failure.finding,) if failure.finding else ()
-            verdict = Verdict(Tone.BAD, say("Set-up did not finish"), "" if findings else failure.text)
-            self._conclude(Outcome(verdict, Report(findings), findings))
-            if not findings:
+            verdict = failure.verdict(say("Set-up did not finish"))
+            self._conclude(Outcome(verdict, Report(failure.findings), failure.findings))
+            if not failure.findings:
                 self.report = None
 
     def _conclude(self, outcome: Outcome) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError, InputError
 from ortdoctor.findings import Cause, Finding, Severity, warning
-from ortdoctor.gui.app_values import AppListing, AppNews
+from ortdoctor.gui.app_values import AppNews
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.worker.app_rows import listing
 from ortdoctor.gui.worker.line import Line
@@ -17,10 +17,6 @@ from ortdoctor.gui.worker.plainly import PlainProgress
 from ortdoctor.workflows.apps import AppsResult, remove_app
 
 _SCAN_SECONDS = 60
-
-
-def list_apps(line: Line) -> AppListing:
-    return listing(line)
 
 
 def find_apps(line: Line, folders: Sequence[str]) -> AppNews:

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ortdoctor.errors import Cancelled, FindingError, InputError
+from ortdoctor.gui.phrases import as_a_whole
+from ortdoctor.gui.values import JobFailure
 from ortdoctor.progress import Progress
 from ortdoctor.standalone.platforms import this_process
 
@@ -20,7 +22,7 @@ _MARK = b"ortdoctor-window "
 _ORPHAN_SECONDS = 60
 
 
-def encode(kind: str, value: object = None) -> bytes:
+def encode(kind: str, value: object) -> bytes:
     return b"\n" + _MARK + binascii.b2a_base64(pickle.dumps((kind, value)))
 
 
@@ -38,7 +40,7 @@ class Line(Progress):
         self._write, self._writing = write, threading.Lock()
         self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
 
-    def send(self, kind: str, value: object = None) -> None:
+    def send(self, kind: str, value: object) -> None:
         data = encode(kind, value)
         with self._writing:
             try:
@@ -64,15 +66,15 @@ class Line(Progress):
     def receive(self, answer: object) -> None:
         self._answers.put(answer)
 
-    def perform(self, task: Callable[..., object], arguments: tuple[object, ...], keywords: dict[str, object]) -> None:
+    def perform(self, task: Callable[..., object], arguments: tuple[object, ...]) -> None:
         try:
-            self.send("done", task(self, *arguments, **keywords))
+            self.send("done", task(self, *arguments))
         except Cancelled:
-            self.send("cancelled")
+            self.send("failed", JobFailure(cancelled=True))
         except FindingError as failure:
-            self.send("finding", failure.finding)
+            self.send("failed", JobFailure(findings=(failure.finding,)))
         except InputError as failure:
-            self.send("refused", str(failure))
+            self.send("failed", JobFailure(as_a_whole(str(failure))))
         except Exception:  # noqa: BLE001 - the job's boundary: the window logs it and says so
             import traceback
 

@@ -109,7 +109,7 @@ def _choices(app: AppToStart, trouble: str = "") -> StartChoices:
     return StartChoices(offered, current, trouble)
 
 
-def make_shortcut(line: Line, path: str, name: str, *, menu: bool) -> str:
+def make_shortcut(line: Line, path: str, name: str, menu: bool) -> str:
     file = save_shortcut(Path(path), name, menu=menu)
     if menu:
         return say("{app} is now in your menu of apps.", app=name)
