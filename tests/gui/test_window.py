@@ -33,6 +33,10 @@ def broken_links(window):
     return [tile.link.name for tile in visible(window, ChainView)[0].tiles if tile.link.state is Tone.BAD]
 
 
+def active_packs(window):
+    return [pack.title for pack in window.overview.packs if pack.active]
+
+
 def test_a_changed_driver_is_noticed_at_start_and_a_retry_recovers(window, cuda_home, simulate):
     simulate(driver="535.183.01")
     click(main := window(), "See why")
@@ -67,7 +71,7 @@ def test_packs_are_switched_rolled_back_and_removed(window, cuda_home):
     click(main, "Remove CUDA 13")
     click(dialog(), "Remove")
     settle(main)
-    assert main.overview.active == "CPU" and not list(cuda_home.glob("packs/cuda13*"))
+    assert active_packs(main) == ["CPU"] and not list(cuda_home.glob("packs/cuda13*"))
 
 
 def test_an_exported_pack_is_imported_and_proven(window, serve, tmp_path, no_driver):
@@ -82,7 +86,7 @@ def test_an_exported_pack_is_imported_and_proven(window, serve, tmp_path, no_dri
     drop(main, tmp_path / "cpu.zip")
     click(dialog(), "Import")
     settle(main)
-    assert main.overview.active == "CPU"
+    assert active_packs(main) == ["CPU"]
 
 
 def test_a_dropped_environment_is_checked_and_fixed_with_one_button(window, simulate, tmp_path):

@@ -8,8 +8,6 @@ from typing import NamedTuple
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QApplication
 
-from ortdoctor.gui import theme
-
 AnyIcon = QIcon | QPixmap | str | os.PathLike[str]
 AnyColour = QColor | str
 
@@ -17,11 +15,7 @@ AnyColour = QColor | str
 class Brand(NamedTuple):
     name: str
     icon: QIcon
-    accent: QColor | None = None
-
-
-def own_brand() -> Brand:
-    return Brand("ortdoctor", theme.icon())
+    accent: QColor | None
 
 
 def app_brand(name: str | None, icon: AnyIcon | None, accent: AnyColour | None) -> Brand:

@@ -11,11 +11,10 @@ from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 from ortdoctor.gui import theme
 from ortdoctor.gui.brand import AnyColour, AnyIcon, app_brand
 from ortdoctor.gui.jobs import JobRunner
-from ortdoctor.gui.panel_values import PanelState
 from ortdoctor.gui.parts import Banner, Slot, button, column, frame, restyle, row, window_title
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.requests import AnyPath, settings_from
-from ortdoctor.gui.values import JobFailure, Tone, Verdict
+from ortdoctor.gui.values import JobFailure, PanelState, Tone, Verdict
 from ortdoctor.gui.worker import tasks
 from ortdoctor.platforms import unserved
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QLayout
 
 from ortdoctor.gui.parts import Banner, Bar, Evidence, Fold, Item, Text, button, column, frame, grid, row, tr
 from ortdoctor.gui.phrases import joined, say
-from ortdoctor.gui.race_values import RaceResult, TrialBar
+from ortdoctor.gui.values import RaceResult, TrialBar
 
 _STEPS, _LEAST = 1000, 12  # The shortest bar can still be seen.
 

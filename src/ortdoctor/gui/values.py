@@ -142,8 +142,7 @@ class Overview(NamedTuple):
     caption: str = ""  # Whose chain it is.
     packs: tuple[PackRow, ...] = ()
     history: tuple[ProofRow, ...] = ()
-    active: str | None = None  # Titles of packs.
-    previous: str | None = None
+    previous: str | None = None  # The title of the pack to roll back to.
     can_validate: bool = False
     wants_setup: bool = False
     stale: bool = False
@@ -167,6 +166,33 @@ class Result(NamedTuple):
     report: str = ""
     actions: tuple[Action, ...] = ()  # What can follow besides the findings' own, each with its target.
     can_race: bool = False  # Whether a model has run, so that its set-ups can be raced.
+
+
+class TrialBar(NamedTuple):
+    label: str
+    share: float | None  # Of the longest bar. None for a trial that does not count.
+    time: str
+    remark: str
+    best: bool
+
+
+class RaceResult(NamedTuple):
+    verdict: Verdict
+    bars: tuple[TrialBar, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    code: tuple[str, ...] = ()  # The winner, as the line to write in each language.
+    stored: str | None = None  # Its name in the store.
+    chosen: bool = False
+    reach: str = ""  # Which apps can have the winner.
+
+
+class PanelState(NamedTuple):
+    verdict: Verdict
+    findings: tuple[Finding, ...] = ()
+    on_gpu: bool = False
+    can_validate: bool = False
+    wants_setup: bool = False
+    report: Report | None = None  # Of the retry that led to it.
 
 
 class Question(NamedTuple):

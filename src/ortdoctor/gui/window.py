@@ -147,10 +147,10 @@ class MainWindow(QMainWindow):
         return self._pages[name]
 
     def _show_page(self) -> None:
-        from ortdoctor.gui.pages.making import make_page
+        from ortdoctor.gui.pages.making import PAGE_MAKERS
 
         if (name := self._current) not in self._pages:
-            self._pages[name] = page = make_page(name, self)
+            self._pages[name] = page = PAGE_MAKERS[name](self)
             self._stack.addWidget(page)
             if self.overview:
                 page.show_overview(self.overview)

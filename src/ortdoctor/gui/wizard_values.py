@@ -8,17 +8,11 @@ from ortdoctor.gui.values import Offer
 
 if TYPE_CHECKING:
     from ortdoctor.findings import Finding
-
-
-class FoundApp(NamedTuple):
-    path: str
-    name: str
-    state: str  # In words.
-    missing: bool = False
+    from ortdoctor.gui.app_values import AppRow
 
 
 class FoundApps(NamedTuple):
-    apps: tuple[FoundApp, ...]
+    apps: tuple[AppRow, ...]
     note: str = ""  # Why there may be more.
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ortdoctor.gui.pages import computer, guide, history, log, model, names, packs, settings
 from ortdoctor.gui.pages.page import Host, Page
 
-_KINDS: dict[str, Callable[[Host], Page]] = {
+PAGE_MAKERS: dict[str, Callable[[Host], Page]] = {
     names.COMPUTER: computer.ComputerPage,
     names.PACKS: packs.PacksPage,
     names.LOG: log.LogPage,
@@ -16,7 +16,3 @@ _KINDS: dict[str, Callable[[Host], Page]] = {
     names.SETTINGS: settings.SettingsPage,
     names.HELP: guide.HelpPage,
 }
-
-
-def make_page(name: str, window: Host) -> Page:
-    return _KINDS[name](window)

@@ -14,9 +14,8 @@ from ortdoctor.gui.pages.names import MODEL
 from ortdoctor.gui.pages.page import Host
 from ortdoctor.gui.parts import Field, Fold, Item, Text, button, column, heading, row
 from ortdoctor.gui.phrases import say
-from ortdoctor.gui.race_values import RaceResult
 from ortdoctor.gui.race_view import race_card
-from ortdoctor.gui.values import Result
+from ortdoctor.gui.values import RaceResult, Result
 from ortdoctor.gui.worker import tasks
 
 _EXPECTED = "Shapes that your program assumes"

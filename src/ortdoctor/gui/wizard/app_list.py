@@ -8,6 +8,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
+from ortdoctor.gui.app_values import AppRow, NextMove
 from ortdoctor.gui.badges import Badge
 from ortdoctor.gui.buttons import no_buttons
 from ortdoctor.gui.cards import cards
@@ -15,9 +16,9 @@ from ortdoctor.gui.dialogs import pick_file, pick_folder
 from ortdoctor.gui.jobs import JobRunner
 from ortdoctor.gui.parts import Fold, Slot, Text, add, button, column, frame, mnemonic_free, order_tabs, row, tr
 from ortdoctor.gui.phrases import joined, say
-from ortdoctor.gui.values import JobFailure, Tone
+from ortdoctor.gui.values import Tone
 from ortdoctor.gui.wizard.app_endings import reason
-from ortdoctor.gui.wizard_values import AppMove, FoundApp, FoundApps
+from ortdoctor.gui.wizard_values import AppMove, FoundApps
 from ortdoctor.gui.worker import tasks
 
 
@@ -29,14 +30,14 @@ class AppChoice(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.apps: dict[str, FoundApp] = {}
+        self.apps: dict[str, AppRow] = {}
         self.wishes: dict[str, bool] = {}  # For each ticked path, whether the app is to get the GPU unasked.
         self._shortfall = self._refusal = ""
         self._queued: list[str] = []
         self._search, self._adding = JobRunner(self), JobRunner(self)
         self._search.progressed.connect(self._found)
         self._search.failed.connect(lambda failure: self._found(FoundApps((), failure.text)))
-        self._adding.failed.connect(self._refused)
+        self._adding.failed.connect(lambda failure: self._added(FoundApps((), failure.text)))
 
     @property
     def adding(self) -> bool:
@@ -57,7 +58,7 @@ class AppChoice(QObject):
     def read_again(self) -> None:
         """Their states change when they are moved or run."""
         if not self._search.busy:
-            self._search.start(lambda apps: self._found(FoundApps(apps, self._shortfall)), tasks.joint.remembered_apps)
+            self._search.start(lambda kept: self._found(FoundApps(kept.rows, self._shortfall)), tasks.app_rows.listing)
 
     def add(self, paths: Iterable[str]) -> None:
         """Whoever hands an app over means it to be moved."""
@@ -66,9 +67,9 @@ class AppChoice(QObject):
         self.listed.emit()
         self.ticked.emit()
 
-    def tick(self, path: str, ticked: bool, *, prefer_gpu: bool = False) -> None:
+    def tick(self, path: str, ticked: bool) -> None:
         if ticked:
-            self.wishes[path] = prefer_gpu
+            self.wishes[path] = False
         else:
             self.wishes.pop(path, None)
         self.ticked.emit()
@@ -87,12 +88,9 @@ class AppChoice(QObject):
         self.listed.emit()
         self.ticked.emit()
 
-    def _refused(self, failure: JobFailure) -> None:
-        self._added(FoundApps((), failure.text))
-
 
 class _Row(QWidget):
-    def __init__(self, app: FoundApp, tick: Callable[[bool], object]) -> None:
+    def __init__(self, app: AppRow, tick: Callable[[bool], object]) -> None:
         super().__init__()
         self.box, self._state, self._plan = QCheckBox(mnemonic_free(app.name)), Text(role="muted", wrap=False), Slot(2)
         self.box.setAccessibleName(app.name)
@@ -101,24 +99,21 @@ class _Row(QWidget):
         below.setContentsMargins(30, 0, 0, 0)
         self.setLayout(column(row(self.box, None, self._state), below, gap=0))
 
-    def show_app(self, app: FoundApp, *, ticked: bool) -> None:
-        self._state.setText(app.state)
-        self.box.setAccessibleDescription(tr(joined(app.state, app.path, between=", ")))
+    def show_app(self, app: AppRow, *, ticked: bool) -> None:
+        self._state.setText(app.verdict.title)
+        self.box.setAccessibleDescription(tr(joined(app.verdict.title, app.path, between=", ")))
         self.box.setChecked(ticked)
-        self.box.setEnabled(ticked or not app.missing)
+        self.box.setEnabled(ticked or app.move is not NextMove.LOCATE)
 
     def show_move(self, move: AppMove | None) -> None:
-        if move is None:
-            self._plan.fill()
-        elif move.obstacle:
+        if move and move.obstacle:
             why = Text(joined(reason(move.obstacle), say("It stays as it is.")))
             more = Fold(say("What you can do"), partial(cards, [move.obstacle], no_buttons, own=False))
-            self._plan.fill(
-                row(column(Badge(Tone.WARNING, 16), None), why, grow=1), *([more] if move.obstacle.advice else [])
-            )
-        elif not move.steps:
+            warned = row(column(Badge(Tone.WARNING, 16), None), why, grow=1)
+            self._plan.fill(warned, *([more] if move.obstacle.advice else []))
+        elif move and not move.steps:
             self._plan.fill(Text(say("It needs no change, and will only be tested.")))
-        elif move.prefers_gpu:
+        elif move and move.prefers_gpu:
             self._plan.fill(Text(say("All its models will go to your GPU, even if it does not ask for that.")))
         else:
             self._plan.fill()

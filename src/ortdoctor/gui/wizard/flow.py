@@ -215,6 +215,5 @@ def _is_proven(pack: str | None) -> bool:
 
 def _begun(advice: Advice) -> Offer | None:
     """The offer whose download was broken off. Packs share files, so the others' may seem to be too."""
-    return max(
-        (offer for offer in advice.offers if offer.arrived and offer.fits), key=lambda one: one.arrived, default=None
-    )
+    begun = (offer for offer in advice.offers if offer.arrived and offer.fits)
+    return max(begun, key=lambda offer: offer.arrived, default=None)

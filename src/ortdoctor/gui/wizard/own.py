@@ -9,7 +9,7 @@ from PySide6 import QtCore
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QWidget
 
-from ortdoctor.gui.brand import own_brand
+from ortdoctor.gui import theme
 from ortdoctor.gui.events import accept_as_copy, local_files
 from ortdoctor.gui.jobs import JobRunner
 from ortdoctor.gui.parts import Item
@@ -43,8 +43,7 @@ class OwnWizard(SetupWizard):
         marked: str | None = None,
         skippable: bool = False,
     ) -> None:
-        brand = own_brand()
-        super().__init__(parent, app_name=brand.name, icon=brand.icon)
+        super().__init__(parent, app_name="ortdoctor", icon=theme.icon())
         self._settings.update(settings or {})
         self.skipped, self._wanted = False, marked
         self.handed_on: Action | None = None

@@ -51,9 +51,8 @@ def terms(proposal: Proposal | None) -> Item:
         text = say("If your GPU passes its test, we change {apps}. You can undo that.", apps=_listed(changed))
         lines.append(Text(text))
     if offer.licences:
-        lines.append(
-            row(column(2, Text(say("You accept:"), "muted", wrap=False), None), licence_links(offer.licences), grow=1)
-        )
+        lead = column(2, Text(say("You accept:"), "muted", wrap=False), None)
+        lines.append(row(lead, licence_links(offer.licences), grow=1))
     return frame(column(*lines, gap=4), margin=14)
 
 

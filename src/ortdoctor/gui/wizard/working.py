@@ -125,9 +125,8 @@ class WorkingWizard(WizardShell):
         why = cards([finding.advising("") for finding in question.findings[:1]], self._button_for, own=self._own)
         self._choice = ChoicePage(self._pages[PageId.CHOICE], self._name_install, top, why, offer)
         self._pages[PageId.CHOICE].set_ready(True)
-        self._lay_out(
-            [], [Foot(Button.CancelButton, say("No, thanks")), Foot(Button.NextButton, "")], Button.NextButton
-        )
+        answers = [Foot(Button.CancelButton, say("No, thanks")), Foot(Button.NextButton, "")]
+        self._lay_out([], answers, Button.NextButton)
         self._choice.show(Proposal(question))
 
     def _name_install(self, proposal: Proposal) -> None:

@@ -13,7 +13,7 @@ from ortdoctor.gui.headlines import in_plain_words
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.values import Tone, Verdict
 from ortdoctor.gui.worker.line import Line
-from ortdoctor.gui.worker.overview import when
+from ortdoctor.gui.worker.plainly import when
 from ortdoctor.workflows.my_apps import kept_apps
 
 _SEE_WHERE = say("Start it here to see where it runs.")

@@ -78,9 +78,8 @@ def _left_idle(plan: SetupPlan, device: Device) -> Verdict:
         text = say("Your {device} will not be used.", device=device.name)
         return Verdict(Tone.NOTE, say("This set-up is for the CPU"), text)
     if not plan.pack.on_cpu:
-        return Verdict(
-            Tone.NOTE, say("This set-up needs another GPU than your {device}", device=device.name), _ON_THE_CPU
-        )
+        title = say("This set-up needs another GPU than your {device}", device=device.name)
+        return Verdict(Tone.NOTE, title, _ON_THE_CPU)
     text = say("No driver changes that. They can still run on the processor (CPU).")
     return Verdict(Tone.NOTE, say("Models cannot run on your {device}", device=device.name), text)
 
@@ -98,9 +97,8 @@ def main_facts(plan: SetupPlan) -> tuple[Fact, ...]:
     if driver.wanted and (device is None or device.vendor is driver.maker):
         too_old = any(finding.cause is Cause.DRIVER_TOO_OLD for finding in to_see_to(plan))
         state = say("Too old") if too_old else as_a_whole(driver.state)
-        facts.append(
-            Fact(say("Driver"), state, say("Version {number}", number=driver.version) if driver.version else "")
-        )
+        version = say("Version {number}", number=driver.version) if driver.version else ""
+        facts.append(Fact(say("Driver"), state, version))
     elif any(finding.cause is Cause.DRIVER_MISSING for finding in plan.doubts):
         facts.append(Fact(say("Driver"), say("Not installed")))
     if plan.space:

@@ -16,7 +16,7 @@ from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.values import Fact, Question, Result, Tone, Verdict
 from ortdoctor.gui.worker.app_rows import listing, next_move
 from ortdoctor.gui.worker.line import Line
-from ortdoctor.gui.worker.plainly import PlainProgress
+from ortdoctor.gui.worker.plainly import PlainProgress, links_to
 from ortdoctor.present.bug_report import markdown
 from ortdoctor.present.chain import chain_of_target
 from ortdoctor.present.checklist import without_asides
@@ -90,7 +90,7 @@ def _consent(plan: fix.FixPlan, name: str, aim: fix.Aim) -> Question:
         title,
         joined(*lines, between="\n\n"),
         with_licences if plan.licences else accept,
-        licences=tuple((licence.name, licence.url) for licence in plan.licences),
+        licences=links_to(plan.licences),
         details=(say("In {folder}:", folder=str(plan.target)), *steps, *notes),
     )
 

@@ -6,15 +6,15 @@ import pickle
 from collections.abc import Iterable, Sequence
 
 from ortdoctor import words
-from ortdoctor.findings import Cause, Severity
-from ortdoctor.gui.app_values import AppRow, NextMove
+from ortdoctor.findings import Cause
 from ortdoctor.gui.phrases import as_a_whole, joined, say
 from ortdoctor.gui.values import AppOutcome, DownloadRow, Question, Settings, Tone, Verdict
-from ortdoctor.gui.wizard_values import AppMove, FoundApp, FoundApps, Proposal
+from ortdoctor.gui.wizard_values import AppMove, FoundApps, Proposal
 from ortdoctor.gui.worker import apps
 from ortdoctor.gui.worker.app_rows import listing, row_of
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.gui.worker.offers import offer_of
+from ortdoctor.gui.worker.plainly import grave, links_to, one_line
 from ortdoctor.present.setup import download_title
 from ortdoctor.workflows.apps_scan import scan
 from ortdoctor.workflows.context import Options
@@ -25,27 +25,19 @@ from ortdoctor.workflows.joint_plan import AppPlan, AppWish, plan_jointly
 _SEARCH_SECONDS = 15.0
 
 
-def remembered_apps(line: Line) -> tuple[FoundApp, ...]:
-    return _found(listing(line).rows)
-
-
 def find_apps(line: Line) -> FoundApps:
     """The remembered ones are sent ahead, since the search takes a while."""
-    line.send("event", FoundApps(remembered_apps(line)))
+    line.send("event", FoundApps(listing(line).rows))
     scanned = scan([], _SEARCH_SECONDS, line)
     short = any(finding.cause is Cause.NOT_CHECKED for finding in scanned.findings)
     note = say("The search stopped short, so you may have more apps than these.") if short else ""
-    return FoundApps(_found((*map(row_of, scanned.apps), *listing(line).rows)), note)
+    return FoundApps((*map(row_of, scanned.apps), *listing(line).rows), note)
 
 
 def add_apps(line: Line, paths: Sequence[str]) -> FoundApps:
     news = apps.add_apps(line, paths)
     refusals = joined(*(as_a_whole(finding.summary) for finding in news.findings))
-    return FoundApps(_found(row for row in news.listing.rows if row.path in news.paths), refusals)
-
-
-def _found(rows: Iterable[AppRow]) -> tuple[FoundApp, ...]:
-    return tuple(FoundApp(row.path, row.name, row.verdict.title, row.move is NextMove.LOCATE) for row in rows)
+    return FoundApps(tuple(row for row in news.listing.rows if row.path in news.paths), refusals)
 
 
 def propose(line: Line, settings: Settings, wishes: Sequence[tuple[str, bool]]) -> Proposal:
@@ -57,13 +49,13 @@ def propose(line: Line, settings: Settings, wishes: Sequence[tuple[str, bool]]) 
         downloads=(*offer.downloads, *extra),
         arrived=plan.arrived,
         disk=plan.disk_bytes,
-        licences=tuple((licence.name, licence.url) for licence in plan.licences),
+        licences=links_to(plan.licences),
     )
     return Proposal(offer, tuple(map(_move, plan.apps)), plan.for_apps, plan.no_room)
 
 
 def _move(app: AppPlan) -> AppMove:
-    notes = (f"{note.summary} {note.advice}".strip() for note in app.notes if app.steps)
+    notes = map(one_line, app.notes if app.steps else ())
     prefers = app.aim is Aim.PREFER_GPU
     return AppMove(app.path, app.name, (*app.steps, *notes), app.obstacle, prefers, pickle.dumps(app))
 
@@ -75,7 +67,7 @@ def plans_of(moves: Iterable[AppMove]) -> list[AppPlan]:
 def ask_about(line: Line, app: AppPlan, plan: FixPlan) -> bool:
     cost = say("It takes a further download of {size}.", size=words.size(plan.download_bytes)) if plan.archives else ""
     text = joined(say("It needs other changes than those that you agreed to."), cost, say("You can undo them."))
-    licences = tuple((licence.name, licence.url) for licence in plan.licences)
+    licences = links_to(plan.licences)
     accept = say("Accept and change it") if licences else say("Change it")
     title = say("The plan for {app} has changed", app=app.name)
     return bool(line.ask(Question(title, text, accept, licences=licences, details=plan.steps, decline=say("Leave it"))))
@@ -83,8 +75,7 @@ def ask_about(line: Line, app: AppPlan, plan: FixPlan) -> bool:
 
 def outcome_of(result: AppResult) -> AppOutcome:
     app, usable = result.plan, result.ending in (AppEnding.READY, AppEnding.UNTESTED)
-    findings = tuple(finding for finding in result.findings if finding.severity is not Severity.INFO)
-    return AppOutcome(app.path, _verdict(result), app.name, usable, findings, result.is_worth_another_try)
+    return AppOutcome(app.path, _verdict(result), app.name, usable, grave(result.findings), result.is_worth_another_try)
 
 
 def _verdict(result: AppResult) -> Verdict:

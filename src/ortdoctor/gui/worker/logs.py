@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ortdoctor.findings import Severity
 from ortdoctor.gui.values import Fact, Result, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
+from ortdoctor.gui.worker.plainly import grave
 from ortdoctor.present.logs import explanation_report, named_in_log
 from ortdoctor.workflows.explain import Explanation, explain_file, explain_message
 
@@ -23,7 +23,7 @@ def _result(explanation: Explanation) -> Result:
     report = explanation_report(explanation)
     if not report.findings:
         verdict = Verdict(Tone.NOTE, "No known cause was recognised", f"We do not guess. {_NEXT}")
-    elif all(finding.severity is Severity.INFO for finding in report.findings):
+    elif not grave(report.findings):
         verdict = Verdict(Tone.NOTE, "What we recognise here is harmless", _NEXT)
     else:
         order = "The likeliest root cause comes first." if len(report.findings) > 1 else ""

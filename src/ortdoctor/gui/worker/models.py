@@ -12,6 +12,7 @@ from ortdoctor.findings import Cause, Finding, Severity
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.values import Fact, Result, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
+from ortdoctor.gui.worker.plainly import has
 from ortdoctor.present.engines import ONLY_THE_HEADER, compilation_text, engine_lines
 from ortdoctor.present.models import format_text, limits_text
 from ortdoctor.present.speed import NEW_SHAPE, time_rows
@@ -31,10 +32,6 @@ def _ports(result: ModelCheck | ModelRun) -> Iterator[Fact]:
             yield Fact(label, "\n".join(lines[:_MOST_PORTS]), more)
 
 
-def _has(findings: Sequence[Finding], severity: Severity) -> bool:
-    return any(finding.severity is severity for finding in findings)
-
-
 def _next_steps(path: str, findings: Sequence[Finding] = ()) -> tuple[Action, ...]:
     run, repair = Action(Command.MODEL_RUN, path), Action(Command.MODEL_REPAIR, path)
     return (repair, run) if any(finding.cause in _REPAIRABLE for finding in findings) else (run,)
@@ -46,9 +43,9 @@ def check_model(line: Line, path: str, expected: list[str]) -> Result:
         return _engine_result(check, check.engine, path)
     if check.ir_version is None:
         return Result(Verdict(Tone.BAD, "This file is not a usable model"), check.findings, subject=path)
-    if _has(check.findings, Severity.ERROR):
+    if has(check.findings, Severity.ERROR):
         verdict = Verdict(Tone.BAD, "This model has a problem", "It was read, not run or changed.")
-    elif _has(check.findings, Severity.WARNING):
+    elif has(check.findings, Severity.WARNING):
         verdict = Verdict(Tone.WARNING, "This model may give trouble", "It was read, not run or changed.")
     elif not check.answer.loads:
         verdict = Verdict(Tone.NOTE, "No fault was found by reading the file", "ONNX Runtime was not asked to load it.")
@@ -61,10 +58,10 @@ def check_model(line: Line, path: str, expected: list[str]) -> Result:
 
 
 def _engine_result(check: ModelCheck, engine: EngineFile, path: str) -> Result:
-    if _has(check.findings, Severity.ERROR):
+    if has(check.findings, Severity.ERROR):
         verdict = Verdict(Tone.BAD, say("This {product} engine has a problem", product=engine.product), ONLY_THE_HEADER)
     else:
-        tone = Tone.WARNING if _has(check.findings, Severity.WARNING) else Tone.NOTE
+        tone = Tone.WARNING if has(check.findings, Severity.WARNING) else Tone.NOTE
         title = say("This is a {product} engine, not an ONNX model", product=engine.product)
         verdict = Verdict(tone, title, ONLY_THE_HEADER)
     facts = tuple(Fact(label, text) for label, text in engine_lines(engine, check.runtimes))
@@ -111,23 +108,17 @@ def try_model(line: Line, path: str, inputs: str | None, pack: str | None, pytho
     note = "The inputs were made up." if run.made_up_inputs else ""
     proof = status(progress=line).proof if run.pack and run.pack.device_kinds else None
     runs = f"The model runs on your {proof.kind if proof else DeviceKind.GPU}"
-    overflows = run.float16 is not None and _has(run.findings, Severity.ERROR)  # Its repair comes before its speed.
+    overflows = run.float16 is not None and has(run.findings, Severity.ERROR)  # Its repair comes before its speed.
     if overflows:
         verdict = Verdict(Tone.BAD, say("The model's numbers outgrow float16"), note)
-    elif _has(run.findings, Severity.ERROR):
+    elif has(run.findings, Severity.ERROR):
         verdict = Verdict(Tone.BAD, "The model did not run properly" if run.pack else "The model was not run", note)
     elif not run.on_gpu:
         verdict = Verdict(Tone.NOTE, "The model runs on the CPU", f"No GPU was used. {note}".strip())
-    elif _has(run.findings, Severity.WARNING):
+    elif has(run.findings, Severity.WARNING):
         verdict = Verdict(Tone.WARNING, f"{runs}, with a caution", note)
     else:
         verdict = Verdict(Tone.GOOD, runs, f"Its answers match the CPU's. {note}".strip())
     facts = (*_measures(run), *_ports(run))
-    return Result(
-        verdict,
-        run.findings,
-        facts,
-        subject=path,
-        actions=_next_steps(path, run.findings),
-        can_race=run.cpu_seconds is not None and not overflows,
-    )
+    actions, can_race = _next_steps(path, run.findings), run.cpu_seconds is not None and not overflows
+    return Result(verdict, run.findings, facts, subject=path, actions=actions, can_race=can_race)

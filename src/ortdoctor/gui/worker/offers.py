@@ -7,6 +7,7 @@ from ortdoctor.gui.phrases import as_a_whole, joined, say
 from ortdoctor.gui.values import Advice, DownloadRow, Fact, Offer, Settings
 from ortdoctor.gui.worker import computer
 from ortdoctor.gui.worker.line import Line
+from ortdoctor.gui.worker.plainly import links_to
 from ortdoctor.present.setup import download_title, loan_line
 from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.plan import SetupPlan, plan_choices, stops_every_plan
@@ -53,7 +54,7 @@ def offer_of(plan: SetupPlan, *, named: bool = False) -> Offer:
         arrived=plan.arrived,
         disk=plan.disk_bytes,
         borrowed=tuple(map(loan_line, plan.recipe.loans)),
-        licences=tuple((licence.name, licence.url) for licence in plan.licences),
+        licences=links_to(plan.licences),
         failed=titles.get(plan.failures[-1].pack, plan.failures[-1].pack) if plan.failures else "",
         findings=plan.findings,
         on_cpu=plan.pack.on_cpu,

@@ -14,6 +14,7 @@ from ortdoctor.gui.wizard_values import AppMove
 from ortdoctor.gui.worker.joint import ask_about, outcome_of, plans_of
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.gui.worker.offers import offer_of
+from ortdoctor.gui.worker.plainly import has
 from ortdoctor.present.setup import setup_report
 from ortdoctor.standalone.installed import CPU_PACK
 from ortdoctor.workflows import offline
@@ -81,7 +82,7 @@ def _outcome(result: SetupResult) -> Outcome:
             headline = say("The test passed, but this model does not run")
         text = say("Nothing that worked before was changed.")
         return ended(Verdict(Tone.BAD, headline or say("Set-up did not finish"), text), findings=findings)
-    verdict = _ready(proof, troubled=any(finding.severity is Severity.WARNING for finding in findings))
+    verdict = _ready(proof, troubled=has(findings, Severity.WARNING))
     stage = ProofStage.COMPARE.value
     return ended(verdict, findings=findings, facts=_installed(proof, result.home), succeeded=True, stage=stage)
 

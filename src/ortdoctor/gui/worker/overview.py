@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-
 from ortdoctor import words
 from ortdoctor.errors import FindingError
 from ortdoctor.findings import Severity
@@ -11,6 +9,7 @@ from ortdoctor.gui.headlines import in_plain_words
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.values import ChainLink, Fact, Overview, PackRow, ProofRow, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
+from ortdoctor.gui.worker.plainly import when
 from ortdoctor.present.chain import chain_of_pack
 from ortdoctor.providers import CPU
 from ortdoctor.workflows.standing import PackStanding, PastProof, StoreStanding, standing
@@ -36,7 +35,6 @@ def overview(line: Line) -> Overview:
         caption,
         tuple(rows),
         tuple(map(_proof_row, found.history)),
-        active=now.active.recipe.spec.title if now.active else None,
         previous=found.previous,
         can_validate=bool(now.active or now.failure),
         wants_setup=bool(found.unused or plan) or now.active is None or verdict.state is Tone.BAD,
@@ -51,14 +49,6 @@ def write_report(line: Line, target: str | None = None) -> str:
     from ortdoctor.workflows.report import report
 
     return markdown(report(target, progress=line))
-
-
-def when(moment: float) -> str:
-    then = time.localtime(moment)
-    day, hour = time.strftime("%Y-%m-%d", then), time.strftime("%H:%M", then)
-    if then[:3] == time.localtime()[:3]:
-        return say("today at {time}", time=hour)
-    return say("on {day} at {time}", day=day, time=hour)
 
 
 def _verdict(found: StoreStanding) -> Verdict:
@@ -91,9 +81,8 @@ def _only_the_cpu(found: StoreStanding) -> Verdict:
         failed = say("Your {kind} did not pass its test.", kind=now.failure.kind.value) if now.failure else ""
         other = say("Set-up has another kind of GPU support to try.") if unused else ""
         return Verdict(state, title, joined(failed, in_plain_words(reasons[0].cause), other))
-    return Verdict(
-        Tone.NOTE, title, say("That is what was chosen.") if now.survey.devices else say("No GPU was found.")
-    )
+    why = say("That is what was chosen.") if now.survey.devices else say("No GPU was found.")
+    return Verdict(Tone.NOTE, title, why)
 
 
 def _chain(found: StoreStanding) -> tuple[str, tuple[ChainLink, ...]]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ortdoctor.findings import Finding, Severity
-from ortdoctor.gui.panel_values import PanelState
 from ortdoctor.gui.phrases import say
-from ortdoctor.gui.values import Settings, Tone, Verdict
+from ortdoctor.gui.values import PanelState, Settings, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
+from ortdoctor.gui.worker.plainly import grave
 from ortdoctor.present.setup import setup_report
 from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.status import Status, status_of_app
@@ -19,7 +19,7 @@ def look(line: Line, settings: Settings, app: str) -> PanelState:
     options = Options(**settings)
     now = status_of_app(options, line)
     lacks_its_pack = now.active is None or options.pack not in (None, now.active.id)
-    troubles = tuple(finding for finding in now.findings if finding.severity is not Severity.INFO)
+    troubles = grave(now.findings)
     on_gpu = now.on_gpu and not lacks_its_pack
     return PanelState(
         _verdict(now, app, troubles, lacks_its_pack=lacks_its_pack),

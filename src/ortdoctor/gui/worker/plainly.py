@@ -1,10 +1,18 @@
-"""The progress of work on an app, told without the engine's terms."""
+"""The engine's progress, times, findings and licences, as the window tells them."""
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ortdoctor.findings import Finding, Severity
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.progress import Event, Progress, Step, Transfer
+
+if TYPE_CHECKING:
+    from ortdoctor.facts.pack import Licence
 
 _STEPS = {
     "survey": say("Looking at this computer"),
@@ -33,3 +41,28 @@ class PlainProgress(Progress):
     def check(self) -> None:
         self._line.check()
         super().check()
+
+
+def when(moment: float) -> str:
+    then = time.localtime(moment)
+    day, hour = time.strftime("%Y-%m-%d", then), time.strftime("%H:%M", then)
+    if then[:3] == time.localtime()[:3]:
+        return say("today at {time}", time=hour)
+    return say("on {day} at {time}", day=day, time=hour)
+
+
+def grave(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Without the mere notes."""
+    return tuple(finding for finding in findings if finding.severity is not Severity.INFO)
+
+
+def has(findings: Iterable[Finding], severity: Severity) -> bool:
+    return any(finding.severity is severity for finding in findings)
+
+
+def one_line(finding: Finding) -> str:
+    return f"{finding.summary} {finding.advice}".strip()
+
+
+def links_to(licences: Iterable[Licence]) -> tuple[tuple[str, str], ...]:
+    return tuple((licence.name, licence.url) for licence in licences)

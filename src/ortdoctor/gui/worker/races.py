@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from ortdoctor.facts.tuning import ComputesOn, SetUp, Trial, Tuning
 from ortdoctor.gui.phrases import as_a_whole, say
-from ortdoctor.gui.race_values import RaceResult, TrialBar
-from ortdoctor.gui.values import Tone, Verdict
+from ortdoctor.gui.values import RaceResult, Tone, TrialBar, Verdict
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.present import tuning as present
 from ortdoctor.providers import provider_named

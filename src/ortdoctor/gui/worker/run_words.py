@@ -136,9 +136,9 @@ def _amount(alike: Sequence[RuntimeUse]) -> str:
     if not runs:
         return say("No runs") if sessions else ""
     each = present.short_time(sum(session.seconds for session in sessions) / runs)
-    return (
-        say("1 run, {time}", time=each) if runs == 1 else say("{runs} runs, {time} each", runs=f"{runs:,}", time=each)
-    )
+    if runs == 1:
+        return say("1 run, {time}", time=each)
+    return say("{runs} runs, {time} each", runs=f"{runs:,}", time=each)
 
 
 def _meters(loads: Sequence[GpuLoad]) -> Iterator[MeterRow]:

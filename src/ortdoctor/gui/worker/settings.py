@@ -10,6 +10,7 @@ from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.settings.values import FolderView, GpuRow, GpuView, NetworkView
 from ortdoctor.gui.values import Question
 from ortdoctor.gui.worker.line import Line
+from ortdoctor.gui.worker.plainly import has
 from ortdoctor.present.devices import memory_text
 from ortdoctor.settings import NetworkSettings, change_settings, read_settings
 from ortdoctor.workflows import gpu_choice, relocation
@@ -25,7 +26,7 @@ def gpus(line: Line) -> GpuView:
 
 def choose_gpu(line: Line, key: str) -> GpuView:
     choice = gpu_choice.choose_gpu(Options(gpu=key), line)
-    if any(finding.severity is Severity.ERROR for finding in choice.findings):
+    if has(choice.findings, Severity.ERROR):
         return _gpu_view(choice)
     passed = say("Your {device} passed its test, and is now in use.", device=choice.in_use)
     return _gpu_view(choice)._replace(message=passed if choice.in_use else say("Saved."))

@@ -9,6 +9,7 @@ from ortdoctor.findings import Finding, Severity, by_importance
 from ortdoctor.gui.values import Change, Question, Settings
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.gui.worker.overview import overview
+from ortdoctor.gui.worker.plainly import grave, has, links_to
 from ortdoctor.present.packs import export_terms, freed_words
 from ortdoctor.workflows import offline, packs, validate
 from ortdoctor.workflows.context import Options
@@ -16,9 +17,7 @@ from ortdoctor.workflows.outcome import SetupResult
 
 
 def _change(line: Line, findings: tuple[Finding, ...], done: str) -> Change:
-    trouble = tuple(finding for finding in by_importance(findings) if finding.severity is not Severity.INFO)
-    failed = any(finding.severity is Severity.ERROR for finding in trouble)
-    return Change(overview(line), "" if failed else done, trouble)
+    return Change(overview(line), "" if has(findings, Severity.ERROR) else done, grave(by_importance(findings)))
 
 
 def _switched(line: Line, result: SetupResult) -> Change:
@@ -55,7 +54,7 @@ def verify(line: Line, settings: Settings) -> Change:
 def export(line: Line, pack: str, target: str) -> Change:
     def consent(export: offline.Export) -> bool:
         text = f"The pack's original files are fetched again for this: {words.size(export.download_bytes)}."
-        licences = tuple((licence.name, licence.url) for licence in export.licences)
+        licences = links_to(export.licences)
         accept = "Accept and export" if licences else "Export"
         return bool(line.ask(Question("Export this pack?", text, accept, licences=licences)))
 
