@@ -2,7 +2,7 @@
 
 import pytest
 
-from ortdoctor.gui.app_values import NextMove
+from ortdoctor.facts.next_move import NextMove
 from ortdoctor.gui.worker.app_rows import listing
 from ortdoctor.gui.worker.line import Line
 from ortdoctor.workflows import fix

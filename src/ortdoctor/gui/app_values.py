@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from ortdoctor.gui.values import Result, Verdict
 
 if TYPE_CHECKING:
+    from ortdoctor.facts.next_move import NextMove
     from ortdoctor.findings import Finding
-
-
-class NextMove(Enum):
-    """What an app's main button does."""
-
-    START = auto()
-    FIX = auto()
-    MOVE = auto()
-    PREFER_GPU = auto()  # A move that also overrules what the app asks for.
-    LOCATE = auto()
 
 
 class AppRow(NamedTuple):

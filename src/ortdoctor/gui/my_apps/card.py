@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
-from ortdoctor.gui.app_values import AppRow, NextMove
+from ortdoctor.facts.next_move import NextMove
+from ortdoctor.gui.app_values import AppRow
 from ortdoctor.gui.badges import Badge
 from ortdoctor.gui.parts import Card, Text, button, column, row, tr
 from ortdoctor.gui.phrases import joined, say

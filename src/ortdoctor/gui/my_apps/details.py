@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QWidget
 
 from ortdoctor.actions import Action, Command
 from ortdoctor.facts.apps import FIXES
-from ortdoctor.gui.app_values import AppNews, NextMove
+from ortdoctor.facts.next_move import NextMove
+from ortdoctor.gui.app_values import AppNews
 from ortdoctor.gui.buttons import ActionButton
 from ortdoctor.gui.my_apps.card import MAIN_BUTTONS, AppCard, AppControls, ShownApp
 from ortdoctor.gui.pages.examining import ExaminingPage

@@ -11,7 +11,8 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from ortdoctor.actions import Action, Command
-from ortdoctor.gui.app_values import AppListing, AppNews, AppRow, NextMove
+from ortdoctor.facts.next_move import NextMove
+from ortdoctor.gui.app_values import AppListing, AppNews, AppRow
 from ortdoctor.gui.my_apps.app_list import AppCards
 from ortdoctor.gui.my_apps.card import ShownApp
 from ortdoctor.gui.my_apps.work import AppWork

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from ortdoctor.facts.next_move import NextMove
 from ortdoctor.gui.activity import Activity
-from ortdoctor.gui.app_values import AppListing, AppNews, NextMove
+from ortdoctor.gui.app_values import AppListing, AppNews
 from ortdoctor.gui.jobs import Arguments, JobRunner
 from ortdoctor.gui.parts import column
 from ortdoctor.gui.phrases import say

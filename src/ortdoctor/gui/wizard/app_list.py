@@ -8,7 +8,8 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from ortdoctor.gui.app_values import AppRow, NextMove
+from ortdoctor.facts.next_move import NextMove
+from ortdoctor.gui.app_values import AppRow
 from ortdoctor.gui.badges import Badge
 from ortdoctor.gui.buttons import no_buttons
 from ortdoctor.gui.cards import cards

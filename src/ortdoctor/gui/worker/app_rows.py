@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from ortdoctor.actions import Command
 from ortdoctor.errors import FindingError
 from ortdoctor.facts.apps import AppState, Basis, KnownApp
+from ortdoctor.facts.next_move import NextMove, next_move
 from ortdoctor.findings import Cause
-from ortdoctor.gui.app_values import AppListing, AppRow, NextMove
+from ortdoctor.gui.app_values import AppListing, AppRow
 from ortdoctor.gui.headlines import in_plain_words
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.values import Tone, Verdict
@@ -44,20 +44,6 @@ def row_of(app: KnownApp, *, can_undo: bool = False) -> AppRow:
         verdict = verdict._replace(text=joined(verdict.text, broken_off))
     refused, has_run = app.prospects.refusal is not None, condition.basis is not Basis.FILES
     return AppRow(app.name, str(app.path), verdict, condition.reason, move, can_undo, refused, has_run)
-
-
-def next_move(app: KnownApp) -> NextMove:
-    condition = app.condition
-    if condition.state is AppState.MISSING:
-        return NextMove.LOCATE
-    cure = condition.cure
-    if condition.state is AppState.ON_CPU:  # A run does not always tell what would help.
-        cure = cure or app.prospects.cure
-    if cure is None:
-        return NextMove.START
-    if cure.prefer_gpu or (condition.by_choice and not app.app_kind):
-        return NextMove.PREFER_GPU
-    return NextMove.MOVE if cure.command is Command.FIX_GPU else NextMove.FIX
 
 
 def _verdict(app: KnownApp, move: NextMove) -> Verdict:

@@ -2,35 +2,30 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import reduce
 
 from ortdoctor import words
-from ortdoctor.errors import Cancelled, FindingError
-from ortdoctor.facts.apps import FIXES, AppState, KnownApp
-from ortdoctor.findings import Cause, Finding, Severity, by_importance, warning
-from ortdoctor.gui.app_values import AppNews, NextMove
+from ortdoctor.facts.apps import FIXES, AppState
+from ortdoctor.facts.next_move import NextMove
+from ortdoctor.findings import Cause, Finding, by_importance
+from ortdoctor.gui.app_values import AppNews
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.values import Fact, Question, Result, Tone, Verdict
-from ortdoctor.gui.worker.app_rows import listing, next_move
+from ortdoctor.gui.worker.app_rows import listing
 from ortdoctor.gui.worker.line import Line
-from ortdoctor.gui.worker.plainly import PlainProgress, links_to
+from ortdoctor.gui.worker.plainly import PlainProgress, grave, links_to, one_line
 from ortdoctor.present.bug_report import markdown
 from ortdoctor.present.chain import chain_of_target
 from ortdoctor.present.checklist import without_asides
 from ortdoctor.present.checks import describe
 from ortdoctor.present.verdicts import condition
 from ortdoctor.workflows import fix
-from ortdoctor.workflows.app_notes import may_pass, note_downloads, note_refusal
+from ortdoctor.workflows.app_changes import AppToChange, listed_app
 from ortdoctor.workflows.check import check
 from ortdoctor.workflows.check_result import CheckResult
-from ortdoctor.workflows.move_aim import aim_at
-from ortdoctor.workflows.my_apps import known_as, partial_files, require_closed
 from ortdoctor.workflows.report import report_of
 
-_AIMS = {NextMove.FIX: fix.Aim.MEND, NextMove.PREFER_GPU: fix.Aim.PREFER_GPU}
 _UNCHANGED = say("Nothing was changed.")
 
 
@@ -39,21 +34,9 @@ def check_app(line: Line, path: str, static: bool) -> AppNews:
 
 
 def fix_app(line: Line, path: str, move: NextMove) -> AppNews:
-    before = _known(path)
-    name = _name(path, before)
-    aim = aim_at(path, before) if move is NextMove.MOVE else _AIMS[move]
-
-    def consent(plan: fix.FixPlan) -> bool:
-        require_closed(path, name)
-        agreed = bool(line.ask(_consent(plan, name, aim)))
-        if agreed and before:
-            note_downloads(before, partial_files(plan.archives))
-        return agreed
-
-    fixed = fix.fix(path, consent, PlainProgress(line), aim=aim)
-    checked, after = fixed.check, _known(path)
-    if after and not fixed.changed and next_move(after) is move and not may_pass(checked.findings):
-        note_refusal(after, _why_not(checked))
+    app = AppToChange(path, PlainProgress(line))
+    fixed = app.make(move, lambda plan, aim: bool(line.ask(_consent(plan, app.name, aim))))
+    checked, name = fixed.check, app.name
     if not fixed.changed:
         told = say("{app} was left as it was.", app=name)
     elif checked.ready:
@@ -61,8 +44,8 @@ def fix_app(line: Line, path: str, move: NextMove) -> AppNews:
     else:
         told = say("{app} was changed, but may not use the GPU yet.", app=name)
     news = _news(line, path, checked, say("The fix was made.") if fixed.changed else _UNCHANGED)
-    findings = tuple(filter(_is_grave, checked.findings))
-    return news._replace(message=told, findings=findings, needs_reading=not (fixed.changed and checked.ready))
+    needs_reading = not (fixed.changed and checked.ready)
+    return news._replace(message=told, findings=grave(checked.findings), needs_reading=needs_reading)
 
 
 def _consent(plan: fix.FixPlan, name: str, aim: fix.Aim) -> Question:
@@ -76,58 +59,35 @@ def _consent(plan: fix.FixPlan, name: str, aim: fix.Aim) -> Question:
         what = say("This changes files in the app's folder, so that it gets the GPU even where it does not ask for it.")
     cost = say("It downloads {size}.", size=words.size(plan.download_bytes))
     disk = say("It takes about {size} on disk.", size=words.size(plan.disk_bytes)) if plan.disk_bytes else ""
-    cautions = sum(map(_is_grave, plan.notes))
     lines = (
         what,
         joined(cost if plan.archives else say("Nothing is downloaded."), disk),
         say("The app is tested afterwards, and you can undo the change at any time."),
-        say("There is something more to know of this app: see Details.") if cautions else "",
+        say("There is something more to know of this app: see Details.") if grave(plan.notes) else "",
         say("The download comes under these licences:") if plan.licences else "",
     )
     steps = (f"{number}. {step}" for number, step in enumerate(plan.steps, 1))
-    notes = (f"{note.summary} {note.advice}".strip() for note in plan.notes)
     return Question(
         title,
         joined(*lines, between="\n\n"),
         with_licences if plan.licences else accept,
         licences=links_to(plan.licences),
-        details=(say("In {folder}:", folder=str(plan.target)), *steps, *notes),
+        details=(say("In {folder}:", folder=str(plan.target)), *steps, *map(one_line, plan.notes)),
     )
 
 
-def _why_not(checked: CheckResult) -> Finding:
-    remedy = "Look for a GPU, device or provider setting in the app."
-    plain = warning(Cause.GPU_NOT_USED, "A fix has nothing more to change in this app.", remedy=remedy)
-    return next(filter(_is_grave, checked.findings), plain)
-
-
 def undo_fix(line: Line, path: str) -> AppNews:
-    progress, name = PlainProgress(line), _name(path, _known(path))
-    if steps := fix.undo(path, progress, dry=True).steps:
-        require_closed(path, name)
+    def consent(steps: Sequence[str]) -> bool:
         text = say("The app's files go back to how they were before its last fix. It may then run on the CPU again.")
         details = (say("That fix was made with these steps, which are now taken back:"), *(f"• {one}" for one in steps))
-        if not line.ask(Question(say("Undo the fix of {app}?", app=name), text, say("Undo"), details=details)):
-            raise Cancelled(_UNCHANGED)
-    undone = fix.undo(path, progress)
+        return bool(line.ask(Question(say("Undo the fix of {app}?", app=app.name), text, say("Undo"), details=details)))
+
+    progress = PlainProgress(line)
+    app = AppToChange(path, progress)
+    undone = app.undo(consent)
     after = check(path, static=True, progress=progress).adding(*undone.findings)
-    happened = say("The fix of {app} was undone.", app=name) if undone.changed else _UNCHANGED
-    news = _news(line, path, after, happened)
-    return news._replace(message=happened, findings=tuple(filter(_is_grave, undone.findings)))
-
-
-def _known(path: str) -> KnownApp | None:
-    with suppress(FindingError):  # An app can be helped though the list cannot be read.
-        return known_as(path)
-    return None
-
-
-def _name(path: str, app: KnownApp | None) -> str:
-    return app.name if app else os.path.basename(path)
-
-
-def _is_grave(finding: Finding) -> bool:
-    return finding.severity is not Severity.INFO
+    happened = say("The fix of {app} was undone.", app=app.name) if undone.changed else _UNCHANGED
+    return _news(line, path, after, happened)._replace(message=happened, findings=grave(undone.findings))
 
 
 def _kind(checked: CheckResult) -> str:
@@ -135,7 +95,7 @@ def _kind(checked: CheckResult) -> str:
 
 
 def _news(line: Line, path: str, checked: CheckResult, happened: str = "") -> AppNews:
-    app = _known(path)
+    app = listed_app(path)
     path = str(app.path) if app else path
     survey, target = checked.survey, checked.target
     links = chain_of_target(survey, target, checked.proof, checked.findings, checked.device_kind) if target else ()
