@@ -1216,6 +1216,10 @@
 <translation type="unfinished" />
 </message>
 <message>
+<source>Nothing is known of it</source>
+<translation type="unfinished" />
+</message>
+<message>
 <source>Nothing is set up yet</source>
 <translation type="unfinished" />
 </message>
@@ -1913,6 +1917,10 @@
 </message>
 <message>
 <source>The models of {program}</source>
+<translation type="unfinished" />
+</message>
+<message>
+<source>The part that runs its models could not be read.</source>
 <translation type="unfinished" />
 </message>
 <message>

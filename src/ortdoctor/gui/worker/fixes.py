@@ -129,8 +129,8 @@ def _verdict(checked: CheckResult) -> Verdict:
     if count := len(checked.faults):
         title = say("One problem was found") if count == 1 else say("{count} problems were found", count=count)
         return Verdict(Tone.BAD, title)
-    if checked.only_after:
-        return Verdict(Tone.WARNING, say("It can run on your {kind} {only}", kind=kind, only=condition(checked)))
+    if only := condition(checked):
+        return Verdict(Tone.WARNING, say("It can run on your {kind} {only}", kind=kind, only=only))
     if script := checked.held_back_by:
         return Verdict(Tone.WARNING, say("{script} keeps it on the CPU", script=script), all_the_same)
     if checked.on_gpu and not checked.ready:
@@ -141,4 +141,7 @@ def _verdict(checked: CheckResult) -> Verdict:
         return Verdict(Tone.GOOD, say("It can run on your {kind}", kind=kind), text)
     if passed:
         return Verdict(Tone.NOTE, say("It can run on the CPU"), say("A test model ran, but not on a GPU."))
+    if checked.target and checked.target.build is None:
+        text = say("The part that runs its models could not be read.")
+        return Verdict(Tone.NOTE, say("Nothing is known of it"), text)
     return Verdict(Tone.NOTE, say("Nothing in its files is broken"), say("They were only read, and no test was run."))
