@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QLabel
 
 from ortdoctor.gui import StatusPanel
 from ortdoctor.gui.cards import FindingCard
-from ortdoctor.gui.phrases import joined, rendered, say
+from ortdoctor.gui.phrases import as_a_whole, joined, rendered, say
 from scripts import phrases
 from tests.gui.driving import click, find_button, settle, text, until, visible
 from tests.support.server import closed_address
@@ -52,6 +52,11 @@ def test_values_stay_as_they_are_and_a_translators_slip_breaks_nothing():
     phrase = joined(say("{app} is {state}", app="Next {state}", state=say("ready")), "", "Next")
     assert phrase == "Next {state} is ready Next"
     assert rendered(phrase, lambda pattern: translations.get(pattern, pattern)) == "prête: Next {state} {ap} { Next"
+
+
+def test_a_phrase_that_is_passed_on_as_a_whole_keeps_its_pattern():
+    phrase = as_a_whole(say("For your {device}.", device="RTX 4090"))
+    assert rendered(phrase, {"For your {device}.": "Pour votre {device}."}.get) == "Pour votre RTX 4090."
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ def say(pattern: str, /, **values: object) -> Phrase:
 
 def as_a_whole(text: str) -> Phrase:
     """For the engine's own English, which has no pattern. A translator can only give the very same sentence."""
-    return say(text)
+    return text if isinstance(text, Phrase) else say(text)
 
 
 def joined(*parts: str, between: str = " ") -> Phrase:
