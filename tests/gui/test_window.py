@@ -1,14 +1,16 @@
 """The main window on the real engine. GPUs are simulated."""
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QTreeWidget, QWidget
 
+from ortdoctor.actions import Action, Command
 from ortdoctor.gui.chain_view import ChainView, LibraryTree
+from ortdoctor.gui.drops import page_for
 from ortdoctor.gui.jobs import JobRunner
-from ortdoctor.gui.pages.names import PAGES
-from ortdoctor.gui.values import Tone
+from ortdoctor.gui.pages.names import MY_APPS, PACKS, PAGES
+from ortdoctor.gui.values import Result, Tone, Verdict
 from tests.gui.driving import (
     app_card,
     causes,
@@ -115,6 +117,41 @@ def test_a_log_is_explained_and_shown_as_plain_text(window, tmp_path):
     (tmp_path / "empty.log").touch()
     drop(main, tmp_path / "empty.log")
     assert "is empty" in verdict(main).text
+
+
+def test_a_log_that_is_cleared_while_it_is_read_leaves_no_result(window):
+    page = window().go_to("Explain a log")
+    page.take_text("CUDA failure 700: an illegal memory access was encountered")
+    click(page, "Clear")
+    settle(page)
+    assert page.result is None and not causes(page)
+
+
+def test_a_model_that_cannot_be_tried_is_not_taken_for_the_one_before(window, tmp_path):
+    page = window().go_to("Check a model")
+    page.show_result(Result(Verdict(Tone.GOOD, "It is sound"), subject="earlier.onnx"))
+    page.perform(Action(Command.MODEL_RUN, str(tmp_path / "gone.onnx")))
+    assert verdict(page).state is Tone.BAD and "earlier.onnx" not in text(page)
+
+
+@pytest.mark.parametrize("name", ["cudnn.tar.gz", "cudnn.TAR.BZ2", "cudnn.txz", "cudnn.tar.xz"])
+def test_every_archive_that_can_be_imported_is_dropped_on_the_packs(name):
+    assert page_for(name, MY_APPS) == PACKS
+
+
+def test_no_page_opens_a_window_of_its_own_while_it_is_built(window, qapp):
+    class Watcher(QObject):
+        def eventFilter(self, watched, event):
+            if event.type() == QEvent.Type.Show and isinstance(watched, QWidget) and watched.isWindow():
+                opened.append(type(watched))
+            return False
+
+    main, opened = window(), []
+    qapp.installEventFilter(watcher := Watcher())
+    for page in PAGES:
+        main.go_to(page)
+    qapp.removeEventFilter(watcher)
+    assert opened == []
 
 
 def test_a_dropped_model_is_repaired_and_tried(window, cpu_home, tmp_path):

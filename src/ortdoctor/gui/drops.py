@@ -13,7 +13,7 @@ from ortdoctor.gui.pages.names import LOG, MODEL, MY_APPS, PACKS
 
 _PAGE_OF_ENDING = {
     **dict.fromkeys((".onnx", ".ort", ".engine", ".trt", ".plan", ".pt", ".pth", ".safetensors"), MODEL),
-    **dict.fromkeys((".zip", ".whl", ".tar", ".xz", ".tgz"), PACKS),
+    **dict.fromkeys((".zip", ".whl", ".tar", ".xz", ".tar.gz", ".tar.bz2", ".tgz", ".txz"), PACKS),
     **dict.fromkeys((".log", ".txt", ".md", ".out", ".err"), LOG),
 }
 _PROGRAMS = (".py", ".pyw", ".bat", ".cmd", ".sh", ".ps1", ".exe", ".dll", ".so", ".lnk", ".desktop")
@@ -40,7 +40,7 @@ def page_for(path: str, current: str) -> str:
     """By what it is. Where that leaves a doubt, the page that is open decides."""
     if os.path.isdir(path):
         return current if current == PACKS else MY_APPS
-    if known := _PAGE_OF_ENDING.get(os.path.splitext(path)[1].lower()):
+    if known := next((page for ending, page in _PAGE_OF_ENDING.items() if path.lower().endswith(ending)), None):
         return known
     is_a_program = shutil.which(path) or path.lower().endswith(_PROGRAMS)
     return current if current in (LOG, MODEL) and not is_a_program else MY_APPS

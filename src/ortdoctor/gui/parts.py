@@ -145,7 +145,10 @@ def row(*items: Item, gap: int = 10, grow: int | None = None) -> QHBoxLayout:
 
 
 class Slot(QWidget):
-    """A place whose content is replaced as a whole. Empty, it takes no room."""
+    """A place whose content is replaced as a whole. Empty, it takes no room.
+
+    It must have its parent before it is filled, or it opens as a window.
+    """
 
     def __init__(self, gap: int = 12) -> None:
         super().__init__()

@@ -81,7 +81,7 @@ class LogPage(ExaminingPage):
         self.activity.run("Reading the log", self.show_result, task, log)
 
     def _clear(self) -> None:
-        self.activity.runner.cancel()
+        self.activity.runner.stop()
         self._box.clear()
         self._source.setText("")
         self.result = None

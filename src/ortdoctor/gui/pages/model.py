@@ -78,6 +78,8 @@ class ModelPage(ExaminingPage):
             self.activity.run("Checking the model", self.show_result, tasks.models.check_model, path, expected)
 
     def _turn_to(self, path: str) -> None:
+        if path != self._zone.subject:
+            self.result = None
         self._zone.name(path)
         self._race = None
         self.results.fill()

@@ -22,11 +22,11 @@ class GpuPanel(Panel):
         super().__init__(tasks.settings.gpus, self._loaded, buttons)
         self._view: GpuView | None = None
         self._options, self._group = Slot(gap=2), QButtonGroup(self)
-        self._options.fill(Text(say("Looking at your computer…"), "muted"))
         self._use = button(say("Test and use"), self._choose)
         self._use.setEnabled(False)
         self._group.idToggled.connect(self._marked)
         self.lay_out(self._options, row(self._use, Text(_REACH, "small"), gap=14, grow=1))
+        self._options.fill(Text(say("Looking at your computer…"), "muted"))
 
     def _loaded(self, view: GpuView) -> None:
         if self._view is None or (view.rows, view.chosen) != (self._view.rows, self._view.chosen):

@@ -22,7 +22,7 @@ class ChoicePage:
 
     def _open(self) -> QWidget:
         self._details = Slot()
-        place = holder(column(self._details))  # Filled with no parent, it would open as a window.
+        place = holder(column(self._details))
         self._show_details()
         return place
 
