@@ -62,8 +62,6 @@ class JobRunner(QObject):
     def start(
         self, on_done: Callable[[Value], object], task: Callable[[Line, *Arguments], Value], *arguments: *Arguments
     ) -> None:
-        from ortdoctor.gui.worker.line import encode
-
         if self._worker:
             self._drop()
         self._on_done, self._cancelled, self._careful = on_done, False, False
@@ -72,7 +70,7 @@ class JobRunner(QObject):
         self.destroyed.connect(self._worker.abandon)
         _application().aboutToQuit.connect(self._worker.finish)
         self._worker.heard.connect(self._hear)
-        self._worker.begin(encode("task", (task, arguments)))
+        self._worker.begin(task, arguments)
         self.busy_changed.emit(True)
 
     @property
@@ -85,10 +83,8 @@ class JobRunner(QObject):
         self._careful, self._worker.patience = True, _CAREFUL_PATIENCE_MS
 
     def answer(self, value: object) -> None:
-        from ortdoctor.gui.worker.line import encode
-
         if self._worker and not self._cancelled:
-            self._worker.send(encode("answer", value))
+            self._worker.answer(value)
 
     def cancel(self) -> None:
         if self._worker:
@@ -155,14 +151,19 @@ class _Process(QObject):
         self._process.finished.connect(self._ended)
         self._process.errorOccurred.connect(self._not_started)
 
-    def begin(self, task: bytes) -> None:
+    def begin(self, task: Callable[..., object], arguments: tuple[object, ...]) -> None:
         package_home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
         self._process.start(sys.executable, ["-c", _SERVE, *map(str, sys.path), package_home])
-        self.send(task)
+        self._send("task", (task, arguments))
 
-    def send(self, data: bytes) -> None:
+    def answer(self, value: object) -> None:
+        self._send("answer", value)
+
+    def _send(self, kind: str, value: object) -> None:
+        from ortdoctor.gui.worker.line import encode
+
         if self._process.state() != QProcess.ProcessState.NotRunning:
-            self._process.write(data)
+            self._process.write(encode(kind, value))
 
     def abandon(self) -> None:
         """The end of its input is what cancels a worker, so that a window that crashes cancels it too."""
@@ -213,15 +214,15 @@ class _Thread(QObject):
         self._timer = QTimer(self, interval=30)
         self._timer.timeout.connect(self._read)
 
-    def begin(self, task: bytes) -> None:
+    def begin(self, task: Callable[..., object], arguments: tuple[object, ...]) -> None:
         import threading
 
-        self._thread = threading.Thread(target=self._line.perform, args=self._decoded(task)[1], daemon=True)
+        self._thread = threading.Thread(target=self._line.perform, args=(task, arguments), daemon=True)
         self._thread.start()
         self._timer.start()
 
-    def send(self, data: bytes) -> None:
-        self._line.receive(self._decoded(data)[1])
+    def answer(self, value: object) -> None:
+        self._line.receive(value)
 
     def abandon(self) -> None:
         self._line.cancel()
@@ -231,16 +232,11 @@ class _Thread(QObject):
         self._thread.join(self.patience / 1000)
 
     def _read(self) -> None:
-        over = not self._thread.is_alive()
-        while not self._arrived.empty():
-            self.heard.emit(*self._decoded(self._arrived.get()))
-        if over:
-            self.deleteLater()
-
-    @staticmethod
-    def _decoded(data: bytes) -> tuple[str, Any]:
         from ortdoctor.gui.worker.line import decode
 
-        message = decode(data.lstrip())
-        assert message
-        return message
+        over = not self._thread.is_alive()
+        while not self._arrived.empty():
+            if message := decode(self._arrived.get().lstrip()):
+                self.heard.emit(*message)
+        if over:
+            self.deleteLater()

@@ -75,19 +75,16 @@ class AppCard(Card):
     def _links(self, controls: AppControls, *, in_list: bool) -> list[QPushButton]:
         shown, path = self.shown, self.shown.app.path
         is_there, is_idle = shown.app.move is not NextMove.LOCATE, not (shown.changing or shown.running)
+        # Its details let an app be started as it is, whatever its main button does.
+        may_start = is_there and is_idle and not in_list and shown.app.move is not NextMove.START
         links = (
             (say("Details"), lambda: controls.show_details(path), in_list and is_there and not shown.changing),
             (say("Last run"), lambda: controls.show_run(path), shown.has_last_run and is_idle),
-            (say("Start"), lambda: controls.press(shown.app._replace(move=NextMove.START)), self._may_start(in_list)),
+            (say("Start"), lambda: controls.press(shown.app._replace(move=NextMove.START)), may_start),
             (say("Undo"), lambda: controls.undo(path), shown.app.can_undo and is_idle),
             (say("Forget"), lambda: controls.forget(path), is_idle),
         )
         return [button(text, press, "link", self._spoken(text)) for text, press, offered in links if offered]
-
-    def _may_start(self, in_list: bool) -> bool:
-        """Its details let an app be started as it is, whatever its main button does."""
-        other_button = self.shown.app.move not in (NextMove.START, NextMove.LOCATE)
-        return other_button and not (in_list or self.shown.changing or self.shown.running)
 
 
 def _verdict(shown: ShownApp) -> Verdict:
