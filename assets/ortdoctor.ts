@@ -24,6 +24,10 @@
 <translation type="unfinished" />
 </message>
 <message>
+<source>A container sees a GPU only if it is started with one.</source>
+<translation type="unfinished" />
+</message>
+<message>
 <source>A download did not finish last time</source>
 <translation type="unfinished" />
 </message>
@@ -932,6 +936,10 @@
 <translation type="unfinished" />
 </message>
 <message>
+<source>Lines to copy</source>
+<translation type="unfinished" />
+</message>
+<message>
 <source>Load a small test model</source>
 <translation type="unfinished" />
 </message>
@@ -1324,6 +1332,10 @@
 <translation type="unfinished" />
 </message>
 <message>
+<source>Out of this container's reach</source>
+<translation type="unfinished" />
+</message>
+<message>
 <source>Pack</source>
 <translation type="unfinished" />
 </message>
@@ -1369,6 +1381,10 @@
 </message>
 <message>
 <source>Proxy</source>
+<translation type="unfinished" />
+</message>
+<message>
+<source>Put that right as told below. Or go on now, and models will run more slowly.</source>
 <translation type="unfinished" />
 </message>
 <message>
@@ -1477,6 +1493,10 @@
 </message>
 <message>
 <source>Searching the usual places</source>
+<translation type="unfinished" />
+</message>
+<message>
+<source>See below for what does. Set-up can still make models run on the processor (CPU).</source>
 <translation type="unfinished" />
 </message>
 <message>
@@ -2080,6 +2100,10 @@
 <translation type="unfinished" />
 </message>
 <message>
+<source>This container cannot reach your GPU</source>
+<translation type="unfinished" />
+</message>
+<message>
 <source>This counts for programs that use ortdoctor's own GPU support. Most apps, fixed ones too, have their own and pick a GPU themselves: look in the app's settings.</source>
 <translation type="unfinished" />
 </message>
@@ -2265,6 +2289,10 @@
 </message>
 <message>
 <source>We found your {device}</source>
+<translation type="unfinished" />
+</message>
+<message>
+<source>We have no download that suits your {device}</source>
 <translation type="unfinished" />
 </message>
 <message>

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 
-from PySide6.QtWidgets import QLayout, QPushButton
+from PySide6.QtWidgets import QLayout, QPushButton, QWidget
 
 from ortdoctor.actions import Action
 from ortdoctor.findings import Finding, MakersPage, Severity
@@ -59,10 +60,19 @@ class FindingCard(Card):
         self.setAccessibleName(tr(joined(kind, as_a_whole(finding.summary), between=": ")))
 
 
-def _opening(finding: Finding, *, own: bool) -> list[Text]:
+def _opening(finding: Finding, *, own: bool) -> list[QWidget]:
     summary, as_it_is = as_a_whole(finding.summary), own or finding.severity is Severity.INFO
     texts = [Text(summary, "strong")] if as_it_is else [Text(headline(finding.cause), "strong"), Text(summary)]
-    return [*texts, Text(as_a_whole(finding.advice), "remedy")] if finding.advice else texts
+    return [*texts, *_paragraphs(tr(as_a_whole(finding.advice)))]
+
+
+def _paragraphs(text: str) -> Iterator[QWidget]:
+    """What `words.lines_to_copy` has indented gets a box. A label cannot be copied from once it has a long path."""
+    for is_to_copy, lines in groupby(text.splitlines(), key=lambda line: line.startswith("  ")):
+        if is_to_copy:
+            yield Evidence((line[2:] for line in lines), say("Lines to copy"))
+        else:
+            yield Text("\n".join(lines), "remedy")
 
 
 def _page_button(page: MakersPage) -> QPushButton:

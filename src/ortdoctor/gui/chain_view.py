@@ -88,7 +88,7 @@ def _worth_opening(library: LibraryRow) -> bool:
 
 def _share_of_width(link: ChainLink) -> int:
     """A value wraps, but never inside a word."""
-    is_wide = len(link.name) > 8 or any(len(word) > 7 for word in link.value.split())
+    is_wide = len(link.name) > 8 or len(link.value) > 12 or any(len(word) > 7 for word in link.value.split())
     return 5 if is_wide else 4
 
 

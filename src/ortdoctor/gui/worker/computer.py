@@ -9,7 +9,7 @@ from ortdoctor import words
 from ortdoctor.facts.machine import Device, DeviceKind, Survey
 from ortdoctor.facts.strength import best_first
 from ortdoctor.findings import Cause, Component, Finding, Severity
-from ortdoctor.gui.phrases import as_a_whole, say
+from ortdoctor.gui.phrases import as_a_whole, joined, say
 from ortdoctor.gui.values import Fact, Tone, Verdict
 from ortdoctor.present.devices import jetson_line, memory_text
 from ortdoctor.providers import describe_driver, provider_of
@@ -57,19 +57,31 @@ def verdict_of(plan: SetupPlan) -> Verdict:
     troubles, device = to_see_to(plan), shown_device(plan)
     if plan.obstacles:
         return stopped_by(plan.obstacles[0])
+    if _is_shut_out(plan):
+        text = say("Put that right as told below. Or go on now, and models will run more slowly.")
+        return Verdict(Tone.WARNING, say("This container cannot reach your GPU"), text)
     if driver := next((finding for finding in troubles if finding.component == Component.DRIVER), None):
         text = say("See to it, then look again. Or go on now, and models will run more slowly.")
         return Verdict(Tone.WARNING, _DRIVER_TITLES.get(driver.cause, say("Your GPU's driver is not working")), text)
     if device is None and not troubles:
-        return Verdict(Tone.NOTE, say("No GPU was found"), _ON_THE_CPU)
+        boxed = say("A container sees a GPU only if it is started with one.") if plan.survey.container else ""
+        return Verdict(Tone.NOTE, say("No GPU was found"), joined(boxed, _ON_THE_CPU))
     if device and plan.devices:
         text = say("It needs a download first. You see its size before it starts, and then we test that it works.")
         if not plan.archives:
             text = say("All that it needs is here already. We will test that it works.")
         return Verdict(Tone.NOTE if troubles else Tone.GOOD, say("We found your {device}", device=device.name), text)
+    if device and troubles and troubles[0].cause is Cause.PLATFORM_UNSUPPORTED:  # Looking again will not change that.
+        text = say("See below for what does. Set-up can still make models run on the processor (CPU).")
+        return Verdict(Tone.NOTE, say("We have no download that suits your {device}", device=device.name), text)
     if troubles or device is None:
         return Verdict(Tone.WARNING, say("Your GPU cannot be used yet"), _ON_THE_CPU)
     return _left_idle(plan, device)
+
+
+def _is_shut_out(plan: SetupPlan) -> bool:
+    """The host may well have a working driver, so nothing here may say that there is none."""
+    return plan.survey.container is not None and any(one.cause is Cause.DRIVER_MISSING for one in to_see_to(plan))
 
 
 def _left_idle(plan: SetupPlan, device: Device) -> Verdict:
@@ -97,6 +109,8 @@ def main_facts(plan: SetupPlan) -> tuple[Fact, ...]:
     if driver.wanted and (device is None or device.vendor is driver.maker):
         too_old = any(finding.cause is Cause.DRIVER_TOO_OLD for finding in to_see_to(plan))
         state = say("Too old") if too_old else as_a_whole(driver.state)
+        if _is_shut_out(plan):
+            state = say("Out of this container's reach")
         version = say("Version {number}", number=driver.version) if driver.version else ""
         facts.append(Fact(say("Driver"), state, version))
     elif any(finding.cause is Cause.DRIVER_MISSING for finding in plan.doubts):
