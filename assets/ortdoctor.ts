@@ -1932,7 +1932,7 @@
 <translation type="unfinished" />
 </message>
 <message>
-<source>The model's numbers outgrow float16</source>
+<source>The model's numbers do not fit float16</source>
 <translation type="unfinished" />
 </message>
 <message>

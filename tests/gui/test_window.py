@@ -176,7 +176,7 @@ def test_a_model_that_overflows_float16_is_offered_its_repair(window, cpu_home, 
     drop(main, model)
     settle(main)
     click(main, "Try on my GPU")
-    assert verdict(main).title == "The model's numbers outgrow float16"
+    assert verdict(main).title == "The model's numbers do not fit float16"
     click(main, "Repair")
     choose_file(tmp_path / "repaired.onnx")
     assert verdict(main)[:2] == (Tone.GOOD, "A repaired copy was saved")

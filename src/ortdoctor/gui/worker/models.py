@@ -110,7 +110,7 @@ def try_model(line: Line, path: str, inputs: str | None, pack: str | None, pytho
     runs = f"The model runs on your {proof.kind if proof else DeviceKind.GPU}"
     overflows = run.float16 is not None and has(run.findings, Severity.ERROR)  # Its repair comes before its speed.
     if overflows:
-        verdict = Verdict(Tone.BAD, say("The model's numbers outgrow float16"), note)
+        verdict = Verdict(Tone.BAD, say("The model's numbers do not fit float16"), note)
     elif has(run.findings, Severity.ERROR):
         verdict = Verdict(Tone.BAD, "The model did not run properly" if run.pack else "The model was not run", note)
     elif not run.on_gpu:

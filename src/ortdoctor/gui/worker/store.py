@@ -44,7 +44,7 @@ def import_packs(line: Line, paths: list[str], settings: Settings) -> Change:
 
 def remove(line: Line, pack: str) -> Change:
     removed = packs.remove(pack, progress=line)
-    return _change(line, removed.findings, f"Removed, which {freed_words(removed)}.")
+    return Change(overview(line), f"Removed, which {freed_words(removed)}.", ())
 
 
 def verify(line: Line, settings: Settings) -> Change:
@@ -59,4 +59,4 @@ def export(line: Line, pack: str, target: str) -> Change:
         return bool(line.ask(Question("Export this pack?", text, accept, licences=licences)))
 
     exported = offline.export_pack(Options(pack=pack), Path(target), consent, line)
-    return _change(line, exported.findings, f"Saved {target} ({words.size(exported.size)}).{export_terms(exported)}")
+    return Change(overview(line), f"Saved {target} ({words.size(exported.size)}).{export_terms(exported)}", ())
