@@ -80,6 +80,8 @@ HOSTS = [
     ("out-of-memory", "tegrastats", "NvMapMemAllocInternalTagged: 1075072515 error 12"),
     ("library-missing", "nvidia-l4t-dla-compiler", f"libnvdla_compiler.so{NOT_THERE}"),
     ("library-missing", "jp6/cu126 has the build for this JetPack", f"{JETSON}libcudnn.so.8{NOT_THERE}"),
+    ("driver-too-old", "lacks a function", "libonnxruntime_providers_cuda.so: undefined symbol: cuCtxGetId"),
+    ("library-conflict", "one whole set", "libonnxruntime_providers_cuda.so: undefined symbol: cudaGraphLaunch"),
     ("driver-too-old", "comes only with JetPack", JETSON + call("CUDA failure 35: ?")),
     ("python-abi", "Jetson_Zoo", "L4T R35.4.1\nNo matching distribution found for onnxruntime-gpu"),
     ("process-crash", "OPENBLAS_CORETYPE", f"{JETSON}Illegal instruction (core dumped)"),
