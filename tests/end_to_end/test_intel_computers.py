@@ -79,7 +79,7 @@ def test_on_pocl_a_missing_driver_is_named_and_once_it_is_there_everything_is_se
     np.testing.assert_allclose(numbers, EXPECTED, atol=1e-5)
     opening = opening.replace("CUDA", "OpenVINO")
     stopped = ortdoctor("run", sys.executable, "-c", RUN_PROBE.format(opening=opening), real.PROBE)
-    assert "[driver-missing]" in stopped.err and "Install that driver" in stopped.err, stopped.err
+    assert "[driver-missing]" in stopped.err and "intel-opencl-icd" in stopped.err, stopped.err
     lost = set_up({})
     assert (lost.json["pack"], lost.causes) == ("cpu", ["driver-missing"])
 

@@ -36,6 +36,15 @@ def test_a_made_up_device_without_its_driver_is_a_fault(sound, computer, package
     assert not result.json["proof"]["passed"]
 
 
+def test_the_files_show_a_missing_driver_unless_a_start_script_brings_one(sound, tmp_path):
+    [fault] = faults(ortdoctor("check", sound, "--static", "--json", env=openvino.gpu_without_driver()))
+    assert "intel-opencl-icd" in fault["advice"] and "Windows" not in fault["advice"]
+    script, drivers = tmp_path / "start.sh", openvino.gpu()["OCL_ICD_VENDORS"]
+    script.write_text(f"#!/bin/sh\nexport OCL_ICD_VENDORS={drivers}\n{sound}/bin/python app.py\n")
+    checked = ortdoctor("check", script, env=openvino.gpu_without_driver())
+    assert checked.status == 0 and "GPU ready" in checked.out, checked
+
+
 def test_openvinos_cpu_device_is_not_a_gpu(sound):
     result = ortdoctor("check", sound, env=openvino.nothing())
     assert "Works on the CPU" in result.out and "no Intel GPU or NPU" in result.out and "GPU ready" not in result.out

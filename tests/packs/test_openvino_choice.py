@@ -3,6 +3,7 @@
 import pytest
 
 from ortdoctor.actions import Command
+from ortdoctor.diagnosis.logs import explain_text
 from ortdoctor.facts.machine import Container, Device, DeviceKind, Driver, DriverState, Survey, Vendor
 from ortdoctor.findings import Cause
 from ortdoctor.platforms import System, platform_of_system
@@ -64,3 +65,25 @@ def test_a_device_that_is_left_out_has_its_own_driver_named(survey, device, word
     finding = provider_named("OpenVINOExecutionProvider").packs.offers_no_device(survey, device)
     assert (finding.cause, finding.actions[0].command) == (Cause.DRIVER_MISSING, retry)
     assert words in finding.advice
+
+
+@pytest.mark.parametrize(
+    ("asked", "devices", "drivers", "is_corrected"),
+    [
+        ("GPU", [ARC], "", True),
+        ("GPU", [], "", False),
+        ("GPU", [ARC], "intel.icd", False),
+        ("NPU", [ARC], "", False),
+    ],
+)
+def test_a_message_is_corrected_where_no_driver_is_listed(asked, devices, drivers, is_corrected, tmp_path, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_VENDORS", drivers or str(tmp_path))
+    [said] = explain_text(f"[ERROR] [OpenVINO] Device {asked} is not available")
+    found = provider_named("OpenVINOExecutionProvider").packs.measured(said, machine(System.LINUX, *devices), ())
+    assert (found != said) is is_corrected
+    assert ("Windows" not in found.advice) is is_corrected
+    assert set(said.evidence) <= set(found.evidence)
+
+
+def test_a_program_that_has_lost_the_driver_is_not_sent_to_set_up():
+    assert not provider_named("OpenVINOExecutionProvider").packs.offers_no_device(None, None).actions

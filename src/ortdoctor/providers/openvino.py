@@ -21,7 +21,7 @@ from ortdoctor.providers.build_rules import BuildRules, Explain, ForcedDevice, G
 from ortdoctor.providers.companion import Companion
 from ortdoctor.providers.knobs import FOLDER, THREADS, Knob, optimising
 from ortdoctor.providers.pack_rules import CHOOSE_A_PACK, PackRules
-from ortdoctor.providers.pages import driver_page
+from ortdoctor.providers.pages import driver_page, pages_for
 from ortdoctor.providers.provider import DriverLink, LibraryGroup, Provider
 from ortdoctor.providers.wording import fix, searched, who_asks
 from ortdoctor.versions import Version, version_numbers
@@ -70,6 +70,7 @@ _GET_THE_DRIVER = {
 }
 _DEVICE_FILES = {System.LINUX: {DeviceKind.GPU: "/dev/dri", DeviceKind.NPU: "/dev/accel"}}
 _OPENCL_DRIVERS: dict[System | None, str] = {System.LINUX: "/etc/OpenCL/vendors"}
+_OTHER_DRIVERS = ("OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH")  # Variables that name drivers which are not listed there.
 
 
 class OpenVino(Provider):
@@ -125,11 +126,15 @@ class OpenVinoPackRules(PackRules):
     notable_names = ("openvino", *_DRIVER_NAMES)
 
     def foreseen(self, survey: Survey, served: Sequence[Device]) -> Finding | None:
-        folder, gpus = _opencl_drivers(survey), [device for device in served if device.kind is DeviceKind.GPU]
-        if not gpus or not folder or os.path.isfile(folder) or _files_in(folder) or "OCL_ICD_FILENAMES" in os.environ:
-            return None
-        summary = "There is an Intel GPU, but Intel's driver for computing on it is not installed."
-        return _no_driver(DeviceKind.GPU, survey, summary, f"{folder} lists no OpenCL driver")
+        return _no_opencl_driver(survey, served)
+
+    def measured(self, finding: Finding, survey: Survey, loaded: Sequence[str]) -> Finding:
+        """A message cannot tell a missing GPU from a missing driver, nor on which system it was written."""
+        of_an_npu = survey.npus or finding.page in pages_for(Vendor.INTEL, DeviceKind.NPU)
+        if finding.cause is not Cause.DRIVER_MISSING or of_an_npu:
+            return finding
+        better = _no_opencl_driver(survey, _intels_devices(survey))
+        return better.with_evidence(*finding.evidence) if better else finding
 
     def offers_no_device(self, survey: Survey | None, device: Device | None, *evidence: str) -> Finding:
         """The plugin leaves out a device whose driver is missing, and says nothing."""
@@ -143,7 +148,8 @@ class OpenVinoPackRules(PackRules):
         summary = f"OpenVINO cannot reach {name}: Intel's {_INTERFACES[kind]} driver is missing, or cannot open it."
         # While another of its devices serves, set-up has nothing to do.
         retry = Action(Command.VALIDATE) if len(present) > 1 else Action(Command.SETUP)
-        return _no_driver(kind, survey, summary, *evidence, action=retry)
+        # With no survey this is a program's failure on a proven pack, and the driver is all that it lacks.
+        return _no_driver(kind, survey, summary, *evidence, action=retry if survey else None)
 
     def proof_depends_on(self, survey: Survey) -> list[object]:
         """The survey knows nothing of OpenCL, nor of who may open a device."""
@@ -155,6 +161,7 @@ class OpenVinoPackRules(PackRules):
 
 class OpenVinoBuildRules(BuildRules):
     driver_libraries = _OPENCL_LOADERS
+    variables = ("OCL_ICD_VENDORS", *_OTHER_DRIVERS)
 
     def play_provider(self, process: Process, target: Target, build: OrtBuild) -> None:
         """OpenVINO opens its GPU plugin by path: beside itself, or in a folder there that is named for its release."""
@@ -172,13 +179,16 @@ class OpenVinoBuildRules(BuildRules):
         if target.foreign:
             return
         devices = _intels_devices(survey)
-        no_loader = [load for load in target.needed_loads if load.failed and load.name.lower() in _OPENCL_LOADERS]
+        loaders = [load for load in target.needed_loads if load.name.lower() in _OPENCL_LOADERS]
+        no_loader = [load for load in loaders if load.failed]
         if not devices and not survey.wsl:
             summary = "This computer has no Intel GPU or NPU, so OpenVINO can compute only on the CPU."
             yield warning(Cause.GPU_UNSUPPORTED, summary, action=CHOOSE_A_PACK)
         elif no_loader and (survey.wsl or any(device.kind is DeviceKind.GPU for device in devices)):
             summary = f"OpenCL's loader, {no_loader[0].name}, cannot be loaded, so OpenVINO cannot reach the GPU."
             yield _no_driver(DeviceKind.GPU, survey, summary, *who_asks(no_loader))
+        elif not survey.npus and any(_reads_the_usual_list(load, target) for load in loaders):
+            yield from filter(None, [_no_opencl_driver(survey, devices)])
 
     def explain_absent(self, target: Target, loads: list[Load]) -> tuple[list[Finding], list[Load]]:
         own = [load for load in loads if self.is_own_library(load.name)]
@@ -251,6 +261,23 @@ def _may_compute_on(device_file: str) -> bool:
 def _opencl_drivers(survey: Survey) -> str | None:
     """The folder that lists them, on a system that has one."""
     return os.environ.get("OCL_ICD_VENDORS") or _OPENCL_DRIVERS.get(survey.platform.system)
+
+
+def _no_opencl_driver(survey: Survey, devices: Sequence[Device]) -> Finding | None:
+    folder = _opencl_drivers(survey)
+    if not folder or not any(device.kind is DeviceKind.GPU for device in devices):
+        return None
+    names_one_driver = folder.endswith(".icd") or ".so" in os.path.basename(folder)
+    if names_one_driver or _files_in(folder) or any(name in os.environ for name in _OTHER_DRIVERS):
+        return None
+    summary = "There is an Intel GPU, but Intel's driver for computing on it is not installed."
+    return _no_driver(DeviceKind.GPU, survey, summary, f"{folder} lists no OpenCL driver")
+
+
+def _reads_the_usual_list(loader: Load, target: Target) -> bool:
+    """Conda's loader of OpenCL has its own list of drivers, and a start script may name another."""
+    is_the_systems = loader.library is not None and str(loader.library.path).startswith(("/usr/lib", "/lib"))
+    return is_the_systems and not any(name in target.start_variables for name in OpenVinoBuildRules.variables)
 
 
 def _no_driver(

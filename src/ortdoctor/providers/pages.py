@@ -44,6 +44,11 @@ def driver_page(vendor: Vendor, system: System | None, kind: DeviceKind = Device
     return _BY_SYSTEM.get(system, _FOR_WINDOWS).get((vendor, kind))
 
 
+def pages_for(vendor: Vendor, kind: DeviceKind) -> list[MakersPage]:
+    """For every system."""
+    return [pages[vendor, kind] for pages in (_FOR_WINDOWS, _FOR_LINUX)]
+
+
 def driver_page_here(survey: Survey, vendor: Vendor, kind: DeviceKind = DeviceKind.GPU) -> MakersPage | None:
     """WSL takes its drivers from Windows, and a Jetson from JetPack."""
     if survey.jetson and vendor is Vendor.NVIDIA:
