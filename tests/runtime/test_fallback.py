@@ -12,7 +12,7 @@ from onnx import TensorProto, helper
 import ortdoctor
 from ortdoctor import FindingError, InputError
 from ortdoctor.runtime.faults import model_faults
-from ortdoctor.workflows.status import status
+from ortdoctor.workflows.readiness import readiness
 from tests.runtime import models
 from tests.runtime.models import CPU, CUDA, FLOATS, ask, build, network, run_program, tensor, wait_until
 from tests.support.command import ortdoctor as command
@@ -38,13 +38,13 @@ def test_a_lasting_fault_is_told_once_and_holds_until_validate_passes(cuda_home,
     assert start(network("another")).provider == CUDA
     with pytest.raises(FindingError, match="ortdoctor validate"):
         start(path, fallback=False)
-    now = status()
+    now = readiness()
     assert now.on_gpu
     assert [one.severity for one in now.findings if "net.onnx" in one.summary] == ["warning"]
 
     assert command("validate").status == 0
     assert start(path).provider == CUDA
-    assert not [one for one in status().findings if "net.onnx" in one.summary]
+    assert not [one for one in readiness().findings if "net.onnx" in one.summary]
 
 
 def test_it_returns_after_a_passing_fault_and_waits_longer_each_time(cuda, simulate, start, monkeypatch):

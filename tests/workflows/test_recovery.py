@@ -19,8 +19,8 @@ from ortdoctor.runtime import faults
 from ortdoctor.workflows import context, offline, packs, validate
 from ortdoctor.workflows.context import Options
 from ortdoctor.workflows.plan import make_plan
+from ortdoctor.workflows.readiness import readiness
 from ortdoctor.workflows.setup import setup
-from ortdoctor.workflows.status import status
 from tests.support.command import ortdoctor
 from tests.support.targets import machine
 from tests.support.toys import Toys, pin, write_zip
@@ -101,7 +101,7 @@ def test_one_consent_covers_both_downloads(world):
 def test_no_failure_outlives_its_cure(world, monkeypatch, place, code, cause):
     monkeypatch.setenv(f"TOY_GPU_{place}", code)
     assert outcome(world.setup()) == ("cpu", [cause])
-    assert status(world.options()).retry_due
+    assert readiness(world.options()).retry_due
     monkeypatch.delenv(f"TOY_GPU_{place}")
     assert (outcome(world.setup()), world.server.requests) == (("gpu", []), [])
 
@@ -113,7 +113,7 @@ def test_a_crash_on_the_gpu_is_not_repeated_until_something_changes(world, monke
     monkeypatch.delenv("TOY_GPU_RUN")
     assert (outcome(world.setup()), "prove" in world.steps) == (("cpu", [Cause.PROCESS_CRASH]), False)
     if cure == "restart":
-        failed = status(world.options()).failure.record.time
+        failed = readiness(world.options()).failure.record.time
         monkeypatch.setattr(psutil, "boot_time", lambda: failed + 1)
     else:
         monkeypatch.setenv("LD_LIBRARY_PATH", "/another/place")
@@ -238,14 +238,14 @@ def test_a_model_that_is_kept_off_the_gpu_is_told_until_a_retry_passes(world, ho
     if retry == "validate another":
         world.toys.add("bad", members={"onnxruntime/__init__.py": None}, **GPU)
         world.setup(pack="bad")
-    record_a_fault(home, status(world.options()).active.folder.name)
+    record_a_fault(home, readiness(world.options()).active.folder.name)
     assert Cause.ILLEGAL_MEMORY_ACCESS in outcome(world.setup())[1]
     (tmp_path / "m.onnx").touch()
     if retry.startswith("validate"):
         validate.validate(world.options())
     else:
         world.setup(**{"afresh": True} if retry == "afresh" else {"model": tmp_path / "m.onnx"})
-    now = status(world.options())
+    now = readiness(world.options())
     assert (now.on_gpu, Cause.ILLEGAL_MEMORY_ACCESS in [finding.cause for finding in now.findings]) == (True, False)
 
 
@@ -325,7 +325,7 @@ def test_a_pack_that_lacks_an_addition_stays_in_use_until_it_is_named(world, tmp
     shutil.rmtree(home)
     assert outcome(offline.import_files([bundle], world.options())) == ("gpu", [])
     assert (outcome(world.setup(pack="gpu")), world.server.files_asked) == (("gpu", []), {wheel.name})
-    assert (status(world.options()).active.site / "toy_bindings.py").exists()
+    assert (readiness(world.options()).active.site / "toy_bindings.py").exists()
 
 
 @pytest.mark.parametrize("validated", [True, False])
@@ -334,7 +334,7 @@ def test_a_mixture_is_named_and_setup_fetches_only_cudnn(world, cudnn, other_cud
     world.setup(isolated=True)
     cudnn(26)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(other_cudnn))
-    now = status(world.options())
+    now = readiness(world.options())
     assert (now.on_gpu, str(other_cudnn / PART) in now.findings[0].evidence[0]) == (False, True)
     if validated:
         report = validate.validate(world.options())
@@ -347,7 +347,7 @@ def test_a_mixture_is_named_and_setup_fetches_only_cudnn(world, cudnn, other_cud
         assert outcome(validate.rollback(world.options())) == ("gpu", [Cause.LIBRARY_CONFLICT])
         monkeypatch.delenv("LD_LIBRARY_PATH")
         assert outcome(validate.rollback(world.options())) == ("gpu", [])
-        assert "9.20" in status(world.options()).active.recipe.archives[-1].filename
+        assert "9.20" in readiness(world.options()).active.recipe.archives[-1].filename
 
 
 def test_a_cudnn_that_lacks_a_part_is_borrowed_only_while_no_other_copy_is_there(
@@ -359,7 +359,7 @@ def test_a_cudnn_that_lacks_a_part_is_borrowed_only_while_no_other_copy_is_there
     )
     monkeypatch.setenv("CUDNN_PATH", str(tmp_path / "cudnn20"))
     assert outcome(world.setup()) == ("gpu", [])
-    assert status(world.options()).active.recipe.loans[0].folder == str(tmp_path / "cudnn20")
+    assert readiness(world.options()).active.recipe.loans[0].folder == str(tmp_path / "cudnn20")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(other_cudnn))
     assert not make_plan(world.options()).recipe.loans
     assert (outcome(world.setup()), world.server.files_asked) == (("gpu", []), {"toy_cudnn-9.26-py3-none-any.whl"})

@@ -9,8 +9,8 @@ from ortdoctor.findings import Cause
 from ortdoctor.gui.worker.overview import _proof_row
 from ortdoctor.platforms import this_platform
 from ortdoctor.workflows import context
+from ortdoctor.workflows.readiness import readiness
 from ortdoctor.workflows.standing import standing
-from ortdoctor.workflows.status import status
 from ortdoctor.workflows.validate import validate
 from tests.support.toys import Toys
 from tests.workflows.test_recovery import GPU, OLD_CPP, World, outcome
@@ -66,7 +66,7 @@ def test_the_graphics_api_takes_over_from_a_makers_own_pack(world, monkeypatch, 
         broken.setenv(f"TOY_OPENVINO_{setting}", value)
         assert (outcome(world.setup()), world.asked) == (("webgpu", [cause]), ["openvino", "webgpu"])
         assert (outcome(world.setup()), world.server.requests) == (("webgpu", [cause]), [])
-        assert validate(world.options()).on_gpu and status(world.options()).on_gpu
+        assert validate(world.options()).on_gpu and readiness(world.options()).on_gpu
     assert (outcome(world.setup()), world.server.requests) == (("openvino", []), [])
 
 

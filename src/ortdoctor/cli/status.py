@@ -7,7 +7,7 @@ import click
 from ortdoctor.cli.apps import NONE_REMEMBERED, print_apps
 from ortdoctor.cli.output import finish, json_option, print_lines_and_report, say
 from ortdoctor.present.status import status_lines, status_report
-from ortdoctor.workflows.overview import overview
+from ortdoctor.workflows import status as workflow
 
 
 @click.command()
@@ -17,7 +17,7 @@ def status() -> None:
 
     It runs no proof, and changes nothing.
     """
-    now = overview()
+    now = workflow.status()
     report = status_report(now)
 
     def show() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ortdoctor.findings import Report
 from ortdoctor.present.status import status_report
-from ortdoctor.workflows.overview import overview
+from ortdoctor.workflows import status as workflow
 
 
 def status() -> Report:
@@ -12,4 +12,4 @@ def status() -> Report:
 
     It runs no proof and changes nothing. A store that cannot be read is a finding.
     """
-    return status_report(overview())
+    return status_report(workflow.status())

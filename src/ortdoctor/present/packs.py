@@ -67,13 +67,13 @@ def verify_report(verified: VerifiedPacks) -> Report:
 
 def removal_report(removed: RemovedPack) -> Report:
     details = {"removed": removed.pack_id, **freed_report(removed).details, "pack": removed.active_id}
-    return Report(removed.findings, details)
+    return Report(details=details)
 
 
 def export_report(exported: ExportedPack) -> Report:
     note, licences = exported.note, [licence.model_dump() for licence in exported.licences]
     file = {"pack": note.pack, "file": str(exported.file), "size": exported.size}
-    return Report(exported.findings, {**file, "os": note.system.value, "python": note.abi, "licences": licences})
+    return Report(details={**file, "os": note.system.value, "python": note.abi, "licences": licences})
 
 
 def export_terms(exported: ExportedPack) -> str:

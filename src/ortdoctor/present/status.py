@@ -12,10 +12,10 @@ from ortdoctor.findings import Report
 from ortdoctor.present.apps import app_json
 from ortdoctor.present.proofs import proof_keys
 from ortdoctor.providers import provider_named
-from ortdoctor.workflows.overview import ActivePack, StatusOverview
+from ortdoctor.workflows.status import ActivePack, Status
 
 
-def status_report(now: StatusOverview) -> Report:
+def status_report(now: Status) -> Report:
     details = {
         **_pack_json(now.own),
         "other_pythons": [{"python": one.python, **_pack_json(one)} for one in now.active if one is not now.own],
@@ -31,7 +31,7 @@ def _pack_json(active: ActivePack | None) -> dict[str, Any]:
     return {"pack": active.pack.id, **proof_keys(active.proof, active.device), "stale": bool(active.changed)}
 
 
-def status_lines(now: StatusOverview) -> Iterator[tuple[str, str]]:
+def status_lines(now: Status) -> Iterator[tuple[str, str]]:
     for active in now.active:
         pack, proof = active.pack, active.proof
         yield "Active pack", f"{pack.id}, with ONNX Runtime {pack.ort_version}, for {describe_abi(pack.abi)}"

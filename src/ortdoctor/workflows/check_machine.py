@@ -22,7 +22,7 @@ from ortdoctor.providers.report_rules import REPORT_RULES
 from ortdoctor.standalone.installed import find_active, python_key
 from ortdoctor.workflows.check_remedies import judge_for_check
 from ortdoctor.workflows.check_result import MachineCheck
-from ortdoctor.workflows.status import status
+from ortdoctor.workflows.readiness import readiness
 
 
 def check_machine(*, static: bool, timeout: float, progress: Progress) -> MachineCheck:
@@ -42,7 +42,7 @@ def check_machine(*, static: bool, timeout: float, progress: Progress) -> Machin
 
 def _check_store(static: bool, timeout: float, progress: Progress) -> MachineCheck:
     try:
-        now = status(progress=progress)
+        now = readiness(progress=progress)
     except FindingError as failure:
         return MachineCheck(survey_machine(progress), (failure.finding,))
     pack = find_active(str(folders.home()), python_key()) if now.active else None

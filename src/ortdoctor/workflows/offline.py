@@ -49,7 +49,6 @@ class ExportedPack:
     file: Path
     size: int
     licences: tuple[Licence, ...]
-    findings: tuple[Finding, ...] = ()
 
 
 def export_pack(

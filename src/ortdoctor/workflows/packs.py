@@ -67,7 +67,6 @@ class Freed:
 class RemovedPack(Freed):
     pack_id: str
     active_id: str | None
-    findings: tuple[Finding, ...] = ()
 
 
 def list_packs(options: Options | None = None) -> PackList:

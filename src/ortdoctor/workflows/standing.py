@@ -18,7 +18,7 @@ from ortdoctor.providers.report_rules import REPORT_RULES
 from ortdoctor.workflows.context import Context, Options
 from ortdoctor.workflows.packs import PackEntry, pack_entries
 from ortdoctor.workflows.planner import Planner, SetupPlan
-from ortdoctor.workflows.status import Status, status_of
+from ortdoctor.workflows.readiness import Readiness, readiness_of
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class PastProof:
 
 @dataclass(frozen=True)
 class StoreStanding:
-    status: Status
+    status: Readiness
     shown: ShownPack | None
     unused: SetupPlan | None  # What set-up would try though the CPU is in use, as after a change of driver.
     packs: tuple[PackStanding, ...]  # Without those for another system or Python.
@@ -63,9 +63,9 @@ class StoreStanding:
 
 
 def standing(progress: Progress | None = None) -> StoreStanding:
-    """Raises FindingError as `status` does."""
+    """Raises FindingError as `readiness` does."""
     context = Context(Options(), progress)
-    now, entries = status_of(context), pack_entries(context)
+    now, entries = readiness_of(context), pack_entries(context)
     titles = {entry.spec.id: entry.spec.title for entry in entries}
     packs = (_pack(context, now, entry) for entry in entries if entry.pythons or entry.download_bytes)
     previous = next((titles.get(proven.pack, proven.pack) for proven in reversed(context.mine.previous)), None)
@@ -75,7 +75,7 @@ def standing(progress: Progress | None = None) -> StoreStanding:
     return StoreStanding(now, shown, unused, tuple(packs), previous, tuple(history), unfinished)
 
 
-def _unfinished(context: Context, now: Status) -> SetupPlan | None:
+def _unfinished(context: Context, now: Readiness) -> SetupPlan | None:
     """A download from before the GPU's last proof has been given up, and is not brought up again."""
     since = now.proof.record.time if now.proof and now.on_gpu else 0
     plans = []
@@ -94,18 +94,18 @@ def _changed(file: Path) -> float:
         return 0
 
 
-def _past(record: ProofRecord, title: str, now: Status) -> PastProof:
+def _past(record: ProofRecord, title: str, now: Readiness) -> PastProof:
     driver = describe_driver(now.survey)
     bears_on_it = provider_named(record.provider).vendor in (None, driver.maker)
     return PastProof(title, record, driver.title if bears_on_it else None)
 
 
-def _pack(context: Context, now: Status, entry: PackEntry) -> PackStanding:
+def _pack(context: Context, now: Readiness, entry: PackEntry) -> PackStanding:
     obstacle = context.fit(entry.spec).obstacle if entry.spec.id in context.catalogue else None
     return PackStanding(entry, now.active is not None and now.active.id == entry.spec.id, obstacle)
 
 
-def _unused(context: Context, now: Status) -> SetupPlan | None:
+def _unused(context: Context, now: Readiness) -> SetupPlan | None:
     if now.active is None or not now.active.recipe.spec.on_cpu:
         return None
     try:
@@ -115,7 +115,7 @@ def _unused(context: Context, now: Status) -> SetupPlan | None:
     return None if plan.pack.on_cpu or (now.failure and now.failure.pack.id == plan.pack.id) else plan
 
 
-def _shown(context: Context, now: Status) -> ShownPack | None:
+def _shown(context: Context, now: Readiness) -> ShownPack | None:
     if now.failure and not now.on_gpu and (failed := context.store.read_install(now.failure.record.folder)):
         record = now.failure.record
         return ShownPack(failed, True, record, now.failure.device, record.findings[:1], _other_copies(context))

@@ -18,7 +18,7 @@ from ortdoctor.present.models import format_text, limits_text
 from ortdoctor.present.speed import NEW_SHAPE, time_rows
 from ortdoctor.words import time_taken
 from ortdoctor.workflows import model_check, model_repair, model_run
-from ortdoctor.workflows.status import status
+from ortdoctor.workflows.readiness import readiness
 
 _MOST_PORTS = 12
 _REPAIRABLE = (Cause.EMPTY_TENSOR, Cause.FLOAT16_OVERFLOW)
@@ -106,7 +106,7 @@ def _times(run: ModelRun) -> Iterator[Fact]:
 def try_model(line: Line, path: str, inputs: str | None, pack: str | None, python: str | None) -> Result:
     run = model_run.run_model(path, inputs=inputs, pack=pack, python=python, progress=line)
     note = "The inputs were made up." if run.made_up_inputs else ""
-    proof = status(progress=line).proof if run.pack and run.pack.device_kinds else None
+    proof = readiness(progress=line).proof if run.pack and run.pack.device_kinds else None
     runs = f"The model runs on your {proof.kind if proof else DeviceKind.GPU}"
     overflows = run.float16 is not None and has(run.findings, Severity.ERROR)  # Its repair comes before its speed.
     if overflows:

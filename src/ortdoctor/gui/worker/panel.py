@@ -11,13 +11,13 @@ from ortdoctor.gui.worker.line import Line
 from ortdoctor.gui.worker.plainly import grave
 from ortdoctor.present.setup import setup_report
 from ortdoctor.workflows.context import Options
-from ortdoctor.workflows.status import Status, status_of_app
+from ortdoctor.workflows.readiness import Readiness, readiness_of_app
 from ortdoctor.workflows.validate import validate
 
 
 def look(line: Line, settings: Settings, app: str) -> PanelState:
     options = Options(**settings)
-    now = status_of_app(options, line)
+    now = readiness_of_app(options, line)
     lacks_its_pack = now.active is None or options.pack not in (None, now.active.id)
     troubles = grave(now.findings)
     on_gpu = now.on_gpu and not lacks_its_pack
@@ -40,7 +40,7 @@ def retry(line: Line, settings: Settings, app: str) -> PanelState:
     return state
 
 
-def _verdict(now: Status, app: str, troubles: tuple[Finding, ...], *, lacks_its_pack: bool) -> Verdict:
+def _verdict(now: Readiness, app: str, troubles: tuple[Finding, ...], *, lacks_its_pack: bool) -> Verdict:
     if now.errors:
         return Verdict(Tone.BAD, say("{app} cannot run its models", app=app))
     if now.active is None or (lacks_its_pack and now.on_gpu and not now.failure):
@@ -57,7 +57,7 @@ def _verdict(now: Status, app: str, troubles: tuple[Finding, ...], *, lacks_its_
     return Verdict(Tone.WARNING if troubles else Tone.NOTE, say("{app} uses the CPU", app=app), _why_the_cpu(now))
 
 
-def _why_the_cpu(now: Status) -> str:
+def _why_the_cpu(now: Readiness) -> str:
     if now.failure:
         return say("Your GPU did not pass its test.")
     return say("Your GPU is not set up.") if now.survey.real_gpus else say("No GPU was found.")
