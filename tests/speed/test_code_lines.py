@@ -58,6 +58,7 @@ def test_a_provider_is_followed_by_the_cpu_and_a_switch_is_as_each_language_take
         ("Tensorrt", "_TensorRT_V2(*trt); /* Needs the headers of ONNX Runtime 1.23 or later. */"),
         ("Dml", '("DML", {});'),
         ("WebGpu", '("WebGPU", {});'),
+        ("NvTensorRTRTX", '("NvTensorRtRtx", {});'),
         ("Acme", '("Acme", {});'),
         ("ROCM", ""),
     ],

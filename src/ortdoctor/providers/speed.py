@@ -1,14 +1,9 @@
-"""What makes the provider of a name slow, and the options that cure it."""
+"""The options that spare a provider from compiling a model at each start."""
 
 from __future__ import annotations
 
 from ortdoctor.providers import provider_named
-from ortdoctor.providers.knobs import FOLDER, SpeedTraits
-from ortdoctor.providers.knobs import Search as Search
-
-
-def speed_traits(provider: str) -> SpeedTraits:
-    return provider_named(provider).speed
+from ortdoctor.providers.knobs import FOLDER
 
 
 def cache_options(provider: str, folder: str) -> dict[str, str]:

@@ -181,6 +181,7 @@ class Cuda(_Nvidia):
 class TensorRtForRtx(_Nvidia):
     name = "NvTensorRTRTXExecutionProvider"
     title = "TensorRT for RTX"
+    short_name = "NvTensorRtRtx"
     compiles_whole_graphs = True
     compiler = Compiler(
         title,
