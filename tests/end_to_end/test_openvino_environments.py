@@ -3,7 +3,7 @@
 import pytest
 
 from tests.fix.helpers import snapshot
-from tests.support import environments, openvino
+from tests.support import environments, openvino, real
 from tests.support.command import ortdoctor
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("linux")]
@@ -69,6 +69,19 @@ def test_fix_mends_it_and_proves_it_on_pocl(sound, damage, tmp_path):
     assert not before.json["proof"]["on_gpu"]
     after = ortdoctor("fix", venv, "--yes", "--json", env=openvino.gpu())
     assert (after.status, after.json["proof"]["on_gpu"]) == (0, True), after
+
+
+def test_watch_sees_the_device_that_a_fix_has_given(sound, tmp_path):
+    venv = environments.clone(sound, tmp_path / "venv")
+    assert ortdoctor("fix", venv, "--prefer-gpu", "--yes", env=openvino.gpu()).status == 0
+    program = (
+        "import numpy, onnxruntime as ort\n"
+        "for options in {}, {'device_type': 'CPU'}:\n"
+        f"    session = ort.InferenceSession({str(real.PROBE)!r}, providers=[('OpenVINOExecutionProvider', options)])\n"
+        "    session.run(None, {'x': numpy.ones((1, 3, 8, 8), 'f')})"
+    )
+    said = ortdoctor("watch", "--", environments.python_of(venv), "-c", program, env=openvino.gpu()).err
+    assert "on the GPU, through OpenVINO" in said and "on the CPU, through OpenVINO" in said, said
 
 
 def test_an_environment_with_the_plugin_is_told_of_it_and_left_alone(tmp_path):

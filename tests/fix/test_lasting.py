@@ -172,6 +172,8 @@ def test_on_an_intel_gpu_an_app_that_asks_for_cuda_gets_openvino(project, serve)
     assert fixed(project, "--gpu", env=computer)["proof"]["provider"] == "OpenVINOExecutionProvider"
     command = environments.python_of(venv), "app.py"
     assert run(project, *command, "CUDAExecutionProvider", **computer) == "1.32.0 OpenVINO"
+    watched = ortdoctor("watch", "--", command[0], "-B", project / "app.py", "CUDAExecutionProvider", env=computer)
+    assert "The program ran on the GPU" in watched.err, watched
     assert run(project, *command, "CUDAExecutionProvider", **openvino.nothing()) == "1.32.0 CPU"
     assert ortdoctor("fix", project, "--gpu", "--dry-run", "--json", env=computer).json["steps"] == []
     undone(project)

@@ -44,6 +44,7 @@ class SeenSession:
     provider: str  # The one that it ended on. Empty if it could not be made.
     path: str | None = None
     devices: Mapping[str, str] = field(default_factory=dict)  # By provider, the device that its options named.
+    steered_device: str | None = None  # What it really had, where a pack or a fix saw that.
     ort_version: str | None = None
     ort_path: str | None = None
     available: tuple[str, ...] | None = None  # The providers of that ORT.

@@ -225,7 +225,9 @@ def _after(session: SeenSession, event: dict[str, Any]) -> SeenSession:
     if kind == layout.ON_GPU:
         return replace(session, gpu_provider=session.gpu_provider or event["provider"])
     if kind == layout.ASKED_AGAIN:
-        return replace(session, **_session_facts(event))
+        return replace(session, **_session_facts(event), steered_device=None)
+    if kind == notes.DEVICE:
+        return replace(session, steered_device=str(event["device"]))
     if kind == notes.FELL_BACK:
         return replace(session, fallback=session.fallback or Finding.from_json(event["finding"]))
     if kind == notes.CPU_WON:

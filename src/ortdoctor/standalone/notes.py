@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 # About a session. A note made while a session is being created needs no `session`: it is about that one.
 MOVED = "moved"  # provider: it asked for no GPU, and was given this one.
+DEVICE = "device"  # device: the kinds that a provider which can also take the processor was left to choose from.
 REFUSED = "refused"  # provider, error, output: the GPU would not take the model, which is left on the CPU.
 CPU_WON = "cpu-won"  # It could have had a GPU, and `model tune` has found the CPU to be better for its model.
 FELL_BACK = "fell-back"  # finding, as JSON: a Session has gone to the CPU.

@@ -35,6 +35,9 @@ class Whereabouts(Enum):
     NOT_KNOWN = auto()
 
 
+_BY_REACH = {True: Whereabouts.ON_GPU, False: Whereabouts.ON_PROCESSOR, None: Whereabouts.NOT_KNOWN}
+
+
 @dataclass(frozen=True)
 class RuntimeUse:
     """Of ORT: by a `session` of a `python`, or else by a `process` that was seen only from outside."""
@@ -156,6 +159,8 @@ def _off_the_gpu(session: SeenSession) -> Whereabouts:
 def _device(inquiry: Inquiry, python: SeenPython, session: SeenSession, name: str) -> Whereabouts:
     """What a provider for GPUs really computed on."""
     provider = provider_named(name)
+    if session.steered_device:
+        return _BY_REACH[provider.reaches_a_gpu(session.steered_device)]
     pack_id = _pack_of(inquiry, session)
     pack = inquiry.pack_for(python, pack_id) if pack_id else None
     if pack and pack.provider == name:
@@ -167,7 +172,7 @@ def _device(inquiry: Inquiry, python: SeenPython, session: SeenSession, name: st
     reaches = provider.reaches_a_gpu(session.devices.get(name))
     if reaches is False and name not in session.asked:
         reaches = None  # A plugin, whose device the program chose in its SessionOptions.
-    return {True: Whereabouts.ON_GPU, False: Whereabouts.ON_PROCESSOR, None: Whereabouts.NOT_KNOWN}[reaches]
+    return _BY_REACH[reaches]
 
 
 def _unrecorded_runtimes(inquiry: Inquiry, process: SeenProcess) -> Iterator[str]:

@@ -127,6 +127,8 @@ class Guard(SessionMethods):
         if len(attached) == 1 and (not asked or pack.provider in asked):
             devices = loader.plugin_devices(self._ort, pack.provider, pack)
             (chosen,), own = attached[0]
+            if chosen not in devices:
+                raise InputError("it has chosen a device that the pack does not use")
             asked = {pack.provider: own}
             device = devices.index(chosen)
             calls = [call for call in calls if call[0] != _ATTACH]

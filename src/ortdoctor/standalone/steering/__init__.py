@@ -120,6 +120,25 @@ class _Steering:
                 notes.note(notes.MOVED, provider=self.provider)
         if not self.guarded and (self.prefer or self.attaches or is_tuned):
             setattr(session, _OPENING, opening.for_later())
+        device = self._device(opening.options, wanted)
+        if device:
+            notes.note(notes.DEVICE, device=device)
+
+    def _device(self, options: Any, wanted: Asked | None) -> str | None:
+        """What the session was told to compute on. Its providers do not show that, and nor does its request."""
+        if not self.pack.plugin:
+            return {**self.pack.options, **wanted[self.provider]}.get("device_type") if wanted else None
+        if not self.pack.device_kinds:
+            return None
+        calls = option_calls.calls_on(options) or ()
+        added = [offered for call, given in calls if call == "add_provider_for_devices" for offered in given[0]]
+        own = [offered.device.type.name for offered in added if getattr(offered, "ep_name", "") == self.provider]
+        if own:
+            return ",".join(own)
+        if wanted and not option_calls.has_providers(options):
+            return ",".join(self.pack.device_kinds)
+        has_policy = any(call.startswith("set_provider_selection_policy") for call, _ in calls)
+        return ",".join([*self.pack.device_kinds, "CPU"]) if has_policy else None
 
     def change(self, session: Any, providers: Any, provider_options: Any) -> None:
         opening, asked = vars(session).get(_OPENING), paired(providers, provider_options)
