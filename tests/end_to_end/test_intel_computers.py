@@ -121,3 +121,16 @@ def test_an_emulated_intel_cpu_is_offered_by_the_plugin_and_never_taken(computer
     [site] = home.glob("packs/openvino*/site")
     variables = os.environ | computer() | {"PYTHONPATH": str(site)}
     assert subprocess.check_output([python, "-c", listing], env=variables, text=True).split() == ["CPU"]
+
+
+def test_a_program_that_picks_the_plugins_cpu_device_is_not_said_to_use_the_gpu(index, tmp_path):
+    assert set_up(openvino.gpu()).json["pack"] == "openvino"
+    opening = (
+        "import onnxruntime as ort; options = ort.SessionOptions()\n"
+        f"offered = [one for one in ort.get_ep_devices() if one.ep_name == {PROVIDER!r}]\n"
+        "options.add_provider_for_devices([one for one in offered if one.device.type.name == 'CPU'], {})\n"
+        "session = ort.InferenceSession(model, options)"
+    )
+    python = openvino.python_on_intel_cpu(tmp_path / "python")
+    ran = ortdoctor("run", python, "-c", RUN_PROBE.format(opening=opening), real.PROBE, env=openvino.gpu())
+    assert "on the CPU, through OpenVINO" in ran.err, ran
