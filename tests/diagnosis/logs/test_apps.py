@@ -135,3 +135,10 @@ def test_a_guess_is_for_a_reader_only():
 def test_directml_outside_python_may_be_windows_own_copy(reason):
     findings = explain(f"[ErrorCode:RuntimeException] Exception during initialization:{reason}").findings
     assert [finding.cause for finding in findings if "Any CPU" in finding.remedy] == [Cause.LIBRARY_CONFLICT]
+
+
+@pytest.mark.parametrize("outer", ["", "branch"])
+def test_the_node_that_is_named_is_the_one_inside_the_if(outer):
+    failed = "Non-zero status code returned while running {} node. Name:'{}' Status Message: "
+    log = failed.format("If", outer) + failed.format("Pad", "stft/pad") + "something new"
+    assert "the Pad node 'stft/pad'" in explain(log).findings[0].summary

@@ -19,9 +19,11 @@ def infer(stated: Mapping[str, str], versions: Mapping[str, str]) -> dict[str, s
     known = {**stated, **container_lines()}
     for provider in PROVIDERS:
         known |= provider.log_values(stated, versions)
-    name = known.get("node_name") or known.get("node_word")
-    if "operator_word" in known:
-        known["node"] = f"the {known['operator_word']} node" + (f" '{name}'" if name else "")
+    operator, name = known.get("operator_word"), known.get("node_name") or known.get("node_word")
+    if "inner_operator_word" in known:  # An If or a Loop only passes on the failure of a node inside it.
+        operator, name = known["inner_operator_word"], known["inner_name"]
+    if operator:
+        known["node"] = f"the {operator} node" + (f" '{name}'" if name else "")
     elif name:
         known["node"] = f"the node '{name}'"
     known["many_copies"] = known["copies_number"] if int(known.get("copies_number", 0)) >= _MANY_COPIES else ""
