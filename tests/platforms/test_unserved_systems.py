@@ -11,6 +11,7 @@ import pytest
 
 from ortdoctor import InputError, check, folders
 from ortdoctor.download import inflating
+from ortdoctor.platforms import Platform
 from ortdoctor.present.checklist import checklist
 from ortdoctor.workflows import check as workflow
 from tests.support import environments, real
@@ -99,3 +100,9 @@ def test_a_real_wheel_for_another_system_gets_one_line(platform, made_for, monke
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     [row] = checklist(workflow.check(environments.unpacked("onnxruntime==1.32.0", platform, "3.12")))
     assert f"This is for {made_for}," in row.findings[0].summary and not row.findings[0].at_terminal
+
+
+def test_a_system_that_is_not_known_by_name_is_called_this_one():
+    refusal = Platform("x86-64", label="freebsd-14-amd64").refusal()
+    assert refusal.summary == "There is no pack for this system yet."
+    assert refusal.evidence == ("this Python is for freebsd-14-amd64",)

@@ -96,9 +96,10 @@ class Platform:
         if self.has_packs:
             return None
         is_ours = self.is_unserved and bool(self.label)
+        is_named = is_ours and self.title != Platform.title
         return error(
             Cause.PLATFORM_UNSUPPORTED,
-            f"There is no pack for {self.short_title if is_ours else 'this system'} yet.",
+            f"There is no pack for {self.short_title if is_named else 'this system'} yet.",
             f"{subject} is for {self.describe()}",
             remedy=f"Packs are for {WITH_PACKS}. {self.without_packs}",
             at_terminal="Here, only `ortdoctor explain` and `ortdoctor model check` work." if is_ours else "",
