@@ -194,6 +194,44 @@ def test_nan_that_float32_gives_too_is_not_called_sound(cpu_home, tmp_path):
     assert (overflow, finding.severity) == (None, Severity.WARNING) and "even in float32" in finding.summary
 
 
+def by_its_length(g, rows):
+    """As `torch.nn.functional.normalize` is exported. Its epsilon is 0 in float16."""
+    length = g.op("Clip", g.op("ReduceL2", rows, axes=[-1]), half(g, 1e-12), name="guard")
+    return g.op("Div", rows, length, name="planted")
+
+
+def by_its_root(g, rows):
+    """No epsilon is stored as 0 here: the squares and a cast one both vanish as it runs."""
+    epsilon = g.op("Cast", g.const(1e-12, np.float32), to=F16)
+    squares = g.op("Add", g.op("ReduceMean", g.op("Mul", rows, rows), axes=[-1]), epsilon)
+    return g.op("Mul", rows, g.op("Pow", squares, half(g, -0.5), name="planted"))
+
+
+@slow
+@pytest.mark.parametrize(("normalised", "size"), [(by_its_length, 0), (by_its_root, 5e-5)])
+def test_a_divisor_that_becomes_zero_is_named_and_cured(cpu_home, tmp_path, normalised, size):
+    g, rows = start("vanishing")
+    rows = g.op("Div", rows, g.op("Add", g.op("Abs", rows), half(g, 1)), name="innocent")
+    path, x = finish(g, normalised(g, rows), tmp_path), X * np.array([[1], [size]], np.float16)
+    assert not np.isfinite(in_true_float16(path, x=x)).all()
+
+    underflow, finding = judged(path, x=x)
+    assert (underflow.node.name, underflow.size, finding.severity) == ("planted", 0, Severity.ERROR)
+    assert any("Clip 'guard' has a 0" in line for line in finding.evidence) == (normalised is by_its_length)
+
+    assert repair_model(path, tmp_path / "out.onnx", inputs={"x": x}).details["float16"]["verified"]
+    cured = in_true_float16(tmp_path / "out.onnx", x=x)
+    assert cured.dtype == np.float16 and np.allclose(cured[0], in_true_float16(path)[0], rtol=0.01)
+    assert np.allclose(cured[1], cured[0] * 0 if size == 0 else x[1] / np.sqrt(np.mean(x[1].astype(float) ** 2)), 0.01)
+
+
+@slow
+def test_a_lost_epsilon_that_these_inputs_do_not_need_is_only_mentioned(cpu_home, tmp_path):
+    g, rows = start("latent")
+    underflow, finding = judged(finish(g, by_its_length(g, rows), tmp_path))
+    assert (underflow, finding.cause) == (None, Cause.HARMLESS) and "Clip 'guard' is 0" in finding.evidence[-1]
+
+
 @slow
 @pytest.mark.parametrize("value", [np.inf, -np.inf])
 def test_a_weight_that_overflowed_in_the_conversion_is_named_and_no_copy_is_written(cpu_home, tmp_path, value):

@@ -61,8 +61,8 @@ def check(file: Path, expect: tuple[str, ...], pack: str | None) -> None:
 def repair(file: Path, output: Path, inputs: Path | None) -> None:
     """Write a copy without a float16 overflow or an empty tensor.
 
-    What overflows float16 on these inputs is kept in float32. A model that fails when it has no detections gets a
-    dummy row. The copy is verified on the CPU pack. The original is never changed.
+    What overflows float16 on these inputs, or is a divisor too small for it, is kept in float32. A model that fails
+    when it has no detections gets a dummy row. The copy is verified on the CPU pack. The original is never changed.
     """
     from ortdoctor.workflows.model_repair import repair_model
 
@@ -82,7 +82,7 @@ def run(file: Path, inputs: Path | None, pack: str | None, python: str | None, t
     """Run a model on the active pack and on the CPU.
 
     Compares the numbers and the speed, says where the time goes, and lists the nodes that fell back to the CPU. Names
-    the node at which the results part or the pack fails, and the first tensor that overflows float16.
+    the node at which the results part or the pack fails, and the first tensor that leaves float16's range.
     """
     from ortdoctor.workflows.model_run import run_model
 

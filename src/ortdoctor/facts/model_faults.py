@@ -35,8 +35,8 @@ class NodeSearch:
 @dataclass(frozen=True)
 class Float16Overflow:
     tensor: str
-    node: NamedNode  # What makes it, or for a weight what reads it.
-    size: float | None  # Its value that is furthest from zero, in float32. That of a weight is lost.
+    node: NamedNode  # What makes it, or for a weight or a divisor what reads it.
+    size: float | None  # Its value that is furthest from zero, in float32. A weight's is lost, a divisor's is 0.
 
 
 @dataclass(frozen=True)

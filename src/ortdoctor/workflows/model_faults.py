@@ -48,7 +48,7 @@ def with_places(
                 bench, values, cpu.runner, on_device, made_up=inputs is None, inputs_file=file
             )
         if wrong and in_float16 and in_float16[0].is_error:
-            explained = replace(findings[0], at_terminal="").with_evidence("the overflow of float16 explains this")
+            explained = replace(findings[0], at_terminal="").with_evidence("the range of float16 explains this")
             findings[0] = explained.advising("", *in_float16[0].actions)
         elif wrong or pack.failure:
             subject = cpu if cpu.failure else pack

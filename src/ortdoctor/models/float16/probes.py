@@ -1,4 +1,4 @@
-"""What is added to a model's float32 twin: gauges of its tensors' range, or float16's limit on that range."""
+"""What is added to a model's float32 twin: gauges of its tensors' range, or float16's limits on that range."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ortdoctor.models.repair.builder import Builder
 
 LARGEST = 65504
 OVERFLOWS_FROM = 65520.0  # Anything less is rounded down to the largest.
+SMALLEST = 2.0**-24
 
 
 def add_gauges(model: ModelProto, tensors: Collection[str]) -> tuple[str, list[str]]:
@@ -101,6 +102,17 @@ def add_limits(model: ModelProto, tensors: Collection[str]) -> None:
                 fits = build.op("Less", build.op("Abs", true), build.constant(OVERFLOWS_FROM, TensorProto.FLOAT))
                 infinite = build.op("Mul", true, build.constant(math.inf, TensorProto.FLOAT))
                 build.op("Where", fits, true, infinite, output=name)
+
+
+def add_floors(model: ModelProto, tensors: Collection[str]) -> None:
+    """Make these tensors zero wherever float16 would."""
+    build = Builder(model)
+    for node in build.after_each_node():
+        for index, name in enumerate(node.output):
+            if name in tensors:
+                true = node.output[index] = build.fresh("true")
+                lost = build.op("Less", build.op("Abs", true), build.constant(SMALLEST / 2, TensorProto.FLOAT))
+                build.op("Where", lost, build.constant(0, TensorProto.FLOAT), true, output=name)
 
 
 def add_bounds(model: ModelProto, weights: Collection[str]) -> None:

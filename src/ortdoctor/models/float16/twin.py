@@ -18,7 +18,8 @@ from ortdoctor.errors import FindingError
 from ortdoctor.findings import Cause
 from ortdoctor.models.bench import UNOPTIMIZED, Bench, Ran, RunSettings, Values, opened
 from ortdoctor.models.differences import SINGLE, Rounding, difference
-from ortdoctor.models.float16.probes import LARGEST, OVERFLOWS_FROM, add_bounds, add_gauges, add_limits
+from ortdoctor.models.float16.divisions import Division, divisions, restore_epsilons
+from ortdoctor.models.float16.probes import LARGEST, OVERFLOWS_FROM, add_bounds, add_floors, add_gauges, add_limits
 from ortdoctor.models.float16.widening import computed_halves, widen
 from ortdoctor.models.graphs import seeded
 from ortdoctor.models.reading import Array
@@ -55,13 +56,20 @@ def _like_a_mask(values: Array) -> Array:
 
 
 class Twin:
-    """`spoiler` is the first tensor whose overflow changes the results. Raises FindingError if it cannot be run."""
+    """Raises FindingError if it cannot be run.
+
+    `spoiler` is the first tensor whose overflow changes the results. `by_zero` is the first division that makes them
+    NaN or infinite since its divisor is too small. `unguarded` has the nodes whose epsilon is zero.
+    """
 
     def __init__(self, bench: Bench, model: ModelProto, types: Types, inputs: Values, cpu: ModelRunner) -> None:
         self.bench, self._inputs, self.cpu = bench, inputs, cpu
+        model = seeded(model)
+        types, self.unguarded = restore_epsilons(model, types)
         self.makers = computed_halves(model, types)
+        self.divisions = divisions(model, self.makers)
         self._names = [value.name for value in model.graph.output]
-        self._model = seeded(model)
+        self._model = deepcopy(model)
         widen(self._model, types, self.makers)
         self._effects: dict[frozenset[str], str] = {}
 
@@ -78,6 +86,7 @@ class Twin:
             self.ranges[name] = Range(max(high, other.high), min(-depth, other.low))
         self.overflowing = [name for name, extent in self.ranges.items() if extent.overflows]
         self.spoiler = self._first_harm()
+        self.by_zero = self._first_by_zero()
 
     def _run(self, model: ModelProto, inputs: Values, outputs: list[str]) -> Ran:
         return self.bench.run(model, inputs, outputs, self.cpu, _IN_ORDER)
@@ -90,15 +99,20 @@ class Twin:
         add_bounds(bounded, weights)
         return self._run(bounded, self._inputs, self._names)
 
+    def _run_limited(self, limited: ModelProto) -> Ran:
+        """Raises a failure that says nothing of the limits."""
+        ran = self._run(limited, self._inputs, self._names)
+        if ran.failure and (ran.failure.cause.passing or ran.failure.cause is Cause.HANG):
+            raise FindingError(ran.failure)
+        return ran
+
     def effect_of(self, tensors: Collection[str]) -> str:
         """How the results change if just these overflow. Empty if they do not."""
         key = frozenset(tensors)
         if key and key not in self._effects:
             limited = deepcopy(self._model)
             add_limits(limited, key)
-            ran = self._run(limited, self._inputs, self._names)
-            if ran.failure and (ran.failure.cause.passing or ran.failure.cause is Cause.HANG):
-                raise FindingError(ran.failure)
+            ran = self._run_limited(limited)
             self._effects[key] = "the run fails" if ran.failure else departure(ran.values, self.outputs, SINGLE)
         return self._effects.get(key, "")
 
@@ -114,6 +128,23 @@ class Twin:
 
         first = likely if harms(likely) and not harms(likely - 1) else bisect_left(range(len(tensors)), True, key=harms)
         return tensors[first]
+
+    def _first_by_zero(self) -> Division | None:
+        spoilt = count_spoilt(self.outputs, with_masks=True)
+
+        def harms(last: int) -> bool:
+            limited = deepcopy(self._model)
+            add_floors(limited, {name for division in self.divisions[: last + 1] for name in division.tensors})
+            return count_spoilt(self._run_limited(limited).values, with_masks=True) > spoilt
+
+        last = len(self.divisions) - 1
+        return self.divisions[bisect_left(range(last), True, key=harms)] if self.divisions and harms(last) else None
+
+
+def count_spoilt(outputs: Values, *, with_masks: bool) -> int:
+    """Minus infinity may be a mask that is meant."""
+    floats = (array for array in map(opened, outputs.values()) if array.dtype.kind == "f")
+    return sum(int(np.count_nonzero(~np.isfinite(array) if with_masks else ~(array < np.inf))) for array in floats)
 
 
 def has_nan(path: Path) -> bool:

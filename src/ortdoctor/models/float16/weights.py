@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import numpy_helper
 from onnx.external_data_helper import uses_external_data
 
 from ortdoctor.facts.model_faults import Float16Overflow
 from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.models import external_data
-from ortdoctor.models.bench import Values, opened
 from ortdoctor.models.float16.probes import LARGEST
-from ortdoctor.models.float16.twin import Twin
-from ortdoctor.models.graphs import all_graphs, all_nodes, named
+from ortdoctor.models.float16.twin import Twin, count_spoilt
+from ortdoctor.models.float16.widening import stored_halves
+from ortdoctor.models.graphs import all_nodes, named
 from ortdoctor.models.reading import Array, Model
 from ortdoctor.words import few
 
@@ -27,19 +27,19 @@ _CONVERT_AGAIN = (
 
 def infinite_weight(twin: Twin) -> tuple[Float16Overflow, Finding] | None:
     """Only if the results have fewer NaN and infinite values once such weights are finite."""
-    if not (spoilt := _count_spoilt(twin.outputs, with_masks=True)):
+    if not (spoilt := count_spoilt(twin.outputs, with_masks=True)):
         return None
     readers = {name: node for node in reversed(list(all_nodes(twin.bench.model))) for name in node.input}
-    stored = _stored_halves(twin.bench.original)
+    stored = _stored_values(twin.bench.original)
     infinite = [name for name, values in stored if name in readers and np.isinf(values).any()]
     factors = [name for name in infinite if readers[name].op_type in _PRODUCTS]
     suspects = factors or infinite
     if not factors:
-        spoilt = _count_spoilt(twin.outputs, with_masks=False)
+        spoilt = count_spoilt(twin.outputs, with_masks=False)
     if not (suspects and spoilt):
         return None
     bounded = twin.run_with_finite(suspects)
-    if bounded.failure or _count_spoilt(bounded.values, with_masks=bool(factors)) >= spoilt:
+    if bounded.failure or count_spoilt(bounded.values, with_masks=bool(factors)) >= spoilt:
         return None
     first, reader = suspects[0], readers[suspects[0]]
     summary = f"The weight '{first}' holds infinite values, as any beyond {LARGEST} become in float16."
@@ -50,20 +50,9 @@ def infinite_weight(twin: Twin) -> tuple[Float16Overflow, Finding] | None:
     return Float16Overflow(first, named(reader), None), finding
 
 
-def _count_spoilt(outputs: Values, *, with_masks: bool) -> int:
-    """Minus infinity may be a mask that is meant."""
-    floats = (array for array in map(opened, outputs.values()) if array.dtype.kind == "f")
-    return sum(int(np.count_nonzero(~np.isfinite(array) if with_masks else ~(array < np.inf))) for array in floats)
-
-
-def _stored_halves(model: Model) -> Iterator[tuple[str, Array]]:
+def _stored_values(model: Model) -> Iterator[tuple[str, Array]]:
     """One at a time."""
-    stored = [(tensor.name, tensor) for graph in all_graphs(model.proto) for tensor in graph.initializer]
-    constants = (node for node in all_nodes(model.proto) if node.op_type == "Constant")
-    stored += ((name, attribute.t) for node in constants for name in node.output for attribute in node.attribute)
-    for name, tensor in stored:
-        if tensor.data_type != TensorProto.FLOAT16:
-            continue
+    for name, tensor in stored_halves(model.proto):
         if uses_external_data(tensor):
             yield name, np.frombuffer(external_data.read_stored(model.path, tensor) or b"", "<f2")
         else:

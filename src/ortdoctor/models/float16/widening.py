@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, numpy_helper
 
-from ortdoctor.models.graphs import all_nodes, replace_nodes, subgraphs
+from ortdoctor.models.graphs import all_graphs, all_nodes, replace_nodes, subgraphs
 from ortdoctor.models.repair.builder import Builder
 from ortdoctor.models.tensor_types import TYPE_ATTRIBUTES, Types, element, is_tensor
 
@@ -24,6 +24,14 @@ def computed_halves(model: ModelProto, types: Types) -> dict[str, NodeProto]:
 
     add(model.graph.node)
     return found
+
+
+def stored_halves(model: ModelProto) -> list[tuple[str, TensorProto]]:
+    """The float16 weights and constants, each with the name by which it is read."""
+    stored = [(tensor.name, tensor) for graph in all_graphs(model) for tensor in graph.initializer]
+    constants = (node for node in all_nodes(model) if node.op_type == "Constant")
+    stored += ((name, attribute.t) for node in constants for name in node.output for attribute in node.attribute)
+    return [(name, tensor) for name, tensor in stored if tensor.data_type == TensorProto.FLOAT16]
 
 
 def _is_half(name: str, types: Types) -> bool:

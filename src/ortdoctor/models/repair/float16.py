@@ -1,4 +1,4 @@
-"""Writes a copy of a float16 model in which the stretches that overflow are float32, and verifies it."""
+"""Writes a copy of a float16 model in which the stretches that leave its range are float32, and verifies it."""
 
 from __future__ import annotations
 
@@ -11,15 +11,17 @@ from onnx import ModelProto, NodeProto
 
 from ortdoctor.actions import Action, Command
 from ortdoctor.errors import FindingError
-from ortdoctor.facts.model_faults import Float16Repair
+from ortdoctor.facts.model_faults import Float16Overflow, Float16Repair
 from ortdoctor.facts.models import ModelRepair
 from ortdoctor.findings import Cause, Finding, error, info, warning
 from ortdoctor.models.bench import DEFAULTS, UNOPTIMIZED, Ran, RunSettings, Values, bench_for
 from ortdoctor.models.differences import HALF
 from ortdoctor.models.feeds import made_up_feeds
+from ortdoctor.models.float16.divisions import EPSILON, restore_epsilons
 from ortdoctor.models.float16.overflow import MADE_UP, in_range, measured, overflow_of, reaches
 from ortdoctor.models.float16.probes import LARGEST
 from ortdoctor.models.float16.twin import Twin, departure, has_nan
+from ortdoctor.models.float16.underflow import underflow_of, vanishes
 from ortdoctor.models.float16.weights import infinite_weight
 from ortdoctor.models.float16.widening import widen
 from ortdoctor.models.functions import inlined
@@ -36,7 +38,7 @@ _BY_HAND = "Use the model's float32 form, or convert that again with those nodes
 
 
 def repair_range(original: Model, given: Feed | None, cpu: ModelRunner, staging: Staging) -> ModelRepair:
-    """With no `float16` in the result, nothing overflows or was changed. Otherwise `original.proto` may be the copy."""
+    """With no `float16` in the result, all is in range and unchanged. Otherwise `original.proto` may be the copy."""
     with bench_for(original) as bench:
         feeds = made_up_feeds(original, given)
         inputs = bench.store(given if given is not None else next(feeds))
@@ -48,16 +50,16 @@ def repair_range(original: Model, given: Feed | None, cpu: ModelRunner, staging:
         if lost := infinite_weight(twin):
             refused = lost[1].with_evidence("nothing was written")
             return ModelRepair((refused,), float16=Float16Repair(lost[0], verified=False))
-        if (harm := twin.spoiler) is None:
+        if (fault := _first_fault(twin)) is None:
             return ModelRepair((in_range(twin).with_evidence(*made_up),) if twin.ranges else ())
-        overflow = overflow_of(twin, harm)
+        overflow, harm = fault
 
         cpu.progress.step("repair", "Rewriting the graph")
-        wide = _stretches(twin)
+        wide = _stretches(twin) | _divisors(twin)
         light = deepcopy(bench.model)
-        nodes = widen(light, bench.types, wide)
+        nodes = _rewrite(light, twin, wide)
         copy = inlined(original).proto  # Most often the original's own, which spares a second set of weights.
-        widen(copy, bench.types, wide)
+        _rewrite(copy, twin, wide)
 
         cpu.progress.step("verify", "Running the original and the copy on the CPU")
         check = _CopyCheck(twin, staging.write(copy))
@@ -67,7 +69,7 @@ def repair_range(original: Model, given: Feed | None, cpu: ModelRunner, staging:
             check.no_worse(bench.store(feed))
         if check.faults:
             summary = "The model cannot be repaired: the copy failed its verification, and was not written."
-            refused = error(Cause.FLOAT16_OVERFLOW, summary, _what(twin, harm), *check.faults[:4], remedy=_BY_HAND)
+            refused = error(Cause.FLOAT16_OVERFLOW, summary, harm, *check.faults[:4], remedy=_BY_HAND)
             return ModelRepair((refused,), float16=Float16Repair(overflow, verified=False))
         cpu.progress.check()
         staging.publish(copy)
@@ -75,6 +77,29 @@ def repair_range(original: Model, given: Feed | None, cpu: ModelRunner, staging:
         findings = (changes, *_new_types(copy, wide), check.finding(), _only_a_gpu_can_tell(staging.output))
         repaired = tuple(map(bench.name, nodes))
         return ModelRepair(findings, staging.output, repaired, float16=Float16Repair(overflow, not check.doubts))
+
+
+def _first_fault(twin: Twin) -> tuple[Float16Overflow, str] | None:
+    if twin.by_zero:
+        return underflow_of(twin.by_zero), vanishes(twin, twin.by_zero)
+    if twin.spoiler:
+        return overflow_of(twin, twin.spoiler), f"{reaches(twin, twin.spoiler)}, past float16's {LARGEST}"
+    return None
+
+
+def _rewrite(model: ModelProto, twin: Twin, wide: set[str]) -> list[NodeProto]:
+    """In place. Returns those of the original's nodes that now compute in float32."""
+    own = {name for node in all_nodes(model) for name in node.output}
+    types = restore_epsilons(model, twin.bench.types)[0] if twin.by_zero else twin.bench.types
+    return [node for node in widen(model, types, wide) if not own.isdisjoint(node.output)]
+
+
+def _divisors(twin: Twin) -> set[str]:
+    """If one is too small, all: other inputs would reach the others. An output keeps its type unless it is at fault."""
+    if not twin.by_zero:
+        return set()
+    every = {name for division in twin.divisions for name in division.tensors}
+    return (every - twin.outputs.keys()) | twin.by_zero.tensors
 
 
 def _stretches(twin: Twin) -> set[str]:
@@ -110,8 +135,8 @@ class _CopyCheck:
         except FindingError as failure:
             self.faults.append(f"the copy does not run in float32: {failure.finding.summary}")
             return
-        if again.spoiler:
-            self.faults.append(f"in the copy, {_what(again, again.spoiler)}")
+        if fault := _first_fault(again):
+            self.faults.append(f"in the copy, {fault[1]}")
         if changed := departure(again.outputs, self._twin.outputs, HALF):
             self.faults.append(f"the copy computes something else: {changed}")
 
@@ -143,7 +168,7 @@ class _CopyCheck:
             self.doubts.append(f"on other inputs, {changed}")
 
     def finding(self) -> Finding:
-        proven = ["no tensor of the copy overflows so as to change the results"]
+        proven = ["no tensor of the copy leaves float16's range so as to change the results"]
         if doubts := dict.fromkeys(self.doubts):
             summary = "The copy was partly verified on the CPU pack."
             return warning(Cause.NOT_CHECKED, summary, *proven, *doubts, remedy="Try it in your app.")
@@ -153,13 +178,12 @@ class _CopyCheck:
         return info(Cause.HARMLESS, "The copy was verified on the CPU pack.", *proven)
 
 
-def _what(twin: Twin, harm: str) -> str:
-    return f"{reaches(twin, harm)}, past float16's {LARGEST}"
-
-
 def _changes(twin: Twin, harm: str, nodes: list[NodeProto], staging: Staging) -> Finding:
     total = sum(node.op_type != "Constant" for node in all_nodes(twin.bench.model))
-    evidence = [_what(twin, harm), f"now in float32: {few([twin.bench.name(node) for node in nodes], 4)}"]
+    evidence = [harm, f"now in float32: {few([twin.bench.name(node) for node in nodes], 4)}"]
+    if twin.by_zero and twin.unguarded:
+        guards = few([twin.bench.name(node) for node in twin.unguarded.values()], 2)
+        evidence.append(f"the epsilon of {guards} was 0 and is now {EPSILON}, since its true value is not in the file")
     evidence.append("casts were added around them; the weights, inputs, names and metadata are unchanged")
     summary = f"Wrote {staging.output.name}, in which {len(nodes)} of {total} nodes compute in float32."
     return info(Cause.FLOAT16_OVERFLOW, summary, *evidence, *staging.notes)
