@@ -239,6 +239,7 @@ def test_a_newer_releases_result_is_left_as_it_is(cpu_home, tmp_path, given_turn
 def test_a_budget_that_ends_before_the_first_run_is_not_held_against_the_model(cpu_home, tmp_path):
     [finding] = tune_model(network(tmp_path), budget=0.01).findings
     assert finding.cause is Cause.NOT_CHECKED and "budget of 0.01 s was spent" in finding.summary
+    assert "are not cut short" in finding.evidence[0] and "--budget" in finding.remedy
 
 
 def test_nan_in_the_reference_and_untried_set_ups_are_told(cpu_home, tmp_path, monkeypatch):

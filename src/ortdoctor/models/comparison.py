@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from onnx import TensorProto
@@ -36,6 +37,11 @@ def compare(model: Model, results: Feed, references: Feed, pack: str) -> Compari
         {output for name in wrong for output in _declared_as(model, name)},
         _finding(model, wrong, references, rounding, pack) if wrong else None,
     )
+
+
+def without_numbers(arrays: Feed) -> list[str]:
+    """Those that hold NaN or infinity, in quotes. Minus infinity may be a mask."""
+    return [repr(name) for name, array in arrays.items() if array.dtype.kind == "f" and not (array < math.inf).all()]
 
 
 def _finding(model: Model, gaps: dict[str, Difference], references: Feed, rounding: Rounding, pack: str) -> Finding:

@@ -18,6 +18,7 @@ from ortdoctor.facts.python import describe_abi
 from ortdoctor.facts.tuning import TUNING_BUDGET, ComputesOn, SetUp, TimedTurn, Trial, TrialState, Tuning
 from ortdoctor.findings import Cause, Finding, Severity, error, info, warning
 from ortdoctor.models import external_data
+from ortdoctor.models.comparison import without_numbers
 from ortdoctor.models.feeds import Inputs, given_feed, made_up_feeds
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
 from ortdoctor.models.runner import ports_of, saved_feed
@@ -72,6 +73,7 @@ def tune_model(
     key = model_key(model.path.stat().st_size, file_digest(str(model.path)))
     name, data = f"{key}-{tunings.computer_mark(progress)}", _data_files(model, progress)
     load = psutil.cpu_percent(_GLANCE)
+    start_up = time.monotonic() - began
 
     try:
         with saved_feed(feed) as saved:
@@ -84,7 +86,7 @@ def tune_model(
             tuning = replace(tuning, findings=(*_of_numbers(turns), *tuning.findings, *_of_load(load)))
             tuning = _kept(tuning, race.trials, name, StoredTuning(context.python.key, data, [], {}, chosen=False))
         else:
-            tuning = replace(tuning, findings=(_no_reference(reference, budget, made_up=inputs is None),))
+            tuning = replace(tuning, findings=(_no_reference(reference, budget, start_up, made_up=inputs is None),))
     finally:
         tunings.drop_unused_caches(name)
     return replace(tuning, findings=about_model(path, tuning.findings))
@@ -120,7 +122,7 @@ def _race(turns: Turns, packs: Sequence[InstalledPack], cpu: InstalledPack, bega
 
     def take_turn(set_up: SetUp, limit: float) -> TimedTurn:
         spent = time.monotonic() - began
-        turns.progress.step("race", f"Timing {set_up.title} ({spent:.0f} s of at most {turns.budget:g})")
+        turns.progress.step("race", f"Timing {set_up.title} ({spent:.0f} s of {turns.budget:g})")
         return turns.take(set_up, limit)
 
     workload = workload_of(turns.model)
@@ -134,11 +136,12 @@ def _race(turns: Turns, packs: Sequence[InstalledPack], cpu: InstalledPack, bega
     return race, reference
 
 
-def _no_reference(reference: Trial, budget: float, *, made_up: bool) -> Finding:
+def _no_reference(reference: Trial, budget: float, start_up: float, *, made_up: bool) -> Finding:
     if reference.state is not TrialState.FAILED and reference.cost < _LONG_TURN:
         summary = f"The budget of {budget:g} s was spent before the model had run once, so nothing was raced."
-        evidence = "starting up and reading the model count too, and each turn starts a process"
-        return error(Cause.NOT_CHECKED, summary, evidence, at_terminal=_MORE_TIME)
+        evidence = f"starting up, reading the model and asking the drivers took {start_up:.1f} s, and are not cut short"
+        remedy = "Each turn starts a process too, so even a small model needs ten seconds or more."
+        return error(Cause.NOT_CHECKED, summary, evidence, remedy=remedy, at_terminal=_MORE_TIME)
     if reference.state is not TrialState.FAILED or reference.finding is None:
         summary = f"The model did not get through one run on the CPU in {budget:g} s, so nothing was raced."
         remedy = "Every trial is checked against the CPU's numbers. Smaller inputs take less time."
@@ -193,7 +196,7 @@ def _of_race(race: Race, best: Trial | None, reference: Trial) -> Iterator[Findi
 
 
 def _of_numbers(turns: Turns) -> Iterator[Finding]:
-    if spoilt := [repr(name) for name in turns.without_numbers]:
+    if spoilt := without_numbers(turns.reference or {}):
         summary = f"The CPU gives NaN or infinity in {words.few(spoilt)}, so matching it says little about a set-up."
         action = Action(Command.MODEL_RUN, purpose="To look for an overflow")
         yield warning(Cause.NOT_CHECKED, summary, remedy="Check that the inputs suit the model.", action=action)

@@ -6,7 +6,6 @@ process, such as where its memory lies, is not mistaken for the speed of its set
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,13 +32,7 @@ class Turns:
     budget: float
     python: Path | None
     progress: Progress
-    _reference: Feed | None = field(default=None, init=False)
-
-    @property
-    def without_numbers(self) -> list[str]:
-        """The reference's outputs that hold NaN or infinity. Minus infinity may be a mask."""
-        outputs = (self._reference or {}).items()
-        return [name for name, array in outputs if array.dtype.kind == "f" and not (array < math.inf).all()]
+    reference: Feed | None = field(default=None, init=False)
 
     def take(self, set_up: SetUp, limit: float) -> TimedTurn:
         if str(own_cache := self.cache / set_up.pack.id) in set_up.provider_options.values():
@@ -68,9 +61,9 @@ class Turns:
         if not took_part:
             summary = f"{set_up.provider} took none of the model's nodes, so all of it ran on the CPU."
             return TimedTurn(TrialState.LEFT_TO_CPU, finding=warning(Cause.MODEL_UNSUPPORTED, summary))
-        if self._reference is None:
-            self._reference = outputs
-        if not (finding := compare(self.model, outputs, self._reference, set_up.pack.id).finding):
+        if self.reference is None:
+            self.reference = outputs
+        if not (finding := compare(self.model, outputs, self.reference, set_up.pack.id).finding):
             return TimedTurn(TrialState.RIGHT, seconds, first)
         state = TrialState.UNCHECKED if finding.cause is Cause.NOT_CHECKED else TrialState.WRONG
         return TimedTurn(state, seconds, first, finding)
