@@ -8,9 +8,10 @@ import pytest
 from onnx import TensorProto, helper
 
 from ortdoctor.errors import FindingError, InputError
-from ortdoctor.facts.models import Port
+from ortdoctor.facts.models import Port, shape_text
 from ortdoctor.findings import Cause
-from ortdoctor.models.feeds import made_up_shapes
+from ortdoctor.models.feeds import given_feed, made_up_feeds, made_up_shapes
+from ortdoctor.models.reading import read_model
 from ortdoctor.runtime.lookup import proven_pack
 from tests.models.builder import Graph
 from tests.models.reports import run_model, run_on_pack
@@ -64,6 +65,45 @@ def test_a_fault_is_named_and_demotes_no_pack(fault, cause, cuda_home, simulate,
 def test_axes_that_are_all_named_by_a_question_mark_are_not_made_equally_long():
     ports = [Port("image", "float32", ("?", 3, "?", "?")), Port("scale", "float32", ("?", 2))]
     assert made_up_shapes(ports) == {"image": (1, 3, 256, 256), "scale": (1, 2)}
+
+
+def test_sound_is_made_up_a_frame_long_and_at_a_usual_rate(tmp_path):
+    g = Graph("voice")
+    g.output("y", g.input("input", [None, None]), [None, None])
+    g.input("state", [2, None, 128])
+    g.input("sr", [], TensorProto.INT64)
+    feed = next(made_up_feeds(read_model(g.save(tmp_path))))
+    assert (feed["input"].shape, feed["state"].shape, feed["sr"]) == ((16, 512), (2, 16, 128), 16000)
+    ports = [Port("x", "float32", ("batch", "samples")), Port("sample", "float32", (1, 4, "h", "w"))]
+    assert made_up_shapes(ports) == {"x": (1, 512), "sample": (1, 4, 16, 16)}
+
+
+def test_a_formula_for_an_axis_is_not_spelt_out():
+    assert shape_text(("batch", "floor(height/2 - 1/2) + " * 4 + "1")) == "batch×?"
+
+
+def test_texts_may_be_given_as_bytes_of_utf_8(tmp_path):
+    g = Graph("texts")
+    g.output("echo", g.input("x", [1], TensorProto.STRING), [1], TensorProto.STRING)
+    model = read_model(g.save(tmp_path))
+    for kind in (bytes, object):
+        assert given_feed(model, {"x": np.array(["é".encode()], kind)})["x"].tolist() == ["é"]
+    with pytest.raises(InputError, match="not UTF-8"):
+        given_feed(model, {"x": [b"\xff"]})
+
+
+def test_an_output_that_python_cannot_take_is_not_held_against_the_model(cpu_home, tmp_path):
+    g = Graph("brain")
+    g.output("y", g.op("Cast", g.input("x", [2]), to=TensorProto.BFLOAT16), [2], TensorProto.BFLOAT16)
+    report = run_model(g.save(tmp_path))
+    assert [finding.cause for finding in report.findings] == [Cause.NOT_CHECKED] and not report.details["search"]
+    assert "cannot hand to Python" in report.findings[0].summary
+
+
+@pytest.mark.slow
+def test_nan_on_the_cpu_is_told(cpu_home, tmp_path):
+    finding = run_model(network(tmp_path), inputs={"x": np.full((1, 32), np.nan, np.float32)}).findings[0]
+    assert "NaN or infinity in 'y'" in finding.summary and "already, in 'x'" in finding.evidence[0]
 
 
 def test_a_full_temporary_folder_is_named(cpu_home, tmp_path, monkeypatch):
@@ -140,7 +180,7 @@ def test_wrong_inputs_say_what_was_expected_and_what_was_given(cpu_home, tmp_pat
         ({"x": good.astype(float)}, "must be float32, not float64"),
         (tmp_path / "absent.npz", "There is no file"),
         (tmp_path / "text.npz", "not a whole .npz file"),
-        (tmp_path / "objects.npz", "plain arrays"),
+        (tmp_path / "objects.npz", "plain arrays. It holds Python objects"),
     ]:
         with pytest.raises(InputError, match=message):
             run_model(path, inputs=inputs)

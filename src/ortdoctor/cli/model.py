@@ -18,6 +18,7 @@ from ortdoctor.present.engines import ONLY_THE_HEADER, compilation_text, engine_
 from ortdoctor.present.speed import TimeRow, time_rows
 from ortdoctor.words import time_taken
 
+_MOST_OUTPUTS = 20  # Each item of a sequence or a map counts as one, and a classifier has thousands.
 _WIDEST_COLUMN = 40
 _INPUTS_HELP = "Inputs saved by numpy.savez, one array for each input's name."
 _TIMEOUT_HELP = f"Seconds allowed for each run, and for the search for a faulty node. [default: {MODEL_RUN_TIMEOUT:g}]"
@@ -143,7 +144,9 @@ def _show_times(rows: Sequence[TimeRow]) -> None:
 
 def _show_run(tried: ModelRun) -> None:
     _show_ports("Inputs (made up)" if tried.made_up_inputs else "Inputs", tried.inputs)
-    _show_ports("Outputs", tried.outputs, tried.differences)
+    _show_ports("Outputs", tried.outputs[:_MOST_OUTPUTS], tried.differences)
+    if more := tried.outputs[_MOST_OUTPUTS:]:
+        say(f"  and {len(more)} more")
     if tried.pack and tried.seconds is not None:
         line = f"One run takes {time_taken(tried.seconds)} on {tried.pack.id} ({tried.pack.provider})"
         if tried.cpu_seconds and (speedup := tried.speedup):

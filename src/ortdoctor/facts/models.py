@@ -15,6 +15,7 @@ from ortdoctor.standalone.installed import CPU_PROVIDER, InstalledPack
 
 Dim = int | str | None
 MODEL_RUN_TIMEOUT = 300.0
+_LONGEST_AXIS_NAME = 60  # Beyond it, that is an exporter's formula, which can fill several lines.
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Port:
 def shape_text(shape: Sequence[Dim] | None) -> str:
     if not shape:
         return "any shape" if shape is None else "a scalar"
-    return "×".join("?" if dim is None else str(dim) for dim in shape)
+    return "×".join("?" if dim is None or len(str(dim)) > _LONGEST_AXIS_NAME else str(dim) for dim in shape)
 
 
 @dataclass(frozen=True)

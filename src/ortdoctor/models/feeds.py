@@ -26,8 +26,12 @@ Inputs = str | os.PathLike[str] | Mapping[str, Any]
 Shape = tuple[int, ...]
 _MOST_MADE_UP_BYTES = 2 << 30
 _FREE_SIZE, _PICTURE_SIDE, _MOST_SETTINGS = 16, 256, 3
+_SOUND_SAMPLES, _SAMPLE_RATE = 512, 16000  # One frame, as voice detectors demand. Fewer do not fill a filter.
+_SOUND = re.compile("sample|audio|wav|speech|pcm|input_values")
+_RATE = re.compile("^sr$|sampl.*rate", re.IGNORECASE)
 _MARKS_OF_FREE = ("?", "-1", "None")  # Some exporters give every free axis the same one as its name.
 _SAVE_THEM = "Save them with numpy.savez(FILE, NAME=array, ...)."
+_AS_TEXT = "It holds Python objects. Convert each such array first: texts with .astype(str)."
 
 # From ordinary to extreme: between them they should give both some detections and none.
 _STYLES: list[Callable[[np.random.Generator, Shape], Any]] = [
@@ -77,7 +81,8 @@ def _load(path: str | os.PathLike[str]) -> dict[str, Any]:
     except MemoryError as failure:
         raise InputError(f"The arrays in {path} need more memory than there is, or it is damaged.") from failure
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as failure:
-        raise InputError(f"{path} is not a whole .npz file of plain arrays. {_SAVE_THEM}") from failure
+        advice = _AS_TEXT if str(failure).startswith("Object arrays") else _SAVE_THEM
+        raise InputError(f"{path} is not a whole .npz file of plain arrays. {advice}") from failure
 
 
 def given_feed(model: Model, inputs: Inputs) -> Feed:
@@ -92,21 +97,38 @@ def given_feed(model: Model, inputs: Inputs) -> Feed:
         given = words.listing(f"'{name}'" for name in arrays) or "none"
         raise InputError(f"The model takes {expected or 'no inputs'}; the inputs given are {given}. {_SAVE_THEM}")
     feed = {name: np.asarray(array) for name, array in arrays.items()}
-    for port in ports:
-        array, dtype = feed[port.name], _numpy_type(port)
-        if not contract.accepts(port, array.shape):
-            raise InputError(
-                f"The input '{port.name}' must be {shape_text(port.shape)}, not {shape_text(array.shape)}."
-            )
-        if array.dtype.newbyteorder("=") != dtype and not (dtype.kind == "U" and array.dtype.kind in "USO"):
-            fix = f"Convert it with .astype('{dtype.name}')."
-            raise InputError(f"The input '{port.name}' must be {port.dtype}, not {array.dtype.name}. {fix}")
-        feed[port.name] = array.astype(dtype, copy=False)
-    return feed
+    return feed | {port.name: _fitted(port, feed[port.name]) for port in ports}
 
 
-def _free_size(declared: tuple[Dim, ...], axis: int) -> int:
+def _fitted(port: Port, array: Array) -> Array:
+    dtype = _numpy_type(port)
+    if not contract.accepts(port, array.shape):
+        given = f"{'an array of ' * (not port.shape)}{shape_text(array.shape)}"
+        raise InputError(f"The input '{port.name}' must be {shape_text(port.shape)}, not {given}.")
+    if dtype.kind == "U" and array.dtype.kind in "SO":
+        try:
+            texts = [item.decode() if isinstance(item, bytes) else str(item) for item in array.flat]
+        except UnicodeDecodeError as failure:
+            raise InputError(f"The input '{port.name}' must be text, and its bytes are not UTF-8.") from failure
+        return np.array(texts, str).reshape(array.shape)
+    if array.dtype.newbyteorder("=") != dtype and not dtype.kind == array.dtype.kind == "U":
+        fix = f"Convert it with .astype('{dtype.name}')."
+        raise InputError(f"The input '{port.name}' must be {port.dtype}, not {array.dtype.name}. {fix}")
+    return array.astype(dtype, copy=False)
+
+
+def _is_sound(port: Port, ports: list[Port]) -> bool:
+    """Whether its last axis counts samples, to judge by the names."""
+    if not (port.dtype.startswith("float") and port.shape and len(port.shape) <= 3):
+        return False
+    has_a_rate = port is ports[0] and any(_RATE.search(other.name) for other in ports)
+    return has_a_rate or bool(_SOUND.search(f"{port.name} {port.shape[-1]}".lower()))
+
+
+def _free_size(declared: tuple[Dim, ...], axis: int, is_sound: bool) -> int:
     name = str(declared[axis]).lower()
+    if is_sound and axis == len(declared) - 1:
+        return _SOUND_SAMPLES
     if "batch" in name or (axis == 0 and len(declared) > 2):
         return 1
     if "channel" in name:
@@ -122,7 +144,7 @@ def made_up_shapes(ports: list[Port]) -> dict[str, Shape]:
     for port in ports:
         declared, sizes = port.shape if port.shape is not None else (None,), []
         for axis, dim in enumerate(declared):
-            size = dim if isinstance(dim, int) else _free_size(declared, axis)
+            size = dim if isinstance(dim, int) else _free_size(declared, axis, _is_sound(port, ports))
             if isinstance(dim, str):
                 size = named.setdefault((dim, axis if dim in _MARKS_OF_FREE else None), size)
             sizes.append(size)
@@ -137,6 +159,8 @@ def _made_up(port: Port, shape: Shape, style: int, turn: int, rng: np.random.Gen
         return np.full(shape, "text")
     if dtype.kind == "b":
         return np.full(shape, turn % 4 < 2) if values.size == 1 else np.asarray(values > 0.5)
+    if values.size == 1 and dtype.itemsize > 1 and _RATE.search(name):
+        return np.full(shape, _SAMPLE_RATE, dtype)
     if dtype.kind == "f":
         setting = values.size <= _MOST_SETTINGS  # A threshold or a scale, for which 100 makes no sense.
         return np.asarray(np.clip(values, 0, 1) if setting else values, dtype)

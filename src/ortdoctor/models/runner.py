@@ -17,13 +17,14 @@ from ortdoctor.children import HelperEvent, HelperRun, run_helper
 from ortdoctor.diagnosis.helpers import UNRECOGNISED, judge
 from ortdoctor.facts.models import Port
 from ortdoctor.facts.proof import Ending, HelperOutcome, ProofStage
-from ortdoctor.findings import Cause, Finding
+from ortdoctor.findings import Cause, Finding, error
 from ortdoctor.models.reading import Array
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import outcome_of
 from ortdoctor.standalone.installed import CPU_PROVIDER, InstalledPack
 
 Feed = dict[str, Array]
+_NO_ARRAY = "No corresponding Numpy type"  # ORT's words, once the model has run.
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class ModelRunner:
 
     def cause(self, outcome: HelperOutcome) -> Finding:
         """The pack has passed a proof, so what no rule explains may well lie with the model."""
+        if _NO_ARRAY in (outcome.error or ""):
+            summary = "The model ran, but one of its outputs has a type that ONNX Runtime cannot hand to Python."
+            remedy = "To have its results checked, export it with that output cast to float32."
+            return error(Cause.NOT_CHECKED, summary, outcome.error, remedy=remedy)
         finding = judge(outcome).with_evidence(f"on {outcome.provider} of the {self.pack.id} pack")
         if finding.cause is Cause.HANG:
             return finding.with_page(None).advising(

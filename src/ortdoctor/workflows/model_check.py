@@ -136,7 +136,8 @@ def _compiled(
 def _trial_sizes(model: Model, expected: Mapping[str, Assumed]) -> dict[str, tuple[int, ...]]:
     """For the inputs with free axes: what the program assumes, or else what a run would make up."""
     free = [port for port in contract.inputs(model) if port.shape and not all(type(dim) is int for dim in port.shape)]
-    sizes = made_up_shapes(free)
+    made_up = made_up_shapes(contract.inputs(model))
+    sizes = {port.name: made_up[port.name] for port in free}
     for port in free:
         if port.name in expected and contract.accepts(port, assumed := expected[port.name].shape):
             sizes[port.name] = tuple(size or usual for size, usual in zip(assumed, sizes[port.name], strict=True))

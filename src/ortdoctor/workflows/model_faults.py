@@ -36,7 +36,8 @@ def with_places(
     """The run's first finding is the failure, or the comparison of the outputs that are `wrong`, if there is either."""
     # A model may lack a float16 kernel on the CPU, and still run in float32.
     measurable = uses_float16(model.proto) and (not cpu.failure or cpu.failure.cause is Cause.MODEL_UNSUPPORTED)
-    if not (wrong or pack.failure or measurable):
+    failed = pack.failure and (cpu.failure or pack.failure).cause is not Cause.NOT_CHECKED
+    if not (wrong or failed or measurable):
         return run
     findings, overflow, in_float16, search = list(run.findings), None, list[Finding](), None
     with bench_for(model) as bench:
@@ -50,7 +51,7 @@ def with_places(
         if wrong and in_float16 and in_float16[0].is_error:
             explained = replace(findings[0], at_terminal="").with_evidence("the range of float16 explains this")
             findings[0] = explained.advising("", *in_float16[0].actions)
-        elif wrong or pack.failure:
+        elif wrong or failed:
             subject = cpu if cpu.failure else pack
             failure = subject.failure.cause if subject.failure else None
             rig = Rig(bench, subject.runner, cpu.runner, failure, cpu.process_seconds)

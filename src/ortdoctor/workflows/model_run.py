@@ -18,13 +18,14 @@ from ortdoctor.errors import FindingError
 from ortdoctor.facts.models import MODEL_RUN_TIMEOUT, ModelRun, PlacedNode
 from ortdoctor.facts.proof import Ending, HelperOutcome, ProofStage
 from ortdoctor.facts.python import describe_abi
-from ortdoctor.findings import Cause, Finding, errors_among, info, warning
+from ortdoctor.findings import Cause, Finding, Severity, errors_among, info, warning
 from ortdoctor.machine.pythons import ask_python
-from ortdoctor.models.comparison import Comparison, compare
+from ortdoctor.models.comparison import Comparison, compare, without_numbers
 from ortdoctor.models.external_data import data_findings
 from ortdoctor.models.feeds import Inputs, given_feed, made_up_feeds
 from ortdoctor.models.reading import Model, naming_lack_of_memory, read_model
-from ortdoctor.models.runner import ModelRunner, ports_of, saved_feed, take_arrays
+from ortdoctor.models.runner import Feed, ModelRunner, ports_of, saved_feed, take_arrays
+from ortdoctor.models.tensor_types import uses_float16
 from ortdoctor.models.timing import time_model
 from ortdoctor.progress import Progress
 from ortdoctor.proof.prover import require_timeout
@@ -101,6 +102,8 @@ def run_on_pack(
         differences, wrong, doubt = _compared(model, gpu, cpu, pack)
         run = replace(run, differences=differences, nodes=gpu.nodes)
         findings = [*filter(None, [doubt]), *_placed(run, pack)]
+    if not uses_float16(model.proto):  # The check of its range says more.
+        findings += _of_numbers(cpu.outputs, feed, made_up=inputs is None)
     run = with_places(replace(run, findings=tuple(findings)), model, feed, inputs, cpu, gpu, wrong)
     if not (gpu.failure or errors_among(run.findings)):
         run = time_model(model, feed, gpu.runner, run)
@@ -129,6 +132,16 @@ def _failures(on_pack: Finding, on_cpu: Finding | None, *, made_up: bool) -> lis
     first = on_cpu if on_cpu is on_pack else on_cpu.with_evidence("it fails on the CPU as well as on the GPU")
     first = doubting_made_up_inputs(first) if made_up else first
     return [first] if on_pack.cause is on_cpu.cause else [first, on_pack]
+
+
+def _of_numbers(outputs: Feed, feed: Feed, *, made_up: bool) -> Iterator[Finding]:
+    if not (spoilt := without_numbers(outputs)):
+        return
+    summary = f"The model gives NaN or infinity in {few(spoilt)} on the CPU, so no GPU is the cause of that."
+    finding = warning(Cause.NOT_CHECKED, summary, remedy="Check that the inputs suit the model.")
+    if given := without_numbers(feed):
+        finding = finding.with_evidence(f"the inputs hold such values already, in {few(given)}")
+    yield finding.at_most(Severity.INFO).with_evidence("the inputs were made up") if made_up else finding
 
 
 def _compared(model: Model, gpu: Side, cpu: Side, pack: InstalledPack) -> Comparison:

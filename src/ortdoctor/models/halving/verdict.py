@@ -50,7 +50,8 @@ def with_its_node(
         return finding.with_evidence(slow).with_terminal_way(MORE_TIME), search
     node = named(found.node) if found.node and found.blame in _WITH_CURES else None
     search = NodeSearch(found.blame, node, tuple(map(named, found.nodes)), rig.trials, trials.count)
-    count = f"the search took {rig.trials} trial{'s' * (rig.trials != 1)} among {trials.count} nodes"
+    among = f" among {trials.count} nodes" if trials.count > 1 and not found.within else ""  # Inner ones are uncounted.
+    count = f"the search took {rig.trials} trial{'s' * (rig.trials != 1)}{among}"
     if finding.cause is Cause.NOT_CHECKED and found.blame not in (Culprit.NODE, Culprit.FUSION, Culprit.NO_NODE):
         return _of_random_numbers(finding, found, trials), search
     if finding.cause is Cause.NOT_CHECKED:
