@@ -12,6 +12,7 @@ from onnx.reference import ReferenceEvaluator
 from ortdoctor.errors import InputError
 from ortdoctor.findings import Cause, Severity
 from ortdoctor.models.bench import bench_for
+from ortdoctor.models.float16.divisions import restore_epsilons
 from ortdoctor.models.float16.overflow import range_findings
 from ortdoctor.models.float16.widening import computed_halves, widen
 from ortdoctor.models.reading import read_model
@@ -223,6 +224,15 @@ def test_a_divisor_that_becomes_zero_is_named_and_cured(cpu_home, tmp_path, norm
     cured = in_true_float16(tmp_path / "out.onnx", x=x)
     assert cured.dtype == np.float16 and np.allclose(cured[0], in_true_float16(path)[0], rtol=0.01)
     assert np.allclose(cured[1], cured[0] * 0 if size == 0 else x[1] / np.sqrt(np.mean(x[1].astype(float) ** 2)), 0.01)
+
+
+@pytest.mark.parametrize(("epsilon", "lost"), [(1e-6, []), (1e-12, ["floor", "guard"])])
+def test_a_zero_beside_a_whole_epsilon_is_meant(epsilon, lost):
+    g, rows = start("flax")
+    variance = g.op("Add", g.op("Max", half(g, 0), rows, name="floor"), half(g, epsilon), name="guard")
+    g.output("y", g.op("Reciprocal", g.op("Sqrt", variance)), SHAPE, F16)
+    model = g.model()
+    assert [node.name for node in restore_epsilons(model, tensor_types(model))[1].values()] == lost
 
 
 @slow

@@ -17,9 +17,7 @@ from ortdoctor.standalone.installed import CPU_PROVIDER
 from ortdoctor.words import time_taken
 
 _INPUTS_HELP = "Inputs of the sizes that you use, saved by numpy.savez. Without them, inputs are made up."
-_BUDGET_HELP = (
-    f"Seconds until the race stops. Starting up counts, but is not cut short. [default: {TUNING_BUDGET:g}]"
-)
+_BUDGET_HELP = f"Seconds until the race stops. Starting up counts, but is not cut short. [default: {TUNING_BUDGET:g}]"
 
 
 @click.command()

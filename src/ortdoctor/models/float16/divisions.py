@@ -52,14 +52,7 @@ def restore_epsilons(model: ModelProto, types: Types) -> tuple[Types, dict[str, 
     The model computes the same as before, but its float32 twin has the epsilon, and so has a copy that widens that
     cast. Returns the model's types, and each guard by the tensor that it makes.
     """
-    makers, numbers = computed_halves(model, types), _stored_numbers(model)
-    places = {
-        name: place
-        for division in divisions(model, makers)
-        for name in division.tensors
-        for place, source in enumerate(makers[name].input[:2])  # Clip's third is its upper bound.
-        if makers[name].op_type in _GUARDS and numbers.get(source) == 0
-    }
+    places = _lost_epsilons(model, types)
     if not places:
         return types, {}
     guards, types, build = {}, dict(types), Builder(model)
@@ -72,6 +65,22 @@ def restore_epsilons(model: ModelProto, types: Types) -> tuple[Types, dict[str, 
             types |= dict.fromkeys((epsilon, restored), helper.make_tensor_type_proto(TensorProto.FLOAT16, None))
             guards[made] = NodeProto(name=node.name, op_type=node.op_type, output=node.output)
     return types, guards
+
+
+def _lost_epsilons(model: ModelProto, types: Types) -> dict[str, int]:
+    """Which input of each guard is the zero, by the tensor that the guard makes."""
+    makers, numbers = computed_halves(model, types), _stored_numbers(model)
+    places: dict[str, int] = {}
+    for division in divisions(model, makers):
+        stored = {
+            (name, place): numbers[source]
+            for name in division.tensors
+            for place, source in enumerate(makers[name].input[:2])  # Clip's third is its upper bound.
+            if makers[name].op_type in _GUARDS and source in numbers
+        }
+        if not any(stored.values()):  # Beside an epsilon that is whole, a zero is meant: max(0, variance) + 1e-6.
+            places.update(stored.keys())
+    return places
 
 
 def _stored_numbers(model: ModelProto) -> dict[str, float]:

@@ -184,6 +184,7 @@ def _changes(twin: Twin, harm: str, nodes: list[NodeProto], staging: Staging) ->
     if twin.by_zero and twin.unguarded:
         guards = few([twin.bench.name(node) for node in twin.unguarded.values()], 2)
         evidence.append(f"the epsilon of {guards} was 0 and is now {EPSILON}, since its true value is not in the file")
+        evidence.append("that guess was used in the verification too, and decides such results as a logarithm of 0")
     evidence.append("casts were added around them; the weights, inputs, names and metadata are unchanged")
     summary = f"Wrote {staging.output.name}, in which {len(nodes)} of {total} nodes compute in float32."
     return info(Cause.FLOAT16_OVERFLOW, summary, *evidence, *staging.notes)
