@@ -171,10 +171,13 @@ def copy_of_home(pack_id, target):
     return Path(target)
 
 
+_WRITTEN_IN_PLACE = ("lock", "pack.json", "state.json", "proofs.json", "manifest.json", "debug.log", "debug.lock")
+
+
 def link(source, target):
     """Replace a linked file, never write into it. The store's own small files are copies."""
     try:
-        if os.path.basename(source) in ("lock", "pack.json", "state.json", "proofs.json", "manifest.json"):
+        if os.path.basename(source) in _WRITTEN_IN_PLACE:
             shutil.copy2(source, target)
         else:
             os.link(source, target)
