@@ -39,7 +39,8 @@ def english(window):
     """Besides a finding's own sentences, which are under its headline."""
     findings = [card.finding for card in visible(window, FindingCard)]
     shown = {one.text().replace("\u200b", "") for one in (*visible(window, QLabel), *visible(window, QAbstractButton))}
-    shown -= {sentence for finding in findings for sentence in (finding.summary, finding.advice)}
+    for finding in findings:  # Advice with lines to copy is shown in paragraphs, around their boxes.
+        shown -= {finding.summary, *(part.strip() for part in re.split(r"(?m)^  .*$", finding.advice))}
     return {one for one in (*shown, window.windowTitle()) if NO_WORDS.sub("", one).replace("Pix", "")}
 
 

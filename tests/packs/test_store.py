@@ -196,7 +196,7 @@ def test_a_pack_in_use_is_not_removed(world):
             packs.remove("a", world.options())
         program.communicate(b"\n")
     assert (raised.value.finding.cause, world.active) == (Cause.IN_USE, "a")
-    assert not packs.remove("a", world.options()).findings
+    assert packs.remove("a", world.options()).active_id != "a" and world.active != "a"
 
 
 def test_two_setups_at_once_take_turns(world):
