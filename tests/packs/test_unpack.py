@@ -5,13 +5,14 @@ import struct
 import tarfile
 import tempfile
 import zipfile
+import zlib
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ortdoctor.download.members import BadArchive
+from ortdoctor.download.members import CHUNK, BadArchive, _inflated
 from ortdoctor.download.sources import Source
 from ortdoctor.download.unpack import file_fault, safe_name, unpack
 from tests.support.toys import write_zip
@@ -114,6 +115,13 @@ def test_clashing_names_are_refused(tmp_path, members):
 def test_a_device_is_refused(tmp_path):
     with pytest.raises(BadArchive, match="special file"):
         unpacked(write_tar(tmp_path / "a.tar", ("pipe", tarfile.FIFOTYPE, "")))
+
+
+def test_a_member_that_packs_well_is_inflated_in_bounded_pieces():
+    data = bytes(range(256)) * 40_000
+    packed = zlib.compress(data, wbits=-zlib.MAX_WBITS)
+    pieces = list(_inflated(iter([packed[:999], packed[999:]])))
+    assert b"".join(pieces) == data and max(map(len, pieces)) == 4 * CHUNK
 
 
 def test_a_bomb_is_refused_before_anything_is_written(tmp_path):

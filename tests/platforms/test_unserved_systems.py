@@ -4,13 +4,11 @@ import json
 import os
 import subprocess
 import sys
-import zlib
 from pathlib import Path
 
 import pytest
 
 from ortdoctor import InputError, check, folders
-from ortdoctor.download import inflating
 from ortdoctor.platforms import Platform
 from ortdoctor.present.checklist import checklist
 from ortdoctor.workflows import check as workflow
@@ -59,15 +57,6 @@ def test_on_windows_on_arm(windows):  # noqa: F811
     done = windows.run(windows.python_exe, EVERYTHING, real.PROBE, env={"PYTHONPATH": search})
     assert done.status == 0, done
     assert_only_reading_works(done.out, "Windows on 64-bit Arm")
-
-
-def test_without_isal_zlib_inflates_the_same(monkeypatch):
-    data = bytes(range(256)) * 4000
-    packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
-    packed = packer.compress(data) + packer.flush()
-    monkeypatch.setattr(inflating, "_library", zlib)
-    pieces = list(inflating.inflated(iter([packed[:999], packed[999:]]), 5000))
-    assert b"".join(pieces) == data and max(map(len, pieces)) == 5000
 
 
 @pytest.mark.parametrize(

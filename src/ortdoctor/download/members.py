@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bz2
+import gzip
 import lzma
 import stat
 import struct
@@ -13,7 +14,6 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import IO, Any, cast
 
-from ortdoctor.download.inflating import InflateError, crc32, inflated, open_gzip
 from ortdoctor.download.sources import Source, SourceReader
 
 CHUNK = 512 * 1024  # Small enough to stay in the processor's cache between inflating, hashing and writing.
@@ -26,7 +26,6 @@ DAMAGE: tuple[type[Exception], ...] = (
     tarfile.TarError,
     lzma.LZMAError,
     zlib.error,
-    InflateError,
     struct.error,
     EOFError,
     ValueError,
@@ -123,14 +122,25 @@ def _zip_content(reader: SourceReader, entry: zipfile.ZipInfo) -> Iterator[bytes
     reader.seek(data_offset(reader, entry))
     written = checksum = 0
     stored = _exactly(reader, entry.compress_size, entry.filename)
-    for chunk in inflated(stored, 4 * CHUNK) if entry.compress_type == zipfile.ZIP_DEFLATED else stored:
+    for chunk in _inflated(stored) if entry.compress_type == zipfile.ZIP_DEFLATED else stored:
         written += len(chunk)
         if written > entry.file_size:
             raise BadArchive(f"{entry.filename!r} holds more bytes than it declares")
-        checksum = crc32(chunk, checksum)
+        checksum = zlib.crc32(chunk, checksum)
         yield chunk
     if (written, checksum) != (entry.file_size, entry.CRC):
         raise BadArchive(f"{entry.filename!r} is damaged")
+
+
+def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A raw deflate stream, in pieces of a bounded size however well it was packed."""
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    for data in chunks:
+        while not inflater.eof and (output := inflater.decompress(data, 4 * CHUNK)):
+            data = inflater.unconsumed_tail
+            yield output
+        if inflater.eof:
+            return
 
 
 def data_offset(reader: Any, entry: zipfile.ZipInfo) -> int:
@@ -153,7 +163,7 @@ def _exactly(file: Any, size: int, name: str) -> Iterator[bytes]:
 def _tar_members(reader: SourceReader, limit: int) -> Iterator[Member]:
     start = reader.read(6)
     reader.seek(0)
-    openers: dict[bytes, Any] = {b"\xfd7zXZ": lzma.open, b"\x1f\x8b": open_gzip, b"BZh": bz2.open}
+    openers: dict[bytes, Any] = {b"\xfd7zXZ": lzma.open, b"\x1f\x8b": gzip.open, b"BZh": bz2.open}
     plain = next((opener(reader) for magic, opener in openers.items() if start.startswith(magic)), reader)
     bounded = _Bounded(plain, CHUNK, limit + MOST_MEMBERS * _TAR_OVERHEAD)
     with plain, tarfile.open(fileobj=cast(IO[bytes], bounded), mode="r:") as archive:
