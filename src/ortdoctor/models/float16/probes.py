@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
@@ -92,27 +92,30 @@ class _Gauges:
         return node.output[-1], names
 
 
-def add_limits(model: ModelProto, tensors: Collection[str]) -> None:
-    """Make these tensors infinite wherever float16 would. A Cast there and back would do, but ORT may drop the pair."""
-    build = Builder(model)
+def _to_remake(build: Builder, tensors: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Renames each tensor where it is made. Yields that new name, and the old one, which the caller has to build."""
     for node in build.after_each_node():
         for index, name in enumerate(node.output):
             if name in tensors:
                 true = node.output[index] = build.fresh("true")
-                fits = build.op("Less", build.op("Abs", true), build.constant(OVERFLOWS_FROM, TensorProto.FLOAT))
-                infinite = build.op("Mul", true, build.constant(math.inf, TensorProto.FLOAT))
-                build.op("Where", fits, true, infinite, output=name)
+                yield true, name
+
+
+def add_limits(model: ModelProto, tensors: Collection[str]) -> None:
+    """Make these tensors infinite wherever float16 would. A Cast there and back would do, but ORT may drop the pair."""
+    build = Builder(model)
+    for true, name in _to_remake(build, tensors):
+        fits = build.op("Less", build.op("Abs", true), build.constant(OVERFLOWS_FROM, TensorProto.FLOAT))
+        infinite = build.op("Mul", true, build.constant(math.inf, TensorProto.FLOAT))
+        build.op("Where", fits, true, infinite, output=name)
 
 
 def add_floors(model: ModelProto, tensors: Collection[str]) -> None:
     """Make these tensors zero wherever float16 would."""
     build = Builder(model)
-    for node in build.after_each_node():
-        for index, name in enumerate(node.output):
-            if name in tensors:
-                true = node.output[index] = build.fresh("true")
-                lost = build.op("Less", build.op("Abs", true), build.constant(SMALLEST / 2, TensorProto.FLOAT))
-                build.op("Where", lost, build.constant(0, TensorProto.FLOAT), true, output=name)
+    for true, name in _to_remake(build, tensors):
+        lost = build.op("Less", build.op("Abs", true), build.constant(SMALLEST / 2, TensorProto.FLOAT))
+        build.op("Where", lost, build.constant(0, TensorProto.FLOAT), true, output=name)
 
 
 def add_bounds(model: ModelProto, weights: Collection[str]) -> None:
