@@ -40,12 +40,12 @@ def worded(
 
 def _for_unnamed_hosts(remedies: Remedies, traits: Set[str]) -> Iterator[str]:
     """A desktop's driver or wheel would break a board that has its own, so its remedy goes before the usual one."""
-    usual = variant_for(remedies, traits)
     for host in rulebook().unnamed_hosts:
-        is_possible = host.sign in traits and host.unless not in traits and has_packs(traits)
+        if host.sign not in traits or host.unless in traits or not has_packs(traits):
+            continue
+        usual, own = variant_for(remedies, traits), variant_for(remedies, traits | {host.name})
         allows_for_it = usual != variant_for(remedies, traits - {host.sign})
-        own = variant_for(remedies, traits | {host.name})
-        if is_possible and not allows_for_it and own != usual:
+        if own != usual and not allows_for_it:
             yield f"{host.lead} {own.text}"
 
 
