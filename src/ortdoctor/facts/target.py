@@ -118,9 +118,8 @@ class StartScript(NamedTuple):
     cpu_settings: tuple[CpuSetting, ...] = ()
     gpu_twin: Path | None = None  # A script beside it that starts the app without them.
     variables: Mapping[str, str] = {}  # Those that it sets, of the ones by which packages and libraries are found.
-    hook_flag: CpuSetting | None = (
-        None  # Python's `-S`, `-I` or `-s`, if that keeps a fix's start-up file from running.
-    )
+    # Python's `-S`, `-I` or `-s`, if that keeps a fix's start-up file from running.
+    hook_flag: CpuSetting | None = None
 
 
 class Distribution(NamedTuple):

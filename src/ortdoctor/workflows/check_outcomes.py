@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortdoctor import words
+from ortdoctor.diagnosis.helpers import UNRECOGNISED
 from ortdoctor.diagnosis.static import static_findings
 from ortdoctor.facts.proof import Ending, Proof
 from ortdoctor.facts.target import Target, TargetKind
@@ -18,8 +19,6 @@ from ortdoctor.providers.hosts import graphics_advice
 from ortdoctor.workflows.check_proof import prove_target
 from ortdoctor.workflows.check_remedies import judge_for_check
 from ortdoctor.workflows.check_result import CheckResult
-
-_UNRECOGNISED = (Cause.PROVIDER_LOAD_FAILED, Cause.SESSION_FAILED, Cause.RUN_FAILED)
 
 
 def with_proofs(read: CheckResult, target: Target, timeout: float, progress: Progress) -> CheckResult:
@@ -70,7 +69,7 @@ def _with_passed_proof(read: CheckResult, target: Target, proof: Proof) -> Check
 def _with_failed_proof(read: CheckResult, target: Target, proof: Proof) -> CheckResult:
     """A proof stops at the first fault, which the files have mostly shown."""
     known = {fault.cause for fault in read.faults}
-    explained = {*known, *_UNRECOGNISED} if known else set()
+    explained = {*known, *UNRECOGNISED} if known else set()
     if target.is_gutted:  # ORT reports one of its own deleted files as it would any other library.
         explained.add(Cause.LIBRARY_MISSING)
     result, finding = replace(read, proof=proof), judge_for_check(proof, read.survey)

@@ -97,7 +97,7 @@ def death_findings(inquiry: Inquiry, deaths: Sequence[Death], uses: Sequence[Run
             finding = _of_call(inquiry, call, python, _use_of(uses, python, None, call))
             found.append(finding if failed and not (deaths or call.outlived) else finding.at_most(Severity.WARNING))
     yield from found
-    explained = any(finding.severity is Severity.ERROR for finding in found)
+    explained = any(finding.is_error for finding in found)
     if failed and not explained and all(use.where is not Whereabouts.DENIED for use in uses):
         known = {finding.cause for finding in found}
         yield from (finding for finding in _of_giving_up(inquiry, uses) if finding.cause not in known)

@@ -6,7 +6,6 @@ Those take time to import and to apply, so each is asked only when something has
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +17,7 @@ from ortdoctor.errors import FindingError, InputError
 from ortdoctor.facts.machine import Survey
 from ortdoctor.facts.observation import Observation, SeenPython
 from ortdoctor.facts.processes import SeenProcess
-from ortdoctor.findings import Finding, Severity
+from ortdoctor.findings import Finding, errors_among
 from ortdoctor.observation.relevance import is_extension
 from ortdoctor.providers import PROVIDERS
 from ortdoctor.standalone.helpers import decode_output
@@ -64,7 +63,7 @@ class Inquiry:
     def said(self, text: str) -> list[Finding]:
         from ortdoctor.diagnosis.logs import explain_text
 
-        return _errors(explain_text(text))
+        return errors_among(explain_text(text))
 
     def process_of(self, python: SeenPython) -> SeenProcess | None:
         return next((seen for seen in self.observation.outside.processes if seen.pid == python.pid), None)
@@ -118,8 +117,4 @@ class Inquiry:
         )
         steering = target.python and target.python.steering
         moved = steering is not None and not steering.prefers_gpu
-        return Checked(tuple(_errors(findings)), unloadable, next(moves, None), moved)
-
-
-def _errors(findings: Iterable[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.severity is Severity.ERROR]
+        return Checked(tuple(errors_among(findings)), unloadable, next(moves, None), moved)

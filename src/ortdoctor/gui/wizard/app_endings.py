@@ -8,7 +8,7 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from ortdoctor.actions import Action
-from ortdoctor.findings import Cause, Finding, Severity
+from ortdoctor.findings import Cause, Finding
 from ortdoctor.gui.buttons import ActionButton, no_buttons
 from ortdoctor.gui.cards import cards
 from ortdoctor.gui.parts import Banner, Fold, Item, Slot, button, column
@@ -22,7 +22,7 @@ def start_text(app: AppOutcome) -> str:
 
 def reason(finding: Finding) -> str:
     """Where the summary says only that the GPU stays unused, the evidence tells why."""
-    if finding.cause is Cause.GPU_NOT_USED and finding.severity is Severity.ERROR and finding.evidence:
+    if finding.cause is Cause.GPU_NOT_USED and finding.is_error and finding.evidence:
         return joined(as_a_whole(finding.summary), say("Why: {reason}.", reason=finding.evidence[0].rstrip(".")))
     return as_a_whole(finding.summary)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ortdoctor.findings import Finding, Severity
+from ortdoctor.findings import Finding, Severity, errors_among
 from ortdoctor.gui.phrases import say
 from ortdoctor.gui.values import PanelState, Settings, Tone, Verdict
 from ortdoctor.gui.worker.line import Line
@@ -33,7 +33,7 @@ def look(line: Line, settings: Settings, app: str) -> PanelState:
 def retry(line: Line, settings: Settings, app: str) -> PanelState:
     result = validate(Options(**settings), line)
     state = look(line, settings, app)._replace(report=setup_report(result))
-    errors = [finding for finding in result.findings if finding.severity is Severity.ERROR]
+    errors = errors_among(result.findings)
     stored = {replace(finding, severity=Severity.ERROR) for finding in state.findings}
     if unstored := tuple(finding for finding in errors if finding not in stored):  # As when the app's model fails.
         return state._replace(verdict=Verdict(Tone.BAD, say("The test did not pass")), findings=unstored, on_gpu=False)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 
 from ortdoctor import words
 from ortdoctor.facts.starting import GpuLoad
-from ortdoctor.findings import Severity
 from ortdoctor.gui.headlines import headline
 from ortdoctor.gui.phrases import joined, say
 from ortdoctor.gui.run_values import Live, MeterRow, ModelRow
@@ -54,7 +53,7 @@ def ending(name: str, account: Account, gpus: Sequence[str]) -> Verdict:
     ran_on_it = say("{app} ran on your {gpu}", app=name, gpu=_gpu(gpus))
     if _has_failed(account):
         before = say("Until then it ran on your {gpu}.", gpu=_gpu(gpus)) if account.on_gpu else ""
-        fault = next((finding for finding in account.findings if finding.severity is Severity.ERROR), None)
+        fault = next((finding for finding in account.findings if finding.is_error), None)
         why = say("{cause}.", cause=headline(fault.cause)) if fault else say("Its output may say why.")
         return Verdict(Tone.BAD, say("{app} failed", app=name), joined(why, before))
     stopped = say("You stopped it.") if account.observation.outside.stopped else ""

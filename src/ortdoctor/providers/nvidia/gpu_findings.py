@@ -34,7 +34,7 @@ def gpu_findings(target: Target, survey: Survey) -> Iterator[Finding]:
         yield broken
     if cuda and survey.driver.cuda and survey.driver.cuda[0] < cuda:
         old = driver_findings.driver_too_old(survey, cuda_release(target), (cuda, 0))
-        futile = any(finding.severity is Severity.ERROR for finding in hopeless)
+        futile = any(finding.is_error for finding in hopeless)
         yield old.with_page(None).advising("A newer driver alone would not help: see above.") if futile else old
     else:
         yield from (finding for finding in code if finding not in hopeless)

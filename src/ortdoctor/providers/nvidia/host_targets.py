@@ -28,7 +28,7 @@ _OF_THE_BUILD = (Cause.DRIVER_TOO_OLD, Cause.GPU_UNSUPPORTED, Cause.LIBRARY_MISS
 
 def _is_absent(target: Target, finding: Finding) -> bool:
     """Whether the finding is about libraries that are nowhere, rather than out of the loader's reach."""
-    if finding.cause is not Cause.LIBRARY_MISSING or finding.severity is not Severity.ERROR:
+    if finding.cause is not Cause.LIBRARY_MISSING or not finding.is_error:
         return False
     absent = (load.name for load in target.needed_loads if load.state is LoadState.MISSING and not load.optional)
     return finding.component in {group_of(name) for name in absent if is_cuda_library(name)}
@@ -75,7 +75,7 @@ def _with_other_image(target: Target, survey: Survey, finding: Finding, image: t
 
 
 def on_its_jetson(target: Target, survey: Survey, jetpack: JetPack, findings: Sequence[Finding]) -> Iterator[Finding]:
-    faulty = any(finding.cause in _OF_THE_BUILD and finding.severity is Severity.ERROR for finding in findings)
+    faulty = any(finding.cause in _OF_THE_BUILD and finding.is_error for finding in findings)
     wrong = _wrong_build(target, survey, jetpack) if faulty else None
     if wrong:
         yield with_own_build(wrong, target, jetpack)
